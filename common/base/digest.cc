@@ -1,0 +1,74 @@
+#include "common/base/digest.h"
+
+// The EVP interface loads providers at first use and locks on each hash, which the CLI's start
+// and the hit path would both pay for.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <endian.h>
+#include <openssl/sha.h>
+
+#include "common/base/text.h"
+
+namespace kiln {
+namespace {
+
+template <size_t Size>
+SHA256_CTX* sha_context(std::array<unsigned char, Size>& state) {
+  static_assert(Size >= sizeof(SHA256_CTX));
+  return reinterpret_cast<SHA256_CTX*>(state.data());
+}
+
+std::string sha_result(SHA256_CTX* context) {
+  std::string digest(kDigestBytes, '\0');
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), context);
+  return digest;
+}
+
+}  // namespace
+
+std::string sha256(std::string_view data) {
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, data.data(), data.size());
+  return sha_result(&context);
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  hex.reserve(bytes.size() * 2);
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    hex += kDigits[byte / 16];
+    hex += kDigits[byte % 16];
+  }
+  return hex;
+}
+
+std::optional<std::string> from_hex(std::string_view hex) {
+  if (hex.size() % 2 != 0) return std::nullopt;
+  std::string bytes;
+  for (size_t i = 0; i < hex.size(); i += 2) {
+    const std::optional<uint64_t> byte = parse_unsigned(hex.substr(i, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
+Hasher::Hasher() { SHA256_Init(sha_context(state_)); }
+
+Hasher& Hasher::add(std::string_view tag, std::string_view value) {
+  add_sized(tag);
+  add_sized(value);
+  return *this;
+}
+
+std::string Hasher::finish() { return sha_result(sha_context(state_)); }
+
+void Hasher::add_sized(std::string_view bytes) {
+  const uint64_t size = htole64(bytes.size());
+  SHA256_Update(sha_context(state_), &size, sizeof size);
+  SHA256_Update(sha_context(state_), bytes.data(), bytes.size());
+}
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+// SHA-256, the one hash behind keys, checksums and header contents.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kiln {
+
+constexpr size_t kDigestBytes = 32;
+
+// Returns the 32 raw bytes.
+std::string sha256(std::string_view data);
+std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view hex);
+
+// Hashes tagged, length-prefixed fields, so that no two sequences of fields give one stream.
+class Hasher {
+ public:
+  Hasher();
+  Hasher& add(std::string_view tag, std::string_view value);
+  std::string finish();
+
+ private:
+  void add_sized(std::string_view bytes);
+
+  // OpenSSL's SHA256_CTX, whose header stays out of this one.
+  alignas(8) std::array<unsigned char, 112> state_{};
+};
+
+}  // namespace kiln

@@ -1,0 +1,61 @@
+// A bounds-checked view of a little-endian ELF64 file, such as a cubin or libnvrtc.
+// The bytes must outlive it. Anything malformed throws MalformedElf.
+#pragma once
+
+#include <elf.h>
+
+#include <cstring>
+#include <stdexcept>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace kiln {
+
+class MalformedElf : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <class T>
+T load_at(std::string_view bytes, uint64_t offset) {
+  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) {
+    throw MalformedElf("it is cut short");
+  }
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof(T));
+  return value;
+}
+
+class Elf {
+ public:
+  struct Section {
+    std::string_view name;
+    // Empty for a section that takes no room in the file.
+    std::string_view data;
+    Elf64_Shdr header;
+  };
+  struct Symbol {
+    std::string_view name;
+    Elf64_Sym entry;
+  };
+
+  explicit Elf(std::string_view bytes);
+
+  const Elf64_Ehdr& header() const { return header_; }
+  const std::vector<Section>& sections() const { return sections_; }
+  // By exact name. Null if there is none.
+  const Section* find(std::string_view name) const;
+  // The section that a symbol is defined in, or null.
+  const Section* section_of(const Symbol& symbol) const;
+  std::vector<Symbol> symbols() const;
+  // The symbol's initial bytes: empty where they are all zero and not stored.
+  std::string_view bytes_of(const Symbol& symbol) const;
+
+ private:
+  Elf64_Ehdr header_{};
+  std::vector<Section> sections_;
+  std::unordered_map<std::string_view, size_t> by_name_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,18 @@
+// Building the errors of kiln/errors.h.
+#pragma once
+
+#include "kiln/errors.h"
+
+namespace kiln {
+
+v1::Error make_error(v1::ErrorCode code, const std::string& message);
+v1::Error make_error(v1::ErrorCode code, const std::string& message, uint64_t required,
+                     uint64_t limit);
+void add_fix(v1::Error& error, const std::string& message);
+void add_fix(v1::Error& error, const std::string& message, const std::string& setting,
+             uint64_t value);
+
+// Throws LIMIT_EXCEEDED, naming the daemon's flag, if `amount` is past `limit`.
+void check_limit(std::string_view what, uint64_t amount, uint64_t limit, const char* flag);
+
+}  // namespace kiln

@@ -1,0 +1,51 @@
+// Sizes and times on the command line. Include this from one file a program: CLI11 is large.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "common/base/text.h"
+
+namespace kiln {
+
+// `parse` takes the text and returns whether it was well-formed.
+template <class Parse>
+CLI::Option* add_parsed(CLI::App& app, const std::string& name, const std::string& type,
+                        const std::string& example, const std::string& help, Parse parse) {
+  const auto take = [=](const std::string& text) {
+    if (!parse(text))
+      throw CLI::ValidationError(name, fmt::format("'{}' is not like {}", text, example));
+  };
+  return app.add_option_function<std::string>(name, take, help)->type_name(type);
+}
+
+template <class Value>
+CLI::Option* add_size(CLI::App& app, const std::string& name, Value& bytes,
+                      const std::string& help) {
+  return add_parsed(app, name, "SIZE", "4096, 64M or 2G", help, [&bytes](const std::string& text) {
+    const std::optional<uint64_t> size = parse_size(text);
+    if (size) bytes = *size;
+    return size.has_value();
+  });
+}
+
+template <class Value>
+CLI::Option* add_time(CLI::App& app, const std::string& name, Value& time,
+                      const std::string& help) {
+  return add_parsed(app, name, "TIME", "30, 250ms, 10m or 7d", help,
+                    [&time](const std::string& text) {
+                      const std::optional<double> seconds = parse_seconds(text);
+                      if (seconds) time = Value(*seconds);
+                      return seconds.has_value();
+                    });
+}
+
+// Exits with 0 after --help or --version, and with 2 if the command line does not parse.
+inline void parse_or_exit(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& problem) {
+    std::exit(app.exit(problem) == 0 ? 0 : 2);
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,21 @@
+// A file of bearer tokens: one a line, perhaps followed by "admin" or "user". '#' starts a comment.
+#pragma once
+
+#include <vector>
+
+#include "common/base/files.h"
+
+namespace kiln {
+
+struct BearerToken {
+  std::string value;
+  bool admin = false;
+};
+
+// Returns at least one. Throws std::runtime_error, whose text holds no token.
+std::vector<BearerToken> read_token_file(const fs::path& path);
+
+// Whether it can travel in a header.
+bool is_valid_token(std::string_view token);
+
+}  // namespace kiln

@@ -1,0 +1,61 @@
+// Length-prefixed messages over a stream socket, between processes of one build: the daemon and
+// its workers, the drop-in and its relay. Needs only libc and the C++ library.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/base/fd.h"
+
+namespace kiln::wire {
+
+// The peer has gone, or sent something malformed.
+class Broken : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class Writer {
+ public:
+  Writer& number(uint64_t value);
+  Writer& text(std::string_view value);
+  Writer& texts(const std::vector<std::string>& values);
+
+  // `attached`, if given, is a descriptor that the peer receives with the message.
+  void send(int socket, int attached = -1);
+
+ private:
+  std::string buffer_ = std::string(sizeof(uint64_t), '\0');
+};
+
+class Reader {
+ public:
+  // Blocks for one message. Returns nothing if the peer closed the socket between messages.
+  static std::optional<Reader> receive(int socket);
+  // As receive, for a message that must come.
+  static Reader expect(int socket);
+
+  uint64_t number();
+  std::string text();
+  std::vector<std::string> texts();
+  Fd take_attached() { return std::move(attached_); }
+
+ private:
+  std::string_view take(uint64_t size);
+
+  std::string buffer_;
+  size_t position_ = 0;
+  Fd attached_;
+};
+
+std::pair<Fd, Fd> socket_pair();
+// Returns a closed Fd if nothing listens there.
+Fd connect_to(const std::string& path);
+Fd listen_on(const std::string& path);
+
+}  // namespace kiln::wire

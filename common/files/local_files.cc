@@ -1,0 +1,137 @@
+#include "common/files/local_files.h"
+
+#include <fcntl.h>
+
+#include <climits>
+
+#include "common/base/text.h"
+
+namespace kiln {
+namespace {
+
+// No request may carry more than this, so a larger file is not worth hashing.
+constexpr off_t kLargestFile = off_t{1} << 30U;
+
+// A path with its links and dots resolved. Past a missing part the rest is taken as written.
+struct Resolved {
+  std::string path;
+  // Why it cannot be reached, or 0.
+  int error = 0;
+  struct stat status {};
+};
+
+// Resolves each folder once, so that a query costs about one system call for each file.
+class Resolver {
+ public:
+  Resolver() { ::stat("/", &root_.status); }
+
+  Resolved resolve(std::string_view path) {
+    const size_t slash = path.rfind('/');
+    if (slash == std::string_view::npos) return root_;
+    const Resolved& parent = folder(path.substr(0, slash));
+    const std::string_view name = path.substr(slash + 1);
+    Resolved resolved{parent.path, parent.error};
+    if (resolved.error == 0 && !S_ISDIR(parent.status.st_mode)) resolved.error = ENOTDIR;
+    if (name == "..") {
+      resolved.path.resize(resolved.path.empty() ? 0 : resolved.path.rfind('/'));
+    } else if (!name.empty() && name != ".") {
+      resolved.path.append("/").append(name);
+    }
+    if (resolved.error == 0) inspect(resolved);
+    return resolved;
+  }
+
+ private:
+  // `path` must outlive this.
+  const Resolved& folder(std::string_view path) {
+    const auto found = folders_.find(path);
+    if (found != folders_.end()) return found->second;
+    return folders_.emplace(path, resolve(path)).first->second;
+  }
+
+  static void inspect(Resolved& resolved) {
+    if (::lstat(resolved.path.empty() ? "/" : resolved.path.c_str(), &resolved.status) != 0) {
+      resolved.error = errno;
+    } else if (S_ISLNK(resolved.status.st_mode)) {
+      std::error_code error;
+      const fs::path target = fs::canonical(resolved.path, error);
+      resolved.error = error.value();
+      if (error) return;
+      resolved.path = target == "/" ? "" : target.string();
+      if (::stat(target.c_str(), &resolved.status) != 0) resolved.error = errno;
+    }
+  }
+
+  Resolved root_;
+  std::unordered_map<std::string_view, Resolved> folders_;
+};
+
+bool well_formed(const std::string& path) {
+  return path.starts_with('/') && path.size() < PATH_MAX && path.find('\0') == std::string::npos;
+}
+
+}  // namespace
+
+LocalFiles::LocalFiles(const std::vector<fs::path>& roots, DigestCache& digests, Links links)
+    : digests_(digests), links_(links) {
+  for (const fs::path& root : roots) {
+    const std::string absolute = fs::absolute(root);
+    roots_.push_back(Resolver().resolve(absolute).path + "/");
+  }
+}
+
+bool LocalFiles::allowed(std::string_view resolved) const {
+  return std::any_of(roots_.begin(), roots_.end(), [&](std::string_view root) {
+    root.remove_suffix(1);
+    if (!resolved.starts_with(root)) return false;
+    const std::string_view below = resolved.substr(root.size());
+    return below.empty() || (below[0] == '/' && !contains(below, "/."));
+  });
+}
+
+v1::FileAnswer LocalFiles::answer(const v1::FileQuery& query) {
+  Resolver resolver;
+  v1::FileAnswer answer;
+  answer.mutable_files()->Reserve(query.paths_size());
+  for (const std::string& path : query.paths()) {
+    v1::FileState& state = *answer.add_files();
+    if (!well_formed(path)) continue;
+    const Resolved resolved = resolver.resolve(path);
+    const bool through_own_link =
+        links_ == Links::kMayLeadAnywhere && !contains(path, "/..") && allowed(path);
+    if (!through_own_link && !allowed(resolved.path)) {
+      state.set_kind(v1::FileState::OUTSIDE_ROOTS);
+    } else if (resolved.error == 0 && S_ISREG(resolved.status.st_mode)) {
+      describe(resolved.path, resolved.status, query.want_content(), state);
+    } else if (!has(std::array{0, ENOENT, ENOTDIR, ENAMETOOLONG, ELOOP, EACCES}, resolved.error)) {
+      // A failing disk must not pass for a missing header, or the failure would be cached.
+      state.set_kind(v1::FileState::UNREADABLE);
+    }
+  }
+  return answer;
+}
+
+void LocalFiles::describe(const std::string& resolved, struct stat status, bool want_content,
+                          v1::FileState& state) {
+  std::optional<std::string> digest = want_content ? std::nullopt : digests_.find(status);
+  if (!digest) {
+    state.set_kind(v1::FileState::UNREADABLE);
+    const Fd fd(::open(resolved.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    if (!fd || ::fstat(fd.get(), &status) != 0) return;
+    if (!S_ISREG(status.st_mode) || status.st_size > kLargestFile) return;
+    try {
+      std::string content = read_all(fd.get(), resolved);
+      digest = sha256(content);
+      digests_.remember(status, *digest);
+      if (want_content) state.set_content(std::move(content));
+    } catch (const std::system_error&) {
+      return;
+    }
+  }
+  state.set_kind(v1::FileState::PRESENT);
+  state.set_sha256(std::move(*digest));
+  state.set_size(static_cast<uint64_t>(status.st_size));
+  state.set_identity(identity_of(status));
+}
+
+}  // namespace kiln

@@ -1,0 +1,37 @@
+// Answers file queries from this machine's disk, and only from under the given roots.
+// Symbolic links and ".." are resolved first. Dot-files below a root count as outside it.
+#pragma once
+
+#include <vector>
+
+#include "common/files/digest_cache.h"
+#include "kiln/file_source.h"
+
+namespace kiln {
+
+// Thread-safe. `digests` must outlive it.
+class LocalFiles : public FileSource {
+ public:
+  enum class Links {
+    kStayInsideRoots,
+    // For a toolchain's own folders, which package managers build out of links.
+    kMayLeadAnywhere,
+  };
+
+  LocalFiles(const std::vector<fs::path>& roots, DigestCache& digests,
+             Links links = Links::kStayInsideRoots);
+
+  v1::FileAnswer answer(const v1::FileQuery& query) override;
+
+ private:
+  bool allowed(std::string_view resolved) const;
+  void describe(const std::string& resolved, struct stat status, bool want_content,
+                v1::FileState& state);
+
+  // Resolved, and each with a slash at its end.
+  std::vector<std::string> roots_;
+  DigestCache& digests_;
+  Links links_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,36 @@
+// The limits of each compute capability. docs/launch-checks.md says where the figures come from.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace kiln {
+
+// Compute capabilities are numbers here: 86 is 8.6.
+struct Architecture {
+  uint32_t sm;
+  uint32_t shared_opt_in;
+  uint32_t threads_per_sm;
+  uint32_t blocks_per_sm;
+  // 0 where named barriers do not limit occupancy, or the figure is not known.
+  uint32_t barrier_slots;
+  // 0 without clusters.
+  uint32_t non_portable_cluster;
+  // Whether refusals suggest it: CUDA 13.0 compiles for it.
+  bool suggested;
+
+  uint32_t reserved_shared() const { return sm >= 80 ? 1024 : 0; }
+};
+
+constexpr uint32_t kDefaultSharedBytes = 49152;
+constexpr uint32_t kRegistersPerSm = 65536;
+constexpr uint32_t kThreadsPerBlock = 1024;
+constexpr uint32_t kPortableCluster = 8;
+constexpr uint32_t kLocalBytesPerThread = 512 * 1024;
+constexpr uint32_t kWarpSize = 32;
+
+std::span<const Architecture> architectures();
+// Null if Kiln has no figures for it.
+const Architecture* find_architecture(uint32_t sm);
+
+}  // namespace kiln

@@ -1,0 +1,56 @@
+#include "common/launch/target.h"
+
+#include "common/base/text.h"
+
+namespace kiln {
+
+std::string Target::name() const {
+  std::string text = "sm_" + std::to_string(sm);
+  if (suffix != 0) text += suffix;
+  return text;
+}
+
+std::string Target::option_value() const {
+  return is_virtual ? "compute" + name().substr(2) : name();
+}
+
+bool Target::suffix_exists() const {
+  return suffix == 0 || (suffix == 'a' && sm >= 90) || (suffix == 'f' && sm >= 100);
+}
+
+std::optional<Target> parse_target(std::string_view text) {
+  const std::string lowered = lower(trim(text));
+  std::string_view rest = lowered;
+  Target target;
+  target.is_virtual = consume(rest, "compute");
+  if (target.is_virtual || consume(rest, "sm")) consume(rest, "_") || consume(rest, "-");
+  if (rest.ends_with('a') || rest.ends_with('f')) {
+    target.suffix = rest.back();
+    rest.remove_suffix(1);
+  }
+  std::string digits(rest);
+  if (digits.size() >= 3 && digits[digits.size() - 2] == '.') digits.erase(digits.size() - 2, 1);
+  const std::optional<uint64_t> sm = parse_unsigned(digits);
+  if (!sm || *sm < 10 || *sm > 999) return std::nullopt;
+  target.sm = static_cast<uint32_t>(*sm);
+  return target;
+}
+
+Target most_specific_target(uint32_t sm) { return {.sm = sm, .suffix = sm >= 90 ? 'a' : '\0'}; }
+
+std::vector<std::string> target_names(const std::vector<uint32_t>& architectures) {
+  std::vector<std::string> names;
+  for (const uint32_t sm : architectures) {
+    for (const char suffix : {'\0', 'a', 'f'}) {
+      const Target target{.sm = sm, .suffix = suffix};
+      if (target.suffix_exists()) names.push_back(target.name());
+    }
+  }
+  return names;
+}
+
+std::string compute_capability(uint32_t sm) {
+  return std::to_string(sm / 10) + "." + std::to_string(sm % 10);
+}
+
+}  // namespace kiln

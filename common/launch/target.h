@@ -1,0 +1,38 @@
+// What a binary is built for.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+struct Target {
+  uint32_t sm = 0;
+  // 'a' for this architecture only, 'f' for its family, or 0.
+  char suffix = 0;
+  // Spelt compute_XX: NVRTC stops at PTX.
+  bool is_virtual = false;
+
+  // "sm_90a", whether virtual or not.
+  std::string name() const;
+  // As -arch takes it.
+  std::string option_value() const;
+  bool suffix_exists() const;
+  bool operator==(const Target&) const = default;
+};
+
+// Reads "sm_90a", "sm90", "compute_90", "90" and "9.0a", in any case.
+std::optional<Target> parse_target(std::string_view text);
+
+Target most_specific_target(uint32_t sm);
+
+// Each architecture's plain target and its suffixed ones.
+std::vector<std::string> target_names(const std::vector<uint32_t>& architectures);
+
+// 86 as "8.6".
+std::string compute_capability(uint32_t sm);
+
+}  // namespace kiln

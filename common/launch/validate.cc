@@ -1,0 +1,374 @@
+#include "common/launch/validate.h"
+
+#include "common/base/errors.h"
+#include "common/base/text.h"
+#include "common/launch/architectures.h"
+#include "common/launch/compatibility.h"
+#include "common/launch/devices.h"
+#include "common/launch/names.h"
+#include "common/launch/occupancy.h"
+
+namespace kiln {
+namespace {
+
+constexpr Dims kLargestBlock = {1024, 1024, 64};
+constexpr Dims kLargestGrid = {INT32_MAX, 65535, 65535};
+constexpr std::string_view kAxes = "xyz";
+
+[[noreturn]] void refuse_with_fix(v1::Error error, const std::string& advice,
+                                  const std::string& setting, uint64_t value) {
+  add_fix(error, fmt::format(fmt::runtime(advice), grouped(value)), setting, value);
+  throw Refusal(std::move(error));
+}
+
+void check_axes(v1::ErrorCode code, std::string_view what, const Dims& dims, const Dims& largest) {
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (dims[axis] >= 1 && dims[axis] <= largest[axis]) continue;
+    const std::string setting = fmt::format("{}.{}", what, kAxes[axis]);
+    refuse_with_fix(make_error(code,
+                               fmt::format("{} is {}, but must be from 1 to {}", setting,
+                                           grouped(dims[axis]), grouped(largest[axis])),
+                               dims[axis], largest[axis]),
+                    "set " + setting + " to {}", setting, dims[axis] == 0 ? 1 : largest[axis]);
+  }
+}
+
+// Each check throws a Refusal, or adds what it learns to the verdict.
+class LaunchCheck {
+ public:
+  LaunchCheck(const v1::Artifact& artifact, const v1::Kernel& kernel, const v1::Launch& launch,
+              v1::Verdict& verdict)
+      : artifact_(artifact),
+        kernel_(kernel),
+        launch_(launch),
+        device_(verdict.device()),
+        limits_(device_.limits()),
+        verdict_(verdict),
+        grid_(dims_of(launch.grid())),
+        block_(block_of(launch, kernel)),
+        cluster_(dims_of(launch.has_cluster() ? launch.cluster() : kernel.required_cluster())) {}
+
+  void run() {
+    check_stub();
+    check_block();
+    check_axes(v1::INVALID_GRID, "grid", grid_, kLargestGrid);
+    if (artifact_.kind() != v1::CUBIN) return;
+    if (!device_.has_limits()) {
+      verdict_.add_not_checked("Kiln has no limits for " + device_label(device_));
+      return;
+    }
+    check_shared_memory();
+    check_launch_bounds();
+    check_registers();
+    check_local_memory();
+    check_cluster();
+    const v1::Occupancy resident =
+        occupancy(kernel_, device_, threads(), verdict_.dynamic_shared_bytes());
+    if (launch_.cooperative()) check_cooperative(resident.blocks_per_sm());
+    *verdict_.mutable_occupancy() = resident;
+  }
+
+ private:
+  const std::string& name() const { return kernel_.display_name(); }
+  uint32_t threads() const { return static_cast<uint32_t>(volume(block_)); }
+
+  void check_stub() const {
+    if (kernel_.stub_message().empty()) return;
+    v1::Error error = make_error(
+        v1::ARCH_GUARD_STUB,
+        fmt::format("on {}, an architecture guard reduced {} to a stub that aborts with: {}",
+                    artifact_.target(), name(), kernel_.stub_message()));
+    add_fix(error, "compile for the architecture that it was written for, or use another variant");
+    throw Refusal(error);
+  }
+
+  void check_block() const {
+    check_axes(v1::INVALID_BLOCK, "block", block_, kLargestBlock);
+    const uint32_t most = device_.has_limits() ? limits_.threads_per_block() : kThreadsPerBlock;
+    if (threads() > most) {
+      refuse_with_fix(make_error(v1::INVALID_BLOCK,
+                                 fmt::format("a block of {} has {} threads, but the limit is {}",
+                                             dims_text(block_), grouped(threads()), grouped(most)),
+                                 threads(), most),
+                      "use at most {} threads per block", "threads_per_block", most);
+    }
+    const Dims required = dims_of(kernel_.required_block());
+    if (kernel_.has_required_block() && block_ != required) {
+      refuse_with_fix(make_error(v1::INVALID_BLOCK,
+                                 fmt::format("{} was compiled for a block of exactly {}, not {}",
+                                             name(), dims_text(required), dims_text(block_)),
+                                 threads(), volume(required)),
+                      "use a block of " + dims_text(required), "threads_per_block",
+                      volume(required));
+    }
+  }
+
+  uint64_t requested_dynamic_shared(uint64_t room) const {
+    if (launch_.dynamic_shared_max()) return room;
+    if (!launch_.has_dynamic_shared_symbol()) return launch_.dynamic_shared_bytes();
+    const int64_t value = find_constant(artifact_, launch_.dynamic_shared_symbol());
+    if (value < 0 || value > UINT32_MAX) {
+      throw Refusal(v1::SHARED_MEMORY_EXCEEDED,
+                    fmt::format("{} is {}, which is no size of shared memory",
+                                launch_.dynamic_shared_symbol(), value));
+    }
+    return static_cast<uint64_t>(value);
+  }
+
+  void check_shared_memory() {
+    const uint64_t limit = limits_.shared_bytes_per_block_opt_in();
+    const uint64_t fixed = kernel_.static_shared_bytes();
+    const uint64_t room = limit - std::min(limit, fixed);
+    const uint64_t dynamic = requested_dynamic_shared(room);
+    const uint64_t total = fixed + dynamic;
+    verdict_.set_dynamic_shared_bytes(static_cast<uint32_t>(dynamic));
+    if (total <= limit) {
+      // A kernel whose static part alone is past the default has opted in by being compiled.
+      const uint64_t by_default = limits_.shared_bytes_per_block();
+      const bool opt_in = total > by_default && fixed <= by_default;
+      verdict_.mutable_attributes()->set_max_dynamic_shared_size_bytes(
+          opt_in ? verdict_.dynamic_shared_bytes() : 0);
+      return;
+    }
+    v1::Error error = make_error(
+        v1::SHARED_MEMORY_EXCEEDED,
+        fmt::format("{} needs {} B of shared memory per block, but {} allows {} B: {} B over",
+                    name(), grouped(total), device_label(device_), grouped(limit),
+                    grouped(total - limit)),
+        total, limit);
+    for (const auto& [part, bytes] : {std::pair{"static", fixed}, std::pair{"dynamic", dynamic}}) {
+      v1::Quantity& quantity = *error.add_parts();
+      quantity.set_name(part);
+      quantity.set_value(bytes);
+    }
+    add_targets_with_room(error, total);
+    if (fixed > limit) {
+      refuse_with_fix(error, "use at most {} B of static shared memory", "static_shared_bytes",
+                      limit);
+    }
+    refuse_with_fix(error, "use at most {} B of dynamic shared memory", "dynamic_shared_bytes",
+                    room);
+  }
+
+  void check_launch_bounds() const {
+    const uint32_t bound = kernel_.max_threads_per_block();
+    if (bound == 0 || threads() <= bound) return;
+    refuse_with_fix(
+        make_error(v1::LAUNCH_BOUNDS_EXCEEDED,
+                   fmt::format("{} has __launch_bounds__({}), but the block has {} threads", name(),
+                               bound, grouped(threads())),
+                   threads(), bound),
+        "use at most {} threads per block, or raise the bound", "threads_per_block",
+        std::min(bound, largest_block(kernel_.registers(), limits_)));
+  }
+
+  void check_registers() const {
+    const uint64_t needed = registers_per_block(kernel_.registers(), threads());
+    if (needed <= limits_.registers_per_block()) return;
+    v1::Error error = make_error(
+        v1::REGISTERS_EXCEEDED,
+        fmt::format("{} uses {} registers per thread, so {} threads take {} as allocated, but {} "
+                    "has {} per block",
+                    name(), kernel_.registers(), grouped(threads()), grouped(needed),
+                    device_label(device_), grouped(limits_.registers_per_block())),
+        needed, limits_.registers_per_block());
+    const uint32_t block = largest_block(kernel_.registers(), limits_);
+    add_fix(error, fmt::format("use at most {} threads per block", block), "threads_per_block",
+            block);
+    refuse_with_fix(error, "cap registers at {} (--maxrregcount or __launch_bounds__)", "registers",
+                    register_cap(threads(), limits_));
+  }
+
+  void check_local_memory() {
+    const uint32_t bytes = kernel_.local_bytes();
+    if (bytes == 0) return;
+    const std::string usage =
+        fmt::format("{} uses {} B of local memory per thread", name(), grouped(bytes));
+    if (bytes > kLocalBytesPerThread) {
+      refuse_with_fix(
+          make_error(v1::LOCAL_MEMORY_EXCEEDED,
+                     fmt::format("{}, but the limit is {} B", usage, grouped(kLocalBytesPerThread)),
+                     bytes, kLocalBytesPerThread),
+          "keep the stack under {} B", "local_bytes", kLocalBytesPerThread);
+    }
+    verdict_.add_warnings(usage + ", for its stack or for register spills");
+  }
+
+  void check_cluster_declaration() const {
+    const Dims required = dims_of(kernel_.required_cluster());
+    if (kernel_.has_required_cluster() && cluster_ != required) {
+      refuse_with_fix(make_error(v1::INVALID_CLUSTER,
+                                 fmt::format("{} was compiled for a cluster of exactly {}, not {}",
+                                             name(), dims_text(required), dims_text(cluster_)),
+                                 volume(cluster_), volume(required)),
+                      "leave the cluster size out, or use " + dims_text(required),
+                      "blocks_per_cluster", volume(required));
+    }
+    if (kernel_.needs_cluster() && !kernel_.has_required_cluster() && !launch_.has_cluster()) {
+      v1::Error error =
+          make_error(v1::INVALID_CLUSTER,
+                     name() + " declares __cluster_dims__(), but the launch has no cluster");
+      add_fix(error, "give a cluster size (--cluster)");
+      throw Refusal(error);
+    }
+  }
+
+  void check_cluster_size() const {
+    const uint64_t blocks = volume(cluster_);
+    const uint32_t device_limit = std::max(1U, limits_.blocks_per_cluster_non_portable());
+    const uint32_t own_limit = kernel_.max_blocks_per_cluster();
+    const bool own = own_limit != 0 && own_limit < device_limit;
+    const uint32_t limit = own ? own_limit : device_limit;
+    if (blocks <= limit) return;
+    const std::string who = own ? name() : device_label(device_);
+    v1::Error error = make_error(
+        v1::INVALID_CLUSTER,
+        fmt::format("a cluster of {} has {} blocks, but {} {}", dims_text(cluster_),
+                    grouped(blocks), who,
+                    device_limit == 1 ? "has no clusters" : fmt::format("allows {}", limit)),
+        blocks, limit);
+    for (const Architecture& other : architectures()) {
+      if (other.suggested && other.non_portable_cluster >= blocks &&
+          (own_limit == 0 || own_limit >= blocks)) {
+        error.add_fits_on(Target{.sm = other.sm}.name());
+      }
+    }
+    refuse_with_fix(error, "use at most {} blocks per cluster", "blocks_per_cluster", limit);
+  }
+
+  void check_cluster() {
+    check_axes(v1::INVALID_CLUSTER, "cluster", cluster_, kLargestGrid);
+    check_cluster_declaration();
+    check_cluster_size();
+    if (kernel_.grid_counts_clusters()) {
+      Dims largest = kLargestGrid;
+      for (size_t axis = 0; axis < 3; ++axis) largest[axis] /= cluster_[axis];
+      check_axes(v1::INVALID_GRID, "grid", grid_, largest);
+    } else {
+      check_grid_holds_whole_clusters();
+    }
+    verdict_.mutable_attributes()->set_non_portable_cluster_size_allowed(
+        volume(cluster_) > std::max(1U, limits_.blocks_per_cluster()));
+  }
+
+  void check_grid_holds_whole_clusters() const {
+    for (size_t axis = 0; axis < 3; ++axis) {
+      if (grid_[axis] % cluster_[axis] == 0) continue;
+      const uint32_t below = grid_[axis] / cluster_[axis] * cluster_[axis];
+      const uint32_t above = below + cluster_[axis];
+      const std::string setting = fmt::format("grid.{}", kAxes[axis]);
+      refuse_with_fix(make_error(v1::INVALID_CLUSTER,
+                                 fmt::format("{} is {}, which is no multiple of the cluster's {}",
+                                             setting, grouped(grid_[axis]), cluster_[axis]),
+                                 grid_[axis], cluster_[axis]),
+                      "set " + setting + " to {}", setting,
+                      above <= kLargestGrid[axis] ? above : below);
+    }
+  }
+
+  void check_cooperative(uint32_t blocks_per_sm) {
+    if (device_.sm_count() == 0) {
+      verdict_.add_not_checked(fmt::format(
+          "whether the cooperative grid is resident: {} has no SM count, so name a GPU (--device)",
+          device_label(device_)));
+      return;
+    }
+    const uint64_t blocks = volume(grid_) * (kernel_.grid_counts_clusters() ? volume(cluster_) : 1);
+    const uint64_t resident = uint64_t{blocks_per_sm} * device_.sm_count();
+    if (blocks > resident) {
+      refuse_with_fix(
+          make_error(v1::COOPERATIVE_GRID_TOO_LARGE,
+                     fmt::format("a cooperative grid must be resident at once: it has {} blocks, "
+                                 "but {} holds {} ({} on each of {} SMs)",
+                                 grouped(blocks), device_label(device_), grouped(resident),
+                                 blocks_per_sm, device_.sm_count()),
+                     blocks, resident),
+          "use at most {} blocks", "blocks", resident);
+    }
+    if (launch_.has_cluster() || kernel_.has_required_cluster()) {
+      verdict_.add_not_checked(
+          "whether a cooperative grid of clusters is resident: that depends on how the SMs of "
+          "the one chip are grouped");
+    }
+  }
+
+  const v1::Artifact& artifact_;
+  const v1::Kernel& kernel_;
+  const v1::Launch& launch_;
+  const v1::Device& device_;
+  const v1::DeviceLimits& limits_;
+  v1::Verdict& verdict_;
+  Dims grid_;
+  Dims block_;
+  Dims cluster_;
+};
+
+// With no launch, judges only whether the binary loads.
+v1::Verdict judge(const v1::Artifact& artifact, const v1::Launch* launch,
+                  const v1::Device& device) {
+  v1::Verdict verdict;
+  *verdict.mutable_device() = device;
+  try {
+    if (const auto undecided = check_loads(artifact, device)) verdict.add_not_checked(*undecided);
+    if (launch != nullptr) {
+      const v1::Kernel& kernel = find_kernel(artifact, launch->kernel());
+      verdict.set_kernel(kernel.name());
+      verdict.set_display_name(kernel.display_name());
+      LaunchCheck(artifact, kernel, *launch, verdict).run();
+    }
+    verdict.set_status(verdict.not_checked().empty() ? v1::Verdict::ACCEPTED
+                                                     : v1::Verdict::NOT_CHECKED);
+  } catch (const Refusal& refusal) {
+    verdict.set_status(v1::Verdict::REFUSED);
+    verdict.clear_attributes();
+    *verdict.mutable_error() = refusal.error();
+    verdict.mutable_error()->set_compute_capability(device.compute_capability());
+  }
+  return verdict;
+}
+
+}  // namespace
+
+v1::Verdict validate_launch(const v1::Artifact& artifact, const v1::Launch& launch,
+                            const v1::Device& device) {
+  return judge(artifact, &launch, device);
+}
+
+v1::Verdict validate_load(const v1::Artifact& artifact, const v1::Device& device) {
+  return judge(artifact, nullptr, device);
+}
+
+Dims block_of(const v1::Launch& launch, const v1::Kernel& kernel) {
+  return dims_of(launch.has_block() ? launch.block() : kernel.required_block());
+}
+
+bool set_dynamic_shared(v1::Launch& launch, std::string_view text) {
+  if (lower(text) == "max") {
+    launch.set_dynamic_shared_max(true);
+  } else if (text.size() > 1 && consume(text, "@")) {
+    launch.set_dynamic_shared_symbol(valid_utf8(text));
+  } else if (const auto bytes = parse_size(text); bytes && *bytes <= UINT32_MAX) {
+    launch.set_dynamic_shared_bytes(static_cast<uint32_t>(*bytes));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::optional<v1::OutputKind> parse_output_kind(std::string_view text) {
+  const std::string name = replace_all(lower(text), "_", "-");
+  if (name == "cubin") return v1::CUBIN;
+  if (name == "ptx") return v1::PTX;
+  if (name == "lto-ir" || name == "ltoir") return v1::LTO_IR;
+  return std::nullopt;
+}
+
+void add_targets_with_room(v1::Error& error, uint64_t bytes) {
+  for (const Architecture& architecture : architectures()) {
+    if (architecture.suggested && architecture.shared_opt_in >= bytes) {
+      error.add_fits_on(Target{.sm = architecture.sm}.name());
+    }
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,59 @@
+// The options that Kiln knows, and how they are spelt. This table is the allow-list: what is not
+// in it never reaches NVRTC.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+enum class OptionRole {
+  // Handed to NVRTC as it is.
+  kPlain,
+  kDefine,
+  kUndefine,
+  kIncludePath,
+  kPreInclude,
+  kArchitecture,
+  kPtxas,
+  // Makes NVRTC write file paths into its output.
+  kEmbedsPaths,
+  kLto,
+  // From here on, nothing is NVRTC's or allowed through to it.
+  kSystemInclude,
+  kGenerateCode,
+  kOptimisation,
+  kFrontEnd,
+  // Means nothing to a device-only compile.
+  kDropped,
+  kRefused,
+};
+
+struct OptionSpec {
+  enum Value { kNone, kRequired, kOptional };
+
+  // NVRTC's name comes first. Names are split by '|'.
+  std::string_view names;
+  Value value = kNone;
+  OptionRole role = OptionRole::kPlain;
+  // What to do instead of a refused option, or the value that a bare optional one stands for.
+  std::string_view note = {};
+
+  std::string_view name() const { return names.substr(0, names.find('|')); }
+};
+
+struct Option {
+  // Null if the option is not known.
+  const OptionSpec* spec = nullptr;
+  std::string value;
+  // The one or two arguments that spelt it. The last one ends with `value`.
+  std::vector<std::string> arguments;
+
+  bool is(OptionRole role) const { return spec != nullptr && spec->role == role; }
+};
+
+// Pairs names with values, in NVRTC's spellings and nvcc's. Never fails.
+std::vector<Option> parse_options(const std::vector<std::string>& arguments);
+
+}  // namespace kiln
