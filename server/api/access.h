@@ -1,0 +1,49 @@
+// Who may make which call. docs/deployment.md has the trust model. Thread-safe.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kiln {
+
+enum class Role { kUser, kAdmin };
+
+struct AccessOptions {
+  std::string token_file;
+  std::vector<std::string> admin_subjects;
+  // Only the daemon's own user can reach its Unix sockets.
+  bool socket_is_private = true;
+};
+
+struct Credentials {
+  // The value of the "authorization" header.
+  std::string authorization;
+  // Of a client certificate that TLS has verified.
+  std::string subject;
+  bool over_unix_socket = false;
+};
+
+class Access {
+ public:
+  // Throws std::runtime_error for a token file that cannot be used. No message holds a token.
+  explicit Access(AccessOptions options);
+
+  // True where the credentials need not even be read.
+  bool open_to_all(Role needed) const { return needed == Role::kUser && tokens_.empty(); }
+  // Throws a ServiceError.
+  void check(const Credentials& credentials, Role needed) const;
+
+ private:
+  struct Token {
+    std::string digest;
+    Role role;
+  };
+
+  std::optional<Role> role_of(std::string_view authorization) const;
+
+  const AccessOptions options_;
+  std::vector<Token> tokens_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,107 @@
+#include "server/api/calls.h"
+
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/launch/verdicts.h"
+#include "server/support/log.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kLongestDetail = 400;
+
+}  // namespace
+
+void CallSummary::add(const v1::CompileRequest& request, const v1::CompileResponse& response) {
+  if (detail.empty()) detail = request.program().name().substr(0, kLongestDetail);
+  for (const v1::TargetResult& result : response.results()) add(result);
+}
+
+void CallSummary::add(const v1::TargetResult& result) {
+  const v1::Error* error = error_of(result);
+  refused = refused || error != nullptr;
+  if (detail.size() > kLongestDetail) return;
+  detail.append(detail.empty() ? "" : " ").append(result.target(), 0, kLongestDetail).append(":");
+  detail += error ? v1::ErrorCode_Name(error->code()) : v1::Origin_Name(result.origin());
+}
+
+CallStatus status_of(const std::function<void()>& work) {
+  try {
+    work();
+    return {};
+  } catch (const ServiceError& problem) {
+    return {problem.code(), problem.what()};
+  } catch (const std::exception& problem) {
+    return {StatusCode::kInternal, problem.what()};
+  }
+}
+
+Calls::Calls(uint64_t most_at_once, Counters& counters)
+    : most_at_once_(most_at_once),
+      counters_(counters),
+      id_prefix_(random_name().substr(0, 8) + "-") {}
+
+void Calls::admit() const {
+  if (draining_) throw ServiceError(StatusCode::kUnavailable, "the daemon is stopping");
+}
+
+void Calls::run_on_thread(std::function<void()> work, std::function<void(const CallStatus&)> done) {
+  const uint64_t running = ++running_;
+  const CallStatus refused = status_of([&] {
+    if (running > most_at_once_) {
+      throw ServiceError(StatusCode::kResourceExhausted,
+                         fmt::format("{} calls are in progress, which is the daemon's --max-calls",
+                                     most_at_once_));
+    }
+    std::thread([this, work = std::move(work), done] {
+      const CallStatus status = status_of(work);
+      last_call_ = Clock::now();
+      --running_;
+      done(status);
+    }).detach();
+  });
+  if (refused.code == StatusCode::kOk) return;
+  --running_;
+  done(refused);
+}
+
+void Calls::record(std::string_view method, Clock::time_point start, const CallStatus& status,
+                   const CallSummary& summary) {
+  const Clock::time_point now = Clock::now();
+  last_call_ = now;
+  const bool ok = status.code == StatusCode::kOk;
+  const std::string outcome = !ok               ? lower(status_name(status.code))
+                              : summary.refused ? "refused"
+                                                : "ok";
+  {
+    const std::lock_guard lock(mutex_);
+    ++outcomes_[{method, outcome}];
+  }
+  const int64_t microseconds = (now - start) / std::chrono::microseconds(1);
+  (status.code == StatusCode::kInternal ? log::error : log::info)(
+      "request", {{"request_id", id_prefix_ + std::to_string(++counters_.requests)},
+                  {"method", method},
+                  {"outcome", outcome},
+                  {"ms", fmt::format("{}.{:03}", microseconds / 1000, microseconds % 1000), true},
+                  {"detail", ok ? summary.detail : status.message.substr(0, kLongestDetail)}});
+}
+
+bool Calls::drain(Seconds timeout) {
+  draining_ = true;
+  for (const Clock::time_point start = Clock::now(); running_ > 0;) {
+    if (Clock::now() - start > timeout) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
+Seconds Calls::idle_time() const {
+  return running_ > 0 ? Seconds(0) : Seconds(Clock::now() - last_call_.load());
+}
+
+Calls::Outcomes Calls::outcomes() {
+  const std::lock_guard lock(mutex_);
+  return outcomes_;
+}
+
+}  // namespace kiln

@@ -1,0 +1,299 @@
+#include "server/api/handlers.h"
+
+#include <csignal>
+
+#include "common/base/text.h"
+#include "kiln/v1/kiln.grpc.pb.h"
+#include "server/api/reactors.h"
+#include "server/cache/transfer.h"
+
+namespace kiln {
+namespace {
+
+using Context = grpc::CallbackServerContext;
+using Unary = Reactor<grpc::ServerUnaryReactor>;
+using FileStream =
+    Reads<Writes<Reactor<grpc::ServerBidiReactor<v1::ClientMessage, v1::ServerMessage>>>>;
+template <class Message>
+using Download = Writes<Reactor<grpc::ServerWriteReactor<Message>>>;
+using Upload = Reads<Reactor<grpc::ServerReadReactor<v1::Chunk>>>;
+
+grpc::Status to_grpc(const CallStatus& status) {
+  // A status travels in a header, and a long one would be dropped whole.
+  constexpr size_t kLongest = 2000;
+  return {static_cast<grpc::StatusCode>(status.code),
+          valid_utf8(status.message.substr(0, kLongest))};
+}
+
+Credentials credentials_of(const Context& context) {
+  Credentials credentials{.over_unix_socket = context.peer().starts_with("unix:")};
+  const auto header = context.client_metadata().find("authorization");
+  if (header != context.client_metadata().end())
+    credentials.authorization.assign(header->second.data(), header->second.size());
+  if (const auto tls = context.auth_context()) {
+    for (const grpc::string_ref& name : tls->FindPropertyValues("x509_common_name"))
+      credentials.subject.assign(name.data(), name.size());
+  }
+  return credentials;
+}
+
+class StreamFiles : public FileSource {
+ public:
+  StreamFiles(FileStream& stream, Context& context, Seconds timeout)
+      : stream_(stream), context_(context), timeout_(timeout) {}
+
+  v1::FileAnswer answer(const v1::FileQuery& query) override {
+    v1::ServerMessage question;
+    *question.mutable_files() = query;
+    stream_.write(context_, question, timeout_);
+    v1::ClientMessage reply;
+    if (!stream_.read(context_, reply, timeout_)) {
+      throw ServiceError(
+          StatusCode::kCancelled,
+          "the caller has gone, or did not answer about its files within --file-timeout");
+    }
+    if (!reply.has_files())
+      throw ServiceError(StatusCode::kInvalidArgument, "a FileAnswer was expected");
+    return std::move(*reply.mutable_files());
+  }
+
+ private:
+  FileStream& stream_;
+  Context& context_;
+  Seconds timeout_;
+};
+
+class Handlers final : public v1::Kiln::CallbackService {
+ public:
+  Handlers(const Settings& settings, kiln::Service& service, Calls& calls)
+      : settings_(settings), access_(settings.access), service_(service), calls_(calls) {}
+
+  // A hit in memory is answered on gRPC's own thread, with no hop.
+  grpc::ServerUnaryReactor* Compile(Context* context, const v1::CompileRequest* request,
+                                    v1::CompileResponse* response) override {
+    const Clock::time_point start = Clock::now();
+    bool hit = false;
+    const CallStatus status = status_of([&] {
+      admit(*context, Role::kUser);
+      hit = service_.compile_from_memory(*request, *response);
+    });
+    if (!hit && status.code == StatusCode::kOk) {
+      return serve<Unary>("Compile", Role::kUser, context,
+                          [=, this](Unary& call, CallSummary& summary) {
+                            *response = service_.compile(*request, {call.cancelled});
+                            summary.add(*request, *response);
+                          });
+    }
+    CallSummary summary;
+    summary.add(*request, *response);
+    calls_.record("Compile", start, status, summary);
+    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+    reactor->Finish(to_grpc(status));
+    return reactor;
+  }
+
+  grpc::ServerWriteReactor<v1::BatchResult>* CompileBatch(
+      Context* context, const v1::BatchRequest* request) override {
+    return serve<Download<v1::BatchResult>>(
+        "CompileBatch", Role::kUser, context, [=, this](auto& call, CallSummary& summary) {
+          run_batch(*request, {call.cancelled}, summary,
+                    [&](const v1::BatchResult& result) { call.write(*context, result); });
+        });
+  }
+
+  grpc::ServerUnaryReactor* Select(Context* context, const v1::SelectRequest* request,
+                                   v1::SelectResponse* response) override {
+    return serve<Unary>("Select", Role::kUser, context,
+                        [=, this](Unary& call, CallSummary& summary) {
+                          *response = run_select(*request, {call.cancelled}, summary);
+                        });
+  }
+
+  grpc::ServerUnaryReactor* Explain(Context* context, const v1::CompileRequest* request,
+                                    v1::ExplainResponse* response) override {
+    return serve<Unary>("Explain", Role::kUser, context, [=, this](Unary& call, CallSummary&) {
+      *response = service_.explain(*request, {call.cancelled});
+    });
+  }
+
+  grpc::ServerBidiReactor<v1::ClientMessage, v1::ServerMessage>* WithFiles(
+      Context* context) override {
+    return serve<FileStream>(
+        "WithFiles", Role::kUser, context,
+        [=, this](FileStream& call, CallSummary& summary) { with_files(*context, call, summary); });
+  }
+
+  grpc::ServerUnaryReactor* GetArtifact(Context* context, const v1::GetArtifactRequest* request,
+                                        v1::GetArtifactResponse* response) override {
+    return unary("GetArtifact", Role::kUser, context, response,
+                 [=, this] { return service_.get_artifact(*request); });
+  }
+
+  grpc::ServerUnaryReactor* Validate(Context* context, const v1::ValidateRequest* request,
+                                     v1::ValidateResponse* response) override {
+    return unary("Validate", Role::kUser, context, response,
+                 [=, this] { return service_.validate(*request); });
+  }
+
+  grpc::ServerUnaryReactor* ListToolchains(Context* context, const v1::ListToolchainsRequest*,
+                                           v1::ListToolchainsResponse* response) override {
+    return unary("ListToolchains", Role::kUser, context, response,
+                 [this] { return service_.list_toolchains(); });
+  }
+
+  grpc::ServerUnaryReactor* GetStats(Context* context, const v1::GetStatsRequest*,
+                                     v1::Stats* response) override {
+    return unary("GetStats", Role::kUser, context, response, [this] { return service_.stats(); });
+  }
+
+  grpc::ServerUnaryReactor* ListCache(Context* context, const v1::ListCacheRequest* request,
+                                      v1::ListCacheResponse* response) override {
+    return unary("ListCache", Role::kUser, context, response,
+                 [=, this] { return service_.list_cache(*request); });
+  }
+
+  grpc::ServerUnaryReactor* AdoptToolchain(Context* context,
+                                           const v1::AdoptToolchainRequest* request,
+                                           v1::Toolchain* response) override {
+    return unary("AdoptToolchain", Role::kAdmin, context, response, [=, this] {
+      if (settings_.per_user) return service_.add_toolchain(request->library());
+      throw ServiceError(StatusCode::kPermissionDenied,
+                         "a shared daemon loads only what its own --nvrtc names");
+    });
+  }
+
+  grpc::ServerUnaryReactor* PruneCache(Context* context, const v1::PruneCacheRequest* request,
+                                       v1::CacheReport* response) override {
+    return unary("PruneCache", Role::kAdmin, context, response,
+                 [=, this] { return service_.prune_cache(*request); });
+  }
+
+  grpc::ServerUnaryReactor* VerifyCache(Context* context, const v1::VerifyCacheRequest*,
+                                        v1::CacheReport* response) override {
+    return unary("VerifyCache", Role::kAdmin, context, response,
+                 [this] { return service_.cache().disk().verify(); });
+  }
+
+  grpc::ServerWriteReactor<v1::Chunk>* ExportCache(Context* context,
+                                                   const v1::ExportCacheRequest*) override {
+    return serve<Download<v1::Chunk>>("ExportCache", Role::kAdmin, context,
+                                      [=, this](auto& call, CallSummary&) {
+                                        export_cache(service_.cache(), [&](std::string_view piece) {
+                                          v1::Chunk chunk;
+                                          chunk.set_data(std::string(piece));
+                                          call.write(*context, chunk);
+                                        });
+                                      });
+  }
+
+  grpc::ServerReadReactor<v1::Chunk>* ImportCache(Context* context,
+                                                  v1::CacheReport* response) override {
+    return serve<Upload>("ImportCache", Role::kAdmin, context,
+                         [=, this](Upload& call, CallSummary&) {
+                           *response = import_cache(service_.cache(), [&](std::string& piece) {
+                             v1::Chunk chunk;
+                             const bool more = call.read(*context, chunk, kPatient);
+                             piece = std::move(*chunk.mutable_data());
+                             return more;
+                           });
+                         });
+  }
+
+  grpc::ServerUnaryReactor* Shutdown(Context* context, const v1::ShutdownRequest*,
+                                     v1::ShutdownResponse*) override {
+    return serve<Unary>("Shutdown", Role::kAdmin, context,
+                        [](Unary&, CallSummary&) { ::kill(::getpid(), SIGTERM); });
+  }
+
+ private:
+  void admit(const Context& context, Role role) const {
+    if (!access_.open_to_all(role)) access_.check(credentials_of(context), role);
+    calls_.admit();
+  }
+
+  // Runs `work` on a thread of its own, if the caller has the role.
+  template <class Call>
+  Call* serve(std::string_view method, Role role, Context* context,
+              std::function<void(Call&, CallSummary&)> work) {
+    auto* call = new Call;
+    auto summary = std::make_shared<CallSummary>();
+    const auto done = [=, this, start = Clock::now()](const CallStatus& status) {
+      calls_.record(method, start, status, *summary);
+      call->Finish(to_grpc(status));
+    };
+    if (const CallStatus status = status_of([&] { admit(*context, role); });
+        status.code != StatusCode::kOk) {
+      done(status);
+    } else {
+      calls_.run_on_thread([=, work = std::move(work)] { work(*call, *summary); }, done);
+    }
+    return call;
+  }
+
+  template <class Response, class Work>
+  Unary* unary(std::string_view method, Role role, Context* context, Response* response,
+               Work work) {
+    return serve<Unary>(method, role, context, [=](Unary&, CallSummary&) { *response = work(); });
+  }
+
+  void run_batch(const v1::BatchRequest& request, const Caller& caller, CallSummary& summary,
+                 const std::function<void(v1::BatchResult)>& write) {
+    std::mutex mutex;
+    summary.detail = fmt::format("{} items", request.items_size());
+    service_.compile_batch(request, caller, [&](v1::BatchResult result) {
+      const std::lock_guard lock(mutex);
+      for (const v1::TargetResult& each : result.response().results()) summary.add(each);
+      write(std::move(result));
+    });
+  }
+
+  v1::SelectResponse run_select(const v1::SelectRequest& request, const Caller& caller,
+                                CallSummary& summary) {
+    v1::SelectResponse response = service_.select(request, caller);
+    for (const v1::Selection& selection : response.selections()) {
+      if (selection.has_result()) summary.add(selection.result());
+      summary.refused = summary.refused || selection.has_error();
+    }
+    return response;
+  }
+
+  void with_files(Context& context, FileStream& call, CallSummary& summary) {
+    v1::ClientMessage first;
+    call.read(context, first, settings_.file_timeout);
+    StreamFiles files(call, context, settings_.file_timeout);
+    const Caller caller{call.cancelled, &files};
+    v1::ServerMessage last;
+    if (first.has_compile()) {
+      *last.mutable_compile() = service_.compile(first.compile(), caller);
+      summary.add(first.compile(), last.compile());
+    } else if (first.has_select()) {
+      *last.mutable_select() = run_select(first.select(), caller, summary);
+    } else if (first.has_explain()) {
+      *last.mutable_explain() = service_.explain(first.explain(), caller);
+    } else if (first.has_batch()) {
+      // Compiles wait on this stream for their files, so a caller that stops reading is cut off.
+      return run_batch(first.batch(), caller, summary, [&](v1::BatchResult result) {
+        *last.mutable_batch() = std::move(result);
+        call.write(context, last, settings_.file_timeout);
+      });
+    } else {
+      throw ServiceError(StatusCode::kInvalidArgument,
+                         "the first message must be a request, within --max-message-size");
+    }
+    call.write(context, last);
+  }
+
+  const Settings& settings_;
+  const Access access_;
+  kiln::Service& service_;
+  Calls& calls_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_handlers(const Settings& settings, Service& service,
+                                             Calls& calls) {
+  return std::make_unique<Handlers>(settings, service, calls);
+}
+
+}  // namespace kiln

@@ -1,0 +1,86 @@
+// gRPC's callback reactors, made usable from a thread that blocks. Each deletes itself some time
+// after Finish.
+#pragma once
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/server_callback.h>
+
+#include "common/base/clock.h"
+#include "kiln/errors.h"
+
+namespace kiln {
+
+template <class Base>
+class Reactor : public Base {
+ public:
+  void OnCancel() override { cancelled = true; }
+  void OnDone() override { delete this; }
+
+  std::atomic<bool> cancelled = false;
+};
+
+// The wait for one read or write. A peer that takes too long has its call cancelled.
+class Completion {
+ public:
+  void signal(bool ok) {
+    const std::lock_guard lock(mutex_);
+    result_ = ok;
+    done_.notify_one();
+  }
+
+  bool wait(grpc::CallbackServerContext& context, Seconds timeout) {
+    std::unique_lock lock(mutex_);
+    const auto has_result = [&] { return result_.has_value(); };
+    if (!done_.wait_for(lock, timeout, has_result)) {
+      lock.unlock();
+      context.TryCancel();
+      lock.lock();
+      done_.wait(lock, has_result);
+    }
+    return *std::exchange(result_, std::nullopt);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable done_;
+  std::optional<bool> result_;
+};
+
+constexpr Seconds kPatient = std::chrono::hours(24);
+
+// One read at a time.
+template <class Base>
+class Reads : public Base {
+ public:
+  // False once the peer has finished or gone.
+  template <class Message>
+  bool read(grpc::CallbackServerContext& context, Message& message, Seconds timeout) {
+    this->StartRead(&message);
+    return read_.wait(context, timeout);
+  }
+  void OnReadDone(bool ok) override { read_.signal(ok); }
+
+ private:
+  Completion read_;
+};
+
+// Any thread may write.
+template <class Base>
+class Writes : public Base {
+ public:
+  template <class Message>
+  void write(grpc::CallbackServerContext& context, const Message& message,
+             Seconds timeout = kPatient) {
+    const std::lock_guard one_at_a_time(writing_);
+    this->StartWrite(&message);
+    if (!written_.wait(context, timeout))
+      throw ServiceError(StatusCode::kCancelled, "the caller has gone");
+  }
+  void OnWriteDone(bool ok) override { written_.signal(ok); }
+
+ private:
+  std::mutex writing_;
+  Completion written_;
+};
+
+}  // namespace kiln

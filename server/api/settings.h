@@ -1,0 +1,46 @@
+// All of kilnd's flags. Each is also a variable: --max-queue is KILN_MAX_QUEUE.
+#pragma once
+
+#include "server/api/access.h"
+#include "server/core/service.h"
+#include "server/support/log.h"
+
+namespace kiln {
+
+struct TlsOptions {
+  std::string certificate;
+  std::string key;
+  std::string client_ca;
+};
+
+struct Settings {
+  // "unix:PATH" with an absolute path, or "HOST:PORT".
+  std::vector<std::string> listen;
+  // It listens on the per-user socket alone, so every caller is its owner.
+  bool per_user = false;
+  uint32_t socket_mode = 0600;
+  bool allow_unauthenticated = false;
+  TlsOptions tls;
+  AccessOptions access;
+  std::string metrics;
+  log::Options log;
+
+  std::vector<std::string> nvrtc;
+  ServiceOptions service;
+
+  uint64_t message_bytes = 256 * kMiB;
+  uint64_t calls = 4096;
+  Seconds file_timeout{20};
+  Seconds drain_timeout{25};
+  // 0 means never.
+  Seconds idle_exit{0};
+  bool detach = false;
+};
+
+// Exits with 2 for flags that do not parse, or that would leave the daemon open to the network.
+Settings parse_settings(int argc, char** argv);
+
+// The path of a "unix:" address, or "".
+std::string socket_path_of(const std::string& address);
+
+}  // namespace kiln

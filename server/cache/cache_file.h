@@ -1,0 +1,64 @@
+// One SQLite file of sealed entries: a daemon's cache, or an export. Thread-safe, and reads never
+// wait for a write. Trouble is thrown, as sql::Error.
+#pragma once
+
+#include <optional>
+
+#include "server/cache/entry.h"
+#include "server/cache/sqlite.h"
+
+namespace kiln {
+
+// A sound database that is not Kiln's, or that a later release wrote. It is left as it is.
+class ForeignFile : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Microseconds since 1970, by id.
+using UseTimes = std::unordered_map<std::string, int64_t>;
+int64_t now_in_microseconds();
+
+class CacheFile {
+ public:
+  // Falls back to reading where it cannot write.
+  CacheFile(const fs::path& path, bool writable);
+
+  bool writable() const { return writer_.has_value(); }
+
+  // Most recently used first.
+  std::vector<std::string> ids_in(std::string_view group);
+  std::optional<std::string> read(std::string_view id);
+  // One page, in order of id.
+  std::vector<v1::CacheEntry> list(std::string_view after_id);
+  // `visit` is given each id, and may change the file.
+  void for_each(const std::function<void(const std::string&, const v1::CacheEntry&)>& visit);
+  v1::CacheReport totals();
+  void copy_to(const fs::path& path);
+  // Throws if SQLite finds its own structures damaged.
+  void check_structure();
+
+  // The calls below need a writable file.
+
+  // Returns the ids that it evicted to keep the file within `capacity`.
+  std::vector<std::string> put(const SealedEntry& sealed, uint64_t capacity);
+  void mark_used(const UseTimes& times);
+  void erase(std::string_view id);
+  // Returns what it removed.
+  v1::CacheReport prune(uint64_t most_bytes, int64_t used_before);
+
+ private:
+  void open_for_writing();
+  template <class Work>
+  auto with_reader(const Work& work);
+
+  const fs::path path_;
+  sql::Connection::Mode reader_mode_ = sql::Connection::Mode::kReadOnly;
+  std::mutex writer_mutex_;
+  std::optional<sql::Connection> writer_;
+  // Declared last, so that the writer is the one to close the file and fold in its log.
+  std::mutex readers_mutex_;
+  std::vector<sql::Connection> idle_readers_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,189 @@
+#include "server/cache/disk_tier.h"
+
+#include "common/base/clock.h"
+#include "common/base/digest.h"
+#include "common/base/text.h"
+#include "server/support/log.h"
+
+namespace kiln {
+namespace {
+
+constexpr Seconds kUseTimeDelay{5};
+
+uint64_t identity_at(const fs::path& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? identity_of(status) : 0;
+}
+
+}  // namespace
+
+DiskTier::DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters)
+    : path_(std::move(path)), capacity_(capacity), writable_(writable), counters_(counters) {
+  if (path_.empty()) return;
+  open();
+  if (writable_) use_writer_ = every(kUseTimeDelay, [this] { write_use_times(); });
+}
+
+DiskTier::~DiskTier() {
+  use_writer_ = {};
+  write_use_times();
+}
+
+void DiskTier::open() {
+  file_ = nullptr;
+  std::error_code reported_below;
+  if (writable_) fs::create_directories(path_.parent_path(), reported_below);
+  for (const bool last_try : {false, true}) {
+    try {
+      identity_ = identity_at(path_);
+      file_ = std::make_shared<CacheFile>(path_, writable_);
+      identity_ = identity_at(path_);
+      if (writable_ && !file_->writable()) {
+        warn_once("the cache cannot be written; new entries stay in memory",
+                  "it is read-only or full");
+      }
+      return;
+    } catch (const std::runtime_error& problem) {
+      const auto* error = dynamic_cast<const sql::Error*>(&problem);
+      if (error != nullptr && error->damaged() && writable_ && !last_try) {
+        set_aside(problem.what());
+        continue;
+      }
+      warn_once("the cache cannot be used; entries stay in memory", problem.what());
+      return;
+    }
+  }
+}
+
+void DiskTier::set_aside(const std::string& reason) {
+  // Another daemon has done so already.
+  if (identity_ != identity_at(path_)) return;
+  // It may be something of value, named by mistake, so no earlier one is overwritten.
+  const std::string aside = fmt::format("{}.damaged-{}", path_.string(), random_name());
+  for (const char* suffix : {"-wal", "-shm"}) ::unlink((path_.string() + suffix).c_str());
+  if (::rename(path_.c_str(), aside.c_str()) != 0) return;
+  ++counters_.damaged_entries;
+  log::warn("the cache was damaged and has been set aside", {{"as", aside}, {"reason", reason}});
+}
+
+void DiskTier::warn_once(const std::string& message, const std::string& reason) {
+  if (warned_.insert(message).second)
+    log::warn(message, {{"file", path_.native()}, {"reason", reason}});
+}
+
+std::shared_ptr<CacheFile> DiskTier::current() {
+  const std::lock_guard lock(mutex_);
+  return file_;
+}
+
+bool DiskTier::attempt(bool changes, const std::function<void(CacheFile&)>& work) {
+  const std::shared_ptr<CacheFile> file = current();
+  if (!file || (changes && !file->writable())) return false;
+  try {
+    work(*file);
+    return true;
+  } catch (const sql::Error& problem) {
+    const std::lock_guard lock(mutex_);
+    if (!problem.damaged() || !file->writable()) {
+      warn_once(changes ? "the cache cannot be written; new entries stay in memory"
+                        : "the cache cannot be read",
+                problem.what());
+    } else if (file == file_) {
+      set_aside(problem.what());
+      open();
+    }
+    return false;
+  }
+}
+
+void DiskTier::administer(bool changes, const std::function<void(CacheFile&)>& work) {
+  write_use_times();
+  const std::shared_ptr<CacheFile> file = current();
+  if (!file || (changes && !file->writable())) {
+    throw ServiceError(StatusCode::kFailedPrecondition,
+                       file ? "the daemon's cache is read-only"
+                            : "the daemon has no cache file; its log says why");
+  }
+  try {
+    work(*file);
+  } catch (const sql::Error& problem) {
+    throw ServiceError(StatusCode::kUnavailable,
+                       fmt::format("{}: {}", path_.string(), problem.what()));
+  }
+}
+
+std::vector<std::string> DiskTier::ids_in(std::string_view group) {
+  std::vector<std::string> ids;
+  attempt(false, [&](CacheFile& file) { ids = file.ids_in(group); });
+  return ids;
+}
+
+SharedEntry DiskTier::read(std::string_view id) {
+  std::optional<std::string> bytes;
+  attempt(false, [&](CacheFile& file) { bytes = file.read(id); });
+  if (!bytes) return nullptr;
+  if (SharedEntry entry = unseal(*bytes); entry && entry->id == id) return entry;
+  ++counters_.damaged_entries;
+  log::warn("dropped a damaged entry", {{"id", to_hex(id)}});
+  attempt(true, [&](CacheFile& file) { file.erase(id); });
+  return nullptr;
+}
+
+std::optional<std::vector<std::string>> DiskTier::put(const SealedEntry& sealed) {
+  {
+    // Someone removed or replaced the file, or it could not be made before.
+    const std::lock_guard lock(mutex_);
+    if (!path_.empty() && (identity_ == 0 || identity_ != identity_at(path_))) open();
+  }
+  write_use_times();
+  std::vector<std::string> evicted;
+  const auto write = [&](CacheFile& file) { evicted = file.put(sealed, capacity_); };
+  const std::shared_ptr<CacheFile> before = current();
+  // The first attempt may find the file damaged, and replace it.
+  if (!attempt(true, write) && (current() == before || !attempt(true, write))) return std::nullopt;
+  counters_.evictions += evicted.size();
+  return evicted;
+}
+
+void DiskTier::mark_used(const std::string& id) {
+  if (!use_writer_.joinable()) return;
+  const std::lock_guard lock(uses_mutex_);
+  uses_[id] = now_in_microseconds();
+}
+
+void DiskTier::write_use_times() {
+  UseTimes times;
+  {
+    const std::lock_guard lock(uses_mutex_);
+    times.swap(uses_);
+  }
+  if (!times.empty()) attempt(true, [&](CacheFile& file) { file.mark_used(times); });
+}
+
+v1::CacheReport DiskTier::totals() {
+  v1::CacheReport report;
+  attempt(false, [&](CacheFile& file) { report = file.totals(); });
+  return report;
+}
+
+v1::CacheReport DiskTier::verify() {
+  v1::CacheReport report;
+  const uint64_t entries = totals().entries();
+  if (current() && !attempt(false, [](CacheFile& file) { file.check_structure(); })) {
+    report.set_damaged(std::max<uint64_t>(entries, 1));
+    return report;
+  }
+  administer(false, [&](CacheFile& file) {
+    file.for_each([&](const std::string& id, const v1::CacheEntry& listed) {
+      if (read(id)) {
+        report.set_entries(report.entries() + 1);
+        report.set_stored_bytes(report.stored_bytes() + listed.stored_bytes());
+      } else {
+        report.set_damaged(report.damaged() + 1);
+      }
+    });
+  });
+  return report;
+}
+
+}  // namespace kiln

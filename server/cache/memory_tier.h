@@ -1,0 +1,26 @@
+// The most recently used entries, ready to answer from, under a byte cap. Thread-safe.
+#pragma once
+
+#include "server/cache/entry.h"
+
+namespace kiln {
+
+class MemoryTier {
+ public:
+  explicit MemoryTier(uint64_t capacity) : groups_(capacity) {}
+
+  // Newest first.
+  std::vector<SharedEntry> find(std::string_view group);
+  void put(const SharedEntry& entry);
+  void erase(std::string_view id);
+  void clear();
+  uint64_t bytes();
+
+ private:
+  void replace(std::string_view id, const SharedEntry& entry);
+
+  std::mutex mutex_;
+  Lru<std::vector<SharedEntry>> groups_;
+};
+
+}  // namespace kiln

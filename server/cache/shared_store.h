@@ -1,0 +1,58 @@
+// Where a fleet keeps sealed entries. Implementations are thread-safe, and may block or throw;
+// SharedTier protects requests from both.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "common/base/clock.h"
+
+namespace kiln {
+
+struct SharedOptions {
+  // redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], rediss://... or file:///PATH. Empty means none.
+  std::string url;
+  std::string password_file;
+  std::string ca_file;
+  Seconds timeout{1};
+  Seconds lease{5};
+  // Entries that no replica has read for this long are removed.
+  Seconds max_age{30 * 86400};
+  // For a folder. Redis has its own maxmemory.
+  uint64_t max_bytes = uint64_t{10} << 30U;
+};
+
+// The store as a whole is out of reach, as opposed to refusing one command.
+class Unreachable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Groups, ids and lease names are in hex.
+class SharedStore {
+ public:
+  virtual ~SharedStore() = default;
+
+  // Safe to log: it holds no password.
+  virtual std::string address() const = 0;
+  virtual void ping() = 0;
+  virtual std::vector<std::string> find(const std::string& group) = 0;
+  virtual void put(const std::string& id, const std::string& sealed) = 0;
+
+  // Takes or renews the lease, unless another holder has it. A store with no leases grants all.
+  virtual bool lease(const std::string& /*name*/, const std::string& /*holder*/) { return true; }
+  virtual void release(const std::string& /*name*/, const std::string& /*holder*/) {}
+  // Called often. Removes what is past the bounds, if that is due.
+  virtual void tidy() {}
+};
+
+// Neither connects. Both throw std::runtime_error for options that make no sense.
+std::shared_ptr<SharedStore> make_redis_store(const SharedOptions& options);
+std::shared_ptr<SharedStore> make_folder_store(const SharedOptions& options);
+
+// Reads the %XX escapes of a URL.
+std::string percent_decoded(std::string_view text);
+
+}  // namespace kiln

@@ -1,0 +1,64 @@
+// A SharedStore that can neither fail nor stall a request. After one time-out the store is left
+// alone until a background check finds it well again. What it returns is verified. Thread-safe.
+#pragma once
+
+#include <future>
+#include <set>
+
+#include "server/cache/entry.h"
+#include "server/cache/shared_store.h"
+
+namespace kiln {
+
+class SharedTier {
+ public:
+  // The right to compile for the fleet. It is renewed while it is held.
+  class Lease {
+   public:
+    Lease(SharedTier& tier, std::string_view key);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    // Also true where the store cannot say, since compiling twice is better than not at all.
+    bool try_take();
+
+   private:
+    SharedTier& tier_;
+    const std::string name_;
+    bool held_ = false;
+  };
+
+  // With an empty URL it holds nothing and grants every lease.
+  SharedTier(const SharedOptions& options, Counters& counters);
+
+  std::vector<SealedEntry> find(std::string_view group);
+  void put(const SealedEntry& sealed);
+
+ private:
+  // It may outlive the request and this object, so it must own what it uses.
+  template <class Result>
+  using Operation = std::function<Result(SharedStore&)>;
+
+  template <class Result>
+  std::future<Result> start(Operation<Result> operation);
+  template <class Result>
+  std::optional<Result> attempt(Operation<Result> operation);
+  void report(const std::exception& problem, bool unreachable);
+  void keep_up();
+
+  const Seconds timeout_;
+  Counters& counters_;
+  const std::shared_ptr<SharedStore> store_;
+  const std::string holder_;
+  std::atomic<bool> down_ = false;
+  std::atomic<bool> warned_of_refusal_ = false;
+  std::mutex leases_mutex_;
+  std::set<std::string> leases_;
+  // A hung folder must not collect one stuck thread a second.
+  std::future<bool> check_;
+  std::future<bool> tidying_;
+  std::jthread keeper_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,64 @@
+#include "server/cache/transfer.h"
+
+#include <fcntl.h>
+
+#include "common/base/text.h"
+
+namespace kiln {
+namespace {
+
+// Beside the cache if that can be written, since there is room for its size there.
+fs::path scratch_file(Cache& cache) {
+  const fs::path& own = cache.disk().path();
+  return partial_path(
+      ::access(own.parent_path().c_str(), W_OK) == 0 ? own : fs::temp_directory_path() / "");
+}
+
+}  // namespace
+
+void export_cache(Cache& cache, const std::function<void(std::string_view)>& write) {
+  const ScopedPath copy(scratch_file(cache));
+  cache.disk().administer(false, [&](CacheFile& file) { file.copy_to(copy.path()); });
+  const MappedFile mapped(copy.path());
+  for (size_t at = 0; at < mapped.bytes().size(); at += kMiB)
+    write(mapped.bytes().substr(at, kMiB));
+}
+
+v1::CacheReport import_cache(Cache& cache, const std::function<bool(std::string&)>& read) {
+  cache.disk().administer(true, [](CacheFile&) {});
+  const ScopedPath upload(scratch_file(cache));
+  // SQLite makes these if it is given a daemon's own file, which is in WAL mode.
+  const ScopedPath log(upload.path().string() + "-wal");
+  const ScopedPath index(upload.path().string() + "-shm");
+  {
+    const Fd fd(::open(upload.path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!fd) throw_errno("cannot write " + upload.path().string());
+    for (std::string piece; read(piece);) write_all(fd.get(), piece, upload.path());
+  }
+  v1::CacheReport report;
+  try {
+    CacheFile source(upload.path(), false);
+    source.for_each([&](const std::string& id, const v1::CacheEntry&) {
+      SealedEntry sealed{nullptr, source.read(id).value_or("")};
+      sealed.entry = unseal(sealed.bytes);
+      if (!sealed.entry || sealed.entry->id != id) {
+        report.set_damaged(report.damaged() + 1);
+        return;
+      }
+      if (!cache.keep(sealed))
+        throw ServiceError(StatusCode::kUnavailable,
+                           "the cache cannot be written; the daemon's log says why");
+      report.set_entries(report.entries() + 1);
+      report.set_stored_bytes(report.stored_bytes() + sealed.bytes.size());
+    });
+  } catch (const ServiceError&) {
+    throw;
+  } catch (const std::runtime_error& problem) {
+    throw ServiceError(StatusCode::kInvalidArgument,
+                       fmt::format("not a whole Kiln export ({} entries were read): {}",
+                                   report.entries(), problem.what()));
+  }
+  return report;
+}
+
+}  // namespace kiln

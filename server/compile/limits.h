@@ -1,0 +1,25 @@
+// What one request may cost. Each has a flag of kilnd, and a refusal names it.
+#pragma once
+
+#include <cstdint>
+
+namespace kiln {
+
+constexpr uint64_t kMiB = uint64_t{1} << 20U;
+
+struct Limits {
+  uint64_t source_bytes = 16 * kMiB;
+  // Of all the headers of one compile, in memory and on disk.
+  uint64_t header_bytes = 128 * kMiB;
+  uint64_t headers = 20000;
+  // Items of a batch, variants of a selection, or targets of a request.
+  uint64_t batch = 10000;
+  // Targets times devices times launches.
+  uint64_t checks = 100000;
+  // Waiting compiles of one priority.
+  uint64_t queue = 1024;
+  double compile_seconds = 600;
+  uint64_t worker_memory = 8192 * kMiB;
+};
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+// What a compile looked for on disk, in order, found or not. With the plan's key it covers every
+// input, so an entry is a hit exactly when its manifest still describes the caller's files.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace kiln {
+
+struct LookUp {
+  // As NVRTC saw it.
+  std::string path;
+  // Empty for a file that was not there.
+  std::string sha256;
+  // The position of the first look-up that reached the same file. `#pragma once` depends on it.
+  uint32_t first_seen = 0;
+
+  bool operator==(const LookUp&) const = default;
+};
+
+using Manifest = std::vector<LookUp>;
+
+inline uint64_t bytes_in(const Manifest& manifest) {
+  constexpr uint64_t kAllocatorOverhead = 64;
+  uint64_t bytes = 0;
+  for (const LookUp& look_up : manifest) {
+    bytes += sizeof look_up + look_up.path.size() + kAllocatorOverhead;
+  }
+  return bytes;
+}
+
+}  // namespace kiln

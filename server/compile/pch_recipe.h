@@ -1,0 +1,36 @@
+// How a call is rewritten to build or to use a precompiled header. Pure functions.
+//
+// NVRTC refuses a PCH if any -D differs, which would defeat every sweep. So a macro can be
+// "moved": on the command line it becomes a tripwire, whose expansion is an error, and it gets its
+// real value after the prefix. If the prefix compiles with the tripwire, it never used the value.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "common/nvrtc/call.h"
+#include "server/compile/source_scan.h"
+
+namespace kiln {
+
+using Macros = std::map<std::string, std::string>;
+using MacroNames = std::set<std::string>;
+
+// The object-like macros that the options define once.
+Macros movable_macros(const std::vector<std::string>& options);
+
+// A digest of all that a prefix's PCH depends on, but for files and the movable macros' values.
+std::string pch_context(const NvrtcCall& call, const Macros& movable);
+
+// Compiles the prefix alone and stops before the back end, with exactly one error.
+NvrtcCall prefix_call(const NvrtcCall& call, const IncludePrefix& prefix, const MacroNames& moved,
+                      bool create);
+// Whether that error is all that the compiler had to say. A PCH does not repeat warnings.
+bool prefix_was_clean(const NvrtcOutput& output);
+
+NvrtcCall call_with_pch(const NvrtcCall& call, const IncludePrefix& prefix,
+                        const MacroNames& moved);
+// Whether the plain call is sure to have given the same, log included.
+bool stands_for_plain(const NvrtcOutput& output);
+
+}  // namespace kiln

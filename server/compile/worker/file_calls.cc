@@ -1,0 +1,137 @@
+#include "server/compile/worker/file_calls.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <unordered_map>
+
+#include "common/base/wire.h"
+#include "server/compile/worker/protocol.h"
+
+namespace kiln::worker {
+namespace {
+
+struct File {
+  // S_IFREG, S_IFDIR, or 0 for what is absent.
+  uint64_t type = 0;
+  uint64_t inode = 0;
+  std::string text;
+};
+
+struct Served {
+  FileSetting setting;
+  std::unordered_map<std::string, File> files;
+};
+
+Served& served() {
+  static Served instance;
+  return instance;
+}
+
+template <class Result>
+Result fail_with(int error, Result result) {
+  errno = error;
+  return result;
+}
+
+bool is_pch(const char* path) {
+  return served().setting.pch >= 0 && std::strcmp(path, kPchPath) == 0;
+}
+
+// NVRTC backs its PCH heap with private mappings of a sparse temporary file. /dev/zero gives the
+// same zeros, with no disk and no copy. It is opened before the sandbox closes.
+const int zeros = ::openat(AT_FDCWD, "/dev/zero", O_RDWR | O_CLOEXEC);
+
+// TMPDIR is not set in a worker.
+bool is_heap_file(std::string_view path) { return path.starts_with("/tmp/edg"); }
+
+File* look_up(const char* path) {
+  const int socket = served().setting.socket;
+  const auto [entry, is_new] = served().files.try_emplace(path);
+  File& file = entry->second;
+  if (is_new && socket >= 0) {
+    try {
+      wire::Writer().number(kLookUp).text(path).send(socket);
+      wire::Reader answer = wire::Reader::expect(socket);
+      file = {answer.number(), answer.number(), answer.text()};
+    } catch (const std::exception&) {
+      // Going on would make a lost header look like a missing one.
+      ::_exit(1);
+    }
+  }
+  return file.type != 0 ? &file : nullptr;
+}
+
+int describe(const char* path, struct stat* status) {
+  if (is_pch(path)) return ::fstat(served().setting.pch, status);
+  const std::vector<std::string>& unasked = served().setting.unasked;
+  const bool skip =
+      !served().files.contains(path) &&
+      (is_heap_file(path) || std::find(unasked.begin(), unasked.end(), path) != unasked.end());
+  const File* file = skip ? nullptr : look_up(path);
+  if (file == nullptr) return fail_with(ENOENT, -1);
+  *status = {};
+  status->st_dev = 1;
+  status->st_ino = file->inode;
+  status->st_mode = static_cast<mode_t>(file->type) | 0555U;
+  status->st_nlink = 1;
+  status->st_size = static_cast<off_t>(file->text.size());
+  status->st_mtime = 1;
+  return 0;
+}
+
+int open_pch() {
+  ::lseek(served().setting.pch, 0, SEEK_SET);
+  return ::dup(served().setting.pch);
+}
+
+FILE* open_stream(const char* path, const char* mode) {
+  if (is_pch(path)) return ::fdopen(open_pch(), mode);
+  if (mode[0] != 'r' || std::strchr(mode, '+') != nullptr) {
+    return is_heap_file(path) ? ::fdopen(::dup(zeros), mode) : fail_with<FILE*>(EACCES, nullptr);
+  }
+  File* file = look_up(path);
+  if (file == nullptr || file->type != S_IFREG) return fail_with<FILE*>(ENOENT, nullptr);
+  return ::fmemopen(file->text.data(), file->text.size(), "r");
+}
+
+int open_descriptor(const char* path) { return is_pch(path) ? open_pch() : fail_with(ENOENT, -1); }
+
+char* copy_out(const std::string& text, char* buffer, size_t size) {
+  if (buffer == nullptr) return ::strdup(text.c_str());
+  if (text.size() >= size) return fail_with<char*>(ERANGE, nullptr);
+  return static_cast<char*>(std::memcpy(buffer, text.c_str(), text.size() + 1));
+}
+
+}  // namespace
+
+void begin_compile(FileSetting setting) { served() = {std::move(setting), {}}; }
+
+// The label gives each libc's name without clashing with how its headers declare that name.
+#define KILN_DEFINE_LIBC(symbol, result, parameters, value)                               \
+  __attribute__((visibility("default"))) result own_##symbol parameters __asm__(#symbol); \
+  result own_##symbol parameters { return value; }
+
+KILN_DEFINE_LIBC(fopen, FILE*, (const char* path, const char* mode), open_stream(path, mode))
+KILN_DEFINE_LIBC(fopen64, FILE*, (const char* path, const char* mode), open_stream(path, mode))
+KILN_DEFINE_LIBC(open, int, (const char* path), open_descriptor(path))
+KILN_DEFINE_LIBC(open64, int, (const char* path), open_descriptor(path))
+KILN_DEFINE_LIBC(stat, int, (const char* path, struct stat* out), describe(path, out))
+KILN_DEFINE_LIBC(stat64, int, (const char* path, struct stat* out), describe(path, out))
+KILN_DEFINE_LIBC(lstat, int, (const char* path, struct stat* out), describe(path, out))
+KILN_DEFINE_LIBC(__xstat, int, (int, const char* path, struct stat* out), describe(path, out))
+KILN_DEFINE_LIBC(__xstat64, int, (int, const char* path, struct stat* out), describe(path, out))
+KILN_DEFINE_LIBC(__lxstat, int, (int, const char* path, struct stat* out), describe(path, out))
+KILN_DEFINE_LIBC(access, int, (), fail_with(ENOENT, -1))
+KILN_DEFINE_LIBC(opendir, void*, (), fail_with<void*>(ENOENT, nullptr))
+KILN_DEFINE_LIBC(realpath, char*, (), fail_with<char*>(ENOENT, nullptr))
+KILN_DEFINE_LIBC(unlink, int, (const char* path),
+                 is_pch(path) || is_heap_file(path) ? 0 : fail_with(EACCES, -1))
+KILN_DEFINE_LIBC(remove, int, (const char* path), is_pch(path) ? 0 : fail_with(EACCES, -1))
+KILN_DEFINE_LIBC(getcwd, char*, (char* buffer, size_t size),
+                 copy_out(served().setting.working_directory, buffer, size))
+
+}  // namespace kiln::worker

@@ -1,0 +1,55 @@
+// The long-lived processes in which one toolchain compiles. Thread-safe. It starts as many as
+// are asked for at once; the Scheduler bounds that.
+#pragma once
+
+#include <memory>
+
+#include "common/nvrtc/call.h"
+#include "server/compile/reading.h"
+#include "server/compile/zygote.h"
+#include "server/support/demand.h"
+
+namespace kiln {
+
+struct Job {
+  const NvrtcCall& call;
+  Reading& reading;
+  const Demand& demand;
+  bool strict = false;
+  // The file behind kPchPath, or -1.
+  int pch = -1;
+};
+
+class WorkerPool {
+ public:
+  // Throws std::runtime_error, saying why NVRTC does not work.
+  WorkerPool(const NvrtcInstallation& installation, fs::path program, const Limits& limits,
+             Counters& counters);
+  ~WorkerPool();
+
+  const ToolchainInfo& info() const { return info_; }
+  const std::string& sandbox() const { return sandbox_; }
+  // Precompiled headers work only among the workers of one generation.
+  pid_t generation();
+
+  // A compile that is past a limit or crashes twice throws a Refusal, and one that nobody wants
+  // any more a ServiceError. Whatever is thrown, its worker is killed.
+  NvrtcOutput run(const Job& job);
+
+ private:
+  class Worker;
+
+  std::unique_ptr<Worker> take();
+  std::unique_ptr<Worker> fork();
+
+  const fs::path program_;
+  const Limits& limits_;
+  Counters& counters_;
+  std::mutex mutex_;
+  std::shared_ptr<Zygote> zygote_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+  const ToolchainInfo info_;
+  const std::string sandbox_;
+};
+
+}  // namespace kiln

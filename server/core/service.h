@@ -1,0 +1,54 @@
+// Everything that the daemon does, with no gRPC in it. Thread-safe. What is wrong with a kernel
+// is in the response; anything else is thrown as a ServiceError.
+#pragma once
+
+#include "common/base/clock.h"
+#include "server/cache/cache.h"
+
+namespace kiln {
+
+struct ServiceOptions {
+  CompilerOptions compiler;
+  CacheOptions cache;
+};
+
+struct Caller {
+  const std::atomic<bool>& cancelled;
+  // Null for a caller that offers no files.
+  FileSource* files = nullptr;
+};
+
+class Service {
+ public:
+  explicit Service(const ServiceOptions& options);
+
+  v1::CompileResponse compile(const v1::CompileRequest& request, const Caller& caller);
+  // Never waits. Returns false if the memory tier does not have it all.
+  bool compile_from_memory(const v1::CompileRequest& request, v1::CompileResponse& response);
+  // `emit` is called from several threads.
+  void compile_batch(const v1::BatchRequest& request, const Caller& caller,
+                     const std::function<void(v1::BatchResult)>& emit);
+  v1::SelectResponse select(const v1::SelectRequest& request, const Caller& caller);
+  v1::ExplainResponse explain(const v1::CompileRequest& request, const Caller& caller);
+
+  v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request);
+  v1::ValidateResponse validate(const v1::ValidateRequest& request);
+
+  v1::Toolchain add_toolchain(const fs::path& path);
+  v1::ListToolchainsResponse list_toolchains();
+  v1::Stats stats();
+  v1::ListCacheResponse list_cache(const v1::ListCacheRequest& request);
+  v1::CacheReport prune_cache(const v1::PruneCacheRequest& request);
+
+  Toolchains& toolchains() { return compiler_.toolchains(); }
+  Cache& cache() { return cache_; }
+  Counters& counters() { return counters_; }
+
+ private:
+  Counters counters_;
+  Compiler compiler_;
+  Cache cache_;
+  const Clock::time_point started_ = Clock::now();
+};
+
+}  // namespace kiln

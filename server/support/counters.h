@@ -1,0 +1,48 @@
+// What the daemon counts, for GetStats and for metrics. Lock-free.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace kiln {
+
+using Counter = std::atomic<uint64_t>;
+
+struct Timings {
+  static constexpr std::array kBounds = {0.001, 0.01, 0.05, 0.1,  0.25, 0.5,  1.0,
+                                         2.5,   5.0,  10.0, 30.0, 60.0, 300.0};
+
+  void add(double seconds) {
+    ++buckets[std::lower_bound(kBounds.begin(), kBounds.end(), seconds) - kBounds.begin()];
+    total_seconds += seconds;
+  }
+
+  // The last is for what is past every bound.
+  std::array<Counter, kBounds.size() + 1> buckets{};
+  std::atomic<double> total_seconds = 0;
+};
+
+struct Counters {
+  Counter requests = 0;
+  Counter compiles = 0;
+  Counter failed_compiles = 0;
+  Counter self_tests = 0;
+  Counter memory_hits = 0;
+  Counter disk_hits = 0;
+  Counter remote_hits = 0;
+  Counter joined = 0;
+  Counter evictions = 0;
+  Counter damaged_entries = 0;
+  Counter remote_errors = 0;
+  Counter worker_restarts = 0;
+  Counter header_bytes_received = 0;
+  Counter pch_builds = 0;
+  Counter pch_uses = 0;
+  std::atomic<double> saved_seconds = 0;
+  Timings compile_time;
+  Timings queue_time;
+};
+
+}  // namespace kiln

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+
+#include "kiln/errors.h"
+
+namespace kiln {
+
+// Whoever waits for a piece of work. Both answers may change while it runs; any thread may ask.
+class Demand {
+ public:
+  // How long a wait may last before it asks again.
+  static constexpr std::chrono::milliseconds kPoll{25};
+
+  virtual ~Demand() = default;
+  virtual bool interactive() const = 0;
+  virtual bool abandoned() const = 0;
+
+  void throw_if_abandoned() const {
+    if (abandoned()) throw ServiceError(StatusCode::kCancelled, "the request was cancelled");
+  }
+};
+
+}  // namespace kiln

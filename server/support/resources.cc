@@ -1,0 +1,63 @@
+#include "server/support/resources.h"
+
+#include <sched.h>
+
+#include "common/base/text.h"
+
+namespace kiln {
+namespace {
+
+std::string read_or_empty(const fs::path& path) {
+  try {
+    return std::string(trim(read_file(path)));
+  } catch (const std::system_error&) {
+    return "";
+  }
+}
+
+// "max" and "-1" do not parse, and mean no limit.
+void apply_limits(Resources& resources, const fs::path& folder) {
+  const std::string cpu = read_or_empty(folder / "cpu.max") + " " +
+                          read_or_empty(folder / "cpu.cfs_quota_us") + " " +
+                          read_or_empty(folder / "cpu.cfs_period_us");
+  if (const auto words = split(cpu, ' '); words.size() == 2) {
+    const auto quota = parse_unsigned(words[0]);
+    const uint64_t period = parse_unsigned(words[1]).value_or(0);
+    if (quota && period > 0) {
+      const uint64_t cpus = (*quota + period - 1) / period;
+      resources.cpus = static_cast<uint32_t>(std::clamp<uint64_t>(cpus, 1, resources.cpus));
+    }
+  }
+  for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+    const uint64_t bytes = parse_unsigned(read_or_empty(folder / name)).value_or(UINT64_MAX);
+    resources.memory_bytes = std::min(resources.memory_bytes, bytes);
+  }
+}
+
+}  // namespace
+
+Resources within_cgroup(Resources host, std::string_view membership, const fs::path& mount) {
+  for (const std::string_view line : split(membership, '\n')) {
+    const std::string_view controllers = between(line, ":", ":").value_or("");
+    fs::path folder = mount / controllers;
+    apply_limits(host, folder);
+    const size_t path = std::min(line.find(":/"), line.size() - 1) + 1;
+    for (const std::string_view name : split(line.substr(path), '/')) {
+      folder /= name;
+      apply_limits(host, folder);
+    }
+  }
+  return host;
+}
+
+Resources available_resources() {
+  cpu_set_t allowed;
+  const long cpus = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : ::sysconf(_SC_NPROCESSORS_ONLN);
+  const Resources host{static_cast<uint32_t>(cpus),
+                       static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE))};
+  return within_cgroup(host, read_or_empty("/proc/self/cgroup"), "/sys/fs/cgroup");
+}
+
+}  // namespace kiln
