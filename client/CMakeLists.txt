@@ -1,0 +1,38 @@
+kiln_library(kiln_loader SOURCES cpp/driver.cc cpp/module.cc LINKS kiln_common)
+target_include_directories(kiln_loader PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include>)
+
+kiln_library(kiln_client
+  SOURCES cpp/client.cc cpp/connection.cc cpp/endpoint.cc cpp/native.cc cpp/roots.cc
+  LINKS kiln_loader kiln_service)
+set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
+
+kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
+  FILES client/cli/python_relay.proto client/cli/recording.proto LINKS kiln_messages)
+kiln_library(kiln_cli
+  SOURCES
+    cli/daemon_commands.cc cli/kernel_commands.cc cli/manifest.cc cli/nvrtc_choice.cc
+    cli/nvrtc_relay.cc cli/python_relay.cc cli/recording.cc cli/report.cc cli/run.cc
+    cli/toml_reader.cc cli/warm.cc cli/warm_report.cc
+  LINKS kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
+kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
+
+# Libraries that are loaded into other people's processes export their own functions and no more.
+function(kiln_guest_library target exports)
+  add_library(${target} SHARED ${ARGN})
+  kiln_settings(${target})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs=ALL)
+  set_property(TARGET ${target} PROPERTY LINK_DEPENDS ${exports})
+endfunction()
+
+# The drop-in brings its own C++ library, so that it loads nothing into the program but itself.
+foreach(major 12 13)
+  configure_file(nvrtc/exports.map.in nvrtc${major}.map)
+  kiln_guest_library(kiln_nvrtc${major} ${CMAKE_CURRENT_BINARY_DIR}/nvrtc${major}.map
+    nvrtc/api.cc nvrtc/runtime.cc)
+  target_compile_definitions(kiln_nvrtc${major} PRIVATE KILN_NVRTC_MAJOR=${major})
+  target_link_libraries(kiln_nvrtc${major} PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
+  set_target_properties(kiln_nvrtc${major} PROPERTIES OUTPUT_NAME nvrtc SUFFIX .so.${major})
+endforeach()
+
+kiln_guest_library(kiln_launcher ${CMAKE_CURRENT_SOURCE_DIR}/python/exports.map python/launcher.cc)
+target_link_libraries(kiln_launcher PRIVATE kiln_loader)

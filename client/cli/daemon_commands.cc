@@ -1,0 +1,184 @@
+// The commands that are about the daemon and its cache, not about a kernel.
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/report.h"
+#include "common/base/per_user.h"
+#include "common/base/text.h"
+#include "common/launch/devices.h"
+
+namespace kiln::cli {
+namespace {
+
+Client without_starting(const Common& common) {
+  ClientOptions options = common.client;
+  options.start_daemon = false;
+  return Client(options);
+}
+
+// Nothing if the per-user daemon is not running.
+std::optional<v1::Stats> stats_if_running(Client& client, const CallOptions& call) {
+  try {
+    return client.stats(call);
+  } catch (const ServiceError& problem) {
+    if (problem.code() == StatusCode::kUnavailable && client.is_per_user()) return std::nullopt;
+    throw;
+  }
+}
+
+int print_running(const Common& common, const Client& client, const v1::Stats& stats) {
+  if (common.json) {
+    print_json(stats);
+  } else {
+    print(fmt::format("kilnd {} is running as process {}", stats.version(), stats.pid()));
+    if (client.is_per_user())
+      print("  socket " + per_user_socket().string() + "\n  log    " +
+            per_user_socket().replace_extension(".log").string());
+  }
+  return kDone;
+}
+
+int print_report(const Common& common, const v1::CacheReport& report, std::string_view what) {
+  if (common.json) {
+    print_json(report);
+  } else {
+    print(fmt::format("{} entries ({} B) {}", grouped(report.entries()),
+                      grouped(report.stored_bytes()), what));
+  }
+  if (report.damaged() == 0) return kDone;
+  print_error(fmt::format("{} damaged entries were dropped", grouped(report.damaged())));
+  return kRefused;
+}
+
+std::string utc_time(std::time_t seconds) {
+  std::tm parts{};
+  std::array<char, 32> text{};
+  if (::gmtime_r(&seconds, &parts) != nullptr)
+    std::strftime(text.data(), text.size(), "%FT%TZ", &parts);
+  return text.data();
+}
+
+}  // namespace
+
+int targets(const Common& common) {
+  const v1::ListToolchainsResponse response = Client(common.client).list_toolchains(common.call);
+  if (common.json) return print_json(response), kDone;
+  for (const v1::Toolchain& toolchain : response.toolchains()) {
+    print(fmt::format("NVRTC {}{}, id {}\n  {}\n  {}\n", toolchain.version(),
+                      toolchain.is_default() ? " (default)" : "", toolchain.id(),
+                      toolchain.library(), join(toolchain.targets(), " ")));
+  }
+  std::vector<Row> rows = {{"GPU", "target", "SMs", "shared memory per block"}};
+  for (const v1::Device& device : response.products()) {
+    rows.push_back({device.name(), most_specific_target(sm_of(device)).name(),
+                    device.sm_count() ? std::to_string(device.sm_count()) : "varies",
+                    grouped(device.limits().shared_bytes_per_block_opt_in()) + " B"});
+  }
+  print_table(rows);
+  return kDone;
+}
+
+int stats(const Common& common) {
+  const v1::Stats stats = Client(common.client).stats(common.call);
+  if (common.json) return print_json(stats), kDone;
+  print_table({
+      {"daemon", fmt::format("{}, process {}, up {:.0f} s, sandbox: {}", stats.version(),
+                             stats.pid(), stats.uptime_seconds(), stats.sandbox())},
+      {"requests", grouped(stats.requests())},
+      {"compiles", fmt::format("{} in {:.1f} s, and {} that failed", grouped(stats.compiles()),
+                               stats.compile_seconds(), grouped(stats.failed_compiles()))},
+      {"hits", fmt::format("{} ({} memory, {} disk, {} remote, {} joined), saving {:.1f} s",
+                           grouped(stats.hits()), stats.memory_hits(), stats.disk_hits(),
+                           stats.remote_hits(), stats.joined(), stats.saved_seconds())},
+      {"cache",
+       fmt::format("{} entries, {} B on disk, {} B in memory, {} evicted, {} damaged",
+                   grouped(stats.cache_entries()), grouped(stats.cache_bytes()),
+                   grouped(stats.memory_bytes()), stats.evictions(), stats.damaged_entries())},
+      {"workers", fmt::format("{} ({} running, {} queued, {} restarts)", stats.workers(),
+                              stats.running(), stats.queued(), stats.worker_restarts())},
+      {"precompiled", fmt::format("{} built, {} uses, {} B", stats.pch_builds(), stats.pch_uses(),
+                                  grouped(stats.pch_bytes()))},
+      {"remote errors", grouped(stats.remote_errors())},
+  });
+  return kDone;
+}
+
+int health(const Common& common) {
+  const bool serving = without_starting(common).is_serving(common.call);
+  print(common.json ? fmt::format("{{\"serving\": {}}}", serving)
+        : serving   ? "serving"
+                    : "not serving");
+  return serving ? kDone : kServiceFailed;
+}
+
+int start_daemon(const Common& common) {
+  Client client(common.client);
+  return print_running(common, client, client.stats(common.call));
+}
+
+int daemon_status(const Common& common) {
+  Client client = without_starting(common);
+  if (const std::optional<v1::Stats> stats = stats_if_running(client, common.call))
+    return print_running(common, client, *stats);
+  print_error("the daemon is not running");
+  return kServiceFailed;
+}
+
+int stop_daemon(const Common& common) {
+  Client client = without_starting(common);
+  if (client.is_per_user() && !stats_if_running(client, common.call))
+    return print_error("the daemon is not running"), kDone;
+  client.shutdown(common.call);
+  if (client.is_per_user()) {
+    // It holds this lock until it has closed its cache.
+    const Fd lock(::open(lock_file_of(per_user_socket()).c_str(), O_RDONLY | O_CLOEXEC));
+    constexpr int kMostTries = 3000;
+    for (int tries = 0; lock && tries < kMostTries && ::flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
+         ++tries)
+      ::usleep(10000);
+  }
+  return kDone;
+}
+
+int list_cache(const Common& common) {
+  Client client(common.client);
+  v1::ListCacheResponse all;
+  for (v1::ListCacheRequest request;;) {
+    const v1::ListCacheResponse page = client.list_cache(request, common.call);
+    if (page.entries().empty()) break;
+    all.MergeFrom(page);
+    request.set_after_id(page.entries().rbegin()->id());
+  }
+  if (common.json) return print_json(all), kDone;
+  std::vector<Row> rows = {{"id", "target", "bytes", "last used", "name"}};
+  for (const v1::CacheEntry& entry : all.entries()) {
+    rows.push_back({entry.id(), entry.target(), grouped(entry.stored_bytes()),
+                    utc_time(entry.last_used()),
+                    entry.name() + (entry.failed() ? " (failed)" : "")});
+  }
+  print_table(rows);
+  return kDone;
+}
+
+int prune_cache(const Common& common, const v1::PruneCacheRequest& request) {
+  if (request.ByteSizeLong() == 0)
+    throw UsageError("say what to remove: --max-size, --unused-for or --all");
+  return print_report(common, Client(common.client).prune_cache(request, common.call), "removed");
+}
+
+int verify_cache(const Common& common) {
+  return print_report(common, Client(common.client).verify_cache(common.call), "are sound");
+}
+
+int export_cache(const Common& common, const std::string& file) {
+  Client(common.client).export_cache(file, common.call);
+  print_error("exported to " + file);
+  return kDone;
+}
+
+int import_cache(const Common& common, const std::string& file) {
+  return print_report(common, Client(common.client).import_cache(file, common.call), "imported");
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,205 @@
+// compile, select, explain and check.
+#include "client/cli/commands.h"
+#include "client/cli/manifest.h"
+#include "client/cli/report.h"
+#include "client/cpp/native.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/nvrtc/options.h"
+
+namespace kiln::cli {
+namespace {
+
+const std::string& utf8(const std::string& text) {
+  if (valid_utf8(text) != text)
+    throw UsageError(fmt::format("'{}' is not UTF-8", valid_utf8(text)));
+  return text;
+}
+
+v1::CompileRequest request_from(const Common& common, const CompileFlags& flags, Client& client) {
+  v1::CompileRequest request = flags.request;
+  *request.mutable_program() = flags.program.load();
+  for (const v1::Launch& launch : flags.launch.launches()) *request.add_launches() = launch;
+  flags.gpus.apply_to(request);
+  const auto names_target = [](const Option& option) {
+    return option.is(OptionRole::kArchitecture) && option.value != "native";
+  };
+  if (request.targets().empty() &&
+      std::ranges::none_of(parse_options(flags.program.options), names_target)) {
+    request.add_targets("native");
+  }
+  request.set_omit_binary(flags.output_file.empty());
+  request.set_toolchain(common.toolchain_for(client));
+  return request;
+}
+
+// Writes the binary unless something was refused, and takes it out of the result.
+void save_binary(v1::TargetResult& result, const std::string& pattern, bool one_of_several) {
+  if (pattern.empty() || !result.has_artifact()) return;
+  fs::path path = replace_all(pattern, "{target}", result.target());
+  if (one_of_several && !contains(pattern, "{target}"))
+    path.replace_extension(result.target() + path.extension().string());
+  if (error_of(result) == nullptr) write_file(path, result.artifact().binary());
+  result.mutable_artifact()->clear_binary();
+  if (result.has_raw()) result.mutable_raw()->clear_ptx();
+}
+
+void print_explanation(const v1::Explanation& explanation) {
+  print(
+      fmt::format("{}: {}", explanation.target(),
+                  explanation.cached() ? "cached as " + explanation.artifact_id() : "not cached"));
+  print_diagnostics(explanation.diagnostics(), true);
+  std::vector<Row> rows = {{"  key", explanation.request_key()}};
+  for (const auto& field : explanation.key_fields())
+    rows.push_back({"    " + field.name(), field.value()});
+  rows.push_back({"  NVRTC is given",
+                  explanation.program_name() + " " + join(explanation.effective_options(), " ")});
+  for (const auto& folder : explanation.folders()) {
+    rows.push_back({"    " + folder.seen_as(),
+                    folder.path().empty() ? "Kiln's stand-in headers" : folder.path()});
+  }
+  for (const auto& look_up : explanation.look_ups()) {
+    rows.push_back(
+        {look_up.sha256().empty() ? "  absent" : "  read " + look_up.sha256().substr(0, 12),
+         look_up.path()});
+  }
+  for (const std::string& file : explanation.changed_files()) rows.push_back({"  changed", file});
+  print_table(rows);
+}
+
+v1::SelectRequest select_request_from(const SelectFlags& flags, CallOptions& call) {
+  v1::SelectRequest request;
+  request.mutable_variants()->Add(flags.variants.begin(), flags.variants.end());
+  if (flags.manifest.empty() && flags.variants.empty())
+    throw UsageError("select needs a manifest, or --variant for each variant");
+  if (!flags.manifest.empty()) {
+    const Manifest manifest = read_manifest(flags.manifest);
+    call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
+    for (const ManifestItem& item : manifest.items) {
+      v1::Variant& variant = *request.add_variants();
+      variant.set_name(item.name);
+      *variant.mutable_program() = item.request.program();
+      *variant.mutable_launches() = item.request.launches();
+    }
+    *request.mutable_targets() = manifest.defaults.targets();
+    *request.mutable_devices() = manifest.defaults.devices();
+    request.set_toolchain(manifest.defaults.toolchain());
+  }
+  flags.gpus.apply_to(request);
+  if (request.targets().empty()) request.add_targets("native");
+  request.set_omit_binary(flags.output_file.empty());
+  return request;
+}
+
+void print_selection(const v1::Selection& selection) {
+  print(fmt::format("{}: {}", target_label(selection.target(), selection.device()),
+                    selection.has_error() ? "no variant" : selection.variant()));
+  for (const v1::Selection::Loss& loss : selection.rejected()) {
+    print(fmt::format("  not {}: {}", loss.variant(),
+                      replace_all(describe(loss.error()), "\n", "\n  ")));
+  }
+  print_verdicts(selection.result().verdicts());
+  if (selection.has_error()) print_error(describe(selection.error()));
+}
+
+}  // namespace
+
+v1::Program ProgramFlags::load() const {
+  v1::Program program = program_from_file(file == "-" ? "/dev/null" : utf8(file));
+  if (file == "-") {
+    program.set_source_data(read_all(STDIN_FILENO, "standard input"));
+    program.set_name("stdin.cu");
+  }
+  for (const std::string& define : defines) program.add_options("-D" + utf8(define));
+  for (const std::string& folder : include_folders) program.add_options("-I" + utf8(folder));
+  for (const std::string& option : options) program.add_options(utf8(option));
+  for (const std::string& name : names) program.add_name_expressions(utf8(name));
+  return program;
+}
+
+std::vector<v1::Launch> LaunchFlags::launches() const {
+  std::vector<v1::Launch> all;
+  if (kernels.empty() && launch.ByteSizeLong() > 0) all.push_back(launch);
+  for (const std::string& kernel : kernels) all.emplace_back(launch).set_kernel(utf8(kernel));
+  return all;
+}
+
+int compile(const Common& common, const CompileFlags& flags) {
+  std::error_code either_missing;
+  if (fs::equivalent(flags.program.file, flags.output_file, either_missing))
+    throw UsageError("the output would overwrite the source");
+  Client client(common.client);
+  v1::CompileResponse response;
+  try {
+    response = client.compile(request_from(common, flags, client), common.call);
+  } catch (const Refusal& refusal) {
+    v1::TargetResult& result = *response.add_results();
+    result.set_target(flags.gpus.targets.empty() ? "native" : join(flags.gpus.targets, ", "));
+    *result.mutable_error() = refusal.error();
+  }
+  bool refused = false;
+  for (v1::TargetResult& result : *response.mutable_results()) {
+    save_binary(result, flags.output_file, response.results_size() > 1);
+    const v1::Error* error = error_of(result);
+    refused = refused || error != nullptr;
+    if (!common.json) print_result(result);
+    if (common.json && error != nullptr) print_error(describe(*error));
+  }
+  if (common.json) print_json(response);
+  return refused ? kRefused : kDone;
+}
+
+int explain(const Common& common, const CompileFlags& flags) {
+  Client client(common.client);
+  const v1::ExplainResponse response =
+      client.explain(request_from(common, flags, client), common.call);
+  if (common.json) print_json(response);
+  int status = kDone;
+  for (const v1::Explanation& explanation : response.explanations()) {
+    if (explanation.has_error()) {
+      print_error(describe(explanation.error()));
+      status = kRefused;
+    } else if (!common.json) {
+      print_explanation(explanation);
+    }
+  }
+  return status;
+}
+
+int select(const Common& common, const SelectFlags& flags) {
+  CallOptions call = common.call;
+  v1::SelectRequest request = select_request_from(flags, call);
+  Client client(common.client);
+  if (const std::string toolchain = common.toolchain_for(client); !toolchain.empty())
+    request.set_toolchain(toolchain);
+  v1::SelectResponse response = client.select(request, call);
+  for (v1::Selection& selection : *response.mutable_selections()) {
+    if (selection.has_result())
+      save_binary(*selection.mutable_result(), flags.output_file, response.selections_size() > 1);
+    if (!common.json) print_selection(selection);
+  }
+  if (common.json) print_json(response);
+  return std::ranges::any_of(response.selections(), &v1::Selection::has_error) ? kRefused : kDone;
+}
+
+// Needs no daemon.
+int check(const Common& common, const CompileFlags& flags) {
+  v1::ValidateRequest request;
+  request.set_cubin(read_file(flags.program.file));
+  for (const v1::Launch& launch : flags.launch.launches()) *request.add_launches() = launch;
+  for (const std::string& device : flags.gpus.devices)
+    request.add_devices()->set_name(utf8(device));
+  resolve_native(*request.mutable_devices());
+  const v1::ValidateResponse response = validate_subject(request, {});
+  if (response.has_error()) throw Refusal(response.error());
+  if (common.json) {
+    print_json(response);
+  } else {
+    print(fmt::format("{}: built for {}", flags.program.file, response.artifact().target()));
+    print_kernels(response.artifact());
+    print_verdicts(response.verdicts());
+  }
+  return first_refusal(response.verdicts()) != nullptr ? kRefused : kDone;
+}
+
+}  // namespace kiln::cli

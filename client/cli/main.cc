@@ -1,0 +1,280 @@
+// The command line. Scripts depend on these spellings.
+#include <csignal>
+
+#include "client/cli/commands.h"
+#include "client/cli/report.h"
+#include "common/base/flags.h"
+#include "common/base/per_user.h"
+#include "common/launch/validate.h"
+
+namespace kiln::cli {
+namespace {
+
+// One value for each use of the flag, so that it does not swallow the file's name.
+CLI::Option* add_list(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                      const std::string& help) {
+  return app.add_option(name, values, help)->allow_extra_args(false);
+}
+
+void add_common(CLI::App& app, Common& common) {
+  app.add_flag("--json", common.json, "Print the response as JSON");
+  add_time(app, "--timeout", common.call.timeout, "Give up on a call after this long");
+  app.add_option("--server", common.client.server,
+                 "unix:PATH or HOST:PORT (KILN_SERVER; default: your own daemon)");
+  app.add_option("--token-file", common.client.token_file,
+                 "A file that holds a bearer token (or KILN_TOKEN)");
+  app.add_option("--tls-ca", common.client.tls_ca,
+                 "The CA of the daemon's certificate (KILN_TLS_CA)");
+  app.add_option("--tls-client-cert", common.client.tls_client_cert,
+                 "For mutual TLS (KILN_TLS_CLIENT_CERT)");
+  app.add_option("--tls-client-key", common.client.tls_client_key, "Its key (KILN_TLS_CLIENT_KEY)");
+}
+
+void add_sources(CLI::App& app, Common& common) {
+  add_list(app, "--root", common.call.roots,
+           "Another folder whose files may be sent to the daemon");
+  app.add_option("--nvrtc", common.nvrtc, "Compile with this libnvrtc, or the one in this folder");
+}
+
+void add_gpus(CLI::App& app, Common& common, GpuFlags& gpus) {
+  add_list(app, "-t,--target", gpus.targets, "sm_90a, 9.0, h100, native or native:N")
+      ->delimiter(',');
+  add_list(app, "--device", gpus.devices,
+           "A GPU to check the binary against, in place of its target")
+      ->delimiter(',');
+  add_sources(app, common);
+  app.add_option("--toolchain", common.toolchain, "The daemon's NVRTC to use, by version or id")
+      ->excludes("--nvrtc");
+}
+
+void add_program(CLI::App& app, ProgramFlags& program) {
+  app.add_option("file", program.file, "The source, or - for standard input")->required();
+  add_list(app, "-D,--define", program.defines, "NAME or NAME=VALUE");
+  add_list(app, "-I,--include-dir", program.include_folders, "A folder of headers on this machine");
+  add_list(app, "--option", program.options,
+           "An option of NVRTC or nvcc, as in --option=-std=c++20");
+  add_list(app, "--name", program.names,
+           "A name expression to instantiate, such as 'attention<128>'");
+}
+
+void add_launch(CLI::App& app, LaunchFlags& flags) {
+  v1::Launch& launch = flags.launch;
+  const auto add_dims = [&](const char* name, v1::Dim3* (v1::Launch::*field)(), const char* help) {
+    add_parsed(app, name, "XxYxZ", "256 or 16x16x1", help,
+               [&launch, field](const std::string& text) {
+                 const std::optional<v1::Dim3> dims = parse_dim3(text);
+                 if (dims) *(launch.*field)() = *dims;
+                 return dims.has_value();
+               });
+  };
+  add_list(app, "--kernel", flags.kernels, "The kernel to launch (default: the only one)");
+  add_dims("--grid", &v1::Launch::mutable_grid, "Blocks in the grid");
+  add_dims("--block", &v1::Launch::mutable_block, "Threads in a block");
+  add_dims("--cluster", &v1::Launch::mutable_cluster, "Blocks in a cluster");
+  add_parsed(app, "--smem", "BYTES|max|@SYMBOL", "49152, 64K, max or @SYMBOL",
+             "Dynamic shared memory",
+             [&](const std::string& text) { return set_dynamic_shared(launch, text); });
+  app.add_flag_callback(
+      "--cooperative", [&] { launch.set_cooperative(true); }, "A cooperative launch");
+}
+
+void add_compile(CLI::App& app, Common& common, CompileFlags& flags) {
+  v1::CompileRequest& request = flags.request;
+  add_program(app, flags.program);
+  add_gpus(app, common, flags.gpus);
+  add_launch(app, flags.launch);
+  add_parsed(app, "--emit", "cubin|ptx|lto-ir", "cubin, ptx or lto-ir",
+             "The kind of output (cubin)", [&](const std::string& text) {
+               const std::optional<v1::OutputKind> kind = parse_output_kind(text);
+               if (kind) request.set_output(*kind);
+               return kind.has_value();
+             });
+  app.add_flag_callback(
+      "--strict", [&] { request.set_strict(true); },
+      "Behave as NVRTC does: translate and add nothing");
+}
+
+v1::Variant parse_variant(const std::string& words) {
+  ProgramFlags program;
+  LaunchFlags launch;
+  CLI::App app;
+  add_program(app, program);
+  add_launch(app, launch);
+  try {
+    app.parse(words);
+  } catch (const CLI::ParseError& problem) {
+    throw UsageError(fmt::format("in --variant '{}': {}", words, problem.what()));
+  }
+  v1::Variant variant;
+  variant.set_name(valid_utf8(words));
+  *variant.mutable_program() = program.load();
+  for (const v1::Launch& each : launch.launches()) *variant.add_launches() = each;
+  return variant;
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "kiln " + std::string(version()));
+    app_.require_subcommand(1);
+    add_common(app_, common_);
+    add_kernel_commands();
+    add_framework_commands();
+    add_cache_commands();
+    add_daemon_commands();
+  }
+
+  int execute(int argc, char** argv) {
+    // What follows "--" in `kiln run` is another program's.
+    char** const end = argv + argc;
+    char** const dashes = std::find(argv, end, std::string_view("--"));
+    const bool wraps = dashes != end && std::find(argv, dashes, std::string_view("run")) != dashes;
+    parse_or_exit(app_, wraps ? static_cast<int>(dashes - argv) : argc, argv);
+    if (wraps) run_.command.insert(run_.command.end(), dashes + 1, end);
+    return report_failures(common_.json, chosen_);
+  }
+
+ private:
+  CLI::App& add_command(CLI::App& parent, const char* name, const char* help,
+                        const std::function<int()>& action) {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    add_common(command, common_);
+    command.callback([this, action] { chosen_ = action; });
+    return command;
+  }
+
+  void add_kernel_commands() {
+    constexpr const char* kOutputHelp = "Write the binary here; {target} in the name is replaced";
+    CLI::App& compiling = add_command(app_, "compile", "Compile a source and check its launch",
+                                      [this] { return compile(common_, compile_); });
+    add_compile(compiling, common_, compile_);
+    compiling.add_option("-o,--output", compile_.output_file, kOutputHelp);
+    compiling.add_flag_callback(
+        "--cache-only", [this] { compile_.request.set_cache_only(true); },
+        "Refuse rather than compile");
+    compiling.add_flag_callback(
+        "--bulk", [this] { compile_.request.set_priority(v1::BULK); },
+        "Let interactive callers go first");
+
+    CLI::App& selecting =
+        add_command(app_, "select", "Find the first variant that compiles and fits", [this] {
+          for (const std::string& words : variants_)
+            select_.variants.push_back(parse_variant(words));
+          return select(common_, select_);
+        });
+    selecting.add_option("manifest", select_.manifest,
+                         "A manifest whose variants are in order of preference");
+    add_list(selecting, "--variant", variants_,
+             "Or a file and its flags, as in 'k.cu -DTILE=64 --smem @BYTES'")
+        ->excludes("manifest");
+    add_gpus(selecting, common_, select_.gpus);
+    selecting.add_option("-o,--output", select_.output_file, kOutputHelp);
+
+    add_compile(add_command(app_, "explain", "Show a compile's key and effective options",
+                            [this] { return explain(common_, compile_); }),
+                common_, compile_);
+
+    CLI::App& checking = add_command(app_, "check", "Check launches of a cubin made elsewhere",
+                                     [this] { return check(common_, compile_); });
+    checking.add_option("cubin", compile_.program.file, "From nvcc, Triton or anything else")
+        ->required();
+    add_list(checking, "--device", compile_.gpus.devices,
+             "A GPU to check it against (default: its own target)")
+        ->delimiter(',');
+    add_launch(checking, compile_.launch);
+
+    add_command(app_, "targets", "List toolchains, targets and GPUs",
+                [this] { return targets(common_); });
+  }
+
+  void add_framework_commands() {
+    CLI::App& running =
+        add_command(app_, "run", "Run a program with its NVRTC compiles served by Kiln",
+                    [this] { return run(common_, run_); });
+    running.add_option("command", run_.command, "The program and its arguments, after --");
+    running.add_option("--record", run_.record,
+                       "Write what it compiles to this folder, for kiln warm");
+    running.add_flag("--summary", run_.summary, "At the end, print compiles, hits and time saved");
+    running.add_flag("--require-hit", run_.require_hit,
+                     "Fail after a compile, a fall-back, or no NVRTC call at all");
+    running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC was chosen");
+    add_sources(running, common_);
+
+    CLI::App& warming =
+        add_command(app_, "warm", "Compile all that a manifest or a recording lists",
+                    [this] { return warm(common_, warm_); });
+    warming
+        .add_option("manifest", warm_.manifests, "A TOML file, or a folder from kiln run --record")
+        ->required();
+    add_gpus(warming, common_, warm_.gpus);
+
+    add_command(app_, "relay", "", [this] { return serve_python(common_); }).group("");
+  }
+
+  void add_cache_commands() {
+    CLI::App& cache =
+        *app_.add_subcommand("cache", "Look after the daemon's cache")->require_subcommand(1);
+    add_command(cache, "list", "List its entries", [this] { return list_cache(common_); });
+    CLI::App& pruning = add_command(cache, "prune", "Remove entries", [this] {
+      v1::PruneCacheRequest request;
+      if (prune_size_) request.set_max_bytes(*prune_size_);
+      if (prune_age_) request.set_unused_for_seconds(static_cast<uint64_t>(*prune_age_));
+      return prune_cache(common_, request);
+    });
+    add_size(pruning, "--max-size", prune_size_, "The least recently used, down to this size");
+    add_time(pruning, "--unused-for", prune_age_, "Those not used for this long");
+    pruning.add_flag_callback(
+        "--all", [this] { prune_size_ = 0; }, "All");
+    add_command(cache, "verify", "Check every entry and drop the damaged",
+                [this] { return verify_cache(common_); });
+    add_command(cache, "export", "Write it to one file",
+                [this] { return export_cache(common_, cache_file_); })
+        .add_option("file", cache_file_)
+        ->required();
+    add_command(cache, "import", "Add the entries of an export",
+                [this] { return import_cache(common_, cache_file_); })
+        .add_option("file", cache_file_)
+        ->required()
+        ->check(CLI::ExistingFile);
+  }
+
+  void add_daemon_commands() {
+    add_command(app_, "stats", "Show the daemon's counters", [this] { return stats(common_); });
+    add_command(app_, "health", "Exit with 0 if the daemon is ready",
+                [this] { return health(common_); });
+    CLI::App& daemon =
+        *app_.add_subcommand("daemon", "Start or stop your own daemon")->require_subcommand(1);
+    add_command(daemon, "start", "Start it, unless it is running",
+                [this] { return start_daemon(common_); });
+    add_command(daemon, "stop", "Stop it, or the one that --server names",
+                [this] { return stop_daemon(common_); });
+    add_command(daemon, "status", "Say whether it is running",
+                [this] { return daemon_status(common_); });
+  }
+
+  CLI::App app_{"Compiles CUDA kernels once, and says before launch what will not fit.", "kiln"};
+  std::function<int()> chosen_;
+  Common common_;
+  CompileFlags compile_;
+  SelectFlags select_;
+  std::vector<std::string> variants_;
+  WarmFlags warm_;
+  RunFlags run_;
+  std::optional<uint64_t> prune_size_;
+  std::optional<double> prune_age_;
+  std::string cache_file_;
+};
+
+}  // namespace
+}  // namespace kiln::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = kiln::cli::CommandLine().execute(argc, argv);
+    // gRPC takes longer to wind down than a hit takes.
+    std::_Exit(std::fflush(stdout) == 0 || status != 0 ? status : kiln::cli::kUsage);
+  } catch (const std::exception& problem) {
+    std::fprintf(stderr, "kiln: %s\n", problem.what());
+    return kiln::cli::kServiceFailed;
+  }
+}

@@ -1,0 +1,30 @@
+// A manifest written by hand. docs/cli.md has the format.
+#pragma once
+
+#include "common/base/files.h"
+#include "kiln/file_source.h"
+
+namespace kiln::cli {
+
+// One point of one kernel's matrix, or one recorded compile.
+struct ManifestItem {
+  std::string name;
+  v1::CompileRequest request;
+  // A GPU that it does not fit is reported, but is no failure.
+  bool optional = false;
+  // In place of the disk, for a recorded compile.
+  std::shared_ptr<FileSource> files;
+};
+
+struct Manifest {
+  // The targets, devices and toolchain that the top of the file gives.
+  v1::CompileRequest defaults;
+  std::vector<std::string> roots;
+  // In the order written. Of a matrix's axes, the last varies fastest.
+  std::vector<ManifestItem> items;
+};
+
+// A mistake is a UsageError that starts with the file and line.
+Manifest read_manifest(const fs::path& path);
+
+}  // namespace kiln::cli

@@ -1,0 +1,161 @@
+#include "client/cli/report.h"
+
+#include "client/cli/commands.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "common/launch/devices.h"
+
+namespace kiln::cli {
+namespace {
+
+std::string words_of(const std::string& enum_name) {
+  return replace_all(lower(enum_name), "_", " ");
+}
+
+std::string origin_text(const v1::TargetResult& result) {
+  switch (result.origin()) {
+    case v1::COMPILED:
+      return fmt::format("compiled in {:.2f} s", result.artifact().compile_seconds());
+    case v1::JOINED: return "shared another caller's compile";
+    default: return fmt::format("cached ({})", words_of(v1::Origin_Name(result.origin())));
+  }
+}
+
+std::string acceptance(const v1::Verdict& verdict) {
+  const std::string device = device_label(verdict.device());
+  const bool sure = verdict.status() == v1::Verdict::ACCEPTED;
+  if (verdict.kernel().empty()) return (sure ? "loads on " : "may load on ") + device;
+  std::string text =
+      fmt::format("{} {} on {}", verdict.display_name(), sure ? "fits" : "may fit", device);
+  if (!verdict.has_occupancy()) return text;
+  std::vector<std::string> limits;
+  for (const int limit : verdict.occupancy().limited_by()) {
+    limits.push_back(words_of(v1::Occupancy::Limit_Name(static_cast<v1::Occupancy::Limit>(limit))));
+  }
+  text += fmt::format(": {} B dynamic shared, {} per SM ({:.0f}% occupancy, limited by {})",
+                      grouped(verdict.dynamic_shared_bytes()), verdict.occupancy().blocks_per_sm(),
+                      100 * verdict.occupancy().fraction(), join(limits, " and "));
+  if (const uint32_t bytes = verdict.attributes().max_dynamic_shared_size_bytes()) {
+    text += fmt::format("\n    opt in: MAX_DYNAMIC_SHARED_SIZE_BYTES = {}", bytes);
+  }
+  if (verdict.attributes().non_portable_cluster_size_allowed())
+    text += "\n    opt in: NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 1";
+  return text;
+}
+
+void write_line(std::FILE* stream, std::string_view line) {
+  const std::string whole = std::string(line) + "\n";
+  std::fwrite(whole.data(), 1, whole.size(), stream);
+}
+
+}  // namespace
+
+void print(std::string_view line) { write_line(stdout, line); }
+
+void print_error(std::string_view line) {
+  // Keeps the order where both streams go to one place.
+  std::fflush(stdout);
+  write_line(stderr, line);
+}
+
+void print_json(const google::protobuf::Message& message) { print(trim(to_json(message, true))); }
+
+void print_table(const std::vector<Row>& rows) {
+  std::vector<size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i)
+      line += row[i] + std::string(i + 1 < row.size() ? widths[i] - row[i].size() + 2 : 0, ' ');
+    print(line);
+  }
+}
+
+std::string target_label(const std::string& target, const v1::Device& device) {
+  return device.name().empty() || device.name().starts_with("sm_")
+             ? target
+             : fmt::format("{} ({})", device.name(), target);
+}
+
+void print_diagnostics(const Repeated<v1::Diagnostic>& diagnostics, bool errors_too) {
+  for (const v1::Diagnostic& diagnostic : diagnostics) {
+    if (diagnostic.severity() == v1::Diagnostic::ERROR && !errors_too) continue;
+    std::string text = diagnostic.file().empty()
+                           ? ""
+                           : fmt::format("{}:{}: ", diagnostic.file(), diagnostic.line());
+    text += fmt::format("{}: {}", words_of(v1::Diagnostic::Severity_Name(diagnostic.severity())),
+                        diagnostic.message());
+    print_error(diagnostic.context().empty() ? text : text + "\n" + diagnostic.context());
+  }
+}
+
+void print_kernels(const v1::Artifact& artifact) {
+  for (const v1::Kernel& kernel : artifact.kernels()) {
+    std::string line = "  " + kernel.display_name();
+    if (artifact.kind() == v1::CUBIN)
+      line += fmt::format(": {} registers, {} B static shared", kernel.registers(),
+                          grouped(kernel.static_shared_bytes()));
+    if (kernel.local_bytes() > 0)
+      line += fmt::format(", {} B local", grouped(kernel.local_bytes()));
+    print(kernel.name() == kernel.display_name() ? line
+                                                 : fmt::format("{} [{}]", line, kernel.name()));
+  }
+  if (artifact.kernels().empty() && artifact.loadable()) {
+    print_error(
+        "warning: the program has no kernels; a template is compiled only if --name instantiates "
+        "it");
+  }
+}
+
+bool print_verdicts(const Repeated<v1::Verdict>& verdicts) {
+  for (const v1::Verdict& verdict : verdicts) {
+    if (verdict.has_error()) {
+      print_error(describe(verdict.error()));
+      continue;
+    }
+    print("  " + acceptance(verdict));
+    for (const std::string& open : verdict.not_checked()) print("    not checked: " + open);
+    for (const std::string& warning : verdict.warnings()) print_error("warning: " + warning);
+  }
+  return first_refusal(verdicts) != nullptr;
+}
+
+bool print_result(const v1::TargetResult& result) {
+  // Any other error says all that the compiler's own lines would.
+  print_diagnostics(result.diagnostics(), result.error().code() == v1::COMPILE_FAILED);
+  const std::string label = target_label(result.target(), result.device());
+  if (result.has_error()) {
+    print(label + ": refused");
+    print_error(describe(result.error()));
+    return true;
+  }
+  const v1::Artifact& artifact = result.artifact();
+  print(fmt::format("{}: {}, {} B of {}{}", label, origin_text(result),
+                    grouped(artifact.binary_bytes()),
+                    words_of(v1::OutputKind_Name(artifact.kind())),
+                    artifact.loadable() ? "" : " (not loadable)"));
+  print_kernels(artifact);
+  return print_verdicts(result.verdicts());
+}
+
+int report_failures(bool json, const std::function<int()>& command) {
+  try {
+    return command();
+  } catch (const Refusal& refusal) {
+    if (json) print(fmt::format("{{\"error\": {}}}", to_json(refusal.error())));
+    print_error(refusal.what());
+    return kRefused;
+  } catch (const ServiceError& problem) {
+    print_error(fmt::format("kiln: {}: {}", status_name(problem.code()), problem.what()));
+    return problem.code() == StatusCode::kInvalidArgument ? kUsage : kServiceFailed;
+  } catch (const std::runtime_error& problem) {
+    // A UsageError, or a file that cannot be read or written.
+    print_error(fmt::format("kiln: {}", problem.what()));
+    return kUsage;
+  }
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,29 @@
+// Printing for people. Results go to stdout, and errors and progress to stderr.
+#pragma once
+
+#include <functional>
+
+#include "common/launch/verdicts.h"
+
+namespace kiln::cli {
+
+void print(std::string_view line);
+void print_error(std::string_view line);
+void print_json(const google::protobuf::Message& message);
+
+using Row = std::vector<std::string>;
+void print_table(const std::vector<Row>& rows);
+
+// These two return whether anything was refused.
+bool print_result(const v1::TargetResult& result);
+bool print_verdicts(const Repeated<v1::Verdict>& verdicts);
+void print_kernels(const v1::Artifact& artifact);
+void print_diagnostics(const Repeated<v1::Diagnostic>& diagnostics, bool errors_too);
+
+// "H100 SXM (sm_90a)", or "sm_90a".
+std::string target_label(const std::string& target, const v1::Device& device);
+
+// Runs a command, and turns what it throws into a message and an exit status.
+int report_failures(bool json, const std::function<int()>& command);
+
+}  // namespace kiln::cli

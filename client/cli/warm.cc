@@ -1,0 +1,106 @@
+#include "client/cli/commands.h"
+#include "client/cli/recording.h"
+#include "client/cli/warm_report.h"
+#include "common/base/errors.h"
+#include "common/base/parallel.h"
+#include "common/base/text.h"
+#include "common/nvrtc/installation.h"
+
+namespace kiln::cli {
+namespace {
+
+bool is_build(const fs::path& library, const std::string& id) {
+  try {
+    return inspect_nvrtc(library).id == id;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+// Another build would compile it all under keys that the recorded program never asks for.
+void require_toolchain(const std::string& id, const std::string& recorded_at, const Common& common,
+                       Client& client) {
+  std::vector<std::string> others;
+  const v1::ListToolchainsResponse listed = client.list_toolchains(common.call);
+  for (const v1::Toolchain& toolchain : listed.toolchains()) {
+    if (toolchain.id() == id) return;
+    others.push_back(fmt::format("{} ({})", toolchain.version(), toolchain.id()));
+  }
+  if (client.is_per_user()) {
+    // Not the recorded path, since a recording must not choose what code is loaded.
+    const std::vector<fs::path> here =
+        common.nvrtc.empty() ? search_nvrtc({}) : std::vector<fs::path>{common.nvrtc};
+    for (const fs::path& library : here) {
+      if (is_build(library, id)) return static_cast<void>(client.use_nvrtc(library, common.call));
+    }
+  }
+  v1::Error error = make_error(
+      v1::UNKNOWN_TOOLCHAIN,
+      fmt::format(
+          "the recording was made with NVRTC build {} ({}), but the daemon has {}; nothing that "
+          "another build compiles would hit",
+          id, recorded_at, others.empty() ? "none" : join(others, ", ")));
+  add_fix(error, fmt::format("install that NVRTC and give it to {} with --nvrtc",
+                             client.is_per_user() ? "kiln warm" : "kilnd"));
+  throw Refusal(error);
+}
+
+void add_items(const std::string& path, const Common& common, const WarmFlags& flags,
+               Client& client, CallOptions& call, std::vector<ManifestItem>& items) {
+  if (fs::is_directory(path)) {
+    if (!flags.gpus.targets.empty())
+      throw UsageError("a recording has its own targets: others would never hit");
+    const Recording recording = read_recording(path);
+    for (const auto& [id, recorded_at] : recording.toolchains)
+      require_toolchain(id, recorded_at, common, client);
+    items.insert(items.end(), recording.items.begin(), recording.items.end());
+    return;
+  }
+  Manifest manifest = read_manifest(path);
+  call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
+  const std::string toolchain = common.toolchain_for(client);
+  for (ManifestItem& item : manifest.items) {
+    flags.gpus.apply_to(item.request);
+    if (item.request.targets().empty())
+      throw UsageError(
+          fmt::format("{}: {} has no targets; list them, or give --target", path, item.name));
+    if (!toolchain.empty()) item.request.set_toolchain(toolchain);
+    items.push_back(std::move(item));
+  }
+}
+
+v1::BatchResult warm_item(ManifestItem& item, Client& client, CallOptions call) {
+  item.request.set_omit_binary(true);
+  item.request.set_priority(v1::BULK);
+  call.files = item.files.get();
+  v1::BatchResult result;
+  result.set_id(item.name);
+  try {
+    *result.mutable_response() = client.compile(item.request, call);
+  } catch (const ServiceError& problem) {
+    result.clear_response();
+    result.set_status_code(static_cast<int>(problem.code()));
+    result.set_status_message(valid_utf8(problem.what()));
+  }
+  return result;
+}
+
+}  // namespace
+
+int warm(const Common& common, const WarmFlags& flags) {
+  Client client(common.client);
+  CallOptions call = common.call;
+  std::vector<ManifestItem> items;
+  for (const std::string& path : flags.manifests)
+    add_items(path, common, flags, client, call, items);
+
+  // A call for each, since recorded compiles may have different files at one path. Half as many
+  // again as there are workers keeps them all busy.
+  const size_t width = client.stats(common.call).workers() * 3 / 2 + 1;
+  WarmReport report(items);
+  parallel_for(items.size(), width,
+               [&](size_t index) { report.add(index, warm_item(items[index], client, call)); });
+  return report.finish(common.json);
+}
+
+}  // namespace kiln::cli

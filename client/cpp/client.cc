@@ -1,0 +1,274 @@
+#include "kiln/client.h"
+
+#include <grpcpp/generic/generic_stub.h>
+
+#include <future>
+
+#include "client/cpp/connection.h"
+#include "client/cpp/driver.h"
+#include "client/cpp/native.h"
+#include "client/cpp/roots.h"
+#include "common/base/text.h"
+#include "common/nvrtc/installation.h"
+
+namespace kiln {
+namespace {
+
+using Stub = v1::Kiln::Stub;
+using OnMessage = std::function<void(v1::ServerMessage&)>;
+
+template <class Connection, class Request, class Response>
+Response unary(Connection& connection,
+               grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+               const Request& request, const CallOptions& options) {
+  Response response;
+  connection.call(options, [&](const auto& link, grpc::ClientContext& context) {
+    return (*link.stub.*method)(&context, request, &response);
+  });
+  return response;
+}
+
+// Ends the call in good order if `work` throws.
+template <class Stream, class Work>
+grpc::Status run_stream(Stream& stream, grpc::ClientContext& context, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    context.TryCancel();
+    stream.Finish();
+    throw;
+  }
+  return stream.Finish();
+}
+
+// Sends a request, and answers the daemon's questions about files until it has replied.
+// `first` is read again at each attempt.
+template <class Connection>
+void with_files(Connection& connection, const v1::ClientMessage& first, std::vector<fs::path> roots,
+                const CallOptions& options, const OnMessage& on_message,
+                const std::function<void()>& before_attempt = {}) {
+  roots.insert(roots.end(), options.roots.begin(), options.roots.end());
+  std::sort(roots.begin(), roots.end());
+  roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
+  LocalFiles disk(roots, user_digests());
+  FileSource& files = options.files ? *options.files : disk;
+  connection.call(options, [&](const auto& link, grpc::ClientContext& context) {
+    if (before_attempt) before_attempt();
+    const auto stream = link.stub->WithFiles(&context);
+    return run_stream(*stream, context, [&] {
+      stream->Write(first);
+      for (v1::ServerMessage message; stream->Read(&message);) {
+        if (!message.has_files()) {
+          on_message(message);
+          continue;
+        }
+        v1::ClientMessage answer;
+        *answer.mutable_files() = files.answer(message.files());
+        stream->Write(answer);
+      }
+    });
+  });
+  user_digests().save();
+}
+
+// For the calls that have one reply.
+template <class Connection>
+v1::ServerMessage ask_with_files(Connection& connection, const v1::ClientMessage& first,
+                                 std::vector<fs::path> roots, const CallOptions& options) {
+  v1::ServerMessage reply;
+  with_files(connection, first, std::move(roots), options,
+             [&](v1::ServerMessage& message) { reply.Swap(&message); });
+  return reply;
+}
+
+NativeTargets prepare(v1::CompileRequest& request, std::vector<fs::path>& roots) {
+  if (request.has_program()) anchor_program(*request.mutable_program(), request.strict(), roots);
+  return NativeTargets(request);
+}
+
+}  // namespace
+
+Client::Client(ClientOptions options)
+    : connection_(std::make_unique<Connection>(std::move(options))) {}
+Client::Client(Client&&) noexcept = default;
+Client& Client::operator=(Client&&) noexcept = default;
+Client::~Client() = default;
+
+bool Client::is_per_user() const { return connection_->is_per_user(); }
+
+v1::CompileResponse Client::compile(const v1::CompileRequest& request, const CallOptions& options) {
+  const bool files =
+      options.files != nullptr || !options.roots.empty() || uses_files(request.program());
+  if (!files && !NativeTargets::in(request))
+    return unary(*connection_, &Stub::Compile, request, options);
+  v1::ClientMessage first;
+  std::vector<fs::path> roots;
+  const NativeTargets native = prepare(*first.mutable_compile() = request, roots);
+  v1::CompileResponse response =
+      files ? std::move(
+                  *ask_with_files(*connection_, first, std::move(roots), options).mutable_compile())
+            : unary(*connection_, &Stub::Compile, first.compile(), options);
+  native.restore_order(*response.mutable_results());
+  return response;
+}
+
+void Client::compile_batch(const v1::BatchRequest& request,
+                           const std::function<void(v1::BatchResult)>& on_result,
+                           const CallOptions& options) {
+  v1::ClientMessage first;
+  Repeated<v1::BatchRequest::Item>& items = *(*first.mutable_batch() = request).mutable_items();
+  std::vector<fs::path> roots;
+  std::map<std::string, NativeTargets> pending;
+  for (v1::BatchRequest::Item& item : items)
+    pending.emplace(item.id(), prepare(*item.mutable_request(), roots));
+
+  const auto deliver = [&](v1::ServerMessage& message) {
+    v1::BatchResult& result = *message.mutable_batch();
+    const auto finished = pending.extract(result.id());
+    if (!finished) return;
+    if (result.has_response())
+      finished.mapped().restore_order(*result.mutable_response()->mutable_results());
+    on_result(std::move(result));
+  };
+  // After a daemon's death, only what is still missing is asked for again.
+  const auto drop_finished = [&] {
+    const auto finished = [&](const v1::BatchRequest::Item& item) {
+      return !pending.contains(item.id());
+    };
+    items.erase(std::remove_if(items.begin(), items.end(), finished), items.end());
+  };
+  with_files(*connection_, first, std::move(roots), options, deliver, drop_finished);
+}
+
+v1::SelectResponse Client::select(const v1::SelectRequest& request, const CallOptions& options) {
+  v1::ClientMessage first;
+  v1::SelectRequest& sent = *first.mutable_select() = request;
+  std::vector<fs::path> roots;
+  for (v1::Variant& variant : *sent.mutable_variants()) {
+    if (variant.has_program()) anchor_program(*variant.mutable_program(), false, roots);
+  }
+  const NativeTargets native(sent);
+  v1::SelectResponse response =
+      std::move(*ask_with_files(*connection_, first, std::move(roots), options).mutable_select());
+  native.restore_order(*response.mutable_selections());
+  return response;
+}
+
+v1::ExplainResponse Client::explain(const v1::CompileRequest& request, const CallOptions& options) {
+  v1::ClientMessage first;
+  std::vector<fs::path> roots;
+  const NativeTargets native = prepare(*first.mutable_explain() = request, roots);
+  v1::ExplainResponse response =
+      std::move(*ask_with_files(*connection_, first, std::move(roots), options).mutable_explain());
+  native.restore_order(*response.mutable_explanations());
+  return response;
+}
+
+v1::GetArtifactResponse Client::get_artifact(const v1::GetArtifactRequest& request,
+                                             const CallOptions& options) {
+  return unary(*connection_, &Stub::GetArtifact, request, options);
+}
+
+v1::ValidateResponse Client::validate(v1::ValidateRequest request, const CallOptions& options) {
+  resolve_native(*request.mutable_devices());
+  return unary(*connection_, &Stub::Validate, request, options);
+}
+
+v1::ListToolchainsResponse Client::list_toolchains(const CallOptions& options) {
+  return unary(*connection_, &Stub::ListToolchains, v1::ListToolchainsRequest(), options);
+}
+
+v1::Stats Client::stats(const CallOptions& options) {
+  return unary(*connection_, &Stub::GetStats, v1::GetStatsRequest(), options);
+}
+
+v1::ListCacheResponse Client::list_cache(const v1::ListCacheRequest& request,
+                                         const CallOptions& options) {
+  return unary(*connection_, &Stub::ListCache, request, options);
+}
+
+// A health reply has one field, an enum numbered 1, as has an Error. So that message reads it.
+bool Client::is_serving(const CallOptions& options) {
+  constexpr int kServing = 1;
+  const v1::GetStatsRequest empty;
+  v1::Error reply;
+  connection_->call(options, [&](const Connection::Link& link, grpc::ClientContext& context) {
+    std::promise<grpc::Status> done;
+    grpc::TemplatedGenericStub<v1::GetStatsRequest, v1::Error>(link.channel)
+        .UnaryCall(&context, "/grpc.health.v1.Health/Check", {}, &empty, &reply,
+                   [&](const grpc::Status& status) { done.set_value(status); });
+    return done.get_future().get();
+  });
+  return static_cast<int>(reply.code()) == kServing;
+}
+
+std::string Client::use_nvrtc(const fs::path& path, const CallOptions& options) {
+  v1::AdoptToolchainRequest request;
+  try {
+    const NvrtcInstallation installation = inspect_nvrtc(path);
+    if (!is_per_user()) return installation.id;
+    request.set_library(installation.library.string());
+  } catch (const std::runtime_error& problem) {
+    throw Refusal(v1::UNKNOWN_TOOLCHAIN, problem.what());
+  }
+  return unary(*connection_, &Stub::AdoptToolchain, request, options).id();
+}
+
+v1::CacheReport Client::prune_cache(const v1::PruneCacheRequest& request,
+                                    const CallOptions& options) {
+  return unary(*connection_, &Stub::PruneCache, request, options);
+}
+
+v1::CacheReport Client::verify_cache(const CallOptions& options) {
+  return unary(*connection_, &Stub::VerifyCache, v1::VerifyCacheRequest(), options);
+}
+
+void Client::export_cache(const fs::path& file, const CallOptions& options) {
+  std::optional<FileWriter> writer;
+  connection_->call(options, [&](const Connection::Link& link, grpc::ClientContext& context) {
+    writer.emplace(file);
+    const auto stream = link.stub->ExportCache(&context, {});
+    return run_stream(*stream, context, [&] {
+      for (v1::Chunk chunk; stream->Read(&chunk);) writer->write(chunk.data());
+    });
+  });
+  writer->commit();
+}
+
+v1::CacheReport Client::import_cache(const fs::path& file, const CallOptions& options) {
+  constexpr size_t kChunkBytes = 1 << 20;
+  const MappedFile mapped(file);
+  v1::CacheReport report;
+  connection_->call(options, [&](const Connection::Link& link, grpc::ClientContext& context) {
+    const auto stream = link.stub->ImportCache(&context, &report);
+    v1::Chunk chunk;
+    for (size_t at = 0; at < mapped.bytes().size(); at += kChunkBytes) {
+      chunk.set_data(std::string(mapped.bytes().substr(at, kChunkBytes)));
+      if (!stream->Write(chunk)) break;
+    }
+    stream->WritesDone();
+    return stream->Finish();
+  });
+  return report;
+}
+
+void Client::shutdown(const CallOptions& options) {
+  unary(*connection_, &Stub::Shutdown, v1::ShutdownRequest(), options);
+}
+
+v1::Program program_from_file(const fs::path& path) {
+  v1::Program program;
+  program.set_source_data(read_file(path));
+  program.set_name(valid_utf8(path.native()));
+  program.set_working_directory(valid_utf8(fs::current_path().native()));
+  return program;
+}
+
+const v1::Artifact& artifact_or_throw(const v1::TargetResult& result) {
+  if (const v1::Error* error = error_of(result)) throw Refusal(*error);
+  return result.artifact();
+}
+
+v1::Device native_device(int ordinal) { return cuda::device(ordinal); }
+
+}  // namespace kiln

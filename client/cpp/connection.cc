@@ -1,0 +1,75 @@
+#include "client/cpp/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <thread>
+
+#include "common/base/text.h"
+
+namespace kiln {
+namespace {
+
+std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(INT32_MAX);
+  // A new channel must not inherit the back-off of one that failed.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  // These bound the wait for a daemon that is stopped, or whose machine has gone. The first is
+  // also the time that a connection may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 4000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return grpc::CreateCustomChannel(
+      endpoint.address,
+      endpoint.tls ? grpc::SslCredentials({endpoint.ca, endpoint.key, endpoint.certificate})
+                   : grpc::InsecureChannelCredentials(),
+      arguments);
+}
+
+}  // namespace
+
+std::shared_ptr<const Client::Connection::Link> Client::Connection::link(
+    const std::shared_ptr<const Link>& broken) {
+  const std::lock_guard lock(mutex_);
+  if (link_ == broken) {
+    endpoint_.start_daemon();
+    std::shared_ptr<grpc::Channel> channel = open_channel(endpoint_);
+    link_ = std::make_shared<const Link>(Link{channel, v1::Kiln::NewStub(channel)});
+  }
+  return link_;
+}
+
+void Client::Connection::call(const CallOptions& options, const Attempt& attempt) {
+  using std::chrono::system_clock;
+  const system_clock::time_point deadline =
+      options.timeout ? system_clock::now() +
+                            std::chrono::duration_cast<system_clock::duration>(*options.timeout)
+                      : system_clock::time_point::max();
+  std::shared_ptr<const Link> used;
+  for (int attempts_left = endpoint_.may_start ? 4 : 2;;) {
+    used = link(used);
+    grpc::ClientContext context;
+    if (options.timeout) context.set_deadline(deadline);
+    if (!endpoint_.token.empty()) context.AddMetadata("authorization", "Bearer " + endpoint_.token);
+    const std::stop_callback cancel(options.stop, [&] { context.TryCancel(); });
+    const grpc::Status status = attempt(*used, context);
+    if (status.ok()) return;
+    if (status.error_code() != grpc::UNAVAILABLE) {
+      throw ServiceError(static_cast<StatusCode>(status.error_code()), status.error_message());
+    }
+    if (--attempts_left == 0) {
+      throw ServiceError(
+          StatusCode::kUnavailable,
+          fmt::format("no daemon answers at {}: {}", endpoint_.address, status.error_message()));
+    }
+    // A daemon that was killed may accept connections for a moment longer.
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,160 @@
+#include "client/cpp/driver.h"
+
+#include <dlfcn.h>
+
+#include <map>
+#include <mutex>
+
+#include "common/base/errors.h"
+#include "common/base/text.h"
+#include "common/launch/devices.h"
+
+namespace kiln::cuda {
+namespace {
+
+std::string error_name(const Driver& api, Result result) {
+  const char* name = nullptr;
+  api.cuGetErrorName(result, &name);
+  return name != nullptr ? name : fmt::format("error {}", result);
+}
+
+[[noreturn]] void no_gpu(const std::string& reason) {
+  v1::Error error =
+      make_error(v1::UNKNOWN_TARGET, "there is no such GPU on this machine: " + reason);
+  add_fix(error, "name a target, such as h100 or sm_90");
+  throw Refusal(error);
+}
+
+Driver load_driver() {
+  void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) no_gpu("the driver, libcuda.so.1, is not installed");
+  Driver api{};
+  const auto bind = [&]<class Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(::dlsym(library, name));
+    if (function == nullptr) {
+      throw Refusal(v1::INCOMPATIBLE_DEVICE,
+                    fmt::format("the driver has no {}: Kiln needs driver R525 or later", name));
+    }
+  };
+#define KILN_BIND(name) bind(api.name, #name)
+  KILN_BIND(cuInit);
+  KILN_BIND(cuGetErrorName);
+  KILN_BIND(cuDriverGetVersion);
+  KILN_BIND(cuDeviceGetCount);
+  KILN_BIND(cuDeviceGetName);
+  KILN_BIND(cuDeviceGetAttribute);
+  KILN_BIND(cuDevicePrimaryCtxRetain);
+  KILN_BIND(cuCtxGetCurrent);
+  KILN_BIND(cuCtxGetDevice);
+  KILN_BIND(cuCtxPushCurrent_v2);
+  KILN_BIND(cuCtxPopCurrent_v2);
+  KILN_BIND(cuStreamGetCtx);
+  KILN_BIND(cuLibraryLoadData);
+  KILN_BIND(cuLibraryUnload);
+  KILN_BIND(cuLibraryGetKernel);
+  KILN_BIND(cuKernelGetFunction);
+  KILN_BIND(cuKernelSetAttribute);
+  KILN_BIND(cuLaunchKernelEx);
+#undef KILN_BIND
+  if (const Result result = api.cuInit(0); result != 0)
+    no_gpu("cuInit gave " + error_name(api, result));
+  return api;
+}
+
+v1::Device read_device(int ordinal) {
+  int count = 0;
+  check(driver().cuDeviceGetCount(&count), "counting GPUs");
+  if (ordinal < 0 || ordinal >= count)
+    no_gpu(fmt::format("GPU {} was asked for, and there are {}", ordinal, count));
+  const auto attribute = [&](int id) {
+    int value = 0;
+    check(driver().cuDeviceGetAttribute(&value, id, ordinal), "reading a GPU's limits");
+    return static_cast<uint32_t>(value);
+  };
+  std::array<char, 256> name{};
+  check(driver().cuDeviceGetName(name.data(), name.size() - 1, ordinal), "reading a GPU's name");
+  int version = 0;
+  check(driver().cuDriverGetVersion(&version), "reading its version");
+
+  // The numbers are CUdevice_attribute's.
+  v1::Device device;
+  device.set_name(valid_utf8(name.data()));
+  device.set_driver_version(static_cast<uint32_t>(version));
+  device.set_compute_capability(fmt::format("{}.{}", attribute(75), attribute(76)));
+  device.set_sm_count(attribute(16));
+  v1::DeviceLimits& limits = *device.mutable_limits();
+  limits.set_threads_per_block(attribute(1));
+  limits.set_shared_bytes_per_block(attribute(8));
+  limits.set_registers_per_block(attribute(12));
+  limits.set_threads_per_sm(attribute(39));
+  limits.set_shared_bytes_per_sm(attribute(81));
+  limits.set_registers_per_sm(attribute(82));
+  limits.set_shared_bytes_per_block_opt_in(attribute(97));
+  limits.set_blocks_per_sm(attribute(106));
+  limits.set_reserved_shared_bytes_per_block(attribute(111));
+  return complete_device(device);
+}
+
+// Retained once and for good, as the CUDA runtime does.
+Handle primary_context(int ordinal) {
+  static std::mutex mutex;
+  static std::map<int, Handle> contexts;
+  const std::lock_guard lock(mutex);
+  Handle& context = contexts[ordinal];
+  if (context == nullptr)
+    check(driver().cuDevicePrimaryCtxRetain(&context, ordinal), "making a context");
+  return context;
+}
+
+}  // namespace
+
+const Driver& driver() {
+  static const Driver api = load_driver();
+  return api;
+}
+
+void check(Result result, std::string_view doing) {
+  if (result == 0) return;
+  const v1::ErrorCode code = result == kCooperativeLaunchTooLarge ? v1::COOPERATIVE_GRID_TOO_LARGE
+                             : result == kInvalidClusterSize      ? v1::INVALID_CLUSTER
+                                                                  : v1::DRIVER_REFUSED;
+  v1::Error error = make_error(
+      code, fmt::format("the driver gave {} on {}", error_name(driver(), result), doing));
+  error.add_names(error_name(driver(), result));
+  throw Refusal(error);
+}
+
+const v1::Device& device(int ordinal) {
+  static std::mutex mutex;
+  static std::map<int, v1::Device> devices;
+  const std::lock_guard lock(mutex);
+  const auto found = devices.find(ordinal);
+  return found != devices.end() ? found->second : devices[ordinal] = read_device(ordinal);
+}
+
+ContextScope::ContextScope(const LaunchOptions& options) {
+  // 0, 1 and 2 are the default streams, which belong to whatever context is current.
+  constexpr uintptr_t kLastDefaultStream = 2;
+  const Driver& api = driver();
+  Handle current = nullptr;
+  check(api.cuCtxGetCurrent(&current), "finding the context");
+  if (current != nullptr) check(api.cuCtxGetDevice(&ordinal_), "finding the device");
+  Handle wanted = current;
+  if (reinterpret_cast<uintptr_t>(options.stream) > kLastDefaultStream) {
+    check(api.cuStreamGetCtx(options.stream, &wanted), "finding the stream's context");
+  } else if (current == nullptr || options.device.value_or(ordinal_) != ordinal_) {
+    device(options.device.value_or(0));
+    wanted = primary_context(options.device.value_or(0));
+  }
+  if (wanted == current) return;
+  check(api.cuCtxPushCurrent_v2(wanted), "switching contexts");
+  pushed_ = true;
+  api.cuCtxGetDevice(&ordinal_);
+}
+
+ContextScope::~ContextScope() {
+  Handle popped = nullptr;
+  if (pushed_) driver().cuCtxPopCurrent_v2(&popped);
+}
+
+}  // namespace kiln::cuda

@@ -1,0 +1,109 @@
+// Calls a Kiln daemon. A Client is thread-safe, and should be kept: it holds the connection.
+//
+// What is wrong with a kernel comes in the response. A failure of the service is thrown as a
+// ServiceError, and a target "native" on a machine with no such GPU as a Refusal.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+
+#include "kiln/file_source.h"
+#include "kiln/launch.h"
+
+// Kiln's CMake package defines this as the kilnd that was installed with the library.
+#ifndef KILN_INSTALLED_DAEMON
+#define KILN_INSTALLED_DAEMON ""
+#endif
+
+namespace kiln {
+
+// What is left empty is read from the variable named beside it.
+struct ClientOptions {
+  // KILN_SERVER: "unix:PATH" or "HOST:PORT". With neither, the per-user daemon, which is started
+  // when it is needed and again if it dies.
+  std::string server;
+  // KILN_TOKEN, or the first token in KILN_TOKEN_FILE.
+  std::string token;
+  std::string token_file;
+  // KILN_TLS_CA, KILN_TLS_CLIENT_CERT and KILN_TLS_CLIENT_KEY: PEM files. Any of them turns TLS
+  // on, as does a server of the form "https://HOST:PORT".
+  std::string tls_ca;
+  std::string tls_client_cert;
+  std::string tls_client_key;
+
+  bool start_daemon = true;
+  // The kilnd to start. With none there, the one beside this program, or else the one on PATH.
+  std::string daemon = KILN_INSTALLED_DAEMON;
+};
+
+struct CallOptions {
+  // Folders whose files may be sent, besides the include folders and the source's own folder
+  // and repository.
+  std::vector<std::string> roots;
+  std::optional<std::chrono::duration<double>> timeout;
+  std::stop_token stop;
+  // Answers for the caller's files in place of the disk.
+  FileSource* files = nullptr;
+};
+
+class Client {
+ public:
+  // Does not connect yet.
+  explicit Client(ClientOptions options = {});
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  ~Client();
+
+  // Headers on disk are offered if the program has include folders, a working directory or an
+  // absolute name. Targets and devices may be "native" or "native:N".
+  v1::CompileResponse compile(const v1::CompileRequest& request, const CallOptions& options = {});
+  // `on_result` is called on this thread, which also answers for the files: keep it short.
+  void compile_batch(const v1::BatchRequest& request,
+                     const std::function<void(v1::BatchResult)>& on_result,
+                     const CallOptions& options = {});
+  v1::SelectResponse select(const v1::SelectRequest& request, const CallOptions& options = {});
+  v1::ExplainResponse explain(const v1::CompileRequest& request, const CallOptions& options = {});
+
+  v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request,
+                                       const CallOptions& options = {});
+  v1::ValidateResponse validate(v1::ValidateRequest request, const CallOptions& options = {});
+  v1::ListToolchainsResponse list_toolchains(const CallOptions& options = {});
+  v1::Stats stats(const CallOptions& options = {});
+  v1::ListCacheResponse list_cache(const v1::ListCacheRequest& request,
+                                   const CallOptions& options = {});
+  // Asks gRPC's health service, which needs no token.
+  bool is_serving(const CallOptions& options = {});
+
+  // The id by which requests name the NVRTC at `path`. The per-user daemon is made to load it;
+  // a shared one must have that build already.
+  std::string use_nvrtc(const std::filesystem::path& path, const CallOptions& options = {});
+
+  // These need the admin role.
+  v1::CacheReport prune_cache(const v1::PruneCacheRequest& request,
+                              const CallOptions& options = {});
+  v1::CacheReport verify_cache(const CallOptions& options = {});
+  void export_cache(const std::filesystem::path& file, const CallOptions& options = {});
+  v1::CacheReport import_cache(const std::filesystem::path& file, const CallOptions& options = {});
+  void shutdown(const CallOptions& options = {});
+
+  bool is_per_user() const;
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+// A program whose quoted includes are beside the file. Throws std::system_error.
+v1::Program program_from_file(const std::filesystem::path& path);
+
+// Throws the result's error, or that of its first refused launch, as a Refusal.
+const v1::Artifact& artifact_or_throw(const v1::TargetResult& result);
+
+// A GPU of this machine, with the limits that its driver reports. Throws a Refusal.
+v1::Device native_device(int ordinal = 0);
+
+}  // namespace kiln

@@ -1,0 +1,87 @@
+// Loads a cubin through the CUDA Driver API and launches its kernels. The driver is loaded at run
+// time, so a program needs no CUDA to build. Both classes are thread-safe and cheap to copy.
+//
+// Every failure is a Refusal. A launch is first checked against the live device, so that what it
+// cannot take is explained, and never a bare "invalid argument".
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+
+#include "kiln/launch.h"
+
+// What cuda.h's CUstream, CUfunction and CUlaunchAttribute are made of.
+struct CUstream_st;
+struct CUfunc_st;
+struct CUlaunchAttribute_st;
+
+namespace kiln {
+
+struct Argument {
+  const void* data;
+  size_t size;
+};
+
+struct LaunchOptions {
+  CUstream_st* stream = nullptr;
+  // Left out, the launch runs in the stream's context, or else the current one, or else the
+  // primary context of device 0.
+  std::optional<int> device;
+  // Passed on after Kiln's own. A cluster size or the cooperative flag among them is checked too.
+  const CUlaunchAttribute_st* attributes = nullptr;
+  size_t attribute_count = 0;
+};
+
+class Module;
+
+class Kernel {
+ public:
+  const v1::Kernel& resources() const;
+
+  // `launch.kernel` is not read. Sets the opt-in attributes on each device as they are needed.
+  void launch_with(const v1::Launch& launch, const LaunchOptions& options,
+                   std::span<const Argument> arguments) const;
+
+  template <class... Values>
+  void launch(const v1::Launch& launch, const LaunchOptions& options,
+              const Values&... values) const {
+    static_assert((std::is_trivially_copyable_v<Values> && ...),
+                  "a kernel's arguments are copied as bytes");
+    const std::array<Argument, sizeof...(Values)> arguments = {
+        Argument{&values, sizeof(Values)}...};
+    launch_with(launch, options, arguments);
+  }
+
+  // The verdict that a launch would get. A refusal is returned, not thrown.
+  v1::Verdict check(const v1::Launch& launch, const LaunchOptions& options = {}) const;
+
+  // The CUfunction, opted in for `launch`. It lives as long as any copy of the Module or Kernel.
+  CUfunc_st* function(const v1::Launch& launch = {}, const LaunchOptions& options = {}) const;
+
+ private:
+  friend class Module;
+  struct State;
+  explicit Kernel(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+class Module {
+ public:
+  // A loadable cubin, with its binary.
+  explicit Module(v1::Artifact artifact);
+
+  // By symbol, name expression or display name. An empty name means the only kernel.
+  Kernel kernel(const std::string& name = "") const;
+
+ private:
+  friend class Kernel;
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace kiln

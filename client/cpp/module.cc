@@ -1,0 +1,177 @@
+#include "kiln/module.h"
+
+#include <map>
+#include <mutex>
+
+#include "client/cpp/driver.h"
+#include "common/base/errors.h"
+#include "common/base/text.h"
+#include "common/launch/names.h"
+#include "common/launch/validate.h"
+
+namespace kiln {
+namespace {
+
+void check_arguments(const v1::Kernel& kernel, std::span<const Argument> arguments) {
+  const auto expected = static_cast<size_t>(kernel.parameters_size());
+  if (arguments.size() != expected) {
+    throw Refusal(make_error(v1::INVALID_ARGUMENTS,
+                             fmt::format("{} takes {} arguments, but was given {}",
+                                         kernel.display_name(), expected, arguments.size()),
+                             arguments.size(), expected));
+  }
+  for (size_t i = 0; i < expected; ++i) {
+    const uint32_t size = kernel.parameters(static_cast<int>(i)).size();
+    if (arguments[i].size == size) continue;
+    throw Refusal(make_error(v1::INVALID_ARGUMENTS,
+                             fmt::format("parameter {} of {} has {} bytes, but its argument has {}",
+                                         i, kernel.display_name(), size, arguments[i].size),
+                             arguments[i].size, size));
+  }
+}
+
+// The launch as it will run, and the attributes that make it so.
+struct FullLaunch {
+  FullLaunch(const v1::Launch& given, const v1::Kernel& kernel, const LaunchOptions& options)
+      : launch(given) {
+    launch.set_kernel(kernel.name());
+    const auto* extra = reinterpret_cast<const cuda::LaunchAttribute*>(options.attributes);
+    for (const cuda::LaunchAttribute& attribute : std::span(extra, options.attribute_count)) {
+      if (attribute.id == cuda::LaunchAttribute::kClusterDimension) {
+        *launch.mutable_cluster() =
+            make_dim3(attribute.value[0], attribute.value[1], attribute.value[2]);
+      } else if (attribute.id == cuda::LaunchAttribute::kCooperative) {
+        launch.set_cooperative(attribute.value[0] != 0);
+      } else {
+        attributes.push_back(attribute);
+      }
+    }
+    if (launch.cooperative()) attributes.push_back({cuda::LaunchAttribute::kCooperative, {1}});
+    // A GPU with no clusters refuses even a cluster of one block.
+    const Dims cluster = dims_of(launch.cluster());
+    if (launch.has_cluster() && (volume(cluster) > 1 || kernel.needs_cluster())) {
+      attributes.push_back(
+          {cuda::LaunchAttribute::kClusterDimension, {cluster[0], cluster[1], cluster[2]}});
+    }
+  }
+
+  v1::Launch launch;
+  std::vector<cuda::LaunchAttribute> attributes;
+};
+
+}  // namespace
+
+struct Module::State {
+  struct Entry {
+    cuda::Handle handle = nullptr;
+    // What has been set so far, by device. It is only ever raised, so threads cannot undo each
+    // other.
+    std::map<int, v1::LoaderAttributes> opted_in;
+  };
+
+  ~State() {
+    if (library != nullptr) cuda::driver().cuLibraryUnload(library);
+  }
+
+  // Loads only after a verdict, which explains a binary that the driver would merely refuse.
+  CUfunc_st* prepare(const v1::Verdict& verdict, int ordinal) {
+    if (verdict.has_error()) throw Refusal(verdict.error());
+    const cuda::Driver& api = cuda::driver();
+    const std::lock_guard lock(mutex);
+    if (library == nullptr) {
+      cuda::check(api.cuLibraryLoadData(&library, artifact.binary().data(), nullptr, nullptr, 0,
+                                        nullptr, nullptr, 0),
+                  "loading the cubin");
+    }
+    Entry& entry = entries[verdict.kernel()];
+    if (entry.handle == nullptr) {
+      cuda::check(api.cuLibraryGetKernel(&entry.handle, library, verdict.kernel().c_str()),
+                  "finding the kernel");
+    }
+    v1::LoaderAttributes& set = entry.opted_in[ordinal];
+    const uint32_t bytes = verdict.attributes().max_dynamic_shared_size_bytes();
+    if (bytes > set.max_dynamic_shared_size_bytes()) {
+      cuda::check(api.cuKernelSetAttribute(cuda::kMaxDynamicSharedSizeBytes,
+                                           static_cast<int>(bytes), entry.handle, ordinal),
+                  "opting in to shared memory");
+      set.set_max_dynamic_shared_size_bytes(bytes);
+    }
+    if (verdict.attributes().non_portable_cluster_size_allowed() &&
+        !set.non_portable_cluster_size_allowed()) {
+      cuda::check(
+          api.cuKernelSetAttribute(cuda::kNonPortableClusterSizeAllowed, 1, entry.handle, ordinal),
+          "opting in to a large cluster");
+      set.set_non_portable_cluster_size_allowed(true);
+    }
+    CUfunc_st* function = nullptr;
+    cuda::check(api.cuKernelGetFunction(&function, entry.handle), "loading the kernel");
+    return function;
+  }
+
+  v1::Artifact artifact;
+  std::mutex mutex;
+  cuda::Handle library = nullptr;
+  std::map<std::string, Entry> entries;
+};
+
+struct Kernel::State {
+  v1::Verdict judge(const FullLaunch& full, int ordinal) const {
+    return validate_launch(module->artifact, full.launch, cuda::device(ordinal));
+  }
+
+  std::shared_ptr<Module::State> module;
+  const v1::Kernel& resources;
+};
+
+Module::Module(v1::Artifact artifact) : state_(std::make_shared<State>()) {
+  if (artifact.kind() != v1::CUBIN || artifact.binary().empty()) {
+    throw Refusal(v1::NOT_LOADABLE, "a Module needs a cubin, with its binary");
+  }
+  state_->artifact = std::move(artifact);
+}
+
+Kernel Module::kernel(const std::string& name) const {
+  return Kernel(
+      std::make_shared<Kernel::State>(Kernel::State{state_, find_kernel(state_->artifact, name)}));
+}
+
+const v1::Kernel& Kernel::resources() const { return state_->resources; }
+
+v1::Verdict Kernel::check(const v1::Launch& launch, const LaunchOptions& options) const {
+  const cuda::ContextScope context(options);
+  return state_->judge(FullLaunch(launch, resources(), options), context.ordinal());
+}
+
+CUfunc_st* Kernel::function(const v1::Launch& launch, const LaunchOptions& options) const {
+  const cuda::ContextScope context(options);
+  FullLaunch full(launch, resources(), options);
+  // The handle alone is wanted, so what the launch leaves out should not be held against it.
+  if (!launch.has_grid()) {
+    if (resources().needs_cluster() && !full.launch.has_cluster())
+      *full.launch.mutable_cluster() = resources().required_cluster();
+    *full.launch.mutable_grid() =
+        full.launch.has_cluster() ? full.launch.cluster() : resources().required_cluster();
+  }
+  return state_->module->prepare(state_->judge(full, context.ordinal()), context.ordinal());
+}
+
+void Kernel::launch_with(const v1::Launch& launch, const LaunchOptions& options,
+                         std::span<const Argument> arguments) const {
+  check_arguments(resources(), arguments);
+  const cuda::ContextScope context(options);
+  const FullLaunch full(launch, resources(), options);
+  const v1::Verdict verdict = state_->judge(full, context.ordinal());
+  CUfunc_st* function = state_->module->prepare(verdict, context.ordinal());
+
+  std::vector<void*> pointers;
+  pointers.reserve(arguments.size());
+  for (const Argument& argument : arguments) pointers.push_back(const_cast<void*>(argument.data));
+  const cuda::LaunchConfig config{
+      dims_of(launch.grid()),         block_of(launch, resources()),
+      verdict.dynamic_shared_bytes(), options.stream,
+      full.attributes.data(),         static_cast<uint32_t>(full.attributes.size())};
+  cuda::check(cuda::driver().cuLaunchKernelEx(&config, function, pointers.data(), nullptr),
+              "the launch");
+}
+
+}  // namespace kiln

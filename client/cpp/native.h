@@ -1,0 +1,44 @@
+// "native" and "native:N" in a request. Only the client has the GPUs that they name.
+#pragma once
+
+#include "common/launch/verdicts.h"
+
+namespace kiln {
+
+bool is_native(std::string_view name);
+// Both throw a Refusal if there is no such GPU.
+v1::Device native_device_named(std::string_view name);
+void resolve_native(Repeated<v1::Device>& devices);
+
+// Native targets travel as target devices, whose results come after all others. This moves them
+// there, and puts the results back in the caller's order.
+class NativeTargets {
+ public:
+  template <class Request>
+  explicit NativeTargets(Request& request) {
+    move(*request.mutable_targets(), *request.mutable_target_devices());
+    resolve_native(*request.mutable_devices());
+  }
+
+  template <class Result>
+  void restore_order(Repeated<Result>& results) const {
+    if (results.size() != static_cast<int>(positions_.size())) return;
+    Repeated<Result> ordered;
+    for (const int position : positions_) *ordered.Add() = std::move(results[position]);
+    results.Swap(&ordered);
+  }
+
+  template <class Request>
+  static bool in(const Request& request) {
+    return std::ranges::any_of(request.targets(), is_native) ||
+           std::ranges::any_of(request.devices(), is_native, &v1::Device::name);
+  }
+
+ private:
+  void move(Repeated<std::string>& targets, Repeated<v1::Device>& devices);
+
+  // Where each of the caller's targets is in the response.
+  std::vector<int> positions_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,191 @@
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import queue
+import weakref
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from ._errors import KernelError, KilnError, ServiceError
+from ._relay import Relay
+from ._requests import Job, Launch, Output, PathLike, Program, Variant, as_program, checks, encoded
+from ._results import Compiled, Selection, selection_or_raise, verdicts_or_raise
+from ._types import Json, Stats, Verdict, from_json
+
+Self = TypeVar("Self", bound="_Base")
+
+
+def _roots(programs: Iterable[Program | str]) -> list[str]:
+    return [root for program in programs for root in as_program(program)._roots()]
+
+
+def _compile_request(job: Job) -> Json:
+    return {"compile": job._json(), "roots": _roots([job.program])}
+
+
+def _batch_request(jobs: Mapping[str, Job]) -> Json:
+    items = [{"id": name, "request": job._json()} for name, job in jobs.items()]
+    return {"batch": {"items": items}, "roots": _roots(job.program for job in jobs.values())}
+
+
+def _select_request(variants: Sequence[Variant], target: str, toolchain: str) -> Json:
+    listed = [variant._json() for variant in variants]
+    return {
+        "select": {"variants": listed, "targets": [target], "toolchain": toolchain},
+        "roots": _roots(variant.program for variant in variants),
+    }
+
+
+def _checked(reply: Json) -> Json:
+    if "error" in reply:
+        raise KernelError(reply["error"])
+    if reply["status"]:
+        raise ServiceError(reply["status"], reply["status_message"])
+    return reply
+
+
+def _batch_item(reply: Json) -> tuple[str, Compiled | KilnError]:
+    item = reply["batch"]
+    if reply["status"]:
+        return item["id"], ServiceError(reply["status"], item["status_message"])
+    try:
+        return item["id"], Compiled(item["response"]["results"][0])
+    except KernelError as error:
+        return item["id"], error
+
+
+class _Base:
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        tls_ca: PathLike | None = None,
+        tls_client_cert: PathLike | None = None,
+        tls_client_key: PathLike | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Each setting defaults to its variable, such as KILN_SERVER. With no server, the per-user
+        daemon is used, and started if need be. `timeout` is in seconds, for each call."""
+        settings = {
+            "KILN_SERVER": server,
+            "KILN_TOKEN": token,
+            "KILN_TLS_CA": tls_ca,
+            "KILN_TLS_CLIENT_CERT": tls_client_cert,
+            "KILN_TLS_CLIENT_KEY": tls_client_key,
+        }
+        self._relay = Relay({k: os.fspath(v) for k, v in settings.items() if v is not None})
+        self._timeout = timeout
+        weakref.finalize(self, self._relay.close)
+
+    def close(self) -> None:
+        """Ends the helper process, and with it any call in progress."""
+        self._relay.close()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Client(_Base):
+    """Safe across threads and forks. A refusal is raised as a KernelError."""
+
+    def compile(
+        self,
+        program: Program | str,
+        target: str = "native",
+        *,
+        launches: Sequence[Launch] = (),
+        devices: Sequence[str] = (),
+        output: Output = "cubin",
+        toolchain: str = "",
+        cache_only: bool = False,
+    ) -> Compiled:
+        job = Job(program, target, launches, devices, output, toolchain, cache_only)
+        return Compiled(self._ask(_compile_request(job))["compile"]["results"][0])
+
+    def batch(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Compiled | KilnError]]:
+        """Yields each job's name and outcome as it finishes. One failure does not end the rest."""
+        with self._call(_batch_request(jobs)) as replies:
+            while not (reply := replies.get())["last"]:
+                yield _batch_item(reply)
+        _checked(reply)
+
+    def select(self, variants: Sequence[Variant], target: str = "native", *, toolchain: str = "") -> Selection:
+        reply = self._ask(_select_request(variants, target, toolchain))
+        return selection_or_raise(reply["select"]["selections"][0])
+
+    def check(self, cubin: bytes, launches: Sequence[Launch] = (), devices: Sequence[str] = ()) -> Sequence[Verdict]:
+        """Checks launches of a cubin that may have been made elsewhere."""
+        request = {"validate": {"cubin": encoded(cubin), **checks(launches, devices)}}
+        return verdicts_or_raise(self._ask(request)["validate"])
+
+    def stats(self) -> Stats:
+        return from_json(Stats, self._ask({"stats": {}})["stats"])
+
+    @contextlib.contextmanager
+    def _call(self, request: Json) -> Iterator[queue.SimpleQueue[Json]]:
+        replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
+        with self._relay.call({**request, "timeout": self._timeout}, replies.put):
+            yield replies
+
+    def _ask(self, request: Json) -> Json:
+        with self._call(request) as replies:
+            reply = replies.get()
+        return _checked(reply)
+
+
+class AsyncClient(_Base):
+    """As Client, for asyncio. Cancelling a task cancels its compile."""
+
+    async def compile(
+        self,
+        program: Program | str,
+        target: str = "native",
+        *,
+        launches: Sequence[Launch] = (),
+        devices: Sequence[str] = (),
+        output: Output = "cubin",
+        toolchain: str = "",
+        cache_only: bool = False,
+    ) -> Compiled:
+        job = Job(program, target, launches, devices, output, toolchain, cache_only)
+        return Compiled((await self._ask(_compile_request(job)))["compile"]["results"][0])
+
+    async def batch(self, jobs: Mapping[str, Job]) -> AsyncIterator[tuple[str, Compiled | KilnError]]:
+        with self._call(_batch_request(jobs)) as replies:
+            while not (reply := await replies.get())["last"]:
+                yield _batch_item(reply)
+        _checked(reply)
+
+    async def select(self, variants: Sequence[Variant], target: str = "native", *, toolchain: str = "") -> Selection:
+        reply = await self._ask(_select_request(variants, target, toolchain))
+        return selection_or_raise(reply["select"]["selections"][0])
+
+    async def __aenter__(self) -> AsyncClient:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextlib.contextmanager
+    def _call(self, request: Json) -> Iterator[asyncio.Queue[Json]]:
+        loop = asyncio.get_running_loop()
+        replies: asyncio.Queue[Json] = asyncio.Queue()
+
+        def deliver(reply: Json) -> None:
+            # The loop may have been closed.
+            with contextlib.suppress(RuntimeError):
+                loop.call_soon_threadsafe(replies.put_nowait, reply)
+
+        with self._relay.call({**request, "timeout": self._timeout}, deliver):
+            yield replies
+
+    async def _ask(self, request: Json) -> Json:
+        with self._call(request) as replies:
+            reply = await replies.get()
+        return _checked(reply)

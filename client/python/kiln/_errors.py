@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ._types import Diagnostic, Fix, Json, from_json
+
+
+class KilnError(Exception):
+    """The base of what Kiln raises."""
+
+
+class ServiceError(KilnError):
+    """The service failed. `status` names a gRPC status, such as "UNAVAILABLE"."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(status, message)
+        self.status = status
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.message}"
+
+
+class KernelError(KilnError):
+    """A kernel or a launch was refused. `code` names an ErrorCode, and the rest is its Error."""
+
+    def __init__(
+        self,
+        error: Json,
+        diagnostics: Sequence[Json] = (),
+        rejected: Sequence[tuple[str, KernelError]] = (),
+    ) -> None:
+        super().__init__(error, diagnostics, rejected)
+        self.code: str = error["code"]
+        self.message: str = error["message"]
+        self.required = int(error["required"]) if "required" in error else None
+        self.limit = int(error["limit"]) if "limit" in error else None
+        self.parts: dict[str, int] = {p["name"]: int(p["value"]) for p in error.get("parts", ())}
+        self.fixes: list[Fix] = [from_json(Fix, fix) for fix in error.get("fixes", ())]
+        self.fits_on: list[str] = error.get("fits_on", [])
+        self.names: list[str] = error.get("names", [])
+        self.file: str = error.get("file", "")
+        self.line: int = error.get("line", 0)
+        self.compute_capability: str = error.get("compute_capability", "")
+        self.diagnostics: list[Diagnostic] = [from_json(Diagnostic, d) for d in diagnostics]
+        #: From `select`: each variant that lost, and why.
+        self.rejected = list(rejected)
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}: " if self.file else ""
+        lines = [f"{self.code}: {place}{self.message}"]
+        lines += [f"fix: {fix.message}" for fix in self.fixes]
+        lines += [f"not {name}: {error.message}" for name, error in self.rejected]
+        return "\n  ".join(lines)

@@ -1,0 +1,36 @@
+"""Finds Kiln's native parts, and is the wheel's `kiln` and `kilnd` commands."""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+from ._errors import ServiceError
+
+
+def prefix() -> Path:
+    """The folder that holds bin/kiln: the wheel's own, or else that of the `kiln` on PATH."""
+    bundled = Path(__file__).parent / "_native"
+    if bundled.is_dir():
+        return bundled
+    found = shutil.which("kiln")
+    if found is None:
+        raise ServiceError("FAILED_PRECONDITION", "the kiln program is not on PATH")
+    return Path(found).resolve().parent.parent
+
+
+def _become(name: str) -> None:
+    # Python ignores these, and the program that `kiln run` starts would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    program = prefix() / "bin" / name
+    os.execv(program, [program, *sys.argv[1:]])
+
+
+def kiln() -> None:
+    _become("kiln")
+
+
+def kilnd() -> None:
+    _become("kilnd")

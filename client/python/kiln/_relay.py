@@ -1,0 +1,112 @@
+"""Talks to a `kiln relay` process, which holds all of the client's logic and gRPC."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, cast
+
+from ._programs import prefix
+from ._types import Json
+
+Deliver = Callable[[Json], object]
+
+
+class _Process:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.owner = os.getpid()
+        self.ended = False
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, Deliver] = {}
+        self._writing = threading.Lock()
+        # In a session of its own, so that Ctrl-C cancels a call and leaves the relay be.
+        # Unbuffered, so that a forked child has no half-written line or held lock to inherit.
+        self._child = subprocess.Popen(
+            [prefix() / "bin" / "kiln", "relay"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env={**os.environ, **environment},
+            start_new_session=True,
+        )
+        threading.Thread(target=self._read, name="kiln-relay", daemon=True).start()
+
+    def _lines(self) -> Iterator[bytes]:
+        pieces: list[bytes] = []
+        with cast(IO[bytes], self._child.stdout) as output:
+            while data := output.read(1 << 20):
+                *ends, rest = data.split(b"\n")
+                for end in ends:
+                    yield b"".join([*pieces, end])
+                    pieces.clear()
+                pieces.append(rest)
+
+    def _read(self) -> None:
+        for line in self._lines():
+            reply = json.loads(line)
+            if deliver := self._waiting.get(reply["id"]):
+                deliver(reply)
+        self.ended = True
+        for deliver in list(self._waiting.values()):
+            self._report_end(deliver)
+        self._child.wait()
+        with self._writing:
+            cast(IO[bytes], self._child.stdin).close()
+
+    @staticmethod
+    def _report_end(deliver: Deliver) -> None:
+        deliver({"last": True, "status": "UNAVAILABLE", "status_message": "the client was closed"})
+
+    def _send(self, number: int, request: Json) -> None:
+        line = memoryview(f"{number} {json.dumps(request)}\n".encode())
+        # The reader reports a relay that has ended.
+        with self._writing, contextlib.suppress(BrokenPipeError, ValueError):
+            while line:
+                line = line[cast(IO[bytes], self._child.stdin).write(line) :]
+
+    @contextlib.contextmanager
+    def call(self, request: Json, deliver: Deliver) -> Iterator[None]:
+        number = next(self._ids)
+        self._waiting[number] = deliver
+        try:
+            if self.ended:
+                self._report_end(deliver)
+            self._send(number, request)
+            yield
+        except BaseException:
+            self._send(number, {"cancel": True})
+            raise
+        finally:
+            del self._waiting[number]
+
+    def end(self) -> None:
+        if self.owner == os.getpid():
+            self._child.kill()
+
+
+class Relay:
+    """Starts the process when it is needed, and again after a fork or its death."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._process: _Process | None = None
+        self._locks: dict[int, threading.Lock] = {}
+
+    def call(self, request: Json, deliver: Deliver) -> contextlib.AbstractContextManager[None]:
+        """Has `deliver` called, on another thread, with each reply. An exception cancels it."""
+        # One lock for each process, since a fork may copy one that is held.
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
+            process = self._process
+            if process is None or process.ended or process.owner != os.getpid():
+                process = self._process = _Process(self._environment)
+        return process.call({**request, "folder": os.getcwd()}, deliver)
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.end()

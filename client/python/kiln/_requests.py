@@ -1,0 +1,151 @@
+"""What callers ask for, and its form as protobuf's JSON."""
+
+from __future__ import annotations
+
+import base64
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ._types import Json
+
+Dims = int | Sequence[int]
+PathLike = str | os.PathLike[str]
+Output = Literal["cubin", "ptx", "lto_ir"]
+
+
+def encoded(text: str | bytes) -> str:
+    return base64.b64encode(text.encode() if isinstance(text, str) else text).decode()
+
+
+def _listed(values: Any) -> list[Any]:
+    """A lone string is one value, not its letters."""
+    return [values] if isinstance(values, str | os.PathLike) else list(values)
+
+
+def _dim3(dims: Dims) -> Json:
+    sizes = [operator.index(size) for size in (dims if isinstance(dims, Sequence) else [dims])]
+    if not 1 <= len(sizes) <= 3 or not all(0 <= size < 2**32 for size in sizes):
+        raise ValueError(f"{dims!r} is not one to three sizes")
+    return dict(zip("xyz", sizes, strict=False))
+
+
+def _macro(name: str, value: object) -> str:
+    if value is None:
+        return f"-D{name}"
+    return f"-D{name}={int(value) if isinstance(value, bool) else value}"
+
+
+@dataclass(frozen=True)
+class Program:
+    """CUDA source and how to compile it.
+
+    Headers may be read from `include_dirs`, from `roots`, and, if `name` is an absolute path, from
+    its folder and repository.
+    """
+
+    source: str | bytes
+    name: str = ""
+    headers: Mapping[str, str | bytes] = field(default_factory=dict)
+    defines: Mapping[str, object] = field(default_factory=dict)
+    options: Sequence[str] = ()
+    name_expressions: Sequence[str] = ()
+    include_dirs: Sequence[PathLike] = ()
+    roots: Sequence[PathLike] = ()
+
+    @classmethod
+    def from_file(cls, path: PathLike, **settings: Any) -> Program:
+        return cls(Path(path).read_bytes(), name=str(Path(path).absolute()), **settings)
+
+    def with_defines(self, **defines: object) -> Program:
+        return replace(self, defines={**self.defines, **defines})
+
+    def _json(self) -> Json:
+        options = _listed(self.options)
+        return {
+            "source_data": encoded(self.source),
+            "name": self.name,
+            "headers": [{"name": n, "data": encoded(text)} for n, text in self.headers.items()],
+            "options": [
+                *(_macro(name, value) for name, value in self.defines.items()),
+                *(f"-I{Path(folder).absolute()}" for folder in _listed(self.include_dirs)),
+                *options,
+            ],
+            "name_expressions": _listed(self.name_expressions),
+        }
+
+    def _roots(self) -> list[str]:
+        return [str(Path(root).absolute()) for root in _listed(self.roots)]
+
+
+def as_program(program: Program | str) -> Program:
+    return Program(program) if isinstance(program, str) else program
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`smem` is dynamic shared memory: bytes, "max" or "@SYMBOL". No `kernel` means the only one."""
+
+    kernel: str = ""
+    grid: Dims | None = None
+    block: Dims | None = None
+    smem: int | str = 0
+    cluster: Dims | None = None
+    cooperative: bool = False
+
+    def _json(self) -> Json:
+        shapes = {"grid": self.grid, "block": self.block, "cluster": self.cluster}
+        message: Json = {name: _dim3(dims) for name, dims in shapes.items() if dims is not None}
+        if self.smem == "max":
+            message["dynamic_shared_max"] = True
+        elif isinstance(self.smem, str) and self.smem.startswith("@"):
+            message["dynamic_shared_symbol"] = self.smem[1:]
+        elif not isinstance(self.smem, str) and 0 <= self.smem < 2**32:
+            message["dynamic_shared_bytes"] = operator.index(self.smem)
+        else:
+            raise ValueError(f'smem is bytes, "max" or "@SYMBOL", not {self.smem!r}')
+        return {**message, "kernel": self.kernel, "cooperative": self.cooperative}
+
+
+def checks(launches: Sequence[Launch], devices: Sequence[str]) -> Json:
+    return {
+        "launches": [launch._json() for launch in launches],
+        "devices": [{"name": device} for device in _listed(devices)],
+    }
+
+
+@dataclass(frozen=True)
+class Job:
+    """One program for one target. Its launches are checked on `devices`, or else on the target."""
+
+    program: Program | str
+    target: str = "native"
+    launches: Sequence[Launch] = ()
+    devices: Sequence[str] = ()
+    output: Output = "cubin"
+    toolchain: str = ""
+    cache_only: bool = False
+
+    def _json(self) -> Json:
+        return {
+            "program": as_program(self.program)._json(),
+            "targets": [self.target],
+            "output": self.output.upper(),
+            "toolchain": self.toolchain,
+            "cache_only": self.cache_only,
+            **checks(self.launches, self.devices),
+        }
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    program: Program | str
+    launches: Sequence[Launch] = ()
+
+    def _json(self) -> Json:
+        launches = [launch._json() for launch in self.launches]
+        return {"name": self.name, "program": as_program(self.program)._json(), "launches": launches}

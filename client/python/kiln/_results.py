@@ -1,0 +1,61 @@
+from __future__ import annotations
+
+import base64
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ._errors import KernelError
+from ._kernel import Kernel, Module
+from ._types import Diagnostic, Json, Resources, Verdict, from_json
+
+
+def verdicts_or_raise(result: Json) -> Sequence[Verdict]:
+    """Raises the result's own error, or that of its first refused launch."""
+    for part in (result, *result["verdicts"]):
+        if "error" in part:
+            raise KernelError(part["error"], result.get("diagnostics", ()))
+    return [from_json(Verdict, verdict) for verdict in result["verdicts"]]
+
+
+class Compiled:
+    """What was made of one program for one target."""
+
+    def __init__(self, result: Json) -> None:
+        self.verdicts = verdicts_or_raise(result)
+        self._artifact: Json = dict(result["artifact"])
+        self.binary = base64.b64decode(self._artifact.pop("binary"))
+        self.id: str = self._artifact["id"]
+        self.target: str = self._artifact["target"]
+        self.lowered_names: dict[str, str] = self._artifact["lowered_names"]
+        self.kernels: list[Resources] = [from_json(Resources, k) for k in self._artifact["kernels"]]
+        self.diagnostics: list[Diagnostic] = [from_json(Diagnostic, d) for d in result["diagnostics"]]
+        #: "COMPILED", or the tier that had it: "MEMORY", "DISK", "REMOTE" or "JOINED".
+        self.origin: str = result["origin"]
+
+    @functools.cached_property
+    def _module(self) -> Module:
+        return Module(self._artifact, self.binary)
+
+    def kernel(self, name: str = "") -> Kernel:
+        """By symbol, name expression or demangled name. No name means the only kernel."""
+        return Kernel(self._module, name)
+
+    def __repr__(self) -> str:
+        return f"<Compiled {self.target} {[kernel.display_name for kernel in self.kernels]}>"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The first variant that compiles and fits, and why each one before it lost."""
+
+    variant: str
+    compiled: Compiled
+    rejected: Sequence[tuple[str, KernelError]]
+
+
+def selection_or_raise(selection: Json) -> Selection:
+    rejected = [(loss["variant"], KernelError(loss["error"])) for loss in selection["rejected"]]
+    if "error" in selection:
+        raise KernelError(selection["error"], rejected=rejected)
+    return Selection(selection["variant"], Compiled(selection["result"]), rejected)

@@ -1,0 +1,114 @@
+"""The parts of a response. proto/kiln/v1 describes each field."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import typing
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+@functools.cache
+def _fields(kind: Any) -> dict[str, Any]:
+    hints = typing.get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+def _convert(kind: Any, value: Any) -> Any:
+    arguments = typing.get_args(kind)
+    if type(None) in arguments:
+        return None if value is None else _convert(arguments[0], value)
+    if typing.get_origin(kind) is tuple:
+        return tuple(_convert(arguments[0], item) for item in value)
+    # Protobuf's JSON has 64-bit numbers as strings.
+    return from_json(kind, value) if dataclasses.is_dataclass(kind) else kind(value)
+
+
+def from_json(kind: type[T] | Any, message: Json) -> T:
+    values = {name: _convert(hint, message.get(name)) for name, hint in _fields(kind).items()}
+    return typing.cast(T, kind(**values))
+
+
+@dataclass(frozen=True)
+class Fix:
+    message: str
+    setting: str
+    value: int | None
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: str
+    file: str
+    line: int
+    message: str
+    number: int
+    context: str
+
+
+@dataclass(frozen=True)
+class Parameter:
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Resources:
+    name: str
+    display_name: str
+    registers: int
+    static_shared_bytes: int
+    local_bytes: int
+    max_threads_per_block: int
+    parameters: tuple[Parameter, ...]
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    compute_capability: str
+    sm_count: int
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    blocks_per_sm: int
+    fraction: float
+    limited_by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LoaderAttributes:
+    max_dynamic_shared_size_bytes: int
+    non_portable_cluster_size_allowed: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A launch that was not refused. `not_checked` says what could not be decided."""
+
+    status: str
+    launch_index: int
+    kernel: str
+    device: Device
+    dynamic_shared_bytes: int
+    occupancy: Occupancy | None
+    attributes: LoaderAttributes | None
+    warnings: tuple[str, ...]
+    not_checked: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Stats:
+    pid: int
+    requests: int
+    compiles: int
+    failed_compiles: int
+    hits: int
+    saved_seconds: float
+    cache_entries: int
+    cache_bytes: int

@@ -1,0 +1,92 @@
+// kiln/module.h as C functions, for the Python package's ctypes. Each returns null on success, or
+// an Error as JSON. That text, and any result, is good until the thread's next call.
+#include "common/base/errors.h"
+#include "common/base/json.h"
+#include "kiln/module.h"
+
+namespace {
+
+using namespace kiln;
+
+struct Prepared {
+  Kernel kernel;
+  v1::Launch launch;
+};
+
+const char* hold(const google::protobuf::Message& message) {
+  thread_local std::string text;
+  return (text = to_json(message)).c_str();
+}
+
+template <class Work>
+const char* error_from(const Work& work) noexcept {
+  try {
+    work();
+    return nullptr;
+  } catch (const Refusal& refusal) {
+    return hold(refusal.error());
+  } catch (const std::exception& problem) {
+    return hold(make_error(v1::INVALID_ARGUMENTS, problem.what()));
+  }
+}
+
+LaunchOptions options_for(void* stream, int device) {
+  return {static_cast<CUstream_st*>(stream), device < 0 ? std::nullopt : std::optional(device)};
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* kiln_load(const char* artifact_json, const char* binary, size_t size, void** module) {
+  return error_from([&] {
+    v1::Artifact artifact;
+    from_json(artifact_json, artifact);
+    artifact.set_binary(binary, size);
+    *module = new Module(std::move(artifact));
+  });
+}
+
+void kiln_unload(void* module) { delete static_cast<Module*>(module); }
+
+// Gives the kernel's resources, and a handle for this one launch of it.
+const char* kiln_prepare(void* module, const char* launch_json, void** prepared,
+                         const char** resources) {
+  return error_from([&] {
+    v1::Launch launch;
+    from_json(launch_json, launch);
+    const Kernel kernel = static_cast<Module*>(module)->kernel(launch.kernel());
+    *resources = hold(kernel.resources());
+    *prepared = new Prepared{kernel, launch};
+  });
+}
+
+void kiln_forget(void* prepared) { delete static_cast<Prepared*>(prepared); }
+
+// The arguments lie end to end in `bytes`.
+const char* kiln_launch(void* prepared, void* stream, int device, const char* bytes,
+                        const size_t* sizes, size_t count) {
+  return error_from([&] {
+    std::vector<Argument> arguments;
+    arguments.reserve(count);
+    for (size_t i = 0; i < count; bytes += sizes[i++]) arguments.push_back({bytes, sizes[i]});
+    const auto& [kernel, launch] = *static_cast<Prepared*>(prepared);
+    kernel.launch_with(launch, options_for(stream, device), arguments);
+  });
+}
+
+const char* kiln_check(void* prepared, int device, const char** verdict) {
+  return error_from([&] {
+    const auto& [kernel, launch] = *static_cast<Prepared*>(prepared);
+    *verdict = hold(kernel.check(launch, options_for(nullptr, device)));
+  });
+}
+
+const char* kiln_function(void* prepared, int device, void** function) {
+  return error_from([&] {
+    const auto& [kernel, launch] = *static_cast<Prepared*>(prepared);
+    *function = kernel.function(launch, options_for(nullptr, device));
+  });
+}
+
+}  // extern "C"
