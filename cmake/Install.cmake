@@ -1,0 +1,53 @@
+# The "runtime" component is the programs, and is all that the wheel and the image hold.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+install(TARGETS kiln kilnd RUNTIME_DEPENDENCY_SET needed DESTINATION bin COMPONENT runtime)
+install(TARGETS ${KILN_HELPERS} RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime)
+install(FILES LICENSE DESTINATION share/doc/kiln COMPONENT runtime)
+
+if(KILN_BUNDLE)
+  # The old kind of search path also serves the libraries' own needs, and LD_LIBRARY_PATH cannot
+  # put a framework's copies ahead of it.
+  foreach(target kiln kilnd ${KILN_HELPERS})
+    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  endforeach()
+  set_target_properties(kiln kilnd PROPERTIES INSTALL_RPATH $ORIGIN/../lib/kiln)
+  set_target_properties(kiln-worker kiln_launcher PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so")
+  # A wheel would hold a second copy of a library in place of each link to it.
+  install(COMPONENT runtime CODE [[
+    file(GLOB libraries "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/kiln/*")
+    foreach(library ${libraries})
+      if(IS_SYMLINK "${library}")
+        file(REAL_PATH "${library}" real)
+        file(RENAME "${real}" "${library}")
+      endif()
+    endforeach()]])
+else()
+  set_target_properties(kiln kilnd kiln-worker kiln_launcher PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Kiln)
+install(TARGETS kiln_client kiln_loader kiln_common kiln_wire kiln_service kiln_messages
+  EXPORT KilnTargets COMPONENT development INCLUDES DESTINATION include)
+install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION ${package_folder} COMPONENT development)
+install(DIRECTORY client/cpp/include/ common/include/ DESTINATION include COMPONENT development)
+install(DIRECTORY proto/kiln ${PROJECT_BINARY_DIR}/generated/kiln DESTINATION include
+  COMPONENT development FILES_MATCHING PATTERN *.proto PATTERN *.h)
+configure_package_config_file(cmake/KilnConfig.cmake.in KilnConfig.cmake INSTALL_DESTINATION ${package_folder})
+write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/KilnConfig.cmake ${PROJECT_BINARY_DIR}/KilnConfigVersion.cmake
+  cmake/FindGrpcAndProtobuf.cmake DESTINATION ${package_folder} COMPONENT development)
+
+install(FILES deploy/kilnd.service DESTINATION lib/systemd/system COMPONENT service)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME kiln)
+set(CPACK_PACKAGE_CONTACT "The Kiln maintainers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libgrpc++-dev, protobuf-compiler-grpc, libprotobuf-dev, libfmt-dev, libssl-dev")
+include(CPack)

@@ -16,6 +16,7 @@ __device__ void load_tile(half (&tile)[Tile][Head], const half* rows, int count)
 template <int Head>
 __device__ float dot(const half (&a)[Head], const half (&b)[Head]) {
   float sum = 0;
+#pragma unroll 2
   for (int d = 0; d < Head; ++d) sum += float(a[d]) * float(b[d]);
   return sum;
 }
@@ -55,6 +56,7 @@ struct ForwardTiles {
     for (int i = threadIdx.x; i < Tile * Head; i += blockDim.x) {
       const int row = i / Head, d = i % Head;
       float sum = out[row][d] * rescale[row];
+#pragma unroll 2
       for (int column = 0; column < Tile; ++column)
         sum += weights[row][column] * float(v[column][d]);
       out[row][d] = sum;
@@ -73,11 +75,13 @@ struct ForwardTiles {
  private:
   __device__ void update_softmax(int row) {
     float most = largest[row];
+#pragma unroll 2
     for (int column = 0; column < Tile; ++column) most = fmaxf(most, weights[row][column]);
     // While every score is masked, there is nothing to subtract.
     const float shift = most == -INFINITY ? 0.0f : most;
     rescale[row] = expf(largest[row] - shift);
     float sum = total[row] * rescale[row];
+#pragma unroll 2
     for (int column = 0; column < Tile; ++column) {
       sum += weights[row][column] = expf(weights[row][column] - shift);
     }

@@ -91,6 +91,7 @@ extern "C" __global__ void backward(const half* q, const half* k, const half* v,
     for (int i = threadIdx.x; i < TILE * HEAD; i += blockDim.x) {
       const int own = i / HEAD, d = i % HEAD;
       float query_gradient = 0;
+#pragma unroll 2
       for (int other = 0; other < TILE; ++other) {
         tiles.d_v[own][d] += tiles.weights[other][own] * float(tiles.d_out[other][d]);
         tiles.d_k[own][d] += tiles.d_scores[other][own] * float(tiles.q[other][d]);

@@ -30,7 +30,8 @@ kiln_library(kiln_api
   LINKS kiln_core CLI11::CLI11 prometheus-cpp::pull)
 
 kiln_program(kilnd
-  SOURCES api/handlers.cc api/main.cc api/rpc_server.cc
+  # Reflection needs the service's descriptor, which nothing refers to, so an archive would drop it.
+  SOURCES api/handlers.cc api/main.cc api/rpc_server.cc $<TARGET_OBJECTS:kiln_service>
   LINKS kiln_api kiln_service kiln_grpc_reflection)
 
 kiln_program(kiln-worker

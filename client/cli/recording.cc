@@ -24,6 +24,7 @@ class RecordedFiles : public FileSource {
       state.set_sha256(from_hex(file.sha256()).value_or(""));
       state.set_size(fs::file_size(path_of(state)));
       state.set_identity(file.identity());
+      state.set_modified(file.modified());
     }
   }
 
@@ -101,6 +102,7 @@ void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& r
     file.set_path(path);
     file.set_sha256(to_hex(state.sha256()));
     file.set_identity(state.identity());
+    file.set_modified(state.modified());
   }
   // The artifact's id leaves out temporary folders, so a second run adds nothing.
   const std::string name =

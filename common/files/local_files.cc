@@ -132,6 +132,7 @@ void LocalFiles::describe(const std::string& resolved, struct stat status, bool 
   state.set_sha256(std::move(*digest));
   state.set_size(static_cast<uint64_t>(status.st_size));
   state.set_identity(identity_of(status));
+  state.set_modified(status.st_mtime);
 }
 
 }  // namespace kiln

@@ -19,7 +19,8 @@ std::string id_of(const std::string& key, const Manifest& manifest) {
   Hasher hasher;
   hasher.add("key", key);
   for (const LookUp& look_up : manifest) {
-    hasher.add(look_up.path, look_up.sha256).add("first seen", std::to_string(look_up.first_seen));
+    hasher.add(look_up.path, look_up.sha256)
+        .add("facts", fmt::format("{} {}", look_up.first_seen, look_up.modified));
   }
   return std::string(group_of(key)) + hasher.finish().substr(kGroupBytes);
 }
@@ -65,7 +66,8 @@ SharedEntry entry_from(stored::Entry stored) {
   entry->manifest.reserve(static_cast<size_t>(stored.look_ups_size()));
   for (stored::LookUp& look_up : *stored.mutable_look_ups()) {
     entry->manifest.push_back({std::move(*look_up.mutable_path()),
-                               std::move(*look_up.mutable_sha256()), look_up.first_seen()});
+                               std::move(*look_up.mutable_sha256()), look_up.first_seen(),
+                               look_up.modified()});
   }
   entry->id = id_of(entry->request_key, entry->manifest);
   if (!entry->failed()) take_binary(stored, *entry);
@@ -103,6 +105,7 @@ SealedEntry seal(const Plan& plan, Compiled compiled) {
     kept.set_path(std::move(look_up.path));
     kept.set_sha256(std::move(look_up.sha256));
     kept.set_first_seen(look_up.first_seen);
+    kept.set_modified(look_up.modified);
   }
   stored.set_name(valid_utf8(base_name(plan.call.name)));
   stored.set_target(plan.target);

@@ -16,8 +16,9 @@ fs::path nearest_existing(fs::path path) {
 }
 
 bool can_write_in(const fs::path& folder) {
-  const fs::path existing = nearest_existing(folder);
-  return fs::is_directory(existing) && ::access(existing.c_str(), W_OK) == 0;
+  std::error_code problem;
+  fs::create_directories(folder, problem);
+  return !problem && ::access(folder.c_str(), W_OK) == 0;
 }
 
 fs::path users_cache_folder() {

@@ -1,7 +1,6 @@
 #include "server/compile/file_view.h"
 
 #include "common/base/digest.h"
-#include "common/base/errors.h"
 #include "common/base/text.h"
 #include "server/compile/stand_ins.h"
 
@@ -12,30 +11,6 @@ std::string lexically_normal(const std::string& path) { return fs::path(path).le
 
 FileFacts facts_of_text(const std::string& text) {
   return {v1::FileState::PRESENT, sha256(text), text.size(), reinterpret_cast<uintptr_t>(&text)};
-}
-
-// A request must not learn whether the daemon has a file outside its toolchain. Identities are
-// kept apart so that a manifest is the same whether or not the two share a machine.
-void as_toolchain_file(FileFacts& facts) {
-  if (facts.kind == v1::FileState::OUTSIDE_ROOTS) facts = {};
-  facts.identity = ~facts.identity;
-}
-
-[[noreturn]] void refuse_file(const std::string& path, v1::FileState::Kind kind) {
-  const bool outside = kind == v1::FileState::OUTSIDE_ROOTS;
-  v1::Error error =
-      outside ? make_error(v1::HEADER_OUTSIDE_ROOTS,
-                           fmt::format("the compiler looked for {}, which is outside the roots "
-                                       "that files may be sent from",
-                                       path))
-              : make_error(v1::HEADER_NOT_FOUND, path + " is there, but cannot be read");
-  error.add_names(valid_utf8(path));
-  if (outside) {
-    add_fix(error,
-            "add its folder as a root (--root); a dot-file, or the target of a link, "
-            "needs a root of its own");
-  }
-  throw Refusal(error);
 }
 
 }  // namespace
@@ -53,6 +28,15 @@ const std::string* FileView::own_text(const PathMap::Place& place) {
   }
   const auto found = overlay_.find(lexically_normal(place.path));
   return found == overlay_.end() ? nullptr : found->second;
+}
+
+void FileView::restrict(FileFacts& facts, const KnownFiles* disk) const {
+  if (!plan_.real_paths) facts.modified = 0;
+  if (disk != &toolchain_) return;
+  // A request must not learn whether the daemon has a file outside its toolchain.
+  if (facts.kind == v1::FileState::OUTSIDE_ROOTS) facts = {};
+  // Kept apart, so that a manifest is the same whether or not the two share a machine.
+  facts.identity = ~facts.identity;
 }
 
 KnownFiles* FileView::disk_of(const PathMap::Place& place) {
@@ -82,7 +66,7 @@ std::vector<FileFacts> FileView::facts(const Manifest& manifest) {
   for (const Batch& batch : batches) {
     auto position = batch.positions.begin();
     for (FileFacts& found : batch.disk->facts(batch.paths)) {
-      if (batch.disk == &toolchain_) as_toolchain_file(found);
+      restrict(found, batch.disk);
       facts[*position++] = std::move(found);
     }
   }
@@ -97,7 +81,7 @@ std::vector<size_t> FileView::changes(const Manifest& manifest) {
     const bool same =
         now[i].kind == v1::FileState::PRESENT
             ? first_seen.try_emplace(now[i].identity, i).first->second == manifest[i].first_seen &&
-                  now[i].sha256 == manifest[i].sha256
+                  now[i].sha256 == manifest[i].sha256 && now[i].modified == manifest[i].modified
             : now[i].kind == v1::FileState::ABSENT && manifest[i].sha256.empty();
     if (!same) changed.push_back(i);
   }
@@ -113,10 +97,8 @@ OpenFile FileView::open(const std::string& seen, uint64_t largest) {
   }
   KnownFiles* disk = disk_of(place);
   OpenFile file = disk ? disk->open(place.path, largest) : OpenFile{};
-  if (disk == &toolchain_) as_toolchain_file(file.facts);
-  if (file.facts.kind != v1::FileState::PRESENT && file.facts.kind != v1::FileState::ABSENT) {
-    refuse_file(lexically_normal(place.path), file.facts.kind);
-  }
+  restrict(file.facts, disk);
+  if (!file.facts.is_known()) file.refused_path = lexically_normal(place.path);
   return file;
 }
 

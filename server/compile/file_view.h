@@ -20,12 +20,13 @@ class FileView {
   std::vector<size_t> changes(const Manifest& manifest);
   bool matches(const Manifest& manifest) { return manifest.empty() || changes(manifest).empty(); }
 
-  // Throws a Refusal for a file that the caller may not or cannot send.
   OpenFile open(const std::string& seen, uint64_t largest);
 
  private:
   // The text of an in-memory header or a stand-in, or null.
   const std::string* own_text(const PathMap::Place& place);
+  // Takes out what this plan may not depend on.
+  void restrict(FileFacts& facts, const KnownFiles* disk) const;
   // Null for a place where there can be no file.
   KnownFiles* disk_of(const PathMap::Place& place);
 

@@ -14,7 +14,8 @@ namespace {
 FileFacts facts_from(v1::FileState& state) {
   if (state.kind() != v1::FileState::PRESENT) return {state.kind()};
   if (state.sha256().size() != kDigestBytes) bad_answer("has a digest that is not 32 bytes");
-  return {state.kind(), std::move(*state.mutable_sha256()), state.size(), state.identity()};
+  return {state.kind(), std::move(*state.mutable_sha256()), state.size(), state.identity(),
+          state.modified()};
 }
 
 }  // namespace

@@ -40,12 +40,18 @@ struct FileFacts {
   std::string sha256;
   uint64_t size = 0;
   uint64_t identity = 0;
+  int64_t modified = 0;
+
+  // False for a file that the caller may not or cannot send.
+  bool is_known() const { return kind == v1::FileState::PRESENT || kind == v1::FileState::ABSENT; }
 };
 
 struct OpenFile {
   FileFacts facts;
   // Null unless the file is present.
   std::shared_ptr<const Blob> blob;
+  // The caller's own path, where the facts are not known.
+  std::string refused_path;
 };
 
 // Asks about each path once. Throws a ServiceError if the source has gone or answers nonsense.

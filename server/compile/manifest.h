@@ -15,6 +15,8 @@ struct LookUp {
   std::string sha256;
   // The position of the first look-up that reached the same file. `#pragma once` depends on it.
   uint32_t first_seen = 0;
+  // 0 unless the output has line information, in which ptxas records the time of each file.
+  int64_t modified = 0;
 
   bool operator==(const LookUp&) const = default;
 };

@@ -16,6 +16,7 @@ struct ServedFile {
   // The same for the same file in every compile, as a precompiled header needs.
   uint64_t inode = 0;
   bool is_folder = false;
+  int64_t modified = 0;
 };
 
 class Reading {
@@ -29,7 +30,8 @@ class Reading {
   // Takes on the look-ups that a precompiled header spares the compiler.
   void inherit(const Manifest& manifest, const std::vector<FileFacts>& facts,
                const Mentions& mentions);
-  ServedFile serve(const std::string& path);
+  // Throws a Refusal at a limit, or on `opening` a file that the caller may not or cannot send.
+  ServedFile serve(const std::string& path, bool opening);
 
   const Manifest& manifest() const { return manifest_; }
   const Mentions& mentions() const { return mentions_; }

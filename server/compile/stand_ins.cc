@@ -28,8 +28,13 @@ constexpr std::pair<std::string_view, std::string_view> kCHeaders[] = {
     {"limits", "#include <cuda/std/climits>\n"},
     {"float", "#include <cuda/std/cfloat>\n"},
     {"stddef", "#include <cuda/std/cstddef>\n"},
-    // First, since some releases define INFINITY there whether or not it is defined already.
-    {"math", "#include <cuda/std/cmath>\n"},
+    // These releases of libcu++ define both whatever came before, so the spelling must be theirs.
+    {"math",
+     "#if __has_include(<cuda/std/detail/libcxx/include/cmath>) && !defined(INFINITY)\n"
+     "#include <cuda/std/limits>\n"
+     "#define INFINITY _CUDA_VSTD::numeric_limits<float>::infinity()\n"
+     "#define NAN _CUDA_VSTD::numeric_limits<float>::quiet_NaN()\n"
+     "#endif\n"},
 };
 
 // Macros that neither NVRTC nor every release of libcu++ defines.
@@ -57,6 +62,27 @@ constexpr Macro kMacros[] = {
     {"math", "M_2_SQRTPI", " 1.128379167095512574"},
     {"math", "M_SQRT2", " 1.414213562373095049"},
     {"math", "M_SQRT1_2", " 0.707106781186547524"},
+    {"float", "FLT_RADIX", " 2"},
+    {"float", "FLT_MANT_DIG", " 24"},
+    {"float", "FLT_DIG", " 6"},
+    {"float", "FLT_MIN_EXP", " (-125)"},
+    {"float", "FLT_MAX_EXP", " 128"},
+    {"float", "FLT_MIN_10_EXP", " (-37)"},
+    {"float", "FLT_MAX_10_EXP", " 38"},
+    {"float", "FLT_MAX", " 3.402823466e+38F"},
+    {"float", "FLT_MIN", " 1.175494351e-38F"},
+    {"float", "FLT_TRUE_MIN", " 1.401298464e-45F"},
+    {"float", "FLT_EPSILON", " 1.192092896e-07F"},
+    {"float", "DBL_MANT_DIG", " 53"},
+    {"float", "DBL_DIG", " 15"},
+    {"float", "DBL_MIN_EXP", " (-1021)"},
+    {"float", "DBL_MAX_EXP", " 1024"},
+    {"float", "DBL_MIN_10_EXP", " (-307)"},
+    {"float", "DBL_MAX_10_EXP", " 308"},
+    {"float", "DBL_MAX", " 1.7976931348623157e+308"},
+    {"float", "DBL_MIN", " 2.2250738585072014e-308"},
+    {"float", "DBL_TRUE_MIN", " 4.9406564584124654e-324"},
+    {"float", "DBL_EPSILON", " 2.2204460492503131e-16"},
     {"stddef", "NULL", " 0"},
     {"stddef", "offsetof", "(type, member) ((size_t)__INTADDR__(&((type*)0)->member))"},
     {"stdlib", "EXIT_SUCCESS", " 0"},

@@ -31,14 +31,11 @@ constexpr uint64_t kMostIdleMemory = 512 * kMiB;
 
 std::vector<std::string> unasked_paths(const Job& job) {
   const NvrtcCall& call = job.call;
-  std::vector<std::string> paths = {call.name, std::string(folder_of(call.name)),
-                                    "__nv_nvrtc_builtin_header.h", "__nv_name_map"};
+  std::vector<std::string> paths = {"__nv_nvrtc_builtin_header.h", "__nv_name_map"};
+  // A compile that is given a working directory records paths, and the source's time with them.
+  if (call.working_directory == kNowhere) paths.push_back(call.name);
   // In forgiving mode they are files too, so that "m.h" and "./m.h" are included once.
-  if (!job.strict) return paths;
-  for (const std::string& name : call.header_names) {
-    paths.push_back(name);
-    paths.emplace_back(folder_of(name));
-  }
+  if (job.strict) paths.insert(paths.end(), call.header_names.begin(), call.header_names.end());
   return paths;
 }
 
@@ -70,9 +67,14 @@ class WorkerPool::Worker {
       if (!ready) continue;
       wire::Reader message = wire::Reader::expect(socket_.get());
       if (message.number() == worker::kDone) return read_output(message);
-      const ServedFile file = job.reading.serve(message.text());
+      const bool opening = message.number() != 0;
+      const ServedFile file = job.reading.serve(message.text(), opening);
       wire::Writer answer;
-      answer.number(file.text ? S_IFREG : file.is_folder ? S_IFDIR : 0).number(file.inode);
+      answer.number(file.text        ? S_IFREG
+                    : file.is_folder ? S_IFDIR
+                                     : 0)
+          .number(file.inode)
+          .number(static_cast<uint64_t>(file.modified));
       answer.text(file.text ? std::string_view(*file.text) : "").send(socket_.get());
     }
   }

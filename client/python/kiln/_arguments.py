@@ -54,7 +54,9 @@ def _packed(value: Any, size: int) -> bytes:
     if address is not None:
         return struct.pack("P", address)
     dtype = getattr(value, "dtype", None)
-    if is_tensor(value) or (getattr(value, "ndim", 0) > 0 and getattr(dtype, "names", None) is None):
+    if is_tensor(value) or (
+        getattr(value, "ndim", 0) > 0 and getattr(dtype, "names", None) is None
+    ):
         raise ValueError("it is an array in the host's memory")
     if type(value).__name__.startswith("CUtensorMap") and hasattr(value, "getPtr"):
         return ctypes.string_at(value.getPtr(), 128)

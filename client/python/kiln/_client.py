@@ -115,11 +115,15 @@ class Client(_Base):
                 yield _batch_item(reply)
         _checked(reply)
 
-    def select(self, variants: Sequence[Variant], target: str = "native", *, toolchain: str = "") -> Selection:
+    def select(
+        self, variants: Sequence[Variant], target: str = "native", *, toolchain: str = ""
+    ) -> Selection:
         reply = self._ask(_select_request(variants, target, toolchain))
         return selection_or_raise(reply["select"]["selections"][0])
 
-    def check(self, cubin: bytes, launches: Sequence[Launch] = (), devices: Sequence[str] = ()) -> Sequence[Verdict]:
+    def check(
+        self, cubin: bytes, launches: Sequence[Launch] = (), devices: Sequence[str] = ()
+    ) -> Sequence[Verdict]:
         """Checks launches of a cubin that may have been made elsewhere."""
         request = {"validate": {"cubin": encoded(cubin), **checks(launches, devices)}}
         return verdicts_or_raise(self._ask(request)["validate"])
@@ -156,13 +160,17 @@ class AsyncClient(_Base):
         job = Job(program, target, launches, devices, output, toolchain, cache_only)
         return Compiled((await self._ask(_compile_request(job)))["compile"]["results"][0])
 
-    async def batch(self, jobs: Mapping[str, Job]) -> AsyncIterator[tuple[str, Compiled | KilnError]]:
+    async def batch(
+        self, jobs: Mapping[str, Job]
+    ) -> AsyncIterator[tuple[str, Compiled | KilnError]]:
         with self._call(_batch_request(jobs)) as replies:
             while not (reply := await replies.get())["last"]:
                 yield _batch_item(reply)
         _checked(reply)
 
-    async def select(self, variants: Sequence[Variant], target: str = "native", *, toolchain: str = "") -> Selection:
+    async def select(
+        self, variants: Sequence[Variant], target: str = "native", *, toolchain: str = ""
+    ) -> Selection:
         reply = await self._ask(_select_request(variants, target, toolchain))
         return selection_or_raise(reply["select"]["selections"][0])
 

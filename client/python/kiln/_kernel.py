@@ -55,7 +55,9 @@ class _Prepared:
     def __init__(self, module: Module, launch: Launch) -> None:
         self.handle, resources = c_void_p(), c_char_p()
         described = json.dumps(launch._json()).encode()
-        _raise_if(_launcher().kiln_prepare(module.handle, described, byref(self.handle), byref(resources)))
+        _raise_if(
+            _launcher().kiln_prepare(module.handle, described, byref(self.handle), byref(resources))
+        )
         self.resources = resources.value or b""
         _own(self, self.handle, _launcher().kiln_forget)
 
@@ -69,11 +71,15 @@ class Kernel:
 
     def __init__(self, module: Module, name: str) -> None:
         self._prepare = functools.lru_cache(maxsize=256)(functools.partial(_Prepared, module))
-        self.resources: Resources = from_json(Resources, json.loads(self._prepare(Launch(name)).resources))
+        self.resources: Resources = from_json(
+            Resources, json.loads(self._prepare(Launch(name)).resources)
+        )
 
     def _prepared(self, launch: Launch) -> _Prepared:
         grid, block, cluster = map(_hashable, (launch.grid, launch.block, launch.cluster))
-        return self._prepare(Launch(self.resources.name, grid, block, launch.smem, cluster, launch.cooperative))
+        return self._prepare(
+            Launch(self.resources.name, grid, block, launch.smem, cluster, launch.cooperative)
+        )
 
     def __call__(
         self,
@@ -95,7 +101,11 @@ class Kernel:
         sizes = (c_size_t * len(packed))(*map(len, packed))
         prepared = self._prepared(Launch("", grid, block, smem, cluster, cooperative))
         handle, device = placement(arguments, stream)
-        _raise_if(_launcher().kiln_launch(prepared.handle, handle, device, b"".join(packed), sizes, len(packed)))
+        _raise_if(
+            _launcher().kiln_launch(
+                prepared.handle, handle, device, b"".join(packed), sizes, len(packed)
+            )
+        )
 
     def check(self, launch: Launch, device: int = -1) -> Verdict:
         """The verdict on a launch, on the current GPU or the one given."""

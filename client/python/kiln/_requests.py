@@ -148,4 +148,8 @@ class Variant:
 
     def _json(self) -> Json:
         launches = [launch._json() for launch in self.launches]
-        return {"name": self.name, "program": as_program(self.program)._json(), "launches": launches}
+        return {
+            "name": self.name,
+            "program": as_program(self.program)._json(),
+            "launches": launches,
+        }

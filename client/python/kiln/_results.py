@@ -29,7 +29,9 @@ class Compiled:
         self.target: str = self._artifact["target"]
         self.lowered_names: dict[str, str] = self._artifact["lowered_names"]
         self.kernels: list[Resources] = [from_json(Resources, k) for k in self._artifact["kernels"]]
-        self.diagnostics: list[Diagnostic] = [from_json(Diagnostic, d) for d in result["diagnostics"]]
+        self.diagnostics: list[Diagnostic] = [
+            from_json(Diagnostic, d) for d in result["diagnostics"]
+        ]
         #: "COMPILED", or the tier that had it: "MEMORY", "DISK", "REMOTE" or "JOINED".
         self.origin: str = result["origin"]
 

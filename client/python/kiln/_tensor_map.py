@@ -29,7 +29,9 @@ class TensorMap:
         strides = [s * size for s in array.stride()] if is_tensor(array) else list(array.strides)
         rank = len(array.shape)
         if not 1 <= rank <= 5 or len(box) != rank or not all(1 <= side <= 256 for side in box):
-            refuse(f"the box needs a side of 1 to 256 for each of 1 to 5 axes, not {box} for {rank}")
+            refuse(
+                f"the box needs a side of 1 to 256 for each of 1 to 5 axes, not {box} for {rank}"
+            )
         if strides[-1] != size or any(n % 16 for n in (address, box[-1] * size, *strides[:-1])):
             refuse(
                 "the last axis must be contiguous, and the address, the other strides and the "

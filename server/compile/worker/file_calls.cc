@@ -18,7 +18,10 @@ struct File {
   // S_IFREG, S_IFDIR, or 0 for what is absent.
   uint64_t type = 0;
   uint64_t inode = 0;
+  uint64_t modified = 0;
   std::string text;
+  // The daemon hears of an attempt to open what seems absent, since it may have to refuse that.
+  bool opened = false;
 };
 
 struct Served {
@@ -48,15 +51,15 @@ const int zeros = ::openat(AT_FDCWD, "/dev/zero", O_RDWR | O_CLOEXEC);
 // TMPDIR is not set in a worker.
 bool is_heap_file(std::string_view path) { return path.starts_with("/tmp/edg"); }
 
-File* look_up(const char* path) {
+File* look_up(const char* path, bool opening) {
   const int socket = served().setting.socket;
   const auto [entry, is_new] = served().files.try_emplace(path);
   File& file = entry->second;
-  if (is_new && socket >= 0) {
+  if (socket >= 0 && (is_new || (opening && file.type == 0 && !file.opened))) {
     try {
-      wire::Writer().number(kLookUp).text(path).send(socket);
+      wire::Writer().number(kLookUp).number(opening).text(path).send(socket);
       wire::Reader answer = wire::Reader::expect(socket);
-      file = {answer.number(), answer.number(), answer.text()};
+      file = {answer.number(), answer.number(), answer.number(), answer.text(), opening};
     } catch (const std::exception&) {
       // Going on would make a lost header look like a missing one.
       ::_exit(1);
@@ -71,15 +74,16 @@ int describe(const char* path, struct stat* status) {
   const bool skip =
       !served().files.contains(path) &&
       (is_heap_file(path) || std::find(unasked.begin(), unasked.end(), path) != unasked.end());
-  const File* file = skip ? nullptr : look_up(path);
+  const File* file = skip ? nullptr : look_up(path, false);
   if (file == nullptr) return fail_with(ENOENT, -1);
   *status = {};
   status->st_dev = 1;
   status->st_ino = file->inode;
   status->st_mode = static_cast<mode_t>(file->type) | 0555U;
   status->st_nlink = 1;
-  status->st_size = static_cast<off_t>(file->text.size());
-  status->st_mtime = 1;
+  // Only ptxas reads these two. What has no time is no file of the caller's, and so has no size.
+  status->st_size = file->modified != 0 ? static_cast<off_t>(file->text.size()) : 0;
+  status->st_mtime = static_cast<time_t>(file->modified);
   return 0;
 }
 
@@ -93,7 +97,7 @@ FILE* open_stream(const char* path, const char* mode) {
   if (mode[0] != 'r' || std::strchr(mode, '+') != nullptr) {
     return is_heap_file(path) ? ::fdopen(::dup(zeros), mode) : fail_with<FILE*>(EACCES, nullptr);
   }
-  File* file = look_up(path);
+  File* file = look_up(path, true);
   if (file == nullptr || file->type != S_IFREG) return fail_with<FILE*>(ENOENT, nullptr);
   return ::fmemopen(file->text.data(), file->text.size(), "r");
 }

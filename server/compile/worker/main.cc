@@ -36,10 +36,11 @@ wire::Writer warm_up(const NvrtcLibrary& nvrtc) {
   NvrtcCall call{.name = "warm-up", .source = "extern \"C\" __global__ void k() {}"};
   const auto accepts = [&](const char* option) {
     // NVRTC reports the first option that it does not know, and compiles nothing.
-    call.options = {option, "--kiln-unknown"};
+    call.options.insert(call.options.end(), {option, "--kiln-unknown"});
     return nvrtc.compile(call).log.find("--kiln-unknown") != std::string::npos;
   };
   const bool no_cache = accepts("--no-cache");
+  call.options.resize(no_cache ? 1 : 0);
   const bool random_seed = accepts("--frandom-seed=1");
   const bool pch = nvrtc.symbol("nvrtcSetPCHHeapSize") != nullptr &&
                    nvrtc.invoke("nvrtcSetPCHHeapSize", kPchHeapBytes) == kNvrtcSuccess;

@@ -6,7 +6,8 @@
 //           the wait status
 // On its own socket, a worker takes one job after another.
 //   daemon: the call and the paths not to ask about, perhaps with a PCH file attached
-//   worker: kLookUp and a path, answered by its type, inode and text; at last kDone and the output
+//   worker: kLookUp, whether it is to open the file, and a path; answered by its type, inode,
+//           time and text. At last, kDone and the output
 #pragma once
 
 #include <cstdint>

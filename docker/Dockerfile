@@ -1,0 +1,53 @@
+# From the repository's root: docker build -f docker/Dockerfile -t kiln .
+# BASE_IMAGE is Debian 12 or Ubuntu 24.04, or later.
+ARG BASE_IMAGE=debian:12-slim
+
+FROM ${BASE_IMAGE} AS tools
+COPY scripts/packages.txt /
+RUN apt-get update \
+ && grep -v '^#' /packages.txt \
+  | DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends
+
+FROM tools AS programs
+WORKDIR /src
+COPY CMakeLists.txt LICENSE ./
+COPY cmake cmake
+COPY proto proto
+COPY common common
+COPY server server
+COPY client client
+RUN cmake -B /build -G Ninja -DKILN_BUNDLE=ON -DCMAKE_UNITY_BUILD=ON \
+ && cmake --build /build --parallel "$(nproc)" \
+ && cmake --install /build --prefix /opt/kiln --component runtime --strip
+
+# NVRTC and its headers come from NVIDIA's wheels, which are named differently for CUDA 12.
+FROM tools AS nvrtc
+ARG CUDA_VERSION=13.0
+RUN case "$CUDA_VERSION" in \
+      12.*) parts="nvrtc-cu12 runtime-cu12 cccl-cu12 nvcc-cu12" ;; \
+      *) parts="nvrtc runtime cccl crt" ;; \
+    esac \
+ && python3 -m venv /venv \
+ && for part in $parts; do echo "nvidia-cuda-$part==$CUDA_VERSION.*"; done > /wheels.txt \
+ && /venv/bin/pip install --no-deps --no-compile --target /wheels -r /wheels.txt \
+ && find /wheels/nvidia -type f ! -path '*/include/*' \
+      ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' -delete \
+ && cp -r /wheels/*.dist-info /wheels/nvidia/
+
+FROM ${BASE_IMAGE}
+COPY --from=programs /opt/kiln /opt/kiln
+COPY --from=nvrtc /wheels/nvidia /opt/kiln/nvidia
+# The one folder that is written, by whichever user id the container is given.
+RUN install -d -m 1777 /var/cache/kiln
+VOLUME /var/cache/kiln
+# The socket is for the health check and for `docker exec`. /dev/shm can be written even where
+# the root cannot.
+ENV PATH=/opt/kiln/bin:$PATH \
+    KILN_LISTEN=0.0.0.0:7878,unix:/dev/shm/kilnd.sock \
+    KILN_SERVER=unix:/dev/shm/kilnd.sock \
+    KILN_CACHE=/var/cache/kiln/cache.db \
+    KILN_LOG_FORMAT=json
+USER 10001:10001
+EXPOSE 7878
+HEALTHCHECK --interval=10s --start-period=20s CMD ["kiln", "health", "--timeout", "5"]
+ENTRYPOINT ["kilnd"]

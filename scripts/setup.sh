@@ -1,0 +1,138 @@
+# Sourced by ./dev: installs what each of its commands lacks.
+# shellcheck shell=bash
+
+# Binaries built against this run on RHEL 8 and everything since.
+readonly CONDA_PACKAGES=(
+  cxx-compiler "sysroot_linux-$([[ $(uname -m) == x86_64 ]] && echo 64 || uname -m)=2.28"
+  ccache cli11 cmake gmock gtest libgrpc libhiredis libprotobuf libsqlite ninja openssl pkg-config
+  patchelf prometheus-cpp 'python=3.12' redis-server spdlog tomlplusplus zlib zstd
+)
+
+say() { printf '\n== %s\n' "$*" >&2; }
+die() {
+  printf 'dev: %s\n' "$*" >&2
+  exit 1
+}
+have() { command -v "$1" >/dev/null; }
+
+conda_program() {
+  local program
+  for program in micromamba mamba conda; do
+    if have "$program"; then echo "$program" && return; fi
+  done
+  return 1
+}
+
+missing_packages() {
+  local package
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || echo "$package"
+  done
+}
+
+build_packages() { grep -v '^#' scripts/packages.txt; }
+
+# "apt" where it can install what is missing, and else "conda". KILN_FROM overrides it.
+package_source() {
+  local -a packages
+  mapfile -t packages < <(build_packages)
+  if [[ -n ${KILN_FROM:-} ]]; then
+    echo "$KILN_FROM"
+  elif [[ -d build/conda ]]; then
+    echo conda
+  elif ! have apt-get; then
+    echo conda
+  elif [[ $EUID == 0 || -z $(missing_packages "${packages[@]}") ]] || sudo -n true 2>/dev/null; then
+    echo apt
+  elif conda_program >/dev/null; then
+    echo conda
+  else
+    echo apt
+  fi
+}
+
+apt_install() {
+  local -a missing as_root=()
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  [[ $EUID == 0 ]] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# conda_install FOLDER PACKAGE...
+conda_install() {
+  local folder=$PWD/$1 program
+  shift
+  [[ $(cat "$folder/.installed" 2>/dev/null) != "$*" ]] || return 0
+  program=$(conda_program) || die "this needs micromamba or conda, or else apt-get with root"
+  say "Installing from conda-forge into $folder"
+  rm -rf "$folder"
+  "$program" create -y -q -p "$folder" --override-channels -c conda-forge "$@" >&2
+  echo "$*" >"$folder/.installed"
+}
+
+# use_conda FOLDER
+use_conda() {
+  conda_install "$1" "${CONDA_PACKAGES[@]}"
+  local prefix=$PWD/$1
+  export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+  export CC=$prefix/bin/gcc CXX=$prefix/bin/g++
+}
+
+need_compiler() {
+  if [[ $(package_source) == conda ]]; then
+    use_conda "$BUILD/conda"
+  else
+    local -a packages
+    mapfile -t packages < <(build_packages)
+    apt_install "${packages[@]}" ccache "$@"
+  fi
+}
+
+need_venv() {
+  [[ -x $BUILD/venv/bin/pip ]] || python3 -m venv "$BUILD/venv"
+  export PATH=$PWD/$BUILD/venv/bin:$PATH
+}
+
+# wheels FOLDER REQUIREMENT...: unpacks them there, for their files.
+wheels() {
+  local folder=$BUILD/deps/$1
+  shift
+  [[ $(cat "$folder/.installed" 2>/dev/null) != "$*" ]] || return 0
+  say "Fetching $*"
+  need_venv
+  rm -rf "$folder"
+  pip install -q --disable-pip-version-check --no-deps --target "$folder" "$@"
+  echo "$*" >"$folder/.installed"
+}
+
+# The programs in build/bin look for NVIDIA's wheels in build/nvidia.
+need_nvrtc() {
+  local root
+  for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /opt/cuda; do
+    if [[ -f $root/include/cuda_fp16.h ]] && compgen -G "$root/lib*/libnvrtc.so.1[3-9]" >/dev/null; then
+      return
+    fi
+  done
+  wheels cuda13 nvidia-cuda-{nvrtc,runtime,cccl,crt}'==13.0.*'
+  ln -sfn deps/cuda13/nvidia "$BUILD/nvidia"
+}
+
+need_python_tools() {
+  need_venv
+  cmp -s tests/requirements.txt "$BUILD/venv/.installed" && return
+  say "Installing Python's test tools"
+  pip install -q --disable-pip-version-check -r tests/requirements.txt
+  cp tests/requirements.txt "$BUILD/venv/.installed"
+}
+
+need_test_material() {
+  need_python_tools
+  wheels cuda12 nvidia-cuda-{nvrtc,runtime,cccl,nvcc}-cu12'==12.9.*'
+  wheels cutlass nvidia-cutlass==4.2.0.0
+  export KILN_TEST_CUDA12=$PWD/$BUILD/deps/cuda12
+  export KILN_TEST_CUTLASS=$PWD/$BUILD/deps/cutlass/cutlass_library/source/include
+}

@@ -1,0 +1,45 @@
+# They link only with libFuzzer, but are always declared so that the linters see them.
+foreach(name cubin log options)
+  kiln_program(fuzz_${name} SOURCES fuzz/${name}.cc LINKS kiln_compile)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+endforeach()
+
+find_package(GTest REQUIRED)
+
+kiln_library(kiln_test_support SOURCES unit/support.cc LINKS kiln_core GTest::gmock)
+target_compile_definitions(kiln_test_support PUBLIC KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+function(kiln_test target)
+  kiln_program(${target} ${ARGN} GTest::gtest_main)
+  if(NOT CMAKE_UNITY_BUILD)
+    target_precompile_headers(${target} PRIVATE unit/support.h)
+  endif()
+endfunction()
+
+kiln_test(kiln_unit_tests
+  SOURCES
+    unit/cubin_test.cc unit/diagnostics_test.cc unit/files_test.cc unit/key_test.cc
+    unit/launch_test.cc unit/options_test.cc unit/placement_test.cc unit/source_test.cc
+    unit/store_test.cc
+  LINKS kiln_test_support)
+# Apart, and with no gRPC in it, since this is what ThreadSanitizer runs.
+kiln_test(kiln_concurrency_tests SOURCES unit/concurrency_test.cc LINKS kiln_test_support)
+
+kiln_program(kiln_gpu_tests
+  SOURCES gpu/driver_agreement_test.cc gpu/examples_test.cc gpu/gpu_test.cc
+  LINKS kiln_client GTest::gtest_main)
+target_compile_definitions(kiln_gpu_tests PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_library(kiln_fake_driver SHARED fake_driver/fake_driver.cc)
+kiln_settings(kiln_fake_driver)
+set_target_properties(kiln_fake_driver PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake-driver)
+
+add_custom_target(kiln_tested DEPENDS
+  kiln_programs kiln_unit_tests kiln_concurrency_tests kiln_gpu_tests kiln_fake_driver)
+
+kiln_program(kiln_bench
+  SOURCES bench/bare_server.cc bench/harness.cc bench/hits.cc bench/main.cc bench/misses.cc
+    bench/scale.cc
+  LINKS kiln_client kiln_cache)

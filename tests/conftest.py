@@ -1,0 +1,74 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Daemon, cli
+
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+os.environ["GRPC_VERBOSITY"] = "NONE"
+os.environ["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
+for name in list(os.environ):
+    if name.startswith("KILN_") and not name.startswith("KILN_TEST_"):
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def folder(monkeypatch):
+    """The test's working directory, home and runtime folder. Short, since sockets go in it."""
+    path = Path(tempfile.mkdtemp(prefix="kiln-test-")).resolve()
+    (path / "work").mkdir()
+    monkeypatch.chdir(path / "work")
+    monkeypatch.setenv("KILN_RUNTIME_DIR", str(path / "run"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(path / "cache"))
+    yield path / "work"
+    if any(path.glob("run/*.sock")):
+        cli("daemon", "stop", env={"KILN_SERVER": ""})
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    """One daemon for all the tests that neither harm it nor count on an empty cache."""
+    with Daemon() as shared:
+        yield shared
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def start_one(*flags, **settings):
+        started.append(Daemon(*flags, **settings))
+        return started[-1]
+
+    yield start_one
+    for each in started:
+        each.close()
+
+
+def _installed(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set; ./dev test sets it")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture
+def cuda12():
+    return _installed("KILN_TEST_CUDA12")
+
+
+@pytest.fixture
+def cutlass():
+    return _installed("KILN_TEST_CUTLASS")
+
+
+@pytest.fixture
+def fake_gpus(monkeypatch, folder):
+    """An H100 PCIe and an A10. Returns a function that gives the driver's log."""
+    log = folder / "driver.log"
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "fake-driver"))
+    monkeypatch.setenv("FAKE_CUDA_GPUS", "90:114,86:72")
+    monkeypatch.setenv("FAKE_CUDA_LOG", str(log))
+    return lambda: log.read_text().splitlines() if log.exists() else []

@@ -1,0 +1,273 @@
+"""Damage, full disks and kills. Nothing here may give a wrong binary or fail a compile."""
+
+import contextlib
+import os
+import random
+import resource
+import shutil
+import signal
+import sqlite3
+import threading
+import time
+from pathlib import Path
+
+import kiln
+import pytest
+from harness import (
+    BUILD,
+    Daemon,
+    children_of,
+    cli,
+    cli_json,
+    code_of,
+    in_parallel,
+    numbered,
+    origin_of,
+    run,
+    slow,
+    value_of,
+    wait_until,
+    write,
+)
+
+ENTRIES = range(12)
+
+
+def check_all(daemon, numbers=ENTRIES):
+    results = [daemon.compile(numbered(number)) for number in numbers]
+    assert [value_of(result) for result in results] == list(numbers)
+    return [origin_of(result) for result in results]
+
+
+@pytest.fixture(scope="module")
+def full_cache():
+    with Daemon() as daemon:
+        check_all(daemon)
+        daemon.stop()
+        return daemon.cache.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE sealed SET bytes = substr(bytes, 1, length(bytes) / 2)",
+        "UPDATE sealed SET bytes = zeroblob(500)",
+        "UPDATE sealed SET number = -(number % 12 + 1); UPDATE sealed SET number = -number",
+        "DELETE FROM sealed",
+        "DROP TABLE sealed",
+    ],
+    ids=["truncated", "overwritten", "swapped", "missing", "no table"],
+)
+def test_damaged_entries_are_compiled_again(start, full_cache, damage):
+    cache = write("cache.db", full_cache)
+    with contextlib.closing(sqlite3.connect(cache)) as database:
+        database.executescript(damage)
+    daemon = start("--cache", cache)
+    assert set(check_all(daemon)) == {"COMPILED"}
+    assert daemon.stats().damaged_entries > 0
+    daemon.restart()
+    assert set(check_all(daemon)) == {"DISK"}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_flipped_bytes_and_truncation_of_the_file(start, full_cache, seed):
+    chance, data = random.Random(seed), bytearray(full_cache)
+    if seed < 7:
+        for _ in range(100):
+            data[chance.randrange(len(data))] ^= 1 << chance.randrange(8)
+    else:
+        del data[chance.randrange(len(data)) :]
+    daemon = start("--cache", write("cache.db", bytes(data)))
+    check_all(daemon)
+    daemon.cli("cache", "verify", status=None)
+    check_all(daemon)
+
+
+def test_a_junk_database_is_set_aside_whole(start):
+    junk = os.urandom(20000)
+    daemon = start("--cache", write("cache.db", junk))
+    check_all(daemon, [1])
+    assert [aside.read_bytes() for aside in Path().glob("cache.db.damaged-*")] == [junk]
+    daemon.restart()
+    assert check_all(daemon, [1]) == ["DISK"]
+
+
+@contextlib.contextmanager
+def mounted(*arguments):
+    if run("mount", *arguments, status=None).returncode != 0:
+        pytest.skip("mounting is not allowed here")
+    try:
+        yield
+    finally:
+        run("umount", "--lazy", arguments[-1])
+
+
+def test_a_full_disk_costs_one_warning_and_heals(start, folder):
+    os.mkdir("disk")
+    with mounted("-t", "tmpfs", "-o", "size=1m", "none", folder / "disk"):
+        daemon = start("--cache", "disk/cache.db")
+        with contextlib.suppress(OSError):
+            write("disk/filler", bytes(1 << 20))
+        check_all(daemon)
+        assert len(daemon.warnings()) == 1
+        os.remove("disk/filler")
+        check_all(daemon, [100])
+        daemon.restart()
+        assert check_all(daemon, [100]) == ["DISK"]
+        daemon.stop()
+
+
+def test_a_file_size_limit_costs_one_warning(start):
+    daemon = start()
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (60000, 60000))
+    check_all(daemon)
+    assert len(daemon.warnings()) == 1
+
+
+def test_a_read_only_cache_serves_its_entries_with_one_warning(start, full_cache, folder):
+    write("disk/cache.db", full_cache)
+    with mounted("--bind", "-o", "ro", folder / "disk", folder / "disk"):
+        daemon = start("--cache", "disk/cache.db")
+        assert check_all(daemon, [1, 100, 101, 100]) == ["DISK", "COMPILED", "COMPILED", "MEMORY"]
+        assert len(daemon.warnings()) == 1
+        daemon.stop()
+
+
+def test_two_daemons_started_on_one_file_share_it(start):
+    daemons = [start("--cache", "cache.db", wait=False) for _ in range(2)]
+    for daemon in daemons:
+        daemon.wait_until_ready()
+    in_parallel(2, lambda side: check_all(daemons[side], range(side, 60, 2)))
+    for side, daemon in enumerate(daemons):
+        assert set(check_all(daemon, range(1 - side, 60, 2))) == {"DISK"}
+        assert daemon.warnings() == []
+
+
+def test_no_writable_home_costs_one_warning(folder):
+    write("k.cu", numbered(1))
+    homeless = {"HOME": "/proc/nobody", "XDG_CACHE_HOME": "", "TMPDIR": str(folder)}
+    cli("compile", "k.cu", "-t", "sm_80", env=homeless)
+    cli("daemon", "stop")
+    assert next(folder.parent.glob("run/*.log")).read_text().count("Z warning ") == 1
+    assert (
+        cli_json("compile", "k.cu", "-t", "sm_80", env=homeless)["results"][0]["origin"] == "DISK"
+    )
+
+
+def test_a_user_id_with_no_name_and_no_home(folder):
+    as_nobody = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups", BUILD / "bin/kiln"]
+    if run(*as_nobody, "--version", status=None).returncode != 0:
+        pytest.skip("cannot run the build as another user here")
+    folder.parent.chmod(0o777)
+    write("k.cu", numbered(1))
+    env = {"HOME": "/", "XDG_CACHE_HOME": "", "TMPDIR": str(folder.parent)}
+    run(*as_nobody, "compile", "k.cu", "-t", "sm_80", env=env)
+    run(*as_nobody, "daemon", "stop", env=env)
+
+
+def test_without_its_builtins_the_daemon_is_never_ready_and_says_why(daemon, folder):
+    library = Path(daemon.json("targets")["toolchains"][0]["library"])
+    os.mkdir("lib")
+    shutil.copy(library, "lib")
+    flags = ["--listen", f"unix:{folder}/s", "--nvrtc", "lib"]
+    log = run(BUILD / "bin/kilnd", *flags, status=1).stderr
+    assert "libnvrtc-builtins" in log and "ready" not in log
+
+
+def test_sigterm_drains_and_a_dead_daemon_leaves_no_worker(start):
+    daemon = start()
+
+    def act(role):
+        if role == 0:
+            return value_of(daemon.compile(slow(1)))
+        wait_until(lambda: daemon.stats().running == 1)
+        for pid in (*daemon.workers(), daemon.process.pid):
+            os.kill(pid, signal.SIGTERM)
+        return daemon.process.wait(60)
+
+    assert in_parallel(2, act) == [1, 0]
+    daemon.start()
+    (zygote,) = children_of(daemon.process.pid)
+    daemon.kill()
+    wait_until(lambda: not children_of(zygote))
+
+
+def test_the_workers_parent_is_replaced_when_it_dies(start):
+    daemon = start()
+    os.kill(children_of(daemon.process.pid)[0], signal.SIGKILL)
+    check_all(daemon, [1, 2])
+
+
+@pytest.mark.endurance
+def test_200_kills_under_load_give_no_wrong_binary_and_no_stuck_caller(start):
+    daemon, done, chance = start("--workers", 2), threading.Event(), random.Random(1)
+    counts = {"answered": 0, "failed": 0, "daemon": 0, "worker": 0}
+    binaries = {}
+
+    def call(role):
+        own = random.Random(role)
+        with kiln.Client(daemon.address, timeout=60) as client:
+            while not done.is_set():
+                number = own.randrange(counts["answered"] + 10)
+                try:
+                    binary = client.compile(numbered(number), "sm_80").binary
+                except kiln.ServiceError as error:
+                    assert error.status != "DEADLINE_EXCEEDED"
+                    counts["failed"] += 1
+                except kiln.KernelError as error:
+                    assert error.code == "COMPILER_CRASHED"
+                    counts["failed"] += 1
+                else:
+                    assert binaries.setdefault(number, binary) == binary
+                    counts["answered"] += 1
+
+    def kill():
+        for turn in range(200):
+            time.sleep(chance.uniform(0.01, 0.1))
+            if turn % 2 == 0:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(chance.choice(wait_until(daemon.workers)), signal.SIGKILL)
+                counts["worker"] += 1
+            else:
+                daemon.kill()
+                daemon.start()
+                counts["daemon"] += 1
+
+    def act(role):
+        try:
+            return kill() if role == 0 else call(role)
+        finally:
+            done.set()
+
+    in_parallel(5, act)
+    print(counts)
+    assert counts["answered"] > 100 and daemon.json("cache", "verify")["damaged"] == "0"
+    untouched = start()
+    for number, binary in binaries.items():
+        assert untouched.compile(numbered(number)).artifact.binary == binary
+
+
+@pytest.mark.endurance
+def test_memory_stays_flat_over_5000_compiles_failures_included(start):
+    daemon = start("--memory-size", "1M", "--workers", 2)
+
+    def private_megabytes(pid):
+        fields = Path(f"/proc/{pid}/statm").read_text().split()
+        return (int(fields[1]) - int(fields[2])) * resource.getpagesize() / 1e6
+
+    def compile_share(first, share):
+        for number in range(first + share, first + 250, 2):
+            result = daemon.compile(numbered(number) + ("oops" if number % 4 == 0 else ""))
+            assert code_of(result) == ("COMPILE_FAILED" if number % 4 == 0 else None)
+
+    own, workers = [], []
+    for first in range(0, 5000, 250):
+        in_parallel(2, lambda share, first=first: compile_share(first, share))
+        own.append(private_megabytes(daemon.process.pid))
+        workers.append(max(map(private_megabytes, daemon.workers()), default=0))
+    print(
+        f"daemon {own[3]:.1f} then {own[-1]:.1f} MB; worker {max(workers[:8]):.1f} then {max(workers[-8:]):.1f} MB"
+    )
+    assert daemon.stats().compiles + daemon.stats().failed_compiles == 5000
+    assert own[-1] < own[3] + 8
+    assert max(workers[-8:]) < 1.25 * max(workers[:8]) + 8

@@ -1,0 +1,199 @@
+"""Replicas that share Redis or a folder."""
+
+import signal
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from certificates import issue
+from harness import (
+    BUILD,
+    ENDLESS,
+    in_parallel,
+    numbered,
+    origin_of,
+    request,
+    run,
+    slow,
+    value_of,
+    wait_until,
+    write,
+)
+
+
+class Redis:
+    def __init__(self, *flags):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.flags = [flag.replace("PORT", str(self.port)) for flag in flags]
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.start()
+
+    def start(self):
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen([*command, *self.flags], stdout=subprocess.PIPE, text=True)
+        assert any("Ready to accept" in line for line in self.process.stdout)
+
+    def call(self, *words):
+        return run("redis-cli", "-p", self.port, *words).stdout.split()
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+@pytest.fixture
+def start_redis():
+    started = []
+    yield lambda *flags: started.append(Redis(*flags)) or started[-1]
+    for each in started:
+        each.process.kill()
+
+
+@pytest.fixture
+def redis(start_redis):
+    return start_redis()
+
+
+def test_3_daemons_and_48_callers_cause_one_compile(start, redis):
+    daemons = [start("--remote-cache", redis.url, "--remote-lease", "400ms") for _ in range(3)]
+    together = threading.Barrier(48)
+
+    def ask(caller):
+        together.wait()
+        return daemons[caller % 3].compile(slow(1)).artifact.binary
+
+    assert len(set(in_parallel(48, ask))) == 1
+    assert sum(daemon.stats().compiles for daemon in daemons) == 1
+    assert redis.call("KEYS", "*lease*") == []
+
+
+def test_killing_the_lease_holder_strands_no_caller(start, redis):
+    holder, *others = (
+        start("--remote-cache", redis.url, "--remote-lease", "1s", "--workers", 1) for _ in range(3)
+    )
+    doomed = [holder.stub.Compile.future(request(ENDLESS))]
+    wait_until(lambda: holder.stats().running == 1)
+    doomed.append(holder.stub.Compile.future(request(numbered(1))))
+    wait_until(lambda: holder.stats().queued == 1)
+    waiting = [others[n % 2].stub.Compile.future(request(numbered(1))) for n in range(8)]
+    holder.kill()
+    assert [value_of(call.result(60).results[0]) for call in waiting] == [1] * 8
+    assert sum(daemon.stats().compiles for daemon in others) == 1
+
+
+@pytest.mark.parametrize("tier", ["redis", "folder"])
+def test_a_new_replica_hits_at_once_and_only_for_the_same_headers(start, redis, folder, tier):
+    url = redis.url if tier == "redis" else f"file://{folder}/shared%20tier"
+    write("k.cu", '#include "a.h"')
+    write("a.h", numbered(1))
+    start("--remote-cache", url).result("k.cu")
+    new = start("--remote-cache", url)
+    assert new.result("k.cu")["origin"] == "REMOTE"
+    assert new.stats().header_bytes_received == 0
+    write("a.h", numbered(2))
+    assert new.result("k.cu")["artifact"]["constants"] == {"value": "2"}
+
+
+@pytest.mark.parametrize("fault", ["killed", "paused"])
+def test_a_lost_redis_costs_one_delay_and_is_used_again_when_it_returns(start, redis, fault):
+    daemon = start("--remote-cache", redis.url, "--remote-timeout", "300ms")
+    daemon.compile(numbered(0))
+    redis.kill() if fault == "killed" else redis.process.send_signal(signal.SIGSTOP)
+    assert [value_of(daemon.compile(numbered(n))) for n in range(1, 9)] == list(range(1, 9))
+    assert (daemon.stats().remote_errors, len(daemon.warnings())) == (1, 1)
+
+    redis.start() if fault == "killed" else redis.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "is back" in daemon.log())
+    daemon.compile(numbered(9))
+    assert origin_of(start("--remote-cache", redis.url).compile(numbered(9))) == "REMOTE"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], string.sub(values[i], 1, -9) .. 'tampered') end",
+        "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], values[i % #keys + 1]) end",
+        "for i, k in ipairs(keys) do redis.call('SET', k, 'junk') end",
+    ],
+    ids=["flipped", "swapped", "wrong type"],
+)
+def test_a_corrupt_redis_gives_no_wrong_binary_and_is_mended(start, redis, script):
+    def origins():
+        daemon = start("--remote-cache", redis.url)
+        results = [daemon.compile(numbered(n)) for n in range(3)]
+        assert [value_of(result) for result in results] == [0, 1, 2]
+        return {origin_of(result) for result in results}
+
+    origins()
+    read = """local keys, ids, values = redis.call('KEYS', 'kiln:1:entries:*'), {}, {}
+      for i, k in ipairs(keys) do ids[i], values[i] = unpack(redis.call('HGETALL', k)) end """
+    assert redis.call("EVAL", read + script + " return #keys", 0) == ["3"]
+    assert [origins(), origins()] == [{"COMPILED"}, {"REMOTE"}]
+
+
+def test_a_lease_that_would_never_expire_and_a_full_redis_fail_nothing(start, redis):
+    daemon = start("--remote-cache", redis.url, "--remote-max-age", "1h")
+    key = daemon.stub.Explain(request(numbered(1))).explanations[0].request_key
+    redis.call("SET", f"kiln:1:lease:{key}", "nobody")
+    assert value_of(daemon.compile(numbered(1))) == 1
+    assert 0 < int(redis.call("TTL", f"kiln:1:entries:{key[:32]}")[0]) <= 3600
+    redis.call("CONFIG", "SET", "maxmemory", 1)
+    assert value_of(daemon.compile(numbered(2))) == 2
+    assert origin_of(start("--remote-cache", redis.url).compile(numbered(1))) == "REMOTE"
+
+
+def test_the_password_is_used_and_never_logged(start, start_redis):
+    redis = start_redis("--requirepass", "p@ss-word")
+    first = start("--remote-cache", redis.url.replace("//", "//:p%40ss-word@") + "/2")
+    second = start(
+        "--remote-cache", redis.url + "/2", "--remote-password-file", write("pw", "p@ss-word\n")
+    )
+    wrong = start("--remote-cache", redis.url.replace("//", "//:not-the-word@"))
+    daemons = (first, second, wrong)
+    assert [origin_of(daemon.compile(numbered(1))) for daemon in daemons] == [
+        "COMPILED",
+        "REMOTE",
+        "COMPILED",
+    ]
+    assert not any("-word" in daemon.log() for daemon in daemons)
+
+
+def test_redis_over_tls(start, start_redis):
+    if "hiredis_ssl" not in run("ldd", BUILD / "bin/kilnd").stdout:
+        refused = run(BUILD / "bin/kilnd", "--remote-cache", "rediss://localhost", status=1)
+        assert "hiredis has TLS" in refused.stderr
+        pytest.skip("this build's hiredis has no TLS")
+    issue("ca")
+    issue("other")
+    issue("server", "ca")
+    files = [
+        "--tls-cert-file",
+        "server.pem",
+        "--tls-key-file",
+        "server.key",
+        "--tls-ca-cert-file",
+        "ca.pem",
+    ]
+    redis = start_redis("--port", "0", "--tls-port", "PORT", "--tls-auth-clients", "no", *files)
+    for ca, origin in (("ca", "COMPILED"), ("ca", "REMOTE"), ("other", "COMPILED")):
+        daemon = start(
+            "--remote-cache", f"rediss://localhost:{redis.port}", "--remote-ca", f"{ca}.pem"
+        )
+        assert origin_of(daemon.compile(numbered(1))) == origin
+
+
+def test_a_folder_is_shared_with_no_locks_and_its_damage_is_a_miss(start, folder):
+    flags = ["--remote-cache", f"file://{folder}/shared"]
+    daemons = [start(*flags) for _ in range(2)]
+    in_parallel(2, lambda side: [daemons[side].compile(numbered(n)) for n in range(6)])
+    files = [path for path in Path("shared").rglob("*") if path.is_file()]
+    assert len(files) == 6
+    for path in files[:2]:
+        write(path, path.read_bytes()[:-1])
+    new = start(*flags)
+    assert [value_of(new.compile(numbered(n))) for n in range(6)] == list(range(6))
+    assert (new.stats().remote_hits, new.stats().compiles) == (4, 2)

@@ -1,0 +1,141 @@
+"""Precompiled headers may change how long a compile takes, and nothing else."""
+
+from pathlib import Path
+
+import pytest
+from harness import Daemon, wait_until, write
+
+HEAVY = "#include <cuda/std/limits>\n"
+
+
+@pytest.fixture(scope="module")
+def plain():
+    with Daemon("--pch-size", 0) as daemon:
+        yield daemon
+
+
+class Pair:
+    """Sends each compile to a daemon with precompiled headers and to one without."""
+
+    def __init__(self, fast, plain):
+        self.fast, self.plain, self.count = fast, plain, 0
+
+    def compile(self, prefix, body, *flags):
+        """Returns whether a PCH was used."""
+        self.count += 1
+        write("k.cu", f"{prefix}\n{body}\n__constant__ int number = {self.count};\n")
+        before = self.fast.stats().pch_uses
+        fast, plain = (
+            daemon.result("k.cu", *flags, "-o", name, status=None)
+            for daemon, name in ((self.fast, "fast.bin"), (self.plain, "plain.bin"))
+        )
+        for result in (fast, plain):
+            del result["origin"]
+            result.get("artifact", {}).pop("compile_seconds", None)
+        # The id stands for the key and for the whole manifest.
+        assert fast == plain
+        if "artifact" in fast:
+            assert Path("fast.bin").read_bytes() == Path("plain.bin").read_bytes()
+        return self.fast.stats().pch_uses > before
+
+    def learn(self, prefix, flags=lambda n: (), body=""):
+        built = self.fast.stats().pch_builds
+        for n in (1, 2):
+            self.compile(prefix, body, *flags(n))
+        wait_until(lambda: self.fast.stats().pch_builds > built)
+
+
+@pytest.fixture
+def pair(start, plain):
+    return Pair(start(), plain)
+
+
+def test_results_and_warnings_are_identical_and_errors_too(pair):
+    prefix = "// a comment\n#include <cub/block/block_reduce.cuh>\n#include <cuda_fp16.h>"
+    pair.learn(prefix)
+    body = """namespace { __device__ int hidden; }
+      template <int N> __global__ void k(float* p) {
+        int unused;
+        assert(p);
+        __shared__ typename cub::BlockReduce<float, N>::TempStorage storage;
+        *p = cub::BlockReduce<float, N>(storage).Sum(*p + hidden++) + __LINE__;
+      }"""
+    assert pair.compile("\n\n/* moved */\n" + prefix, body, "--name", "k<64>")
+    assert pair.compile(prefix + "\n#include <cuda_bf16.h>", body, "--name", "k<128>")
+    pair.compile(prefix, "oops")
+
+
+def test_an_edited_header_is_never_served_from_an_old_pch(pair):
+    prefix, body = HEAVY + '#include "a.h"', "__constant__ int value = VALUE;"
+    write("a.h", "constexpr int VALUE = 1;")
+    pair.learn(prefix)
+    assert pair.compile(prefix, body)
+    write("a.h", "constexpr int VALUE = 2;")
+    result = pair.fast.result("k.cu")
+    assert (result["origin"], result["artifact"]["constants"]["value"]) == ("COMPILED", "2")
+
+
+@pytest.mark.parametrize("mode", [(), ("--emit", "ptx"), ("--option=-rdc=true",), ("--option=-w",)])
+def test_a_sweep_shares_one_pch(pair, mode):
+    body = "__global__ void k(int* p) { int unused; *p = TILE * STAGES + __LINE__; }"
+    pair.learn(HEAVY, lambda n: (f"-DTILE={n}", "-DSTAGES=1", *mode), body)
+    assert all(pair.compile(HEAVY, body, f"-DTILE={n}", f"-DSTAGES={n}", *mode) for n in (3, 4))
+    assert pair.fast.stats().pch_builds == 1
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "constexpr int SEEN = TILE;",
+        "#if TILE > 2\nconstexpr int SEEN = 1;\n#else\nconstexpr int SEEN = 0;\n#endif",
+        "#define S(x) #x\n#define T(x) S(x)\nconstexpr int SEEN = T(TILE)[0];",
+        "#define J(a, b) a##b\nconstexpr int SEEN = J(TI, LE);",
+        "#undef TILE\n#define TILE 9\n#define SEEN TILE",
+    ],
+    ids=["used", "tested", "stringified", "pasted", "redefined"],
+)
+def test_a_macro_that_the_headers_see_keeps_its_value(pair, header):
+    write("a.h", header)
+    prefix, body = HEAVY + '#include "a.h"', "__constant__ int value = SEEN;"
+    for tile in (1, 2, 3, 4, 5):
+        pair.compile(prefix, body, f"-DTILE={tile}", "--option=-w")
+
+
+@pytest.mark.parametrize(
+    ("header", "body"),
+    [
+        ("__device__ void f() { int unused; }", ""),
+        ("#pragma nv_diag_suppress 177", "__global__ void k() { int unused; }"),
+        ("#pragma nv_diag_error 177", "__global__ void k() { int unused; }"),
+        ("#pragma pack(1)", "struct S { char c; int i; }; __constant__ int value = sizeof(S);"),
+        ("#define TWICE 1", "#define TWICE 2"),
+        (
+            "#pragma once\n#ifdef A\n#define B\n#endif\n#define A",
+            '#include "sub/../a.h"\n#ifdef B\n__device__ int b;\n#endif',
+        ),
+    ],
+    ids=["warning", "suppressed", "promoted", "packed", "redefined", "aliased"],
+)
+def test_what_a_header_leaves_behind_is_kept(pair, header, body):
+    write("a.h", header)
+    write("sub/x", "")
+    prefix = HEAVY + '#include "a.h"\nstatic_assert(true, "");'
+    for _ in range(3):
+        pair.compile(prefix, "")
+    for _ in range(2):
+        pair.compile(prefix, body)
+
+
+def test_the_byte_cap_holds(start, plain):
+    pair = Pair(start("--pch-size", "1M"), plain)
+    pair.learn(HEAVY)
+    assert not pair.compile(HEAVY, "")
+    assert pair.fast.stats().pch_bytes == 0
+
+
+def test_one_that_does_not_pay_is_dropped(pair):
+    pair.learn(HEAVY)
+    assert pair.fast.stats().pch_bytes > 0
+    for _ in range(3):
+        pair.compile(HEAVY, "oops")
+    assert pair.fast.stats().pch_bytes == 0

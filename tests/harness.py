@@ -1,0 +1,253 @@
+"""Runs Kiln's programs for the tests. The gRPC client here is generated from the proto alone."""
+
+import functools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import types
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("KILN_TEST_BUILD", ROOT / "build")).resolve()
+KERNELS = ROOT / "kernels"
+DATA = ROOT / "tests/data"
+# In the sanitizers' build: what a plain program must preload to load one of Kiln's libraries.
+SANITIZER = os.environ.get("KILN_TEST_PRELOAD", "")
+GUEST_ENV = {"LD_PRELOAD": SANITIZER, "ASAN_OPTIONS": "detect_leaks=0"} if SANITIZER else {}
+
+EMPTY_KERNEL = 'extern "C" __global__ void k() {}\n'
+# Each macro doubles the one before, so the preprocessor works for ever in little memory.
+ENDLESS = "".join(
+    ["#define A0\n", *(f"#define A{n + 1} A{n} A{n}\n" for n in range(60)), "A60\n"],
+)
+
+
+def numbered(number):
+    """A program whose constant `value` tells which source its binary came from."""
+    return f"__constant__ int value = {number};\n{EMPTY_KERNEL}"
+
+
+def slow(number):
+    """As `numbered`, but half a second or so to compile."""
+    return "#include <cuda/std/tuple>\n" + numbered(number)
+
+
+def write(path, text):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode() if isinstance(text, str) else text)
+    return path
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+def in_parallel(count, work):
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(work, range(count)))
+
+
+def run(*command, status=0, env=None, **settings):
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=settings.pop("timeout", 300),
+        env={**os.environ, **(env or {})},
+        **settings,
+    )
+    assert status in (None, result.returncode), (result.returncode, result.stdout, result.stderr)
+    return result
+
+
+def cli(*arguments, **settings):
+    return run(BUILD / "bin/kiln", *arguments, **settings)
+
+
+def cli_json(*arguments, **settings):
+    return json.loads(cli(*arguments, "--json", **settings).stdout)
+
+
+def gtest_suites(*programs):
+    listings = {name: run(BUILD / "bin" / name, "--gtest_list_tests").stdout for name in programs}
+    return [
+        (name, suite)
+        for name, text in listings.items()
+        for suite in re.findall(r"^(\S+)\.(?: |$)", text, re.MULTILINE)
+    ]
+
+
+def run_gtest(program, suite):
+    printed = run(BUILD / "bin" / program, f"--gtest_filter={suite}.*", cwd=ROOT).stdout
+    if "[  PASSED  ] 0 tests" in printed:
+        pytest.skip(printed.split("Skipped\n")[1].splitlines()[0])
+
+
+def hiding(folder):
+    """A command prefix under which `folder` is empty."""
+    script = f'mount -t tmpfs none "{folder}" && exec "$@"'
+    for unshare in (["unshare", "--mount"], ["unshare", "--mount", "--map-root-user"]):
+        prefix = [*unshare, "sh", "-c", script, "sh"]
+        probe = run(*prefix, "ls", folder, status=None)
+        if (probe.returncode, probe.stdout) == (0, ""):
+            return prefix
+    pytest.skip("mount namespaces are not allowed here")
+
+
+def children_of(pid):
+    children = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            state, parent = stat.read_text().rsplit(")", 1)[1].split()[:2]
+        except (OSError, IndexError):
+            continue
+        if int(parent) == pid and state != "Z":
+            children.append(int(stat.parent.name))
+    return children
+
+
+@functools.cache
+def proto():
+    """Every message and enum value by name, and KilnStub."""
+    from grpc_tools import protoc
+
+    # Under another package name, since `kiln` is the Python client's.
+    folder = Path(tempfile.mkdtemp(prefix="kiln-proto-"))
+    files = [f"kiln/v1/{name}.proto" for name in ("kernel", "messages", "kiln")]
+    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
+    assert protoc.main(["protoc", f"-I{ROOT / 'proto'}", *outputs, *files]) == 0
+    names = {}
+    for module in ("kernel_pb2", "messages_pb2", "kiln_pb2", "kiln_pb2_grpc"):
+        text = (folder / "kiln/v1" / f"{module}.py").read_text()
+        made = sys.modules[module] = types.ModuleType(module)
+        exec(text.replace("from kiln.v1 import", "import"), vars(made))
+        names.update(vars(made))
+    shutil.rmtree(folder)
+    return types.SimpleNamespace(**names)
+
+
+def request(source, target="sm_80", program=None, **fields):
+    text = {"source" if isinstance(source, str) else "source_data": source}
+    return proto().CompileRequest(program={**text, **(program or {})}, targets=[target], **fields)
+
+
+def code_of(result):
+    """The name of a result's error, or of its first refused launch's, or None."""
+    for part in (result, *result.verdicts):
+        if part.HasField("error"):
+            return proto().ErrorCode.Name(part.error.code)
+    return None
+
+
+def origin_of(result):
+    return proto().Origin.Name(result.origin)
+
+
+def value_of(result):
+    assert code_of(result) is None, result.error
+    return result.artifact.constants["value"]
+
+
+class Daemon:
+    """A kilnd with a folder of its own, for its socket, its log and by default its cache."""
+
+    def __init__(self, *flags, prefix=(), wait=True, **settings):
+        self.folder = Path(tempfile.mkdtemp(prefix="kilnd-"))
+        self.cache = self.folder / "cache.db"
+        flags = [str(flag) for flag in flags]
+        for flag, value in (("--listen", f"unix:{self.folder}/s"), ("--cache", self.cache)):
+            if flag not in flags:
+                flags += [flag, str(value)]
+        self.command = [*map(str, prefix), str(BUILD / "bin/kilnd"), *flags]
+        self.settings = settings
+        self.start(wait)
+
+    def start(self, wait=True):
+        with (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen(self.command, stderr=log, **self.settings)
+        if wait:
+            self.wait_until_ready()
+
+    def wait_until_ready(self):
+        wait_until(lambda: re.search(r'\bready[ "]', self.log()) or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log()
+        self.addresses = re.findall(r'listening(?: address=|","address":")([^"\s]+)', self.log())
+        self.address = self.addresses[0]
+        vars(self).pop("stub", None)
+
+    def channel(self):
+        import grpc
+
+        options = {"grpc.max_receive_message_length": -1, "grpc.use_local_subchannel_pool": 1}
+        return grpc.insecure_channel(self.address, list(options.items()))
+
+    @functools.cached_property
+    def stub(self):
+        return proto().KilnStub(self.channel())
+
+    def compile(self, *arguments, **fields):
+        return self.stub.Compile(request(*arguments, **fields), timeout=300).results[0]
+
+    def stats(self):
+        return self.stub.GetStats(proto().GetStatsRequest(), timeout=60)
+
+    def cli(self, *arguments, env=None, **settings):
+        return cli(*arguments, env={"KILN_SERVER": self.address, **(env or {})}, **settings)
+
+    def json(self, *arguments, **settings):
+        return json.loads(self.cli(*arguments, "--json", **settings).stdout)
+
+    def result(self, file, *arguments, target="sm_80", **settings):
+        return self.json("compile", file, "--target", target, *arguments, **settings)["results"][0]
+
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+    def warnings(self):
+        return [line for line in self.log().splitlines() if "Z warning " in line]
+
+    def workers(self):
+        return [pid for zygote in children_of(self.process.pid) for pid in children_of(zygote)]
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """A sanitizer's finding, a leak included, shows here as a status other than 0."""
+        if self.process.poll() is None:
+            self.process.send_signal(signal.SIGCONT)
+            self.process.terminate()
+        assert self.process.wait(60) in (0, -signal.SIGKILL), self.log()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def close(self):
+        try:
+            self.stop()
+        finally:
+            self.kill()
+            shutil.rmtree(self.folder)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()

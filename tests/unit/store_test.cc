@@ -1,0 +1,145 @@
+#include <random>
+
+#include "tests/unit/support.h"
+
+namespace kiln {
+namespace {
+
+// Its bytes are random, so that they do not compress.
+SealedEntry entry_numbered(unsigned number, size_t bytes = 10000, Manifest manifest = {}) {
+  static const ToolchainInfo toolchain = imaginary_toolchain();
+  std::mt19937 random(number);
+  Compiled compiled{.manifest = std::move(manifest)};
+  std::generate_n(std::back_inserter(compiled.output.lto_ir), bytes, random);
+  return seal({.toolchain = &toolchain, .target = "sm_80", .key = sha256(std::to_string(number))},
+              std::move(compiled));
+}
+
+TEST(SealedEntry, IsCompressed) {
+  const ToolchainInfo toolchain = imaginary_toolchain();
+  EXPECT_LT(seal({.toolchain = &toolchain, .key = sha256("")},
+                 {.output = {.lto_ir = std::string(100000, 'x')}})
+                .bytes.size(),
+            1000U);
+}
+
+TEST(SealedEntry, NoFlippedByteOrCutGoesUnnoticed) {
+  const SealedEntry sealed = entry_numbered(1, 300, {{"a.h", sha256("a"), 0}});
+  ASSERT_EQ(unseal(sealed.bytes)->binary, sealed.entry->binary);
+  ASSERT_EQ(unseal(sealed.bytes)->manifest, sealed.entry->manifest);
+  for (size_t at = 0; at < sealed.bytes.size(); ++at) {
+    std::string flipped = sealed.bytes;
+    flipped[at] ^= 0x10;
+    EXPECT_EQ(unseal(flipped), nullptr) << at;
+    EXPECT_EQ(unseal(sealed.bytes.substr(0, at)), nullptr) << at;
+  }
+}
+
+class Disk : public InFolder {
+ protected:
+  fs::path file() const { return folder() / "cache.db"; }
+  Counters counters_;
+};
+
+TEST_F(Disk, EvictsTheLeastRecentlyUsed) {
+  DiskTier disk(file(), 200000, true, counters_);
+  const std::string favourite = entry_numbered(0).entry->id;
+  for (unsigned number = 0; number < 100; ++number) {
+    disk.put(entry_numbered(number));
+    disk.mark_used(favourite);
+  }
+  EXPECT_NE(disk.read(favourite), nullptr);
+  EXPECT_NE(disk.read(entry_numbered(99).entry->id), nullptr);
+  EXPECT_EQ(disk.read(entry_numbered(1).entry->id), nullptr);
+  EXPECT_EQ(counters_.evictions + disk.totals().entries(), 100U);
+}
+
+TEST_F(Disk, TheFileShrinksToALoweredCap) {
+  {
+    DiskTier disk(file(), 100 * kMiB, true, counters_);
+    for (unsigned number = 0; number < 500; ++number) disk.put(entry_numbered(number));
+  }
+  ASSERT_GT(fs::file_size(file()), 4 * kMiB);
+  DiskTier disk(file(), kMiB, true, counters_);
+  disk.put(entry_numbered(500));
+  EXPECT_LE(fs::file_size(file()), kMiB);
+  EXPECT_GT(disk.totals().entries(), 50U);
+}
+
+TEST_F(Disk, AnEntryLargerThanTheCapEvictsNothing) {
+  DiskTier disk(file(), 200000, true, counters_);
+  disk.put(entry_numbered(1));
+  disk.put(entry_numbered(2, 300000));
+  EXPECT_NE(disk.read(entry_numbered(1).entry->id), nullptr);
+}
+
+TEST_F(Disk, AGroupIsBounded) {
+  DiskTier disk(file(), 100 * kMiB, true, counters_);
+  for (int edit = 0; edit < 40; ++edit)
+    disk.put(entry_numbered(1, 100, {{"a.h", sha256(std::to_string(edit)), 0}}));
+  EXPECT_EQ(disk.ids_in(group_of(entry_numbered(1).entry->id)).size(), kMostInGroup);
+}
+
+TEST_F(Disk, AReadDoesNotWaitForAWriter) {
+  DiskTier disk(file(), 100 * kMiB, true, counters_);
+  disk.put(entry_numbered(1));
+  sql::Connection writer(file(), sql::Connection::Mode::kReadWrite);
+  writer.script("BEGIN IMMEDIATE; DELETE FROM entries");
+  EXPECT_NE(disk.read(entry_numbered(1).entry->id), nullptr);
+}
+
+TEST_F(Disk, AnotherProgramsOrALaterReleasesFileIsLeftAlone) {
+  for (const char* script :
+       {"CREATE TABLE theirs (x)", "PRAGMA application_id = 0x4b494c4e; PRAGMA user_version = 2"}) {
+    sql::Connection(file(), sql::Connection::Mode::kReadWrite).script(script);
+    const std::string before = read_file(file());
+    EXPECT_EQ(DiskTier(file(), kMiB, true, counters_).put(entry_numbered(1)), std::nullopt);
+    EXPECT_EQ(read_file(file()), before);
+  }
+}
+
+TEST_F(Disk, AFileThatIsRemovedIsMadeAgain) {
+  DiskTier disk(file(), kMiB, true, counters_);
+  disk.put(entry_numbered(1));
+  for (const char* suffix : {"", "-wal", "-shm"}) fs::remove(file().string() + suffix);
+  disk.put(entry_numbered(2));
+  EXPECT_EQ(DiskTier(file(), kMiB, true, counters_).totals().entries(), 1U);
+}
+
+TEST(Memory, StaysUnderItsCap) {
+  MemoryTier memory(100000);
+  for (unsigned number = 0; number < 100; ++number) memory.put(entry_numbered(number).entry);
+  EXPECT_LE(memory.bytes(), 100000U);
+  EXPECT_EQ(memory.find(group_of(entry_numbered(99).entry->id)).size(), 1U);
+  EXPECT_TRUE(memory.find(group_of(entry_numbered(0).entry->id)).empty());
+}
+
+using Folder = InFolder;
+
+TEST_F(Folder, KeepsWhatIsRecentWithinItsBoundsAndWhatIsNotItsOwn) {
+  const auto store = make_folder_store({.url = "file://" + folder().string(),
+                                        .max_age = std::chrono::hours(100),
+                                        .max_bytes = 35000});
+  const fs::path foreign = write("v1/abc/notes.txt", "mine");
+  const auto is_kept = [&](unsigned number) {
+    return !store->find(entry_numbered(number).entry->artifact.id()).empty();
+  };
+  const auto put = [&](unsigned number, int hours_ago) {
+    const SealedEntry sealed = entry_numbered(number);
+    const std::string& id = sealed.entry->artifact.id();
+    store->put(id, sealed.bytes);
+    fs::last_write_time(folder() / "v1" / id.substr(0, 3) / id,
+                        fs::file_time_type::clock::now() - std::chrono::hours(hours_ago));
+  };
+  put(0, 200);
+  put(1, 50);
+  store->tidy();
+  EXPECT_FALSE(is_kept(0));
+  for (unsigned number = 2; number <= 4; ++number) put(number, 1);
+  store->tidy();
+  EXPECT_FALSE(is_kept(1));
+  EXPECT_TRUE(is_kept(2) && is_kept(3) && is_kept(4) && fs::exists(foreign));
+}
+
+}  // namespace
+}  // namespace kiln
