@@ -39,6 +39,6 @@ if(KILN_STATIC_GRPC AND EXISTS ${archives}/libgrpc++.a AND EXISTS ${archives}/li
     kiln_grpc_runtime)
 else()
   target_link_libraries(kiln_protobuf_runtime INTERFACE protobuf::libprotobuf)
-  target_link_libraries(kiln_grpc_runtime INTERFACE gRPC::grpc++)
+  target_link_libraries(kiln_grpc_runtime INTERFACE gRPC::grpc++ absl::synchronization)
   target_link_libraries(kiln_grpc_reflection INTERFACE gRPC::grpc++_reflection)
 endif()

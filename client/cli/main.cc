@@ -4,6 +4,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
 #include "common/base/flags.h"
+#include "common/base/grpc_tuning.h"
 #include "common/base/per_user.h"
 #include "common/launch/validate.h"
 
@@ -269,6 +270,7 @@ class CommandLine {
 }  // namespace kiln::cli
 
 int main(int argc, char** argv) {
+  kiln::turn_off_deadlock_detection();
   try {
     const int status = kiln::cli::CommandLine().execute(argc, argv);
     // gRPC takes longer to wind down than a hit takes.

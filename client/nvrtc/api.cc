@@ -113,6 +113,8 @@ int compile(void* handle, int count, const char* const* options) {
     program->call.options = std::move(given);
     program->served = compile_through_relay(program->call, program->unservable);
     program->unservable = "one program is compiled twice";
+    // NVRTC rejects options at once, and leaves the program in a state of its own.
+    if (program->served && program->served->result == kNvrtcInvalidOption) program->served.reset();
     if (program->served) return program->served->result;
   }
   load_builtins();

@@ -339,7 +339,10 @@ v1::Verdict validate_load(const v1::Artifact& artifact, const v1::Device& device
 }
 
 Dims block_of(const v1::Launch& launch, const v1::Kernel& kernel) {
-  return dims_of(launch.has_block() ? launch.block() : kernel.required_block());
+  // For a kernel with __block_size__, the driver takes a block of one thread to mean that size.
+  const bool left_out = !launch.has_block() ||
+                        (kernel.grid_counts_clusters() && volume(dims_of(launch.block())) == 1);
+  return dims_of(left_out ? kernel.required_block() : launch.block());
 }
 
 bool set_dynamic_shared(v1::Launch& launch, std::string_view text) {

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "common/base/grpc_tuning.h"
 #include "common/base/per_user.h"
 #include "common/base/text.h"
 #include "server/api/lifecycle.h"
@@ -82,6 +83,7 @@ void serve(Settings& settings) {
 }  // namespace kiln
 
 int main(int argc, char** argv) {
+  kiln::turn_off_deadlock_detection();
   kiln::Settings settings;
   try {
     settings = kiln::parse_settings(argc, argv);

@@ -13,7 +13,7 @@ Reading replay(const PchOrder& order, const PchWorkshop& workshop) {
   for (const LookUp& look_up : *order.files) by_path.emplace(look_up.path, &look_up);
   const auto open = [by_path = std::move(by_path), &workshop](const std::string& path, uint64_t) {
     const auto found = by_path.find(path);
-    if (found == by_path.end()) throw std::runtime_error("the prefix looked for " + path);
+    if (found == by_path.end()) return OpenFile{{v1::FileState::UNREADABLE}, nullptr, path};
     const LookUp& look_up = *found->second;
     if (look_up.sha256.empty()) return OpenFile{};
     const std::shared_ptr<const Blob> blob = workshop.blobs.find(look_up.sha256);

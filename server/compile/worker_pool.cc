@@ -31,7 +31,8 @@ constexpr uint64_t kMostIdleMemory = 512 * kMiB;
 
 std::vector<std::string> unasked_paths(const Job& job) {
   const NvrtcCall& call = job.call;
-  std::vector<std::string> paths = {"__nv_nvrtc_builtin_header.h", "__nv_name_map"};
+  std::vector<std::string> paths = {"__nv_nvrtc_builtin_header.h", "__nv_name_map",
+                                    std::string(folder_of(call.name))};
   // A compile that is given a working directory records paths, and the source's time with them.
   if (call.working_directory == kNowhere) paths.push_back(call.name);
   // In forgiving mode they are files too, so that "m.h" and "./m.h" are included once.

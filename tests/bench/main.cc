@@ -1,8 +1,10 @@
 // kiln_bench [hits|header-hits|misses|warming|scale]...: prints a line of JSON for each ratio.
+#include "common/base/grpc_tuning.h"
 #include "common/base/text.h"
 #include "tests/bench/harness.h"
 
 int main(int argc, char** argv) try {
+  kiln::turn_off_deadlock_detection();
   using namespace kiln::bench;
   const std::vector<std::string> words(argv + 1, argv + argc);
   // The benchmark starts itself in these two roles.

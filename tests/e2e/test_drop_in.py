@@ -205,7 +205,11 @@ def test_8_processes_started_cold_compile_each_kernel_once(daemon, nvrtc):
         f"-I{folder}" for folder in daemon.json("targets")["toolchains"][0]["include_folders"]
     ]
     command = driver(
-        nvrtc.name, [{"source": slow(n), "options": [ARCH, *includes]} for n in range(8)]
+        nvrtc.name,
+        [
+            {"source": slow(n), "name": f"tmp{n}/k{n}.cu", "options": [ARCH, *includes]}
+            for n in range(8)
+        ],
     )
     results = in_parallel(8, lambda _: through_kiln(nvrtc, command))
     assert {printed for printed, _, _ in results} == {

@@ -1,6 +1,5 @@
 // kiln-worker LIBNVRTC BUILTINS: the process in which NVRTC runs. See protocol.h.
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -122,9 +121,6 @@ void prepare_process() {
   // Short of memory, the kernel should kill a worker and not the daemon.
   const Fd score(::openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
   if (score) (void)!::write(score.get(), "500", 3);
-  // Keeps freed memory for the next compile, which would otherwise fault it all in again.
-  ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
-  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
 }
 
 }  // namespace
