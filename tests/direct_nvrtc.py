@@ -1,4 +1,4 @@
-"""NVRTC with no Kiln in between. As a program, it makes the calls that the drop-in is compared on."""
+"""NVRTC with no Kiln in between. As a program, it makes the differential test's calls."""
 
 import ctypes
 import hashlib

@@ -127,12 +127,11 @@ void NvrtcRelay::fall_back(const std::string& reason) {
 }
 
 void NvrtcRelay::serve(int socket) noexcept {
-  std::stop_source gone;
-  // A rank that is killed should not keep a worker busy.
-  const std::jthread watcher = every(std::chrono::milliseconds(100), [&] {
-    pollfd watched{.fd = socket, .events = POLLRDHUP};
-    if (::poll(&watched, 1, 0) > 0) gone.request_stop();
-  });
+  const std::stop_source gone;
+  {
+    const std::lock_guard lock(mutex_);
+    callers_[socket] = gone;
+  }
   try {
     wire::Reader request = wire::Reader::expect(socket);
     wire::Writer reply;
@@ -148,7 +147,16 @@ void NvrtcRelay::serve(int socket) noexcept {
     reply.send(socket);
   } catch (const std::exception&) {
     // The process has gone.
-    return;
+  }
+  const std::lock_guard lock(mutex_);
+  callers_.erase(socket);
+}
+
+void NvrtcRelay::cancel_for_dead_callers() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [socket, gone] : callers_) {
+    pollfd watched{.fd = socket, .events = POLLRDHUP};
+    if (::poll(&watched, 1, 0) > 0) gone.request_stop();
   }
 }
 

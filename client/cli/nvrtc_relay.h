@@ -2,6 +2,7 @@
 // It keeps gRPC, credentials and threads out of that program. Thread-safe.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -38,6 +39,8 @@ class NvrtcRelay {
   NvrtcOutput compile(const NvrtcCall& call, const std::stop_token& stop);
   v1::TargetResult ask_daemon(const v1::CompileRequest& request, const CallOptions& call);
   void fall_back(const std::string& reason);
+  // A rank that is killed should not keep a worker busy.
+  void cancel_for_dead_callers();
 
   const Common common_;
   const NvrtcInstallation nvrtc_;
@@ -49,6 +52,10 @@ class NvrtcRelay {
   // A daemon that could not be reached is not waited for again at each compile.
   Clock::time_point unreachable_until_;
   std::string unreachable_because_;
+  // By socket.
+  std::map<int, std::stop_source> callers_;
+  std::jthread watcher_ =
+      every(std::chrono::milliseconds(200), [this] { cancel_for_dead_callers(); });
 };
 
 }  // namespace kiln::cli

@@ -40,18 +40,26 @@ int wait_and_forward(pid_t child, const sigset_t& signals) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : kSignalled + WTERMSIG(status);
 }
 
-// Its threads are left running when the command ends, so they share the relay.
-void start_relaying(const std::shared_ptr<NvrtcRelay>& relay, const fs::path& socket) {
-  std::thread([relay, listener = wire::listen_on(socket)] {
+// Threads are left running when the command ends, so they share this.
+struct Listener {
+  std::shared_ptr<NvrtcRelay> relay;
+  Fd socket;
+  std::atomic<int> idle_threads = 0;
+};
+
+// Each thread serves what it accepts, since waking another can take longer than a hit does.
+void add_relay_thread(const std::shared_ptr<Listener>& listener) {
+  ++listener->idle_threads;
+  std::thread([listener] {
     while (true) {
-      Fd connection(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+      const Fd connection(::accept4(listener->socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
       if (!connection) {
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
         continue;
       }
-      std::thread([relay, connection = std::move(connection)] {
-        relay->serve(connection.get());
-      }).detach();
+      if (--listener->idle_threads == 0) add_relay_thread(listener);
+      listener->relay->serve(connection.get());
+      ++listener->idle_threads;
     }
   }).detach();
 }
@@ -120,7 +128,7 @@ int run(const Common& common, const RunFlags& flags) {
     const fs::path socket = scratch.emplace(make_private_folder()).path() / "relay.sock";
     const fs::path drop_in = stage_drop_in(nvrtc, scratch->path());
     relay = std::make_shared<NvrtcRelay>(common, nvrtc, flags.record);
-    start_relaying(relay, socket);
+    add_relay_thread(std::shared_ptr<Listener>(new Listener{relay, wire::listen_on(socket)}));
     command.environment = environment_with_drop_in(nvrtc, drop_in, socket);
   } catch (const std::runtime_error& problem) {
     print_error(fmt::format("kiln: running without Kiln: {}", problem.what()));

@@ -41,16 +41,40 @@ grpc::Status run_stream(Stream& stream, grpc::ClientContext& context, const Work
   return stream.Finish();
 }
 
+LocalFiles disk_under(std::vector<fs::path> roots, const CallOptions& options) {
+  roots.insert(roots.end(), options.roots.begin(), options.roots.end());
+  std::sort(roots.begin(), roots.end());
+  roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
+  return {roots, user_digests()};
+}
+
+// A hit in one round trip, if the files that it depends on are those of earlier programs.
+template <class Connection>
+std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
+                                                    v1::CompileRequest& request,
+                                                    const std::vector<fs::path>& roots,
+                                                    const CallOptions& options) {
+  if (options.files != nullptr || request.targets_size() + request.target_devices_size() > 1)
+    return std::nullopt;
+  std::optional<v1::FileQuery> likely = connection.likely_files().find(request.program());
+  if (!likely) return std::nullopt;
+  v1::OfferedFiles& offered = *request.mutable_offered_files();
+  *offered.mutable_answer() = disk_under(roots, options).answer(*likely);
+  *offered.mutable_query() = std::move(*likely);
+  v1::CompileResponse response = unary(connection, &Stub::Compile, request, options);
+  request.clear_offered_files();
+  if (response.results().empty() || response.results(0).error().code() == v1::NOT_CACHED)
+    return std::nullopt;
+  return response;
+}
+
 // Sends a request, and answers the daemon's questions about files until it has replied.
 // `first` is read again at each attempt.
 template <class Connection>
 void with_files(Connection& connection, const v1::ClientMessage& first, std::vector<fs::path> roots,
                 const CallOptions& options, const OnMessage& on_message,
                 const std::function<void()>& before_attempt = {}) {
-  roots.insert(roots.end(), options.roots.begin(), options.roots.end());
-  std::sort(roots.begin(), roots.end());
-  roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
-  LocalFiles disk(roots, user_digests());
+  LocalFiles disk = disk_under(std::move(roots), options);
   FileSource& files = options.files ? *options.files : disk;
   connection.call(options, [&](const auto& link, grpc::ClientContext& context) {
     if (before_attempt) before_attempt();
@@ -65,6 +89,8 @@ void with_files(Connection& connection, const v1::ClientMessage& first, std::vec
         v1::ClientMessage answer;
         *answer.mutable_files() = files.answer(message.files());
         stream->Write(answer);
+        if (first.has_compile())
+          connection.likely_files().remember(first.compile().program(), message.files());
       }
     });
   });
@@ -104,12 +130,14 @@ v1::CompileResponse Client::compile(const v1::CompileRequest& request, const Cal
   v1::ClientMessage first;
   std::vector<fs::path> roots;
   const NativeTargets native = prepare(*first.mutable_compile() = request, roots);
-  v1::CompileResponse response =
-      files ? std::move(
-                  *ask_with_files(*connection_, first, std::move(roots), options).mutable_compile())
+  std::optional<v1::CompileResponse> response =
+      files ? try_likely_files(*connection_, *first.mutable_compile(), roots, options)
             : unary(*connection_, &Stub::Compile, first.compile(), options);
-  native.restore_order(*response.mutable_results());
-  return response;
+  if (!response)
+    response = std::move(
+        *ask_with_files(*connection_, first, std::move(roots), options).mutable_compile());
+  native.restore_order(*response->mutable_results());
+  return std::move(*response);
 }
 
 void Client::compile_batch(const v1::BatchRequest& request,

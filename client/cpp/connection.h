@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "client/cpp/endpoint.h"
+#include "client/cpp/likely_files.h"
 #include "kiln/v1/kiln.grpc.pb.h"
 
 namespace kiln {
@@ -24,6 +25,7 @@ class Client::Connection {
   // Repeats the attempt, a few times, while the daemon is unavailable. Throws a ServiceError.
   void call(const CallOptions& options, const Attempt& attempt);
 
+  LikelyFiles& likely_files() { return likely_files_; }
   bool is_per_user() const { return endpoint_.per_user; }
 
  private:
@@ -31,6 +33,7 @@ class Client::Connection {
   std::shared_ptr<const Link> link(const std::shared_ptr<const Link>& broken);
 
   const Endpoint endpoint_;
+  LikelyFiles likely_files_;
   std::mutex mutex_;
   std::shared_ptr<const Link> link_;
 };

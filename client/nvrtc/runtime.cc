@@ -72,7 +72,7 @@ std::optional<NvrtcOutput> compile_through_relay(NvrtcCall call, const std::stri
     request.text(reason_not_to);
     if (reason_not_to.empty()) write_call(request, call);
     request.send(relay.get());
-    wire::Reader reply = wire::Reader::expect(relay.get());
+    wire::Reader reply = wire::Reader::expect_soon(relay.get());
     if (reply.number() != 0) return read_output(reply);
   } catch (const wire::Broken&) {
     say_once("compiling with the real NVRTC: `kiln run` is not there to relay to the daemon");

@@ -1,8 +1,10 @@
 #include "common/base/wire.h"
 
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <chrono>
 #include <cstring>
 
 namespace kiln::wire {
@@ -113,6 +115,16 @@ Reader Reader::expect(int socket) {
   std::optional<Reader> reader = receive(socket);
   if (!reader) throw Broken("the connection is closed");
   return std::move(*reader);
+}
+
+Reader Reader::expect_soon(int socket) {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(3);
+  char byte = 0;
+  for (Envelope peek(&byte, 1); ::recvmsg(socket, &peek.header, MSG_PEEK | MSG_DONTWAIT) < 0 &&
+                                errno == EAGAIN && std::chrono::steady_clock::now() < until;) {
+    ::sched_yield();
+  }
+  return expect(socket);
 }
 
 uint64_t Reader::number() {

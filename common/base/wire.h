@@ -40,6 +40,10 @@ class Reader {
   // As receive, for a message that must come.
   static Reader expect(int socket);
 
+  // As expect, for an answer that is likely at once. It polls for a few milliseconds before it
+  // sleeps, because in a virtual machine waking up can take longer than the answer.
+  static Reader expect_soon(int socket);
+
   uint64_t number();
   std::string text();
   std::vector<std::string> texts();

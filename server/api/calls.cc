@@ -15,6 +15,10 @@ constexpr size_t kLongestDetail = 400;
 void CallSummary::add(const v1::CompileRequest& request, const v1::CompileResponse& response) {
   if (detail.empty()) detail = request.program().name().substr(0, kLongestDetail);
   for (const v1::TargetResult& result : response.results()) add(result);
+  // A wrong guess at the files is no refusal: the caller asks again with them.
+  if (request.has_offered_files() && !response.results().empty() &&
+      response.results(0).error().code() == v1::NOT_CACHED)
+    refused = false;
 }
 
 void CallSummary::add(const v1::TargetResult& result) {

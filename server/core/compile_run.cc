@@ -105,7 +105,8 @@ bool CompileRun::answer(size_t index, Reach reach, v1::TargetResult& result) {
     FileView files(plan, scope_.files, toolchain.headers, scope_.compiler.blobs());
 
     // Only whoever would compile asks the shared tier, so that it is asked once.
-    const bool compiles = reach == Reach::kCompiler && !request_.cache_only();
+    const bool compiles =
+        reach == Reach::kCompiler && !request_.cache_only() && !request_.has_offered_files();
     Found found = scope_.cache.find(plan.key, files, compiles ? Reach::kDisk : reach);
     if (!found.entry && compiles) {
       found = scope_.cache.compile_once(plan, files, *this, [&](const Demand& demand) {

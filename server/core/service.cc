@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/launch/devices.h"
 #include "common/launch/verdicts.h"
+#include "server/core/offered_files.h"
 #include "server/core/results.h"
 #include "server/core/select.h"
 
@@ -52,17 +53,23 @@ Service::Service(const ServiceOptions& options)
       cache_(options.cache, compiler_.limits(), counters_) {}
 
 v1::CompileResponse Service::compile(const v1::CompileRequest& request, const Caller& caller) {
-  CallScope scope = scope_of(caller, compiler_, cache_, counters_);
   v1::CompileResponse response;
-  CompileRun(scope, request).run(Reach::kCompiler, response);
+  compile_within(Reach::kCompiler, request, caller, response);
   return response;
 }
 
 bool Service::compile_from_memory(const v1::CompileRequest& request,
                                   v1::CompileResponse& response) {
   const std::atomic<bool> never = false;
-  CallScope scope = scope_of({never}, compiler_, cache_, counters_);
-  return CompileRun(scope, request).run(Reach::kMemory, response);
+  return compile_within(Reach::kMemory, request, {never}, response);
+}
+
+bool Service::compile_within(Reach reach, const v1::CompileRequest& request, Caller caller,
+                             v1::CompileResponse& response) {
+  std::optional<OfferedFiles> offered;
+  if (request.has_offered_files()) caller.files = &offered.emplace(request.offered_files());
+  CallScope scope = scope_of(caller, compiler_, cache_, counters_);
+  return CompileRun(scope, request).run(reach, response);
 }
 
 void Service::compile_batch(const v1::BatchRequest& request, const Caller& caller,

@@ -45,6 +45,9 @@ class Service {
   Counters& counters() { return counters_; }
 
  private:
+  bool compile_within(Reach reach, const v1::CompileRequest& request, Caller caller,
+                      v1::CompileResponse& response);
+
   Counters counters_;
   Compiler compiler_;
   Cache cache_;

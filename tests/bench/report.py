@@ -44,15 +44,17 @@ def chart(rows):
         f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{height}" '
         'font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
-        '<text x="470" y="16">Kiln\'s speed over the other side\'s (log scale; the tick is the goal)</text>',
+        '<text x="470" y="16">How much faster Kiln is (log scale; the tick is the goal)</text>',
         f'<path d="M470 24V{height - 12}" stroke="gray"/>',
     ]
     for index, row in enumerate(rows):
         y, end, goal = 30 + 26 * index, x(row, "ratio"), x(row, "goal")
         colour = "#3572a5" if margin(row) >= 1 else "#d9822b"
+        label = escape(f"{row['work']} / {row['against']}")
         parts += [
-            f'<text x="405" y="{y + 13}" text-anchor="end">{escape(row["work"])} / {escape(row["against"])}</text>',
-            f'<rect x="{min(470, end):.0f}" y="{y}" width="{abs(end - 470):.1f}" height="18" fill="{colour}"/>',
+            f'<text x="405" y="{y + 13}" text-anchor="end">{label}</text>',
+            f'<rect x="{min(470, end):.0f}" y="{y}" width="{abs(end - 470):.1f}" '
+            f'height="18" fill="{colour}"/>',
             f'<path d="M{goal:.0f} {y - 2}v22" stroke="black" stroke-width="2"/>',
             f'<text x="{max(470, end, goal) + 8:.0f}" y="{y + 13}">{outcome(row)}</text>',
         ]

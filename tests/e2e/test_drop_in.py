@@ -264,7 +264,10 @@ def test_a_linked_program_gets_the_release_that_it_was_linked_with(cuda12):
     write(
         "main.c",
         """int nvrtcCreateProgram(), nvrtcCompileProgram();
-      int main() { void* p; return nvrtcCreateProgram(&p, "", 0L, 0, 0L, 0L) + nvrtcCompileProgram(p, 0, 0L); }""",
+      int main() {
+        void* p;
+        return nvrtcCreateProgram(&p, "", 0L, 0, 0L, 0L) + nvrtcCompileProgram(p, 0, 0L);
+      }""",
     )
     run("cc", "-std=c11", "main.c", library, f"-Wl,-rpath,{library.parent}", "-o", "linked")
     printed = cli("run", "--summary", "--print-nvrtc", "--", "./linked", env=GUEST_ENV).stderr

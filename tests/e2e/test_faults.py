@@ -265,9 +265,8 @@ def test_memory_stays_flat_over_5000_compiles_failures_included(start):
         in_parallel(2, lambda share, first=first: compile_share(first, share))
         own.append(private_megabytes(daemon.process.pid))
         workers.append(max(map(private_megabytes, daemon.workers()), default=0))
-    print(
-        f"daemon {own[3]:.1f} then {own[-1]:.1f} MB; worker {max(workers[:8]):.1f} then {max(workers[-8:]):.1f} MB"
-    )
+    print(f"daemon {own[3]:.1f} then {own[-1]:.1f} MB")
+    print(f"largest worker {max(workers[:8]):.1f} then {max(workers[-8:]):.1f} MB")
     assert daemon.stats().compiles + daemon.stats().failed_compiles == 5000
     assert own[-1] < own[3] + 8
     assert max(workers[-8:]) < 1.25 * max(workers[:8]) + 8

@@ -115,7 +115,7 @@ def test_a_lost_redis_costs_one_delay_and_is_used_again_when_it_returns(start, r
 @pytest.mark.parametrize(
     "script",
     [
-        "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], string.sub(values[i], 1, -9) .. 'tampered') end",
+        "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], values[i]:sub(1, -3) .. 'xx') end",
         "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], values[i % #keys + 1]) end",
         "for i, k in ipairs(keys) do redis.call('SET', k, 'junk') end",
     ],

@@ -122,7 +122,8 @@ def test_lineinfo_keeps_and_keys_the_real_paths(daemon, folder):
 
 def test_pragma_once_follows_the_file_and_not_its_content(daemon):
     source('#include "a/h.h"\n#include "b/h.h"')
-    header = "#pragma once\n#ifdef VALUE\n#undef VALUE\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n"
+    header = "#pragma once\n#ifdef VALUE\n#undef VALUE\n#define VALUE 2\n"
+    header += "#else\n#define VALUE 1\n#endif\n"
     write("a/h.h", header)
     write("b/h.h", header)
     assert seen(daemon) == (2, False)

@@ -50,6 +50,23 @@ def test_compile_with_include_folders_defines_and_launches(client, monkeypatch):
     assert client.check(compiled.binary, [kiln.Launch(block=64)])[0].occupancy.blocks_per_sm == 32
 
 
+def test_files_offered_with_a_request_give_no_stale_hit(client, daemon):
+    for number in range(10):
+        write(f"inc/{number}.h", "")
+    source = "".join(f"#include <{number}.h>\n" for number in range(10))
+    program = kiln.Program(source, include_dirs=["inc"])
+
+    def origin_and_method():
+        origin = client.compile(program, "sm_80").origin
+        return origin, daemon.log().split("method=")[-1].split()[0]
+
+    assert [origin_and_method() for _ in range(3)][2] == ("MEMORY", "Compile")
+    write("inc/3.h", '#if __has_include("unoffered.h")\n#endif')
+    assert origin_and_method() == ("COMPILED", "WithFiles")
+    write("inc/unoffered.h", "")
+    assert origin_and_method() == ("COMPILED", "WithFiles")
+
+
 def test_errors_carry_their_fields_and_can_be_pickled(client):
     with pytest.raises(kiln.KernelError) as caught:
         client.compile(EMPTY_KERNEL, "sm_80", launches=[kiln.Launch(smem=131072)], devices=["a10"])

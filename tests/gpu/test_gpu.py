@@ -18,7 +18,8 @@ TMA_AND_CLUSTER = r"""
 struct Affine { float scale; double shift; };
 
 // Each block fetches one tile by TMA, then writes out the tile of the other block in its cluster.
-extern "C" __global__ void swap_tiles(const __grid_constant__ CUtensorMap map, float* out, Affine f) {
+extern "C" __global__
+void swap_tiles(const __grid_constant__ CUtensorMap map, float* out, Affine f) {
   __shared__ alignas(128) float tile[8][32];
   __shared__ alignas(8) uint64_t arrived;
   namespace ptx = cuda::ptx;
@@ -26,7 +27,8 @@ extern "C" __global__ void swap_tiles(const __grid_constant__ CUtensorMap map, f
   if (threadIdx.x == 0) {
     ptx::mbarrier_init(&arrived, 1);
     ptx::fence_proxy_async();
-    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &arrived, sizeof tile);
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &arrived,
+                                   sizeof tile);
     const int32_t corner[2] = {32, int32_t(blockIdx.x * 8)};
     ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, &map, corner, &arrived);
     while (!ptx::mbarrier_try_wait_parity(&arrived, 0)) {}

@@ -87,8 +87,9 @@ def as_program(program: Program | str) -> Program:
 
 @dataclass(frozen=True)
 class Launch:
-    """`smem` is dynamic shared memory: bytes, "max" or "@SYMBOL". No `kernel` means the only one."""
+    """`smem` is dynamic shared memory: bytes, "max" or "@SYMBOL"."""
 
+    #: Empty means the only one.
     kernel: str = ""
     grid: Dims | None = None
     block: Dims | None = None

@@ -1,0 +1,45 @@
+// The paths that the daemon asked about for earlier programs with the same options. Kernels of one
+// project share their headers, so the next can offer them with its request. Thread-safe.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "common/base/lru.h"
+#include "kiln/v1/messages.pb.h"
+
+namespace kiln {
+
+class LikelyFiles {
+ public:
+  std::optional<v1::FileQuery> find(const v1::Program& program) {
+    const std::lock_guard lock(mutex_);
+    const v1::FileQuery* query = queries_.find(key_of(program));
+    return query ? std::optional(*query) : std::nullopt;
+  }
+
+  // Follows the programs as they change, but not to one with far more headers, which would slow
+  // all the others.
+  void remember(const v1::Program& program, const v1::FileQuery& query) {
+    // Fewer paths than this are a compile's single look-ups, not the check of a manifest.
+    constexpr int kFewestPaths = 8;
+    if (query.paths_size() < kFewestPaths) return;
+    const std::lock_guard lock(mutex_);
+    const v1::FileQuery* known = queries_.find(key_of(program));
+    if (known != nullptr && query.paths_size() > known->paths_size() * 5 / 4) return;
+    queries_.put(key_of(program), query, query.ByteSizeLong());
+  }
+
+ private:
+  static std::string key_of(const v1::Program& program) {
+    std::string key;
+    for (const std::string& option : program.options())
+      key += option.starts_with("-D") ? "" : option;
+    return key;
+  }
+
+  std::mutex mutex_;
+  Lru<v1::FileQuery> queries_{uint64_t{4} << 20U};
+};
+
+}  // namespace kiln
