@@ -3,7 +3,7 @@
 
 # Binaries built against this run on RHEL 8 and everything since.
 readonly CONDA_PACKAGES=(
-  cxx-compiler "sysroot_linux-$([[ $(uname -m) == x86_64 ]] && echo 64 || uname -m)=2.28"
+  cxx-compiler "sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28"
   ccache cli11 cmake gmock gtest libgrpc libhiredis libprotobuf libsqlite ninja openssl pkg-config
   patchelf prometheus-cpp 'python=3.12' redis-server spdlog tomlplusplus zlib zstd
 )

@@ -16,7 +16,7 @@ namespace {
 sigset_t block_stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  for (const int signal : {SIGTERM, SIGINT}) sigaddset(&signals, signal);
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A closed connection and a file-size limit are errors to handle, not reasons to die.
   std::signal(SIGPIPE, SIG_IGN);

@@ -25,7 +25,7 @@ uint64_t number_after(std::string_view text, std::string_view marker, int base) 
   const size_t at = text.find(marker);
   if (at == std::string_view::npos) return 0;
   const std::string_view word = leading_identifier(text.substr(at + marker.size()));
-  return parse_unsigned(word.substr(0, word.find_first_of("_")), base).value_or(0);
+  return parse_unsigned(word.substr(0, word.find('_')), base).value_or(0);
 }
 
 // The least specific target of each architecture that passes.

@@ -126,7 +126,7 @@ class Normaliser {
       case OptionRole::kDropped: drop(option, "it means nothing to NVRTC"); break;
       case OptionRole::kPtxas:
         for (const std::string& word : ptxas_options(option))
-          others_.push_back(spelt(name + "=" + word));
+          others_.push_back(spelt(fmt::format("{}={}", name, word)));
         break;
       default: others_.push_back(spelt(name + plain_value(option)));
     }

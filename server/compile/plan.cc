@@ -114,7 +114,7 @@ class Planner {
  private:
   std::string text_of(const std::string& given, const std::string& name) const {
     std::optional<std::string> repaired = plan_.strict ? std::nullopt : repair_text(given);
-    std::string text = repaired ? std::move(*repaired) : given;
+    std::string text = std::move(repaired).value_or(given);
     check_whole_text(text, name);
     return text;
   }

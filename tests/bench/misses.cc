@@ -74,6 +74,7 @@ void measure_warming() {
   const int cores = static_cast<int>(available_resources().cpus);
   const ScopedPath folder(make_private_folder());
   std::vector<std::string> factors;
+  factors.reserve(kKernels);
   for (int number = 0; number < kKernels; ++number) factors.push_back(std::to_string(number + 2));
   write_file(folder.path() / "k.cu", replace_all(small_kernel(0), "*= 2", "*= FACTOR"));
   write_file(folder.path() / "warm.toml",

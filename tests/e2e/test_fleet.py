@@ -115,11 +115,11 @@ def test_a_lost_redis_costs_one_delay_and_is_used_again_when_it_returns(start, r
 @pytest.mark.parametrize(
     "script",
     [
-        "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], values[i]:sub(1, -3) .. 'xx') end",
+        "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], values[i]:sub(1, -3)) end",
         "for i, k in ipairs(keys) do redis.call('HSET', k, ids[i], values[i % #keys + 1]) end",
         "for i, k in ipairs(keys) do redis.call('SET', k, 'junk') end",
     ],
-    ids=["flipped", "swapped", "wrong type"],
+    ids=["cut", "swapped", "wrong type"],
 )
 def test_a_corrupt_redis_gives_no_wrong_binary_and_is_mended(start, redis, script):
     def origins():

@@ -40,7 +40,8 @@ def _raise_if(error: bytes | None) -> None:
 
 def _own(owner: object, handle: c_void_p, release: Any) -> None:
     # At exit the driver may be gone already.
-    weakref.finalize(owner, release, handle).atexit = False
+    finalizer: Any = weakref.finalize(owner, release, handle)
+    finalizer.atexit = False
 
 
 class Module:

@@ -24,7 +24,7 @@ def _become(name: str) -> None:
     # Python ignores these, and the program that `kiln run` starts would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    program = prefix() / "bin" / name
+    program = str(prefix() / "bin" / name)
     os.execv(program, [program, *sys.argv[1:]])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import typing
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -25,12 +26,11 @@ def _convert(kind: Any, value: Any) -> Any:
     if typing.get_origin(kind) is tuple:
         return tuple(_convert(arguments[0], item) for item in value)
     # Protobuf's JSON has 64-bit numbers as strings.
-    return from_json(kind, value) if dataclasses.is_dataclass(kind) else kind(value)
+    return from_json(kind, value) if isinstance(value, dict) else kind(value)
 
 
-def from_json(kind: type[T] | Any, message: Json) -> T:
-    values = {name: _convert(hint, message.get(name)) for name, hint in _fields(kind).items()}
-    return typing.cast(T, kind(**values))
+def from_json(kind: Callable[..., T], message: Json) -> T:
+    return kind(**{name: _convert(hint, message.get(name)) for name, hint in _fields(kind).items()})
 
 
 @dataclass(frozen=True)

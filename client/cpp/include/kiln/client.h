@@ -37,7 +37,7 @@ struct ClientOptions {
 
   bool start_daemon = true;
   // The kilnd to start. With none there, the one beside this program, or else the one on PATH.
-  std::string daemon = KILN_INSTALLED_DAEMON;
+  std::string daemon = KILN_INSTALLED_DAEMON;  // NOLINT(readability-redundant-string-init)
 };
 
 struct CallOptions {
