@@ -14,8 +14,16 @@ class LikelyFiles {
  public:
   std::optional<v1::FileQuery> find(const v1::Program& program) {
     const std::lock_guard lock(mutex_);
-    const v1::FileQuery* query = queries_.find(key_of(program));
-    return query ? std::optional(*query) : std::nullopt;
+    const Earlier* earlier = queries_.find(key_of(program));
+    if (earlier == nullptr) return std::nullopt;
+    // What was looked for beside that source will be looked for beside this one.
+    v1::FileQuery query = earlier->query;
+    const std::string folder = folder_of(program);
+    if (folder == earlier->folder || folder.empty() || earlier->folder.empty()) return query;
+    for (std::string& path : *query.mutable_paths()) {
+      if (path.starts_with(earlier->folder)) path.replace(0, earlier->folder.size(), folder);
+    }
+    return query;
   }
 
   // Follows the programs as they change, but not to one with far more headers, which would slow
@@ -25,12 +33,23 @@ class LikelyFiles {
     constexpr int kFewestPaths = 8;
     if (query.paths_size() < kFewestPaths) return;
     const std::lock_guard lock(mutex_);
-    const v1::FileQuery* known = queries_.find(key_of(program));
-    if (known != nullptr && query.paths_size() > known->paths_size() * 5 / 4) return;
-    queries_.put(key_of(program), query, query.ByteSizeLong());
+    const Earlier* known = queries_.find(key_of(program));
+    if (known != nullptr && query.paths_size() > known->query.paths_size() * 5 / 4) return;
+    queries_.put(key_of(program), {query, folder_of(program)}, query.ByteSizeLong());
   }
 
  private:
+  struct Earlier {
+    v1::FileQuery query;
+    std::string folder;
+  };
+
+  // With its slash. Empty unless the name is absolute.
+  static std::string folder_of(const v1::Program& program) {
+    const std::string& name = program.name();
+    return name.starts_with('/') ? name.substr(0, name.rfind('/') + 1) : "";
+  }
+
   static std::string key_of(const v1::Program& program) {
     std::string key;
     for (const std::string& option : program.options())
@@ -39,7 +58,7 @@ class LikelyFiles {
   }
 
   std::mutex mutex_;
-  Lru<v1::FileQuery> queries_{uint64_t{4} << 20U};
+  Lru<Earlier> queries_{uint64_t{4} << 20U};
 };
 
 }  // namespace kiln

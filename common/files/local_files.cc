@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <climits>
+#include <list>
 
 #include "common/base/text.h"
 
@@ -74,10 +75,10 @@ bool well_formed(const std::string& path) {
 
 LocalFiles::LocalFiles(const std::vector<fs::path>& roots, DigestCache& digests, Links links)
     : digests_(digests), links_(links) {
-  for (const fs::path& root : roots) {
-    const std::string absolute = fs::absolute(root);
-    roots_.push_back(Resolver().resolve(absolute).path + "/");
-  }
+  std::list<std::string> absolute;
+  Resolver resolver;
+  for (const fs::path& root : roots)
+    roots_.push_back(resolver.resolve(absolute.emplace_back(fs::absolute(root))).path + "/");
 }
 
 bool LocalFiles::allowed(std::string_view resolved) const {

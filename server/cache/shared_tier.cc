@@ -109,11 +109,11 @@ void SharedTier::keep_up() {
 }
 
 std::vector<SealedEntry> SharedTier::find(std::string_view group) {
-  using Found = std::vector<std::string>;
+  using Values = std::vector<std::string>;
   std::vector<SealedEntry> entries;
   if (!store_) return entries;
-  std::optional<Found> found =
-      attempt<Found>([hex = to_hex(group)](SharedStore& store) { return store.find(hex); });
+  std::optional<Values> found =
+      attempt<Values>([hex = to_hex(group)](SharedStore& store) { return store.find(hex); });
   if (!found) return entries;
   for (std::string& bytes : *found) {
     if (SharedEntry entry = unseal(bytes); entry && group_of(entry->id) == group) {

@@ -11,11 +11,30 @@ namespace {
   throw ServiceError(StatusCode::kInvalidArgument, "a FileAnswer " + problem);
 }
 
-FileFacts facts_from(v1::FileState& state) {
+FileFacts facts_from(const v1::FileState& state) {
   if (state.kind() != v1::FileState::PRESENT) return {state.kind()};
   if (state.sha256().size() != kDigestBytes) bad_answer("has a digest that is not 32 bytes");
-  return {state.kind(), std::move(*state.mutable_sha256()), state.size(), state.identity(),
-          state.modified()};
+  return {state.kind(), state.sha256(), state.size(), state.identity(), state.modified()};
+}
+
+// The paths usually come in the order of the offer, so each search starts where the last ended.
+std::vector<FileFacts> facts_offered(const v1::OfferedFiles& offered,
+                                     const std::vector<std::string>& paths) {
+  const auto& listed = offered.query().paths();
+  std::unordered_map<std::string_view, int> positions;
+  std::vector<FileFacts> facts(paths.size(), {v1::FileState::UNREADABLE});
+  int next = 0;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (next >= listed.size() || listed[next] != paths[i]) {
+      for (int at = positions.empty() ? 0 : listed.size(); at < listed.size(); ++at)
+        positions.emplace(listed[at], at);
+      const auto found = positions.find(paths[i]);
+      if (found == positions.end()) continue;
+      next = found->second;
+    }
+    facts[i] = facts_from(offered.answer().files(next++));
+  }
+  return facts;
 }
 
 }  // namespace
@@ -45,7 +64,14 @@ v1::FileAnswer KnownFiles::ask(const v1::FileQuery& query) {
   return answer;
 }
 
+void KnownFiles::know_only(const v1::OfferedFiles& offered) {
+  if (offered.answer().files_size() != offered.query().paths_size())
+    bad_answer("must have one state for each path");
+  offered_ = &offered;
+}
+
 std::vector<FileFacts> KnownFiles::facts(const std::vector<std::string>& paths) {
+  if (offered_ != nullptr) return facts_offered(*offered_, paths);
   std::vector<FileFacts> facts(paths.size());
   if (source_ == nullptr || paths.empty()) return facts;
   const std::lock_guard lock(mutex_);
@@ -68,7 +94,7 @@ std::vector<FileFacts> KnownFiles::facts(const std::vector<std::string>& paths) 
 
 OpenFile KnownFiles::open(const std::string& path, uint64_t largest) {
   OpenFile file{facts({path})[0]};
-  if (file.facts.sha256.empty() || file.facts.size > largest) return file;
+  if (file.facts.sha256.empty() || file.facts.size > largest || offered_ != nullptr) return file;
   const std::lock_guard lock(mutex_);
   file.blob = blobs_.find(file.facts.sha256);
   if (file.blob) return file;

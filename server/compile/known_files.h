@@ -61,6 +61,10 @@ class KnownFiles {
   KnownFiles(FileSource* source, BlobStore& blobs, Counter* received = nullptr)
       : source_(source), blobs_(blobs), received_(received) {}
 
+  // Takes these in place of the source. Nothing is known of any other file, and none can be
+  // opened. Call it first; `offered` must outlive this.
+  void know_only(const v1::OfferedFiles& offered);
+
   std::vector<FileFacts> facts(const std::vector<std::string>& paths);
   // Fetches the content only if the store lacks it and it is no larger than `largest`.
   OpenFile open(const std::string& path, uint64_t largest);
@@ -73,6 +77,7 @@ class KnownFiles {
   Counter* const received_;
   std::mutex mutex_;
   std::unordered_map<std::string, FileFacts> known_;
+  const v1::OfferedFiles* offered_ = nullptr;
 };
 
 }  // namespace kiln

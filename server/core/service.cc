@@ -7,7 +7,6 @@
 #include "common/base/text.h"
 #include "common/launch/devices.h"
 #include "common/launch/verdicts.h"
-#include "server/core/offered_files.h"
 #include "server/core/results.h"
 #include "server/core/select.h"
 
@@ -64,11 +63,10 @@ bool Service::compile_from_memory(const v1::CompileRequest& request,
   return compile_within(Reach::kMemory, request, {never}, response);
 }
 
-bool Service::compile_within(Reach reach, const v1::CompileRequest& request, Caller caller,
+bool Service::compile_within(Reach reach, const v1::CompileRequest& request, const Caller& caller,
                              v1::CompileResponse& response) {
-  std::optional<OfferedFiles> offered;
-  if (request.has_offered_files()) caller.files = &offered.emplace(request.offered_files());
   CallScope scope = scope_of(caller, compiler_, cache_, counters_);
+  if (request.has_offered_files()) scope.files.know_only(request.offered_files());
   return CompileRun(scope, request).run(reach, response);
 }
 

@@ -45,7 +45,7 @@ class Service {
   Counters& counters() { return counters_; }
 
  private:
-  bool compile_within(Reach reach, const v1::CompileRequest& request, Caller caller,
+  bool compile_within(Reach reach, const v1::CompileRequest& request, const Caller& caller,
                       v1::CompileResponse& response);
 
   Counters counters_;
