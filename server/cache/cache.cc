@@ -11,11 +11,12 @@ bool befalls_all(const v1::Error& error) {
          error.code() == v1::COMPILER_CRASHED;
 }
 
-// Callers whose files differ from the leader's in the same way can still share a compile.
-std::string diverged_key(const std::string& key, const Manifest& manifest, FileView& files) {
+// Callers whose files differ from an entry's in the same way share a compile, and others run
+// beside them.
+std::string diverged_key(const std::string& key, const Entry& other, FileView& files) {
   Hasher hasher;
   hasher.add("after", key);
-  for (const FileFacts& facts : files.facts(manifest)) hasher.add("file", facts.sha256);
+  for (const FileFacts& facts : files.facts(other.manifest)) hasher.add("file", facts.sha256);
   return hasher.finish();
 }
 
@@ -81,9 +82,16 @@ Found Cache::compile_once(const Plan& plan, FileView& files, const Demand& deman
   for (std::string key = plan.key;;) {
     demand.throw_if_abandoned();
     Flights::Seat seat(flights_, key, demand);
+    // An entry may have come since the miss, and those who diverged from it be under way already.
+    const std::vector<SharedEntry> known =
+        key == plan.key ? memory_.find(group_of(key)) : std::vector<SharedEntry>();
+    if (seat.leads() && !known.empty()) {
+      key = diverged_key(plan.key, *known[0], files);
+      continue;
+    }
     if (seat.leads()) {
       try {
-        Found found = lead(plan, key, files, seat, compile);
+        Found found = lead(plan, files, seat, compile);
         seat.succeed(found.entry);
         return found;
       } catch (const Refusal& refusal) {
@@ -94,14 +102,14 @@ Found Cache::compile_once(const Plan& plan, FileView& files, const Demand& deman
     const SharedEntry entry = seat.wait();
     if (!entry) continue;
     if (files.matches(entry->manifest)) return {entry, v1::JOINED};
-    key = diverged_key(key, entry->manifest, files);
+    const std::string diverged = diverged_key(plan.key, *entry, files);
+    key = diverged != key ? diverged : diverged_key(key, *entry, files);
   }
 }
 
-Found Cache::lead(const Plan& plan, const std::string& flight_key, FileView& files,
-                  const Demand& demand, const Compile& compile) {
+Found Cache::lead(const Plan& plan, FileView& files, const Demand& demand, const Compile& compile) {
   constexpr Seconds kLongestPause{0.2};
-  SharedTier::Lease lease(shared_, flight_key);
+  SharedTier::Lease lease(shared_, plan.key);
   const Clock::time_point start = Clock::now();
   while (true) {
     const bool ours = lease.try_take();

@@ -48,8 +48,7 @@ class Cache {
   DiskTier& disk() { return *disks_.front(); }
 
  private:
-  Found lead(const Plan& plan, const std::string& flight_key, FileView& files, const Demand& demand,
-             const Compile& compile);
+  Found lead(const Plan& plan, FileView& files, const Demand& demand, const Compile& compile);
 
   const Limits& limits_;
   MemoryTier memory_;

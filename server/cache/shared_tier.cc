@@ -152,7 +152,8 @@ SharedTier::Lease::~Lease() {
   if (!held_) return;
   {
     const std::lock_guard lock(tier_.leases_mutex_);
-    tier_.leases_.erase(name_);
+    tier_.leases_.erase(tier_.leases_.find(name_));
+    if (tier_.leases_.contains(name_)) return;
   }
   tier_.attempt<bool>([name = name_, holder = tier_.holder_](SharedStore& store) {
     return store.release(name, holder), true;

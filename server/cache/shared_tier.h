@@ -54,7 +54,8 @@ class SharedTier {
   std::atomic<bool> down_ = false;
   std::atomic<bool> warned_of_refusal_ = false;
   std::mutex leases_mutex_;
-  std::set<std::string> leases_;
+  // Compiles with different headers may hold one lease together.
+  std::multiset<std::string> leases_;
   // A hung folder must not collect one stuck thread a second.
   std::future<bool> check_;
   std::future<bool> tidying_;
