@@ -17,14 +17,14 @@ if(KILN_BUNDLE)
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so")
   # A wheel would hold a second copy of a library in place of each link to it.
-  install(COMPONENT runtime CODE [[
+  install(CODE [[
     file(GLOB libraries "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/kiln/*")
     foreach(library ${libraries})
       if(IS_SYMLINK "${library}")
         file(REAL_PATH "${library}" real)
         file(RENAME "${real}" "${library}")
       endif()
-    endforeach()]])
+    endforeach()]] COMPONENT runtime)
 else()
   set_target_properties(kiln kilnd kiln-worker kiln_launcher PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()

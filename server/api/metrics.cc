@@ -104,7 +104,7 @@ class Collector : public prometheus::Collectable {
 }  // namespace
 
 struct MetricsServer::State {
-  std::shared_ptr<Collector> collector;
+  std::shared_ptr<prometheus::Collectable> collector;
   prometheus::Exposer exposer;
 };
 

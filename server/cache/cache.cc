@@ -5,7 +5,7 @@
 namespace kiln {
 namespace {
 
-// These would befall every waiter in turn. Other refusals are about the leader's own files.
+// These would befall every waiter in turn, unless the leader's own files had a part in them.
 bool befalls_all(const v1::Error& error) {
   return error.code() == v1::COMPILE_TIMED_OUT || error.code() == v1::COMPILE_OUT_OF_MEMORY ||
          error.code() == v1::COMPILER_CRASHED;
@@ -95,7 +95,7 @@ Found Cache::compile_once(const Plan& plan, FileView& files, const Demand& deman
         seat.succeed(found.entry);
         return found;
       } catch (const Refusal& refusal) {
-        if (befalls_all(refusal.error())) seat.fail(refusal.error());
+        if (befalls_all(refusal.error()) && !files.reached_caller()) seat.fail(refusal.error());
         throw;
       }
     }

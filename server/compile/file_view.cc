@@ -96,6 +96,7 @@ OpenFile FileView::open(const std::string& seen, uint64_t largest) {
     return {facts, known ? known : blobs_.put(facts.sha256, *text)};
   }
   KnownFiles* disk = disk_of(place);
+  reached_caller_ = reached_caller_ || disk == &caller_;
   OpenFile file = disk ? disk->open(place.path, largest) : OpenFile{};
   restrict(file.facts, disk);
   if (!file.facts.is_known()) file.refused_path = lexically_normal(place.path);

@@ -22,6 +22,9 @@ class FileView {
 
   OpenFile open(const std::string& seen, uint64_t largest);
 
+  // Whether a compile has looked on the caller's disk.
+  bool reached_caller() const { return reached_caller_; }
+
  private:
   // The text of an in-memory header or a stand-in, or null.
   const std::string* own_text(const PathMap::Place& place);
@@ -34,6 +37,7 @@ class FileView {
   KnownFiles& caller_;
   KnownFiles toolchain_;
   BlobStore& blobs_;
+  bool reached_caller_ = false;
   // The in-memory headers, by where they would be if they were files.
   std::unordered_map<std::string, const std::string*> overlay_;
 };

@@ -10,7 +10,7 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view kEndOfPrefix = "kiln: end of prefix";
+constexpr std::string_view kEndOfPrefix = "__kiln_end_of_prefix";
 
 bool defines_one_of(const Option& option, const auto& names) {
   return option.is(OptionRole::kDefine) && names.contains(std::string(macro_name(option)));
@@ -19,10 +19,11 @@ bool defines_one_of(const Option& option, const auto& names) {
 NvrtcCall with_tripwires(const NvrtcCall& call, const MacroNames& moved, std::string_view mode) {
   NvrtcCall rewritten = call;
   rewritten.options.clear();
-  if (!moved.empty()) rewritten.options.emplace_back("-D__kiln_trip()=");
+  if (!moved.empty()) rewritten.options.emplace_back("-D__kiln_trip()=@");
   for (const Option& option : parse_options(call.options)) {
     if (defines_one_of(option, moved)) {
-      // Too many arguments are an error even where the result would only be stringified.
+      // Too many arguments are an error even where the result would only be stringified. Where
+      // a pragma has silenced that error, the "@" is another.
       rewritten.options.push_back(fmt::format("-D{}=__kiln_trip(,,)", macro_name(option)));
     } else {
       rewritten.options.insert(rewritten.options.end(), option.arguments.begin(),
@@ -81,13 +82,16 @@ NvrtcCall prefix_call(const NvrtcCall& call, const IncludePrefix& prefix, const 
   for (const std::string& name : moved) {
     source += fmt::format("#if {} != 19571004\n#error a header changed it\n#endif\n", name);
   }
-  source += fmt::format("#error {}\n", kEndOfPrefix);
+  // The tripwires' own error, so that a prefix which silences it is not taken for clean.
+  source += fmt::format("#define {0}()\n{0}(,)\n", kEndOfPrefix);
   return rewritten;
 }
 
 bool prefix_was_clean(const NvrtcOutput& output) {
   const std::vector<v1::Diagnostic> diagnostics = parse_log(output.log);
-  return diagnostics.size() == 1 && contains(diagnostics[0].message(), kEndOfPrefix);
+  return !diagnostics.empty() && std::ranges::all_of(diagnostics, [](const v1::Diagnostic& each) {
+    return each.severity() == v1::Diagnostic::ERROR && contains(each.message(), kEndOfPrefix);
+  });
 }
 
 NvrtcCall call_with_pch(const NvrtcCall& call, const IncludePrefix& prefix,

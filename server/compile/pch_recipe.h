@@ -22,7 +22,7 @@ Macros movable_macros(const std::vector<std::string>& options);
 // A digest of all that a prefix's PCH depends on, but for files and the movable macros' values.
 std::string pch_context(const NvrtcCall& call, const Macros& movable);
 
-// Compiles the prefix alone and stops before the back end, with exactly one error.
+// Compiles the prefix alone and stops before the back end, with an error of its own.
 NvrtcCall prefix_call(const NvrtcCall& call, const IncludePrefix& prefix, const MacroNames& moved,
                       bool create);
 // Whether that error is all that the compiler had to say. A PCH does not repeat warnings.

@@ -175,6 +175,11 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   if (strict) check_allowed(options);
   if (strict && (!target || target == target_in(options))) {
     plan.kind = lto_option ? v1::LTO_IR : !target || target->is_virtual ? v1::PTX : v1::CUBIN;
+    if (kind != v1::CUBIN && kind != plan.kind) {
+      throw Refusal(v1::INVALID_OPTION,
+                    "in strict mode the options decide the output, and they do not give " +
+                        v1::OutputKind_Name(kind));
+    }
   } else {
     plan.kind = add_target(plan, target.value(), kind, lto_option);
     // In strict mode this only finds an -arch that contradicts the target.

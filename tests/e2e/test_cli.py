@@ -29,6 +29,7 @@ def is_running(pid):
         ("k.cu --target nonsense", 1, "error[UNKNOWN_TARGET]"),
         ("k.cu --target sm_80 --device nonsense", 1, "error[UNKNOWN_TARGET]"),
         ("k.cu --target sm_80 --option=--bogus", 1, "error[INVALID_OPTION]"),
+        ("k.cu --strict --option=-arch=sm_80 --emit ptx", 1, "error[INVALID_OPTION]"),
         ("k.cu --target sm_80 --smem @nothing", 1, "error[SYMBOL_NOT_FOUND]"),
         ("k.cu --target sm_80 --toolchain 9", 1, "error[UNKNOWN_TOOLCHAIN]"),
         ("k.cu --target sm_80 --block 1xx", 2, "--block"),

@@ -14,6 +14,7 @@ from harness import (
     BUILD,
     DATA,
     EMPTY_KERNEL,
+    ENDLESS,
     Daemon,
     code_of,
     hiding,
@@ -21,6 +22,7 @@ from harness import (
     proto,
     request,
     value_of,
+    wait_until,
     write,
 )
 
@@ -187,6 +189,19 @@ def test_concurrent_callers_with_different_headers_get_their_own_binaries(daemon
         write(f"{caller}/k.cu", text)
         write(f"{caller}/a.h", f"#define VALUE {caller % 3}")
     assert in_parallel(6, lambda caller: seen(daemon, file=f"{caller}/k.cu")[0]) == [0, 1, 2] * 2
+
+
+def test_a_waiter_does_not_inherit_a_time_out_that_anothers_header_caused(start):
+    daemon, text = start("--compile-timeout", "3s"), source('#include "a.h"').read_text()
+    for caller, header in enumerate((ENDLESS, "#define VALUE 1")):
+        write(f"{caller}/k.cu", text)
+        write(f"{caller}/a.h", header)
+
+    def ask(caller):
+        wait_until(lambda: daemon.stats().running >= caller)
+        return daemon.result(f"{caller}/k.cu", status=None).get("error", {}).get("code")
+
+    assert in_parallel(2, ask) == ["COMPILE_TIMED_OUT", None]
 
 
 class SilentCaller:

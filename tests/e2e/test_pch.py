@@ -91,8 +91,12 @@ def test_a_sweep_shares_one_pch(pair, mode):
         "#define S(x) #x\n#define T(x) S(x)\nconstexpr int SEEN = T(TILE)[0];",
         "#define J(a, b) a##b\nconstexpr int SEEN = J(TI, LE);",
         "#undef TILE\n#define TILE 9\n#define SEEN TILE",
+        "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 55\n"
+        "constexpr int SEEN = TILE + 1;\n#pragma nv_diagnostic pop",
+        "#pragma nv_diag_suppress 55\n"
+        "#define S(x) #x\n#define T(x) S(x)\nconstexpr int SEEN = T(TILE)[0];",
     ],
-    ids=["used", "tested", "stringified", "pasted", "redefined"],
+    ids=["used", "tested", "stringified", "pasted", "redefined", "silenced", "silenced text"],
 )
 def test_a_macro_that_the_headers_see_keeps_its_value(pair, header):
     write("a.h", header)

@@ -49,7 +49,11 @@ bool is_pch(const char* path) {
 const int zeros = ::openat(AT_FDCWD, "/dev/zero", O_RDWR | O_CLOEXEC);
 
 // TMPDIR is not set in a worker.
-bool is_heap_file(std::string_view path) { return path.starts_with("/tmp/edg"); }
+bool is_heap_file(std::string_view path) {
+  constexpr std::string_view kStem = "/tmp/edg";
+  return path.starts_with(kStem) &&
+         path.find_first_not_of("0123456789_", kStem.size()) == std::string_view::npos;
+}
 
 File* look_up(const char* path, bool opening) {
   const int socket = served().setting.socket;
