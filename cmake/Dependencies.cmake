@@ -20,22 +20,22 @@ add_library(kiln_protobuf_runtime INTERFACE)
 add_library(kiln_grpc_runtime INTERFACE)
 add_library(kiln_grpc_reflection INTERFACE)
 get_target_property(grpc_library gRPC::grpc++ LOCATION)
-get_filename_component(archives ${grpc_library} DIRECTORY)
-if(KILN_STATIC_GRPC AND EXISTS ${archives}/libgrpc++.a AND EXISTS ${archives}/libprotobuf.a
-   AND EXISTS ${archives}/libabsl_base.a)
-  file(GLOB parts ${archives}/libabsl_*.a)
+get_filename_component(grpc_folder ${grpc_library} DIRECTORY)
+if(KILN_STATIC_GRPC AND EXISTS ${grpc_folder}/libgrpc++.a AND EXISTS ${grpc_folder}/libprotobuf.a
+   AND EXISTS ${grpc_folder}/libabsl_base.a)
+  file(GLOB parts ${grpc_folder}/libabsl_*.a)
   list(FILTER parts EXCLUDE REGEX "absl_(flags|leak_check|failure_signal)|test")
   foreach(name grpc++ grpc gpr upb address_sorting re2 cares)
-    find_library(archive_${name} NAMES lib${name}.a ${name} HINTS ${archives} REQUIRED)
+    find_library(archive_${name} NAMES lib${name}.a ${name} HINTS ${grpc_folder} REQUIRED)
     list(PREPEND parts ${archive_${name}})
   endforeach()
   # The archive is not position-independent enough for a shared library.
   set(in_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
   target_link_libraries(kiln_protobuf_runtime INTERFACE
-    $<IF:${in_program},${archives}/libprotobuf.a,${Protobuf_LIBRARY}> z)
+    $<IF:${in_program},${grpc_folder}/libprotobuf.a,${Protobuf_LIBRARY}> z)
   target_link_libraries(kiln_grpc_runtime INTERFACE -Wl,--start-group ${parts} -lz -Wl,--end-group
     kiln_protobuf_runtime OpenSSL::SSL)
-  target_link_libraries(kiln_grpc_reflection INTERFACE ${archives}/libgrpc++_reflection.a
+  target_link_libraries(kiln_grpc_reflection INTERFACE ${grpc_folder}/libgrpc++_reflection.a
     kiln_grpc_runtime)
 else()
   target_link_libraries(kiln_protobuf_runtime INTERFACE protobuf::libprotobuf)

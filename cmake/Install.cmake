@@ -12,6 +12,8 @@ if(KILN_BUNDLE)
   foreach(target kiln kilnd ${KILN_HELPERS})
     target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
   endforeach()
+  # The padding that CMake would leave for a later rewrite hides the libraries from its own search.
+  set_target_properties(kiln kilnd ${KILN_HELPERS} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   set_target_properties(kiln kilnd PROPERTIES INSTALL_RPATH $ORIGIN/../lib/kiln)
   set_target_properties(kiln-worker kiln_launcher PROPERTIES INSTALL_RPATH $ORIGIN)
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime
