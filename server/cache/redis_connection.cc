@@ -43,7 +43,7 @@ RedisAddress::RedisAddress(const SharedOptions& options)
 #ifndef KILN_REDIS_TLS
   if (tls)
     throw std::runtime_error(
-        "rediss:// needs a build of Kiln whose hiredis has TLS (1.0 or later)");
+        "rediss:// needs a build of Kiln whose hiredis has TLS (libhiredis_ssl)");
 #endif
 }
 
