@@ -1,5 +1,6 @@
 #include "server/api/rpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server.h>
@@ -46,6 +47,8 @@ struct RpcServer::State {
 
 RpcServer::RpcServer(const Settings& settings, Service& service, Calls& calls)
     : state_(new State{settings, calls, make_handlers(settings, service, calls)}) {
+  // Never undone, so that an exit does not wait for gRPC's own wind-down, which can take seconds.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

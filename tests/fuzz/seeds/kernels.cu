@@ -10,3 +10,5 @@ __global__ void __launch_bounds__(128) k(char c, double* p) {
 }
 
 template __global__ void k<100>(char, double*);
+
+extern "C" __global__ void healthy() {}
