@@ -35,7 +35,8 @@ kiln_program(kilnd
   LINKS kiln_api kiln_service kiln_grpc_reflection)
 
 kiln_program(kiln-worker
-  SOURCES compile/worker/file_calls.cc compile/worker/main.cc compile/worker/sandbox.cc
+  SOURCES compile/worker/file_calls.cc compile/worker/main.cc compile/worker/pch_heap.cc
+          compile/worker/sandbox.cc
   LINKS kiln_wire)
 set_target_properties(kiln-worker PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

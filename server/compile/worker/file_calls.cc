@@ -1,6 +1,7 @@
 #include "server/compile/worker/file_calls.h"
 
 #include <fcntl.h>
+#include <stdio_ext.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -103,7 +104,10 @@ FILE* open_stream(const char* path, const char* mode) {
   }
   File* file = look_up(path, true);
   if (file == nullptr || file->type != S_IFREG) return fail_with<FILE*>(ENOENT, nullptr);
-  return ::fmemopen(file->text.data(), file->text.size(), "r");
+  FILE* stream = ::fmemopen(file->text.data(), file->text.size(), "r");
+  // NVRTC reads a character at a time, on one thread.
+  if (stream != nullptr) ::__fsetlocking(stream, FSETLOCKING_BYCALLER);
+  return stream;
 }
 
 int open_descriptor(const char* path) { return is_pch(path) ? open_pch() : fail_with(ENOENT, -1); }

@@ -11,14 +11,12 @@
 
 #include "common/nvrtc/library.h"
 #include "server/compile/worker/file_calls.h"
+#include "server/compile/worker/pch_heap.h"
 #include "server/compile/worker/protocol.h"
 #include "server/compile/worker/sandbox.h"
 
 namespace kiln::worker {
 namespace {
-
-// Address space only: pages are touched as a precompiled header needs them.
-constexpr size_t kPchHeapBytes = size_t{1} << 30U;
 
 // Whatever a child of this process can do, a worker can.
 bool works_in_child(bool (*action)()) {
@@ -30,7 +28,6 @@ bool works_in_child(bool (*action)()) {
 }
 
 // Compiles once, so that workers inherit a warm NVRTC, and reports what this build can do.
-// A precompiled header is tied to its heap's address, so the heap is made before any fork.
 wire::Writer warm_up(const NvrtcLibrary& nvrtc) {
   NvrtcCall call{.name = "warm-up", .source = "extern \"C\" __global__ void k() {}"};
   const auto accepts = [&](const char* option) {
@@ -41,8 +38,7 @@ wire::Writer warm_up(const NvrtcLibrary& nvrtc) {
   const bool no_cache = accepts("--no-cache");
   call.options.resize(no_cache ? 1 : 0);
   const bool random_seed = accepts("--frandom-seed=1");
-  const bool pch = nvrtc.symbol("nvrtcSetPCHHeapSize") != nullptr &&
-                   nvrtc.invoke("nvrtcSetPCHHeapSize", kPchHeapBytes) == kNvrtcSuccess;
+  const bool pch = set_up_pch_heap(nvrtc);
 
   const Fd scratch(::memfd_create("warm-up", 0));
   begin_compile({.pch = scratch.get()});
