@@ -86,10 +86,7 @@ Target target_of(const Elf& elf) {
 }
 
 uint32_t cuda_version_of(const Elf& elf) {
-  const auto release = split(between(tool_note(elf), "release ", ",").value_or(""), '.');
-  if (release.size() != 2) return 0;
-  return static_cast<uint32_t>(parse_unsigned(release[0]).value_or(0) * 1000 +
-                               parse_unsigned(release[1]).value_or(0) * 10);
+  return parse_cuda_version(between(tool_note(elf), "release ", ",").value_or(""));
 }
 
 void read_own_attributes(const Elf::Section* section, v1::Kernel& kernel) {

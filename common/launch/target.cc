@@ -49,6 +49,13 @@ std::vector<std::string> target_names(const std::vector<uint32_t>& architectures
   return names;
 }
 
+uint32_t parse_cuda_version(std::string_view text) {
+  const std::vector<std::string_view> numbers = split(text, '.');
+  if (numbers.size() < 2) return 0;
+  return static_cast<uint32_t>(parse_unsigned(numbers[0]).value_or(0) * 1000 +
+                               parse_unsigned(numbers[1]).value_or(0) * 10);
+}
+
 std::string compute_capability(uint32_t sm) {
   return std::to_string(sm / 10) + "." + std::to_string(sm % 10);
 }

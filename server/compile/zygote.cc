@@ -7,6 +7,7 @@
 
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/launch/target.h"
 #include "server/compile/worker/protocol.h"
 
 namespace kiln {
@@ -79,10 +80,8 @@ void Zygote::read_greeting() {
   info_.version = between(ptx, ", V", "\n").value_or("");
   info_.banner =
       fmt::format("V{} {}", info_.version, between(ptx, "Build ID: ", "\n").value_or(""));
-  const std::vector<std::string_view> numbers = split(info_.version, '.');
-  if (numbers.size() < 2) throw std::runtime_error("its PTX names no version");
-  info_.cuda_version = static_cast<uint32_t>(parse_unsigned(numbers[0]).value_or(0) * 1000 +
-                                             parse_unsigned(numbers[1]).value_or(0) * 10);
+  info_.cuda_version = parse_cuda_version(info_.version);
+  if (info_.cuda_version == 0) throw std::runtime_error("its PTX names no version");
   sandbox_ = greeting->text();
   info_.has_no_cache = greeting->number() != 0;
   info_.has_random_seed = greeting->number() != 0;
