@@ -1,6 +1,7 @@
 #include "server/compile/worker/pch_heap.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,43 +11,53 @@
 namespace kiln::worker {
 namespace {
 
-// Address space only: pages are touched as a precompiled header needs them.
+// Address space only: pages are touched as a compile needs them.
 constexpr size_t kHeapBytes = size_t{1} << 30U;
-// Beyond this a header stays mapped, so that the workers share the pages that they only read.
+// What a worker keeps between compiles. A precompiled header is read only into this part. The rest
+// of a large one is mapped, so that the workers share the pages that they do not change.
 constexpr size_t kResidentBytes = size_t{64} << 20U;
 
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 constexpr int kInPlace = MAP_PRIVATE | MAP_FIXED;
 
 char* heap = nullptr;
-// How much of the resident part has been read into, and where its first true mapping starts.
+// All is zeros from `used` on, and nothing is mapped from a file before `kept`.
 size_t used = 0;
-size_t mapped_from = kResidentBytes;
+size_t kept = kResidentBytes;
 
 void* map(void* address, size_t size, int protection, int flags, int file, off_t offset) {
   const long result = ::syscall(SYS_mmap, address, size, protection, flags, file, offset);
   return reinterpret_cast<void*>(result);  // NOLINT(performance-no-int-to-ptr)
 }
 
-bool read_block(void* address, size_t size, int file, off_t offset) {
+// Stands for a private mapping of a precompiled header or of /dev/zero, if it can.
+bool fill_block(void* address, size_t size, int file, off_t offset) {
   const size_t start = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(heap);
-  if (start >= kResidentBytes) return false;
-  if (size > kResidentBytes - start ||
-      ::pread(file, address, size, offset) != static_cast<ssize_t>(size)) {
-    mapped_from = std::min(mapped_from, start);
-    return false;
-  }
+  if (start >= kHeapBytes || size > kHeapBytes - start) return false;
+  const size_t stale = std::clamp(used, start, start + size) - start;
   used = std::max(used, start + size);
-  return true;
+  struct stat status {};
+  if (::fstat(file, &status) == 0 && S_ISCHR(status.st_mode)) {
+    std::memset(address, 0, stale);
+    return true;
+  }
+  if (start + size <= kResidentBytes &&
+      ::pread(file, address, size, offset) == static_cast<ssize_t>(size)) {
+    return true;
+  }
+  kept = std::min(kept, start);
+  return false;
 }
 
+// Stands for a fresh mapping of the whole heap, with which NVRTC ends a compile.
 bool clear_heap() {
-  char* const rest = heap + mapped_from;
-  if (map(rest, kHeapBytes - mapped_from, kReadWrite, kInPlace | MAP_ANONYMOUS, -1, 0) != rest)
+  char* const rest = heap + kept;
+  if (map(rest, kHeapBytes - kept, kReadWrite, kInPlace | MAP_ANONYMOUS, -1, 0) != rest)
     return false;
-  std::memset(heap, 0, std::min(used, mapped_from));
+  ::madvise(rest, kHeapBytes - kept, MADV_HUGEPAGE);
+  std::memset(heap, 0, std::min(used, kept));
   used = 0;
-  mapped_from = kResidentBytes;
+  kept = kResidentBytes;
   return true;
 }
 
@@ -63,14 +74,14 @@ __attribute__((visibility("default"))) void* own_mmap(void* address, size_t size
 
 void* own_mmap(void* address, size_t size, int protection, int flags, int file, off_t offset) {
   if (heap != nullptr && protection == kReadWrite) {
-    if (flags == kInPlace && read_block(address, size, file, offset)) return address;
+    if (flags == kInPlace && fill_block(address, size, file, offset)) return address;
     const bool whole = address == heap && size == kHeapBytes;
     if (whole && flags == (kInPlace | MAP_ANONYMOUS) && clear_heap()) return address;
   }
   void* const result = map(address, size, protection, flags, file, offset);
   if (heap == nullptr && size == kHeapBytes && result != MAP_FAILED) {
     heap = static_cast<char*>(result);
-    ::madvise(heap, kResidentBytes, MADV_HUGEPAGE);
+    ::madvise(heap, kHeapBytes, MADV_HUGEPAGE);
   }
   return result;
 }

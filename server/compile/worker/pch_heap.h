@@ -1,8 +1,8 @@
-// The memory in which NVRTC builds and loads precompiled headers.
+// The memory of NVRTC's front end, in a compile that builds or uses a precompiled header.
 //
 // NVRTC maps it afresh for each compile, 64 KiB at a time, and then takes a fault for nearly every
-// page. This program defines mmap, and reads the same bytes into pages that stay, which saves a
-// fifth of a small compile.
+// page. This program defines mmap, and puts the same bytes into huge pages that it keeps, which
+// saves a fifth of a small compile.
 #pragma once
 
 #include "common/nvrtc/library.h"
