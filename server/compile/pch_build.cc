@@ -60,11 +60,16 @@ std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
   all.scan(order.prefix.directives);
   if (!building || all.clock() || all.base_file()) return nullptr;
 
-  // A trial shows that NVRTC takes the file, and what loading it costs.
-  Reading trial = replay(order, workshop);
-  const std::optional<double> loading = compile_prefix(trial, pch->open(), false);
-  // Building takes up to twice as long as parsing does.
-  pch->saving_seconds = *building / 2 - loading.value_or(*building);
+  // A trial shows that NVRTC takes the file, and what loading it costs. On a busy machine, one
+  // timing of a few milliseconds says little.
+  constexpr int kMostTrials = 3;
+  for (int trials = 0; trials < kMostTrials && pch->saving_seconds <= 0; ++trials) {
+    Reading trial = replay(order, workshop);
+    const std::optional<double> loading = compile_prefix(trial, pch->open(), false);
+    if (!loading) return nullptr;
+    // Building takes up to twice as long as parsing does.
+    pch->saving_seconds = *building / 2 - *loading;
+  }
   if (pch->saving_seconds <= 0) return nullptr;
 
   pch->bytes = static_cast<uint64_t>(::lseek(pch->file.get(), 0, SEEK_END));

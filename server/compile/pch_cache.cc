@@ -69,7 +69,6 @@ PchCache::Visit PchCache::begin(const Plan& plan, WorkerPool& workers, FileView&
     return {};
   }
   Visit visit{.workers = &workers, .prefixes = include_prefixes(plan.call.source)};
-  if (visit.prefixes.empty()) return visit;
   visit.macros = movable_macros(plan.call.options);
   count_sighting(visit, plan);
   choose(visit, files);
@@ -196,6 +195,8 @@ void PchCache::keep(const std::shared_ptr<Family>& family, std::shared_ptr<const
   kept_.push_front({family, std::move(pch)});
   uint64_t bytes = 0;
   std::erase_if(kept_, [&](const Kept& each) { return (bytes += each.pch->bytes) > capacity_; });
+  // Each holds a descriptor.
+  if (kept_.size() > kMostFamilies) kept_.pop_back();
 }
 
 void PchCache::build(const Pending& pending) {

@@ -109,7 +109,7 @@ bool Mentions::spells(size_t word) const {
 
 std::vector<IncludePrefix> include_prefixes(std::string_view source) {
   constexpr size_t kMostPrefixes = 32;
-  std::vector<IncludePrefix> prefixes;
+  std::vector<IncludePrefix> prefixes = {{"", 0}};
   std::string directives;
   int depth = 0;
   bool new_include = false;

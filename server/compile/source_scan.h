@@ -39,7 +39,7 @@ struct IncludePrefix {
   size_t end;
 };
 
-// Shortest first.
+// Shortest first. The first is empty: NVRTC reads a header of its own before any source.
 std::vector<IncludePrefix> include_prefixes(std::string_view source);
 
 }  // namespace kiln

@@ -38,10 +38,11 @@ TEST(IncludePrefixes, EndAtEachIncludeUntilTheFirstCode) {
       "// a\n#include <a>\n/* b */\n#ifdef X\n#include <b>\n#endif\n#define Y\nint x;\n#include "
       "<c>\n";
   const std::vector<IncludePrefix> prefixes = include_prefixes(source);
-  ASSERT_EQ(prefixes.size(), 2U);
-  EXPECT_EQ(prefixes[0].directives, "#include <a>\n");
-  EXPECT_EQ(prefixes[1].directives, "#include <a>\n#ifdef X\n#include <b>\n#endif\n");
-  EXPECT_TRUE(source.substr(prefixes[1].end).starts_with("#define Y"));
+  ASSERT_EQ(prefixes.size(), 3U);
+  EXPECT_EQ(prefixes[0].end, 0U);
+  EXPECT_EQ(prefixes[1].directives, "#include <a>\n");
+  EXPECT_EQ(prefixes[2].directives, "#include <a>\n#ifdef X\n#include <b>\n#endif\n");
+  EXPECT_TRUE(source.substr(prefixes[2].end).starts_with("#define Y"));
 }
 
 TEST(MovableMacros, AreTheSimpleOnesThatAreSetOnce) {
