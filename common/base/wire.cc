@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <chrono>
 #include <cstring>
 
 namespace kiln::wire {
@@ -118,12 +117,7 @@ Reader Reader::expect(int socket) {
 }
 
 Reader Reader::expect_soon(int socket) {
-  const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(3);
-  char byte = 0;
-  for (Envelope peek(&byte, 1); ::recvmsg(socket, &peek.header, MSG_PEEK | MSG_DONTWAIT) < 0 &&
-                                errno == EAGAIN && std::chrono::steady_clock::now() < until;) {
-    ::sched_yield();
-  }
+  comes_within(socket, std::chrono::milliseconds(3));
   return expect(socket);
 }
 
@@ -145,6 +139,17 @@ std::string_view Reader::take(uint64_t size) {
   if (size > buffer_.size() - position_) throw Broken("a message is cut short");
   position_ += size;
   return std::string_view(buffer_).substr(position_ - size, size);
+}
+
+bool comes_within(int socket, std::chrono::microseconds patience) {
+  const auto until = std::chrono::steady_clock::now() + patience;
+  char byte = 0;
+  Envelope peek(&byte, 1);
+  while (::recvmsg(socket, &peek.header, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN) {
+    if (std::chrono::steady_clock::now() >= until) return false;
+    ::sched_yield();
+  }
+  return true;
 }
 
 std::pair<Fd, Fd> socket_pair() {

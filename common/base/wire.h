@@ -2,6 +2,7 @@
 // its workers, the drop-in and its relay. Needs only libc and the C++ library.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
@@ -39,9 +40,7 @@ class Reader {
   static std::optional<Reader> receive(int socket);
   // As receive, for a message that must come.
   static Reader expect(int socket);
-
-  // As expect, for an answer that is likely at once. It polls for a few milliseconds before it
-  // sleeps, because in a virtual machine waking up can take longer than the answer.
+  // As expect, for an answer that is likely within a few milliseconds.
   static Reader expect_soon(int socket);
 
   uint64_t number();
@@ -56,6 +55,10 @@ class Reader {
   size_t position_ = 0;
   Fd attached_;
 };
+
+// Whether there is something to receive in time. It yields rather than sleeps, because in a virtual
+// machine waking up can take longer than the wait.
+bool comes_within(int socket, std::chrono::microseconds patience);
 
 std::pair<Fd, Fd> socket_pair();
 // Returns a closed Fd if nothing listens there.

@@ -20,6 +20,7 @@ namespace {
 // NVRTC leaks a little on each compile, and more on each failure.
 constexpr int kJobsPerWorker = 500;
 constexpr uint64_t kMostIdleMemory = 512 * kMiB;
+constexpr std::chrono::microseconds kBurst{200};
 
 [[noreturn]] void refuse_at_limit(v1::ErrorCode code, const std::string& message, const char* flag,
                                   uint64_t limit) {
@@ -58,8 +59,12 @@ class WorkerPool::Worker {
     write_call(request, job.call);
     request.texts(unasked_paths(job)).send(socket_.get(), job.pch);
     const Clock::time_point start = Clock::now();
+    bool answered = false;
     for (Clock::time_point checked = start;;) {
-      const bool ready = has_message(static_cast<int>(Demand::kPoll.count()));
+      // Look-ups come in bursts.
+      const bool ready =
+          (std::exchange(answered, false) && wire::comes_within(socket_.get(), kBurst)) ||
+          has_message(static_cast<int>(Demand::kPoll.count()));
       if (!ready || Clock::now() - checked >= Demand::kPoll) {
         checked = Clock::now();
         job.demand.throw_if_abandoned();
@@ -77,6 +82,7 @@ class WorkerPool::Worker {
           .number(file.inode)
           .number(static_cast<uint64_t>(file.modified));
       answer.text(file.text ? std::string_view(*file.text) : "").send(socket_.get());
+      answered = true;
     }
   }
 
