@@ -1,9 +1,10 @@
-"""frameworks.py [ROUNDS]: unmodified CuPy, PyTorch and cuda.core, with and without `kiln run`.
+"""Unmodified CuPy, PyTorch and cuda.core, with and without `kiln run`.
 
 Needs a GPU, and kiln on PATH. Prints a line of JSON for each ratio, and fails on a wrong checksum
 or an unexpected compile.
 """
 
+import argparse
 import json
 import os
 import re
@@ -98,8 +99,8 @@ def check_recording_and_ranks(name):
         )
 
 
-def main(rounds):
-    for name in ("cupy", "torch", "cuda-core"):
+def main(names, rounds):
+    for name in names:
         times = measure(name, rounds)
         if name == "cupy":
             report(
@@ -119,4 +120,8 @@ def main(rounds):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=["cupy", "torch", "cuda-core"])
+    parser.add_argument("--rounds", type=int, default=1, help="cold runs; each has 3 warm ones")
+    arguments = parser.parse_args()
+    main(arguments.jobs, arguments.rounds)
