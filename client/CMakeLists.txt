@@ -2,7 +2,8 @@ kiln_library(kiln_loader SOURCES cpp/driver.cc cpp/module.cc LINKS kiln_common)
 target_include_directories(kiln_loader PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include>)
 
 kiln_library(kiln_client
-  SOURCES cpp/client.cc cpp/connection.cc cpp/endpoint.cc cpp/native.cc cpp/roots.cc
+  SOURCES
+    cpp/client.cc cpp/connection.cc cpp/endpoint.cc cpp/likely_files.cc cpp/native.cc cpp/roots.cc
   LINKS kiln_loader kiln_service)
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 

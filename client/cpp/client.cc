@@ -48,6 +48,11 @@ LocalFiles disk_under(std::vector<fs::path> roots, const CallOptions& options) {
   return {roots, user_digests()};
 }
 
+bool is_hit(const v1::CompileResponse& response) {
+  return response.results_size() == 1 &&
+         has(std::array{v1::MEMORY, v1::DISK, v1::REMOTE}, response.results(0).origin());
+}
+
 // A hit in one round trip, if the files that it depends on are those of earlier programs.
 template <class Connection>
 std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
@@ -65,6 +70,7 @@ std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
   request.clear_offered_files();
   if (response.results().empty() || response.results(0).error().code() == v1::NOT_CACHED)
     return std::nullopt;
+  connection.likely_files().confirm(request.program());
   return response;
 }
 
@@ -81,16 +87,18 @@ void with_files(Connection& connection, const v1::ClientMessage& first, std::vec
     const auto stream = link.stub->WithFiles(&context);
     return run_stream(*stream, context, [&] {
       stream->Write(first);
+      v1::FileQuery asked;
       for (v1::ServerMessage message; stream->Read(&message);) {
         if (!message.has_files()) {
+          if (is_hit(message.compile()))
+            connection.likely_files().remember(first.compile().program(), std::exchange(asked, {}));
           on_message(message);
           continue;
         }
         v1::ClientMessage answer;
         *answer.mutable_files() = files.answer(message.files());
         stream->Write(answer);
-        if (first.has_compile())
-          connection.likely_files().remember(first.compile().program(), message.files());
+        if (first.has_compile()) asked.mutable_paths()->MergeFrom(message.files().paths());
       }
     });
   });

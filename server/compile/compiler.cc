@@ -53,8 +53,7 @@ Compiled Compiler::compile(const Plan& plan, Toolchain& toolchain, FileView& fil
 std::shared_ptr<const Manifest> Compiler::largest_manifest(const Plan& plan,
                                                            const Manifest& candidate) {
   std::string folders;
-  for (const Mount& mount : plan.paths.mounts)
-    folders += mount.seen.starts_with("/kiln/inc/") ? mount.real + '\0' : "";
+  for (const Mount& mount : plan.paths.mounts) folders += mount.searched ? mount.real + '\0' : "";
   const std::lock_guard lock(manifests_mutex_);
   const auto* known = manifests_.find(folders);
   if (known != nullptr && (*known)->size() >= candidate.size()) return *known;

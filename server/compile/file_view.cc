@@ -97,6 +97,13 @@ OpenFile FileView::open(const std::string& seen, uint64_t largest) {
   }
   KnownFiles* disk = disk_of(place);
   reached_caller_ = reached_caller_ || disk == &caller_;
+  if (disk == &caller_ && !caller_.knows(place.path)) {
+    // One round trip for the whole search, rather than one for each folder.
+    std::vector<std::string> search = plan_.paths.later_in_search(seen);
+    std::erase_if(search, [](const std::string& path) { return path.starts_with(kNowhere); });
+    search.insert(search.begin(), place.path);
+    caller_.facts(search);
+  }
   OpenFile file = disk ? disk->open(place.path, largest) : OpenFile{};
   restrict(file.facts, disk);
   if (!file.facts.is_known()) file.refused_path = lexically_normal(place.path);

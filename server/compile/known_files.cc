@@ -70,6 +70,11 @@ void KnownFiles::know_only(const v1::OfferedFiles& offered) {
   offered_ = &offered;
 }
 
+bool KnownFiles::knows(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  return known_.contains(path);
+}
+
 std::vector<FileFacts> KnownFiles::facts(const std::vector<std::string>& paths) {
   if (offered_ != nullptr) return facts_offered(*offered_, paths);
   std::vector<FileFacts> facts(paths.size());

@@ -65,6 +65,7 @@ class KnownFiles {
   // opened. Call it first; `offered` must outlive this.
   void know_only(const v1::OfferedFiles& offered);
 
+  bool knows(const std::string& path);
   std::vector<FileFacts> facts(const std::vector<std::string>& paths);
   // Fetches the content only if the store lacks it and it is no larger than `largest`.
   OpenFile open(const std::string& path, uint64_t largest);

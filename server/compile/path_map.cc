@@ -14,6 +14,22 @@ PathMap::Place PathMap::resolve(std::string_view seen) const {
   return {FileOwner::kCaller, absolute_in(anchor, seen)};
 }
 
+std::vector<std::string> PathMap::later_in_search(std::string_view seen) const {
+  constexpr size_t kMostFolders = 16;
+  std::vector<std::string> later;
+  std::string_view name;
+  for (const Mount& mount : mounts) {
+    if (!mount.searched || later.size() == kMostFolders) continue;
+    std::string_view rest = seen;
+    if (!name.empty()) {
+      later.push_back(std::string(mount.real).append(name));
+    } else if (consume(rest, mount.seen) && rest.starts_with('/')) {
+      name = rest;
+    }
+  }
+  return later;
+}
+
 std::string PathMap::shown(std::string text) const {
   for (const Mount& mount : mounts) {
     if (mount.seen == mount.shown || !contains(text, mount.seen)) continue;
@@ -21,17 +37,5 @@ std::string PathMap::shown(std::string text) const {
   }
   return text;
 }
-
-std::string absolute_in(std::string_view folder, std::string_view path) {
-  if (path.starts_with('/')) return std::string(path);
-  return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(path);
-}
-
-std::string_view folder_of(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string_view::npos ? "" : path.substr(0, std::max<size_t>(slash, 1));
-}
-
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace kiln

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/path_text.h"
+
 namespace kiln {
 
 enum class FileOwner { kCaller, kToolchain, kStandIn };
@@ -20,6 +22,8 @@ struct Mount {
   // As the caller spelt it.
   std::string shown;
   FileOwner owner = FileOwner::kCaller;
+  // One of the caller's -I folders.
+  bool searched = false;
 };
 
 struct PathMap {
@@ -29,6 +33,8 @@ struct PathMap {
   };
 
   Place resolve(std::string_view seen) const;
+  // Where the caller's files will be looked for next, if a search finds nothing at `seen`.
+  std::vector<std::string> later_in_search(std::string_view seen) const;
   // `text` with the caller's own folders in place of the made-up ones.
   std::string shown(std::string text) const;
 
@@ -36,12 +42,5 @@ struct PathMap {
   // Where a relative path starts.
   std::string anchor;
 };
-
-// Joins without resolving "..", which only the file system can do where there are links.
-std::string absolute_in(std::string_view folder, std::string_view path);
-
-// "a/b" for "a/b/c", "/" for "/c", and "" for "c".
-std::string_view folder_of(std::string_view path);
-std::string_view base_name(std::string_view path);
 
 }  // namespace kiln

@@ -83,7 +83,7 @@ class Planner {
         last.replace(last.size() - option.value.size(), option.value.size(), value);
       };
       if (option.is(OptionRole::kIncludePath)) {
-        replace_value(folder_seen_as(fmt::format("/kiln/inc/{}", includes_++), option.value));
+        replace_value(folder_seen_as(fmt::format("/kiln/inc/{}", includes_++), option.value, true));
       } else if (option.is(OptionRole::kPreInclude) && option.value.starts_with('/') &&
                  !has(call_.header_names, option.value)) {
         replace_value(file_seen_as(fmt::format("/kiln/pre/{}", pre_includes_++), option.value));
@@ -119,16 +119,16 @@ class Planner {
     return text;
   }
 
-  std::string folder_seen_as(const std::string& seen, const std::string& given) {
+  std::string folder_seen_as(const std::string& seen, const std::string& given, bool searched) {
     const std::string& real = caller_folders_.emplace_back(absolute_in(folder_, given));
     if (plan_.real_paths) return plan_.strict ? given : real;
-    plan_.paths.mounts.push_back({seen, real, given});
+    plan_.paths.mounts.push_back({seen, real, given, FileOwner::kCaller, searched});
     return seen;
   }
 
   std::string file_seen_as(const std::string& seen_folder, const std::string& given) {
     if (plan_.real_paths) return given;
-    return absolute_in(folder_seen_as(seen_folder, std::string(folder_of(given))),
+    return absolute_in(folder_seen_as(seen_folder, std::string(folder_of(given)), false),
                        base_name(given));
   }
 
