@@ -49,14 +49,14 @@ bool fill_block(void* address, size_t size, int file, off_t offset) {
   return false;
 }
 
-// Stands for a fresh mapping of the whole heap, with which NVRTC ends a compile.
-bool clear_heap() {
+// Stands for a fresh mapping of the whole heap, with which NVRTC ends a compile. It maps each
+// block again before using it, so what is kept need not be cleared yet.
+bool release_heap() {
   char* const rest = heap + kept;
   if (map(rest, kHeapBytes - kept, kReadWrite, kInPlace | MAP_ANONYMOUS, -1, 0) != rest)
     return false;
   ::madvise(rest, kHeapBytes - kept, MADV_HUGEPAGE);
-  std::memset(heap, 0, std::min(used, kept));
-  used = 0;
+  used = std::min(used, kept);
   kept = kResidentBytes;
   return true;
 }
@@ -76,7 +76,7 @@ void* own_mmap(void* address, size_t size, int protection, int flags, int file, 
   if (heap != nullptr && protection == kReadWrite) {
     if (flags == kInPlace && fill_block(address, size, file, offset)) return address;
     const bool whole = address == heap && size == kHeapBytes;
-    if (whole && flags == (kInPlace | MAP_ANONYMOUS) && clear_heap()) return address;
+    if (whole && flags == (kInPlace | MAP_ANONYMOUS) && release_heap()) return address;
   }
   void* const result = map(address, size, protection, flags, file, offset);
   if (heap == nullptr && size == kHeapBytes && result != MAP_FAILED) {
