@@ -4,8 +4,8 @@
 # Binaries built against this run on RHEL 8 and everything since.
 readonly CONDA_PACKAGES=(
   cxx-compiler "sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28"
-  ccache cli11 cmake gmock gtest libgrpc libhiredis libprotobuf libsqlite ninja openssl pkg-config
-  patchelf prometheus-cpp 'python=3.12' redis-server spdlog tomlplusplus zlib zstd
+  ccache cli11 cmake gmock gtest libgrpc libhiredis libprotobuf libsqlite mimalloc ninja openssl
+  pkg-config patchelf prometheus-cpp 'python=3.12' redis-server spdlog tomlplusplus zlib zstd
 )
 
 say() { printf '\n== %s\n' "$*" >&2; }

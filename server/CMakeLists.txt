@@ -38,5 +38,10 @@ kiln_program(kiln-worker
   SOURCES compile/worker/file_calls.cc compile/worker/main.cc compile/worker/pch_heap.cc
           compile/worker/sandbox.cc
   LINKS kiln_wire)
+# A sanitizer brings an allocator of its own.
+if(NOT KILN_SANITIZE)
+  target_sources(kiln-worker PRIVATE compile/worker/allocator.cc)
+  target_link_libraries(kiln-worker PRIVATE mimalloc)
+endif()
 set_target_properties(kiln-worker PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

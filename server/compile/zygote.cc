@@ -25,12 +25,9 @@ std::pair<Fd, Fd> socket_pair_with_timeout() {
 
 // NVRTC reads variables that are not in the key, and the daemon's may hold secrets.
 std::vector<std::string> worker_environment() {
-  // Freed memory is kept for the next compile, which would otherwise fault it all in again, and
-  // small blocks are reused more readily. Together that saves about a tenth of a compile.
-  std::vector<std::string> kept = {
-      "GLIBC_TUNABLES=glibc.malloc.trim_threshold=268435456:glibc.malloc.mmap_threshold=33554432:"
-      "glibc.malloc.top_pad=16777216:glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=127:glibc."
-      "malloc.mxfast=0"};
+  // Freed memory is kept for the next compile, which would otherwise fault it all in again. The
+  // setting has had two names.
+  std::vector<std::string> kept = {"MIMALLOC_PURGE_DELAY=100000", "MIMALLOC_DECOMMIT_DELAY=100000"};
   for (const char* name : {"TZ", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
     const std::string value = environment(name);
     if (!value.empty()) kept.push_back(fmt::format("{}={}", name, value));

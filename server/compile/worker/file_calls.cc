@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "common/base/wire.h"
+#include "server/compile/worker/define_libc.h"
 #include "server/compile/worker/protocol.h"
 
 namespace kiln::worker {
@@ -121,11 +122,6 @@ char* copy_out(const std::string& text, char* buffer, size_t size) {
 }  // namespace
 
 void begin_compile(FileSetting setting) { served() = {std::move(setting), {}}; }
-
-// The label gives each libc's name without clashing with how its headers declare that name.
-#define KILN_DEFINE_LIBC(symbol, result, parameters, value)                               \
-  __attribute__((visibility("default"))) result own_##symbol parameters __asm__(#symbol); \
-  result own_##symbol parameters { return value; }
 
 KILN_DEFINE_LIBC(fopen, FILE*, (const char* path, const char* mode), open_stream(path, mode))
 KILN_DEFINE_LIBC(fopen64, FILE*, (const char* path, const char* mode), open_stream(path, mode))

@@ -8,11 +8,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "server/compile/worker/define_libc.h"
+
 namespace kiln::worker {
 namespace {
 
-// Address space only: pages are touched as a compile needs them.
-constexpr size_t kHeapBytes = size_t{1} << 30U;
+// Address space only: pages are touched as a compile needs them. The odd size tells its mapping
+// from the allocator's.
+constexpr size_t kHeapBytes = size_t{1018} << 20U;
 // What a worker keeps between compiles. A precompiled header is read only into this part. The rest
 // of a large one is mapped, so that the workers share the pages that they do not change.
 constexpr size_t kResidentBytes = size_t{64} << 20U;
@@ -61,18 +64,7 @@ bool release_heap() {
   return true;
 }
 
-}  // namespace
-
-bool set_up_pch_heap(const NvrtcLibrary& nvrtc) {
-  return nvrtc.symbol("nvrtcSetPCHHeapSize") != nullptr &&
-         nvrtc.invoke("nvrtcSetPCHHeapSize", kHeapBytes) == kNvrtcSuccess;
-}
-
-__attribute__((visibility("default"))) void* own_mmap(void* address, size_t size, int protection,
-                                                      int flags, int file,
-                                                      off_t offset) __asm__("mmap");
-
-void* own_mmap(void* address, size_t size, int protection, int flags, int file, off_t offset) {
+void* map_or_fill(void* address, size_t size, int protection, int flags, int file, off_t offset) {
   if (heap != nullptr && protection == kReadWrite) {
     if (flags == kInPlace && fill_block(address, size, file, offset)) return address;
     const bool whole = address == heap && size == kHeapBytes;
@@ -85,5 +77,16 @@ void* own_mmap(void* address, size_t size, int protection, int flags, int file, 
   }
   return result;
 }
+
+}  // namespace
+
+bool set_up_pch_heap(const NvrtcLibrary& nvrtc) {
+  return nvrtc.symbol("nvrtcSetPCHHeapSize") != nullptr &&
+         nvrtc.invoke("nvrtcSetPCHHeapSize", kHeapBytes) == kNvrtcSuccess;
+}
+
+KILN_DEFINE_LIBC(mmap, void*,
+                 (void* address, size_t size, int protection, int flags, int file, off_t offset),
+                 map_or_fill(address, size, protection, flags, file, offset))
 
 }  // namespace kiln::worker
