@@ -20,8 +20,8 @@ endfunction()
 kiln_test(kiln_unit_tests
   SOURCES
     unit/cubin_test.cc unit/diagnostics_test.cc unit/files_test.cc unit/key_test.cc
-    unit/launch_test.cc unit/options_test.cc unit/placement_test.cc unit/source_test.cc
-    unit/store_test.cc
+    unit/launch_test.cc unit/options_test.cc unit/placement_test.cc unit/round_trips_test.cc
+    unit/source_test.cc unit/store_test.cc
   LINKS kiln_test_support)
 # Apart, and with no gRPC in it, since this is what ThreadSanitizer runs.
 kiln_test(kiln_concurrency_tests SOURCES unit/concurrency_test.cc LINKS kiln_test_support)

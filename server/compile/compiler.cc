@@ -50,27 +50,14 @@ Compiled Compiler::compile(const Plan& plan, Toolchain& toolchain, FileView& fil
   return compiled;
 }
 
-std::shared_ptr<const Manifest> Compiler::largest_manifest(const Plan& plan,
-                                                           const Manifest& candidate) {
-  std::string folders;
-  for (const Mount& mount : plan.paths.mounts) folders += mount.searched ? mount.real + '\0' : "";
-  const std::lock_guard lock(manifests_mutex_);
-  const auto* known = manifests_.find(folders);
-  if (known != nullptr && (*known)->size() >= candidate.size()) return *known;
-  // With no include folders, there is nothing to tell one caller's paths from another's.
-  auto manifest = std::make_shared<const Manifest>(folders.empty() ? Manifest() : candidate);
-  manifests_.put(folders, manifest, bytes_in(*manifest) + folders.size() + 256);
-  return manifest;
-}
-
 Compiled Compiler::run(const Plan& plan, WorkerPool& workers, FileView& files, const Demand& demand,
                        const PchCache::Visit* with_pch) {
   const Clock::time_point start = Clock::now();
-  // A compile that reads on past a few files is likely to read what the largest before it did.
-  constexpr int kLookUpsBeforeGuessing = 32;
   int look_ups = 0;
   const auto open = [&](const std::string& path, uint64_t largest) {
-    if (++look_ups == kLookUpsBeforeGuessing) files.facts(*largest_manifest(plan, {}));
+    if (++look_ups == LikelyReads::kFewestLookUps) {
+      if (const auto likely = likely_reads_.find(plan.paths)) files.facts(*likely);
+    }
     return files.open(path, largest);
   };
   Reading reading(open, plan.strict, options_.limits);
@@ -86,7 +73,8 @@ Compiled Compiler::run(const Plan& plan, WorkerPool& workers, FileView& files, c
     compiled.output = workers.run({plan.call, reading, demand, plan.strict});
   }
   compiled.manifest = reading.manifest();
-  if (look_ups >= kLookUpsBeforeGuessing) largest_manifest(plan, compiled.manifest);
+  if (look_ups >= LikelyReads::kFewestLookUps)
+    likely_reads_.remember(plan.paths, compiled.manifest);
   compiled.seconds = seconds_since(start);
   const int result = compiled.output.result;
   const bool about_the_input =

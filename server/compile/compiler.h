@@ -2,6 +2,7 @@
 // Thread-safe. It caches no results.
 #pragma once
 
+#include "server/compile/likely_reads.h"
 #include "server/compile/pch_cache.h"
 #include "server/compile/scheduler.h"
 #include "server/compile/toolchains.h"
@@ -45,18 +46,13 @@ class Compiler {
   Compiled run(const Plan& plan, WorkerPool& workers, FileView& files, const Demand& demand,
                const PchCache::Visit* with_pch);
 
-  // Of the compiles with this plan's include folders, `candidate` among them. Asking for its files
-  // at once saves a round trip to the caller for each.
-  std::shared_ptr<const Manifest> largest_manifest(const Plan& plan, const Manifest& candidate);
-
   const CompilerOptions options_;
   Counters& counters_;
   BlobStore blobs_;
   Toolchains toolchains_;
   Scheduler scheduler_;
   PchCache pchs_;
-  std::mutex manifests_mutex_;
-  Lru<std::shared_ptr<const Manifest>> manifests_{8 * kMiB};
+  LikelyReads likely_reads_;
 };
 
 }  // namespace kiln

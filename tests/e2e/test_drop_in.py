@@ -75,6 +75,22 @@ UNSERVED = [
     {"source": '#include "/dev/null"', "options": [ARCH]},
     {"source": "oops", "options": [ARCH], "again": [ARCH, "-Doops="]},
 ]
+# The last few cannot keep what the precompiled header gave them.
+AFTER_NVRTCS_HEADER = [
+    "",
+    "__global__ void k(int* p) { int unused; *p = N + __LINE__ + __COUNTER__; }",
+    "template <int M> __global__ void k(float* p) { assert(p); *p = sinf(*p) + M; }",
+    'namespace { __device__ int x; }\nstatic __global__ void k() { printf("%d", x++); }',
+    "#pragma once\n#pragma nv_diag_suppress 177\n__global__ void k() { int unused; }",
+    '#line 70 "made.cu"\n__device__ char name[] = __FILE__; __device__ int line = __LINE__;',
+    "/* a\n */ \\\n#undef N\n#ifndef N\n__device__ int line = __LINE__;\n#endif",
+    "#define NDEBUG\n#define __CUDA_NO_HALF__\n__global__ void k(int* p) { assert(p); }",
+    "#pragma nv_hdrstop\n__device__ char name[] = __FILE__;",
+    "__device__ char name[] = __BASE_FILE__;",
+    "#define N 0\n__device__ int n = N;",
+    "\ufeff" + EMPTY_KERNEL,
+    "\noops",
+]
 BINDINGS = """
 from cuda.bindings import nvrtc
 for source in (b'extern "C" __global__ void k() { int unused; }', b"oops"):
@@ -139,6 +155,30 @@ def test_every_answer_is_the_real_librarys(request, nvrtc, major):
     ours = exported(BUILD / "lib/kiln" / nvrtc.name)
     assert ours >= exported(nvrtc)
     assert all(name.startswith(("nvrtc", "__nvrtc", "libnvrtc")) for name in ours)
+
+
+@pytest.mark.parametrize("major", [12, 13])
+def test_precompiling_nvrtcs_own_header_changes_no_answer(request, nvrtc, major):
+    if major == 12:
+        nvrtc = next(request.getfixturevalue("cuda12").rglob("libnvrtc.so.12"))
+
+    def cases(sources, first):
+        return [
+            {
+                "source": source,
+                "name": f"k{number}.cu",
+                "options": [ARCH, f"-DN={number}", "--frandom-seed=1"],
+                "expressions": ["k<N>"] if "template" in source else [],
+            }
+            for number, source in enumerate(sources, first)
+        ]
+
+    through_kiln(nvrtc, driver(nvrtc.name, cases([EMPTY_KERNEL] * 2, 1)))
+    wait_until(lambda: int(cli_json("stats")["pch_builds"]))
+    for number, source in enumerate(AFTER_NVRTCS_HEADER, 3):
+        real = run(*driver(nvrtc, cases([source], number))).stdout
+        assert through_kiln(nvrtc, driver(nvrtc.name, cases([source], number)))[0] == real, source
+    assert int(cli_json("stats")["pch_uses"]) >= len(AFTER_NVRTCS_HEADER) - 4
 
 
 def test_nvidias_python_bindings_get_the_same(nvrtc):

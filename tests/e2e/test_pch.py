@@ -130,6 +130,29 @@ def test_what_a_header_leaves_behind_is_kept(pair, header, body):
         pair.compile(prefix, body)
 
 
+def test_a_source_with_no_includes_has_one_too(pair):
+    write("first.h", "constexpr int FIRST = 1;")
+    body = "__constant__ int value = FIRST + TILE;"
+    flags = ("--option=-include=first.h",)
+    pair.learn("", lambda n: (f"-DTILE={n}", *flags), body)
+    assert pair.compile("", body, "-DTILE=3", *flags)
+    write("first.h", "constexpr int FIRST = 2;")
+    pair.compile("", body, "-DTILE=3", *flags)
+
+
+def test_the_clock_goes_on_after_a_pch_is_built(pair):
+    pair.learn("")
+    write("k.cu", "__constant__ int value = __TIME__[7];")
+    seconds = set()
+
+    def ticked():
+        seconds.add(pair.fast.result("k.cu")["artifact"]["constants"]["value"])
+        return len(seconds) > 1
+
+    wait_until(ticked, 10)
+    assert pair.fast.stats().pch_uses >= 2
+
+
 def test_the_byte_cap_holds(start, plain):
     pair = Pair(start("--pch-size", "1M"), plain)
     pair.learn(HEAVY)

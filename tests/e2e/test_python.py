@@ -67,6 +67,20 @@ def test_files_offered_with_a_request_give_no_stale_hit(client, daemon):
     assert origin_and_method() == ("COMPILED", "WithFiles")
 
 
+def test_the_offer_follows_programs_to_more_headers_but_not_a_stray_one(client, daemon):
+    for number in range(40):
+        write(f"more/{number}.h", "")
+
+    def method(headers):
+        source = "".join(f"#include <{number}.h>\n" for number in range(headers))
+        client.compile(kiln.Program(source, include_dirs=["more"]), "sm_80")
+        return daemon.log().split("method=")[-1].split()[0]
+
+    assert [method(headers) for headers in (2, 40, 2)] == ["WithFiles"] * 3
+    assert [method(headers) for headers in (40, 2) * 3] == ["WithFiles", "Compile"] * 3
+    assert [method(40) for _ in range(4)] == ["WithFiles"] * 3 + ["Compile"]
+
+
 def test_errors_carry_their_fields_and_can_be_pickled(client):
     with pytest.raises(kiln.KernelError) as caught:
         client.compile(EMPTY_KERNEL, "sm_80", launches=[kiln.Launch(smem=131072)], devices=["a10"])
