@@ -52,14 +52,17 @@ void add_relay_thread(const std::shared_ptr<Listener>& listener) {
   ++listener->idle_threads;
   std::thread([listener] {
     while (true) {
-      const Fd connection(::accept4(listener->socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
+      Fd connection(::accept4(listener->socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
       if (!connection) {
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
         continue;
       }
       if (--listener->idle_threads == 0) add_relay_thread(listener);
       listener->relay->serve(connection.get());
+      connection.close();
       ++listener->idle_threads;
+      // A program that is starting up asks for one kernel after another.
+      wire::comes_within(listener->socket.get(), std::chrono::milliseconds(5));
     }
   }).detach();
 }

@@ -8,6 +8,7 @@
 #include "client/cpp/driver.h"
 #include "client/cpp/native.h"
 #include "client/cpp/roots.h"
+#include "common/base/soon.h"
 #include "common/base/text.h"
 #include "common/nvrtc/installation.h"
 
@@ -24,6 +25,28 @@ Response unary(Connection& connection,
   Response response;
   connection.call(options, [&](const auto& link, grpc::ClientContext& context) {
     return (*link.stub.*method)(&context, request, &response);
+  });
+  return response;
+}
+
+// A Compile that cannot take long, since it starts no compile.
+template <class Connection>
+v1::CompileResponse look_up(Connection& connection, const v1::CompileRequest& request,
+                            const CallOptions& options) {
+  v1::CompileResponse response;
+  connection.call(options, [&](const auto& link, grpc::ClientContext& context) {
+    grpc::CompletionQueue queue;
+    grpc::Status status;
+    const auto call = link.stub->AsyncCompile(&context, request, &queue);
+    call->Finish(&response, &status, &status);
+    void* tag = nullptr;
+    bool ok = false;
+    const auto answered = [&] {
+      return queue.AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+             grpc::CompletionQueue::GOT_EVENT;
+    };
+    if (!happens_within(std::chrono::milliseconds(3), answered)) queue.Next(&tag, &ok);
+    return status;
   });
   return response;
 }
@@ -66,7 +89,7 @@ std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
   v1::OfferedFiles& offered = *request.mutable_offered_files();
   *offered.mutable_answer() = disk_under(roots, options).answer(*likely);
   *offered.mutable_query() = std::move(*likely);
-  v1::CompileResponse response = unary(connection, &Stub::Compile, request, options);
+  v1::CompileResponse response = look_up(connection, request, options);
   request.clear_offered_files();
   if (response.results().empty() || response.results(0).error().code() == v1::NOT_CACHED)
     return std::nullopt;

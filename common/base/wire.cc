@@ -1,10 +1,12 @@
 #include "common/base/wire.h"
 
-#include <sched.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <cstring>
+
+#include "common/base/soon.h"
 
 namespace kiln::wire {
 namespace {
@@ -142,14 +144,11 @@ std::string_view Reader::take(uint64_t size) {
 }
 
 bool comes_within(int socket, std::chrono::microseconds patience) {
-  const auto until = std::chrono::steady_clock::now() + patience;
-  char byte = 0;
-  Envelope peek(&byte, 1);
-  while (::recvmsg(socket, &peek.header, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN) {
-    if (std::chrono::steady_clock::now() >= until) return false;
-    ::sched_yield();
-  }
-  return true;
+  return happens_within(patience, [&] {
+    pollfd watched{.fd = socket, .events = POLLIN};
+    const timespec at_once{};
+    return ::ppoll(&watched, 1, &at_once, nullptr) > 0;
+  });
 }
 
 std::pair<Fd, Fd> socket_pair() {

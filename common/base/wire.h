@@ -56,8 +56,7 @@ class Reader {
   Fd attached_;
 };
 
-// Whether there is something to receive in time. It yields rather than sleeps, because in a virtual
-// machine waking up can take longer than the wait.
+// Whether a message or a connection is there in time. It does not sleep: see soon.h.
 bool comes_within(int socket, std::chrono::microseconds patience);
 
 std::pair<Fd, Fd> socket_pair();

@@ -6,6 +6,7 @@
 #include <grpcpp/support/server_callback.h>
 
 #include "common/base/clock.h"
+#include "common/base/soon.h"
 #include "kiln/errors.h"
 
 namespace kiln {
@@ -29,6 +30,10 @@ class Completion {
   }
 
   bool wait(grpc::CallbackServerContext& context, Seconds timeout) {
+    happens_within(std::chrono::microseconds(500), [&] {
+      const std::lock_guard lock(mutex_);
+      return result_.has_value();
+    });
     std::unique_lock lock(mutex_);
     const auto has_result = [&] { return result_.has_value(); };
     if (!done_.wait_for(lock, timeout, has_result)) {
