@@ -12,6 +12,8 @@ constexpr uint64_t kMostFamilies = 128;
 constexpr size_t kMostPendingBuilds = 8;
 constexpr int kUsesBeforeJudging = 3;
 constexpr int kMostUnusedBuilds = 4;
+// A family that was given up may only have had a bad start, such as a few typing mistakes.
+constexpr int kSightingsBeforeRetrying = 100;
 
 bool agrees(const Macros& fixed, const Macros& macros) {
   return std::includes(macros.begin(), macros.end(), fixed.begin(), fixed.end());
@@ -29,6 +31,7 @@ struct PchCache::Family {
   std::set<MacroNames> failed_moves;
   bool building = false;
   bool given_up = false;
+  int sightings_since_given_up = 0;
   int unused_builds = 0;
 
   int uses = 0;
@@ -104,6 +107,10 @@ void PchCache::count_sighting(Visit& visit, const Plan& plan) {
       families_.put(key, std::make_shared<Family>(Family{.last_macros = visit.macros}), 1);
     }
     Family& family = *visit.families.emplace_back(*families_.find(key));
+    if (family.given_up && !family.building &&
+        ++family.sightings_since_given_up > kSightingsBeforeRetrying) {
+      family = {.last_macros = visit.macros};
+    }
     ++family.sightings;
     family.macros_repeated = family.last_macros == visit.macros;
     for (const auto& [name, value] : visit.macros) {
@@ -161,8 +168,9 @@ void PchCache::report_use(const Visit& visit, bool stood, double seconds) {
     family->fastest_with_pch = std::min(family->fastest_with_pch, seconds);
   }
   family->gained_seconds += stood ? visit.pch->saving_seconds : -seconds;
-  const bool never_faster =
-      family->slowest_plain > 0 && family->fastest_with_pch >= family->slowest_plain;
+  // Sources that share no include have no times worth comparing.
+  const bool never_faster = visit.prefixes[visit.chosen].end > 0 && family->slowest_plain > 0 &&
+                            family->fastest_with_pch >= family->slowest_plain;
   if (++family->uses >= kUsesBeforeJudging && (family->gained_seconds < 0 || never_faster)) {
     family->given_up = true;
     std::erase_if(kept_, [&](const Kept& each) { return each.family == family; });

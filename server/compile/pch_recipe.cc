@@ -16,6 +16,14 @@ bool defines_one_of(const Option& option, const auto& names) {
   return option.is(OptionRole::kDefine) && names.contains(std::string(macro_name(option)));
 }
 
+// Source text has trigraphs, raw strings, comments and line splices, which an option lacks.
+bool reads_the_same_in_source(std::string_view value) {
+  const auto is_plain = [](char c) {
+    return is_identifier_char(c) || contains(" =+-*/<>!&|^~(),.:[]{}", {&c, 1});
+  };
+  return std::ranges::all_of(value, is_plain) && !contains(value, "/*") && !contains(value, "//");
+}
+
 NvrtcCall with_tripwires(const NvrtcCall& call, const MacroNames& moved, std::string_view mode) {
   NvrtcCall rewritten = call;
   rewritten.options.clear();
@@ -45,8 +53,7 @@ Macros movable_macros(const std::vector<std::string>& options) {
     const std::string name(macro_name(option));
     std::string_view value = option.value;
     const bool simple = option.is(OptionRole::kDefine) && !name.empty() && consume(value, name) &&
-                        (value.empty() || value[0] == '=') && !contains(value, "/*") &&
-                        value.find_first_of("\\\r\n\xFF") == std::string_view::npos;
+                        (value.empty() || value[0] == '=') && reads_the_same_in_source(value);
     if (seen.insert(name).second && simple) {
       movable[name] = value.empty() ? "1" : value.substr(1);
     } else {

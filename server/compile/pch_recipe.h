@@ -16,7 +16,7 @@ namespace kiln {
 using Macros = std::map<std::string, std::string>;
 using MacroNames = std::set<std::string>;
 
-// The object-like macros that the options define once.
+// The object-like macros that the options define once, as plain names, numbers and operators.
 Macros movable_macros(const std::vector<std::string>& options);
 
 // A digest of all that a prefix's PCH depends on, but for files and the movable macros' values.

@@ -109,7 +109,7 @@ bool Mentions::spells(size_t word) const {
 
 std::vector<IncludePrefix> include_prefixes(std::string_view source) {
   constexpr size_t kMostPrefixes = 32;
-  std::vector<IncludePrefix> prefixes = {{"", 0}};
+  std::vector<IncludePrefix> prefixes;
   std::string directives;
   int depth = 0;
   bool new_include = false;
@@ -140,6 +140,7 @@ std::vector<IncludePrefix> include_prefixes(std::string_view source) {
     at = end;
     if (depth == 0 && std::exchange(new_include, false)) prefixes.push_back({directives, end});
   }
+  if (prefixes.empty()) prefixes.push_back({"", 0});
   return prefixes;
 }
 

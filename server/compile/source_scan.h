@@ -39,7 +39,8 @@ struct IncludePrefix {
   size_t end;
 };
 
-// Shortest first. The first is empty: NVRTC reads a header of its own before any source.
+// Shortest first. A source that has none gets an empty one, which stands for the header that NVRTC
+// itself reads before any source.
 std::vector<IncludePrefix> include_prefixes(std::string_view source);
 
 }  // namespace kiln

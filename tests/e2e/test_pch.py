@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import Daemon, wait_until, write
+from harness import Daemon, numbered, wait_until, write
 
 HEAVY = "#include <cuda/std/limits>\n"
 
@@ -160,9 +160,28 @@ def test_the_byte_cap_holds(start, plain):
     assert pair.fast.stats().pch_bytes == 0
 
 
+def test_a_value_that_source_text_would_read_otherwise_stays_an_option(pair):
+    body = "constexpr char text[] = TEXT; __constant__ int value = sizeof text;"
+    pair.learn("", lambda n: (f"-DTEXT={{{n}}}", "--option=-std=c++14"), body)
+    assert not pair.compile("", body, '-DTEXT="what??!"', "--option=-std=c++14")
+
+
 def test_one_that_does_not_pay_is_dropped(pair):
     pair.learn(HEAVY)
     assert pair.fast.stats().pch_bytes > 0
     for _ in range(3):
         pair.compile(HEAVY, "oops")
     assert pair.fast.stats().pch_bytes == 0
+
+
+def test_one_that_was_dropped_is_tried_again_much_later(start):
+    daemon = start()
+    for number in range(2):
+        daemon.compile(numbered(number))
+    wait_until(lambda: daemon.stats().pch_builds)
+    for number in range(3):
+        daemon.compile(f"oops {number}")
+    for number in range(2, 110):
+        assert number > 100 or daemon.stats().pch_bytes == 0
+        daemon.compile(numbered(number))
+    wait_until(lambda: daemon.stats().pch_builds == 2)

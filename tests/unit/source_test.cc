@@ -38,17 +38,23 @@ TEST(IncludePrefixes, EndAtEachIncludeUntilTheFirstCode) {
       "// a\n#include <a>\n/* b */\n#ifdef X\n#include <b>\n#endif\n#define Y\nint x;\n#include "
       "<c>\n";
   const std::vector<IncludePrefix> prefixes = include_prefixes(source);
-  ASSERT_EQ(prefixes.size(), 3U);
+  ASSERT_EQ(prefixes.size(), 2U);
+  EXPECT_EQ(prefixes[0].directives, "#include <a>\n");
+  EXPECT_EQ(prefixes[1].directives, "#include <a>\n#ifdef X\n#include <b>\n#endif\n");
+  EXPECT_TRUE(source.substr(prefixes[1].end).starts_with("#define Y"));
+}
+
+TEST(IncludePrefixes, AreOneEmptyOneWhereCodeComesFirst) {
+  const std::vector<IncludePrefix> prefixes = include_prefixes("int x;\n#include <a>\n");
+  ASSERT_EQ(prefixes.size(), 1U);
+  EXPECT_EQ(prefixes[0].directives, "");
   EXPECT_EQ(prefixes[0].end, 0U);
-  EXPECT_EQ(prefixes[1].directives, "#include <a>\n");
-  EXPECT_EQ(prefixes[2].directives, "#include <a>\n#ifdef X\n#include <b>\n#endif\n");
-  EXPECT_TRUE(source.substr(prefixes[2].end).starts_with("#define Y"));
 }
 
 TEST(MovableMacros, AreTheSimpleOnesThatAreSetOnce) {
-  EXPECT_EQ(
-      movable_macros({"-DA=1", "-DB", "-DF(x)=x", "-DC=1", "-DC=2", "-DD=1", "-UD", "-DE=/*"}),
-      (Macros{{"A", "1"}, {"B", "1"}}));
+  EXPECT_EQ(movable_macros({"-DA=1", "-DB", "-DF(x)=x", "-DC=1", "-DC=2", "-DD=1", "-UD", "-DE=/*",
+                            "-DG=\"?\?!\"", "-DH=R\"(a"}),
+            (Macros{{"A", "1"}, {"B", "1"}}));
 }
 
 }  // namespace
