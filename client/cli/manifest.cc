@@ -110,7 +110,9 @@ class ManifestReader {
 
   ManifestItem item_at(const toml::table& kernel, const std::vector<Axis>& axes,
                        const Substitutions& point) const {
-    ManifestItem item{.request = manifest_.defaults, .optional = toml_.flag(kernel, "optional")};
+    ManifestItem item{.request = manifest_.defaults,
+                      .optional = toml_.flag(kernel, "optional"),
+                      .place = toml_.place_of(kernel)};
     v1::Program& program = *item.request.mutable_program() = program_at(kernel, point);
     item.name = kernel.contains("name") ? toml_.text(*kernel.get("name"), &point)
                                         : fs::path(program.name()).stem().string();

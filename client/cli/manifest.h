@@ -14,6 +14,8 @@ struct ManifestItem {
   bool optional = false;
   // In place of the disk, for a recorded compile.
   std::shared_ptr<FileSource> files;
+  // The file and line of its [[kernel]], or its file in a recording.
+  std::string place;
 };
 
 struct Manifest {

@@ -103,8 +103,11 @@ NvrtcOutput NvrtcRelay::compile(const NvrtcCall& call, const std::stop_token& st
 
   std::string recording_problem;
   try {
-    if (recorder) recorder->save(request, result, nvrtc_.library);
-  } catch (const std::system_error& problem) {
+    if (recorder) {
+      recorder->keep_only_read(client().explain(request, options).explanations().at(0));
+      recorder->save(request, result, nvrtc_.library);
+    }
+  } catch (const std::runtime_error& problem) {
     recording_problem = problem.what();
   }
   const std::lock_guard lock(mutex_);

@@ -59,7 +59,7 @@ ManifestItem read_item(const fs::path& folder, const fs::path& path, Recording& 
   recording.toolchains[compile.request().toolchain()] = compile.nvrtc();
   const std::string name = fs::path(compile.request().program().name()).filename();
   return {fmt::format("{} {}", path.stem().string().substr(0, 8), name), compile.request(),
-          compile.failed(), std::make_shared<RecordedFiles>(folder, compile)};
+          compile.failed(), std::make_shared<RecordedFiles>(folder, compile), path};
 }
 
 }  // namespace
@@ -75,6 +75,16 @@ v1::FileAnswer Recorder::answer(const v1::FileQuery& query) {
       present_[query.paths(i)] = answer.files(i);
   }
   return answer;
+}
+
+void Recorder::keep_only_read(const v1::Explanation& explanation) {
+  // What cannot be cached has no list of look-ups.
+  if (!explanation.cached()) return;
+  std::set<std::string> read;
+  for (const v1::Explanation::LookUp& look_up : explanation.look_ups())
+    read.insert(look_up.sha256());
+  std::erase_if(present_,
+                [&](const auto& file) { return !read.contains(to_hex(file.second.sha256())); });
 }
 
 void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& result,

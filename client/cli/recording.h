@@ -13,9 +13,11 @@ class Recorder : public FileSource {
  public:
   Recorder(fs::path folder, FileSource& disk) : folder_(std::move(folder)), disk_(disk) {}
 
-  // Makes the folder. All three throw std::system_error.
+  // Makes the folder. It and `save` throw std::system_error.
   static void prepare(const fs::path& folder);
   v1::FileAnswer answer(const v1::FileQuery& query) override;
+  // The daemon also asks about files that it only guesses will be read. This leaves them out.
+  void keep_only_read(const v1::Explanation& explanation);
   void save(const v1::CompileRequest& request, const v1::TargetResult& result,
             const fs::path& nvrtc);
 

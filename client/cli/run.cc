@@ -109,8 +109,11 @@ int conclude(const Common& common, const RunFlags& flags, const NvrtcRelay::Tall
                     : "kiln: --require-hit: no NVRTC compile was intercepted");
     return status != 0 ? status : kRefused;
   }
-  if (!flags.record.empty() && tally.fall_backs > 0)
+  if (!flags.record.empty() && tally.compiles + tally.hits == 0) {
+    print_error("kiln: nothing was recorded");
+  } else if (!flags.record.empty() && tally.fall_backs > 0) {
     print_error("kiln: what fell back to the real NVRTC is not in the recording");
+  }
   return status == 0 && tally.recording_failed ? kUsage : status;
 }
 

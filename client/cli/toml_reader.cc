@@ -15,9 +15,12 @@ TomlReader::TomlReader(const fs::path& path) : path_(path) {
   }
 }
 
+std::string TomlReader::place_of(const toml::node& node) const {
+  return fmt::format("{}:{}", path_.string(), std::max(1U, node.source().begin.line));
+}
+
 void TomlReader::fail(const toml::node& where, const std::string& problem) const {
-  throw UsageError(
-      fmt::format("{}:{}: {}", path_.string(), std::max(1U, where.source().begin.line), problem));
+  throw UsageError(fmt::format("{}: {}", place_of(where), problem));
 }
 
 void TomlReader::check_keys(const toml::table& table, std::string_view known) const {

@@ -18,6 +18,8 @@ class TomlReader {
   explicit TomlReader(const fs::path& path);
 
   const toml::table& root() const { return root_; }
+  // As "warm.toml:12".
+  std::string place_of(const toml::node& node) const;
   [[noreturn]] void fail(const toml::node& where, const std::string& problem) const;
 
   // Fails for a key that is not among the words of `known`.

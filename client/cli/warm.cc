@@ -63,7 +63,7 @@ void add_items(const std::string& path, const Common& common, const WarmFlags& f
     flags.gpus.apply_to(item.request);
     if (item.request.targets().empty())
       throw UsageError(
-          fmt::format("{}: {} has no targets; list them, or give --target", path, item.name));
+          fmt::format("{}: {} has no targets; list them, or give --target", item.place, item.name));
     if (!toolchain.empty()) item.request.set_toolchain(toolchain);
     items.push_back(std::move(item));
   }

@@ -22,7 +22,7 @@ bool is_tolerated(const ManifestItem& item, const v1::TargetResult& result) {
 
 std::string why_not(const v1::Error& error) {
   const std::string& code = v1::ErrorCode_Name(error.code());
-  return error.has_required()
+  return error.has_required() && error.required() > error.limit()
              ? fmt::format("{} ({} > {})", code, grouped(error.required()), grouped(error.limit()))
              : code;
 }
@@ -101,7 +101,8 @@ int WarmReport::finish(bool json) const {
   for (size_t i = 0; i < items_.size(); ++i) {
     if (!results_[i].has_response()) {
       ++failed;
-      print_error(fmt::format("{}: {}", items_[i].name, results_[i].status_message()));
+      print_error(
+          fmt::format("{}: {}: {}", items_[i].place, items_[i].name, results_[i].status_message()));
     }
     for (const v1::TargetResult& result : results_[i].response().results()) {
       if (result.origin() != v1::ORIGIN_UNSPECIFIED)
@@ -110,7 +111,7 @@ int WarmReport::finish(bool json) const {
       ++refused;
       if (is_tolerated(items_[i], result)) continue;
       status = kRefused;
-      print_error(fmt::format("{} for {}: {}", items_[i].name, result.target(),
+      print_error(fmt::format("{}: {} for {}: {}", items_[i].place, items_[i].name, result.target(),
                               describe(*error_of(result))));
     }
   }

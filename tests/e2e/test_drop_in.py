@@ -75,10 +75,10 @@ UNSERVED = [
     {"source": '#include "/dev/null"', "options": [ARCH]},
     {"source": "oops", "options": [ARCH], "again": [ARCH, "-Doops="]},
 ]
-# The last few cannot keep what the precompiled header gave them.
+# The last three cannot keep what the precompiled header gave them.
 AFTER_NVRTCS_HEADER = [
     "",
-    "__global__ void k(int* p) { int unused; *p = N + __LINE__ + __COUNTER__; }",
+    "__global__ void k(int* p) { int unused; *p = N + __LINE__; }",
     "template <int M> __global__ void k(float* p) { assert(p); *p = sinf(*p) + M; }",
     'namespace { __device__ int x; }\nstatic __global__ void k() { printf("%d", x++); }',
     "#pragma once\n#pragma nv_diag_suppress 177\n__global__ void k() { int unused; }",
@@ -178,7 +178,7 @@ def test_precompiling_nvrtcs_own_header_changes_no_answer(request, nvrtc, major)
     for number, source in enumerate(AFTER_NVRTCS_HEADER, 3):
         real = run(*driver(nvrtc, cases([source], number))).stdout
         assert through_kiln(nvrtc, driver(nvrtc.name, cases([source], number)))[0] == real, source
-    assert int(cli_json("stats")["pch_uses"]) >= len(AFTER_NVRTCS_HEADER) - 4
+    assert int(cli_json("stats")["pch_uses"]) == len(AFTER_NVRTCS_HEADER) - 3
 
 
 def test_nvidias_python_bindings_get_the_same(nvrtc):
@@ -312,6 +312,18 @@ def test_a_linked_program_gets_the_release_that_it_was_linked_with(cuda12):
     run("cc", "-std=c11", "main.c", library, f"-Wl,-rpath,{library.parent}", "-o", "linked")
     printed = cli("run", "--summary", "--print-nvrtc", "--", "./linked", env=GUEST_ENV).stderr
     assert "libnvrtc.so.12" in printed and "1 compiles" in printed
+
+
+def test_a_recording_holds_only_the_headers_that_were_read(nvrtc):
+    for name in ("first/a.h", "second/a.h", "second/b.h"):
+        write(name, f"// {name}")
+    options = ["-Ifirst", "-Isecond"]
+    through_kiln(nvrtc, one_compile(nvrtc, "__device__ int x;\n#include <b.h>", options))
+    through_kiln(
+        nvrtc, one_compile(nvrtc, "__device__ int x;\n#include <a.h>", options), "--record", "made"
+    )
+    assert [path.read_text() for path in Path("made/files").iterdir()] == ["// first/a.h"]
+    assert through_kiln(nvrtc, ["true"], "--record", "made")[1] == ["kiln: nothing was recorded"]
 
 
 def test_a_recording_warms_an_empty_cache_without_the_original_files(start, nvrtc, cuda12):

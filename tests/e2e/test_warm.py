@@ -79,6 +79,20 @@ def test_a_mistake_is_reported_with_its_line(daemon, manifest, right, wrong, lin
     assert f"warm.toml:{line}:" in printed and words in printed
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "status", "words"),
+    [
+        ("defines", 'options = "--fast"\ndefines', 1, "--fast"),
+        ('"a10"', '"sm_999"', 1, "sm_999"),
+        ('targets = ["a100", "a10"]', "", 2, "no targets"),
+    ],
+)
+def test_what_shows_later_names_its_kernels_line(daemon, manifest, right, wrong, status, words):
+    write(manifest, MANIFEST.replace(right, wrong))
+    lines = daemon.cli("warm", manifest, status=status).stderr.splitlines()
+    assert any("warm.toml:2:" in line and words in line for line in lines)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_manifest_saved_on_windows_reads_the_same(daemon, manifest, encoding):
     write(manifest, MANIFEST.replace("\n", "\r\n").encode(encoding))
