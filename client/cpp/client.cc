@@ -29,16 +29,17 @@ Response unary(Connection& connection,
   return response;
 }
 
-// A Compile that cannot take long, since it starts no compile.
+// A Compile that cannot take long, since it starts no compile. `meanwhile` must not throw.
 template <class Connection>
 v1::CompileResponse look_up(Connection& connection, const v1::CompileRequest& request,
-                            const CallOptions& options) {
+                            const CallOptions& options, const std::function<void()>& meanwhile) {
   v1::CompileResponse response;
   connection.call(options, [&](const auto& link, grpc::ClientContext& context) {
     grpc::CompletionQueue queue;
     grpc::Status status;
     const auto call = link.stub->AsyncCompile(&context, request, &queue);
     call->Finish(&response, &status, &status);
+    meanwhile();
     void* tag = nullptr;
     bool ok = false;
     const auto answered = [&] {
@@ -84,16 +85,23 @@ std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
                                                     const CallOptions& options) {
   if (options.files != nullptr || request.targets_size() + request.target_devices_size() > 1)
     return std::nullopt;
-  std::optional<v1::FileQuery> likely = connection.likely_files().find(request.program());
+  std::optional<v1::OfferedFiles> likely = connection.likely_files().find(request.program());
   if (!likely) return std::nullopt;
-  v1::OfferedFiles& offered = *request.mutable_offered_files();
-  *offered.mutable_answer() = disk_under(roots, options).answer(*likely);
-  *offered.mutable_query() = std::move(*likely);
-  v1::CompileResponse response = look_up(connection, request, options);
+  *request.mutable_offered_files() = std::move(*likely);
+  // The disk is read while the daemon works, and the reply counts only if nothing has changed.
+  LocalFiles disk = disk_under(roots, options);
+  v1::FileAnswer now;
+  v1::CompileResponse response = look_up(
+      connection, request, options, [&] { now = disk.answer(request.offered_files().query()); });
+  v1::OfferedFiles offered = std::move(*request.mutable_offered_files());
   request.clear_offered_files();
+  if (now.SerializeAsString() != offered.answer().SerializeAsString()) {
+    *offered.mutable_answer() = std::move(now);
+    connection.likely_files().remember(request.program(), offered);
+    return std::nullopt;
+  }
   if (response.results().empty() || response.results(0).error().code() == v1::NOT_CACHED)
     return std::nullopt;
-  connection.likely_files().confirm(request.program());
   return response;
 }
 
@@ -110,18 +118,20 @@ void with_files(Connection& connection, const v1::ClientMessage& first, std::vec
     const auto stream = link.stub->WithFiles(&context);
     return run_stream(*stream, context, [&] {
       stream->Write(first);
-      v1::FileQuery asked;
+      v1::OfferedFiles told;
       for (v1::ServerMessage message; stream->Read(&message);) {
         if (!message.has_files()) {
           if (is_hit(message.compile()))
-            connection.likely_files().remember(first.compile().program(), std::exchange(asked, {}));
+            connection.likely_files().remember(first.compile().program(), told);
           on_message(message);
           continue;
         }
         v1::ClientMessage answer;
         *answer.mutable_files() = files.answer(message.files());
         stream->Write(answer);
-        if (first.has_compile()) asked.mutable_paths()->MergeFrom(message.files().paths());
+        if (!first.has_compile() || message.files().want_content()) continue;
+        told.mutable_query()->MergeFrom(message.files());
+        told.mutable_answer()->MergeFrom(answer.files());
       }
     });
   });

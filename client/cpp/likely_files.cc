@@ -10,46 +10,56 @@ std::string source_folder_of(const v1::Program& program) {
   return program.name().starts_with('/') ? absolute_in(folder_of(program.name()), "") : "";
 }
 
-std::string key_of(const v1::Program& program) {
-  std::string key;
-  for (const std::string& option : program.options()) key += option.starts_with("-D") ? "" : option;
-  return key;
+std::string options_of_sweep(const v1::Program& program) {
+  std::string options;
+  for (const std::string& option : program.options())
+    options += option.starts_with("-D") ? "" : option;
+  return options;
+}
+
+// Never empty.
+std::string include_lines(const v1::Program& program) {
+  const std::string& source = program.has_source() ? program.source() : program.source_data();
+  std::string lines = "\n";
+  for (size_t at = 0; (at = source.find("#include", at)) != std::string::npos;) {
+    const size_t end = source.find('\n', at);
+    lines.append(source, at, end - at);
+    at = end;
+  }
+  return lines;
 }
 
 }  // namespace
 
-std::optional<v1::FileQuery> LikelyFiles::find(const v1::Program& program) {
+std::optional<v1::OfferedFiles> LikelyFiles::find(const v1::Program& program) {
+  const std::string options = options_of_sweep(program);
   const std::lock_guard lock(mutex_);
-  const Earlier* earlier = queries_.find(key_of(program));
+  const Earlier* earlier = offers_.find(options + include_lines(program));
+  if (earlier == nullptr) earlier = offers_.find(options);
   if (earlier == nullptr) return std::nullopt;
   // What was looked for beside that source will be looked for beside this one.
-  v1::FileQuery query = earlier->query;
+  v1::OfferedFiles files = earlier->files;
   const std::string& before = earlier->source_folder;
   const std::string folder = source_folder_of(program);
-  if (folder == before || folder.empty() || before.empty()) return query;
-  for (std::string& path : *query.mutable_paths()) {
+  if (folder == before || folder.empty() || before.empty()) return files;
+  for (std::string& path : *files.mutable_query()->mutable_paths()) {
     if (path.starts_with(before)) path.replace(0, before.size(), folder);
   }
-  return query;
+  return files;
 }
 
-void LikelyFiles::confirm(const v1::Program& program) {
+void LikelyFiles::remember(const v1::Program& program, const v1::OfferedFiles& files) {
+  const int count = files.query().paths_size();
+  if (count == 0) return;
+  const std::string options = options_of_sweep(program);
+  const std::string exact = options + include_lines(program);
+  const Earlier now{files, source_folder_of(program)};
+  const uint64_t bytes = files.ByteSizeLong() + exact.size();
   const std::lock_guard lock(mutex_);
-  if (Earlier* earlier = queries_.find(key_of(program))) earlier->too_few_in_a_row = 0;
-}
-
-void LikelyFiles::remember(const v1::Program& program, v1::FileQuery asked) {
-  constexpr int kPatience = 3;
-  if (asked.paths().empty()) return;
-  const std::lock_guard lock(mutex_);
-  // A stray program with far more headers must not slow all the others.
-  Earlier* earlier = queries_.find(key_of(program));
-  if (earlier != nullptr && asked.paths_size() > earlier->query.paths_size() * 5 / 4 + 8 &&
-      ++earlier->too_few_in_a_row < kPatience) {
-    return;
-  }
-  const uint64_t bytes = asked.ByteSizeLong();
-  queries_.put(key_of(program), {std::move(asked), source_folder_of(program)}, bytes);
+  offers_.put(exact, now, bytes);
+  const Earlier* fewest = offers_.find(options);
+  if (fewest == nullptr || count <= fewest->files.query().paths_size())
+    offers_.put(options, now, bytes);
 }
 
 }  // namespace kiln

@@ -1,5 +1,5 @@
-// The paths that the daemon asked about for an earlier hit with the same options. Kernels of one
-// project share their headers, so the next can offer them with its request. Thread-safe.
+// What the daemon was told about files for earlier hits. Kernels of one project share their
+// headers, so the next can offer the same with its request. Thread-safe.
 #pragma once
 
 #include <mutex>
@@ -12,21 +12,19 @@ namespace kiln {
 
 class LikelyFiles {
  public:
-  std::optional<v1::FileQuery> find(const v1::Program& program);
-  // What `find` gave was enough for a hit.
-  void confirm(const v1::Program& program);
-  // After a hit for which the daemon had to ask.
-  void remember(const v1::Program& program, v1::FileQuery asked);
+  // Those of a program with the same options and #include lines, or else the fewest of any with
+  // the same options. The files may have changed since.
+  std::optional<v1::OfferedFiles> find(const v1::Program& program);
+  void remember(const v1::Program& program, const v1::OfferedFiles& files);
 
  private:
   struct Earlier {
-    v1::FileQuery query;
+    v1::OfferedFiles files;
     std::string source_folder;
-    int too_few_in_a_row = 0;
   };
 
   std::mutex mutex_;
-  Lru<Earlier> queries_{uint64_t{4} << 20U};
+  Lru<Earlier> offers_{uint64_t{8} << 20U};
 };
 
 }  // namespace kiln

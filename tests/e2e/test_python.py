@@ -67,7 +67,7 @@ def test_files_offered_with_a_request_give_no_stale_hit(client, daemon):
     assert origin_and_method() == ("COMPILED", "WithFiles")
 
 
-def test_the_offer_follows_programs_to_more_headers_but_not_a_stray_one(client, daemon):
+def test_each_list_of_includes_has_its_own_offer(client, daemon):
     for number in range(40):
         write(f"more/{number}.h", "")
 
@@ -76,9 +76,9 @@ def test_the_offer_follows_programs_to_more_headers_but_not_a_stray_one(client, 
         client.compile(kiln.Program(source, include_dirs=["more"]), "sm_80")
         return daemon.log().split("method=")[-1].split()[0]
 
-    assert [method(headers) for headers in (2, 40, 2)] == ["WithFiles"] * 3
-    assert [method(headers) for headers in (40, 2) * 3] == ["WithFiles", "Compile"] * 3
-    assert [method(40) for _ in range(4)] == ["WithFiles"] * 3 + ["Compile"]
+    # Compiled, and then hits from which the client learns.
+    assert [method(headers) for headers in (1, 2, 40, 2, 40)] == ["WithFiles"] * 5
+    assert [method(headers) for headers in (2, 40, 1)] == ["Compile"] * 3
 
 
 def test_errors_carry_their_fields_and_can_be_pickled(client):
