@@ -140,6 +140,20 @@ def test_a_source_with_no_includes_has_one_too(pair):
     pair.compile("", body, "-DTILE=3", *flags)
 
 
+def test_one_worker_tells_its_pchs_apart(start):
+    daemon = start("--workers", 1)
+    sources = [f"#define VALUE {value}\n{HEAVY}" for value in (1, 2)]
+    for built, source in enumerate(sources, 1):
+        for number in range(2):
+            daemon.compile(f"{source}// {number}")
+        wait_until(lambda built=built: daemon.stats().pch_builds == built)
+    for number, which in enumerate((0, 0, 1, 1, 0, 1, 1, 0)):
+        body = f"__constant__ int value = VALUE * 100 + {number};"
+        constants = daemon.compile(sources[which] + body).artifact.constants
+        assert constants["value"] == (which + 1) * 100 + number
+    assert daemon.stats().pch_uses == 8
+
+
 def test_the_clock_goes_on_after_a_pch_is_built(pair):
     pair.learn("")
     write("k.cu", "__constant__ int value = __TIME__[7];")

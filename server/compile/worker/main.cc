@@ -1,5 +1,6 @@
 // kiln-worker LIBNVRTC BUILTINS: the process in which NVRTC runs. See protocol.h.
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -71,11 +72,16 @@ wire::Writer warm_up(const NvrtcLibrary& nvrtc) {
 void run_jobs(const NvrtcLibrary& nvrtc, int socket) {
   while (std::optional<wire::Reader> job = wire::Reader::receive(socket)) {
     const NvrtcCall call = read_call(*job);
-    const Fd pch = job->take_attached();
+    Fd pch = job->take_attached();
     begin_compile({socket, job->texts(), call.working_directory, pch.get()});
     wire::Writer done;
     write_output(done.number(kDone), nvrtc.compile(call));
     done.send(socket);
+    read_pch_ahead(std::move(pch));
+    // An idle worker must not keep on disk a file that the daemon has dropped.
+    pollfd next{.fd = socket, .events = POLLIN};
+    const timespec patience{.tv_sec = 1};
+    if (::ppoll(&next, 1, &patience, nullptr) <= 0) forget_pch();
   }
 }
 

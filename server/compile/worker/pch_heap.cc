@@ -28,9 +28,35 @@ char* heap = nullptr;
 size_t used = 0;
 size_t kept = kResidentBytes;
 
+// A stretch of the heap that holds a stretch of a file.
+struct Copy {
+  size_t begin = 0;
+  size_t end = 0;
+  // From a place in the heap to its place in the file.
+  off_t shift = 0;
+  dev_t device = 0;
+  ino_t inode = 0;
+
+  bool same_source(const Copy& other) const {
+    return shift == other.shift && device == other.device && inode == other.inode;
+  }
+};
+
+// What this compile has loaded, and what was read ahead for it and is still untouched.
+Copy loaded;
+Copy ahead;
+// Open, so that no other file can take its inode.
+Fd ahead_file;
+
 void* map(void* address, size_t size, int protection, int flags, int file, off_t offset) {
   const long result = ::syscall(SYS_mmap, address, size, protection, flags, file, offset);
   return reinterpret_cast<void*>(result);  // NOLINT(performance-no-int-to-ptr)
+}
+
+bool read_into_heap(const Copy& copy, int file) {
+  const size_t size = copy.end - copy.begin;
+  return ::pread(file, heap + copy.begin, size, static_cast<off_t>(copy.begin) + copy.shift) ==
+         static_cast<ssize_t>(size);
 }
 
 // Stands for a private mapping of a precompiled header or of /dev/zero, if it can.
@@ -40,12 +66,20 @@ bool fill_block(void* address, size_t size, int file, off_t offset) {
   const size_t stale = std::clamp(used, start, start + size) - start;
   used = std::max(used, start + size);
   struct stat status {};
-  if (::fstat(file, &status) == 0 && S_ISCHR(status.st_mode)) {
+  const bool known = ::fstat(file, &status) == 0;
+  const Copy block{start, start + size, offset - static_cast<off_t>(start), status.st_dev,
+                   status.st_ino};
+  const bool is_there =
+      block.same_source(ahead) && block.begin >= ahead.begin && block.end <= ahead.end;
+  if (block.begin < ahead.end) ahead.begin = std::max(ahead.begin, block.end);
+
+  if (known && S_ISCHR(status.st_mode)) {
     std::memset(address, 0, stale);
     return true;
   }
-  if (start + size <= kResidentBytes &&
-      ::pread(file, address, size, offset) == static_cast<ssize_t>(size)) {
+  if (known && block.end <= kResidentBytes && (is_there || read_into_heap(block, file))) {
+    if (loaded.end == 0) loaded = block;
+    if (block.same_source(loaded) && block.begin == loaded.end) loaded.end = block.end;
     return true;
   }
   kept = std::min(kept, start);
@@ -60,6 +94,7 @@ bool release_heap() {
     return false;
   ::madvise(rest, kHeapBytes - kept, MADV_HUGEPAGE);
   used = std::min(used, kept);
+  ahead = {};
   kept = kResidentBytes;
   return true;
 }
@@ -83,6 +118,21 @@ void* map_or_fill(void* address, size_t size, int protection, int flags, int fil
 bool set_up_pch_heap(const NvrtcLibrary& nvrtc) {
   return nvrtc.symbol("nvrtcSetPCHHeapSize") != nullptr &&
          nvrtc.invoke("nvrtcSetPCHHeapSize", kHeapBytes) == kNvrtcSuccess;
+}
+
+void read_pch_ahead(Fd file) {
+  forget_pch();
+  const Copy last = std::exchange(loaded, {});
+  if (!file || last.end == 0) return;
+  used = std::max(used, last.end);
+  if (!read_into_heap(last, file.get())) return;
+  ahead = last;
+  ahead_file = std::move(file);
+}
+
+void forget_pch() {
+  ahead = {};
+  ahead_file.close();
 }
 
 KILN_DEFINE_LIBC(mmap, void*,

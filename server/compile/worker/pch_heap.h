@@ -5,6 +5,7 @@
 // saves a fifth of a small compile.
 #pragma once
 
+#include "common/base/fd.h"
 #include "common/nvrtc/library.h"
 
 namespace kiln::worker {
@@ -12,5 +13,11 @@ namespace kiln::worker {
 // A precompiled header is tied to its heap's address, so call this before any fork. Returns false
 // for an NVRTC that has no precompiled headers.
 bool set_up_pch_heap(const NvrtcLibrary& nvrtc);
+
+// After each compile, with its precompiled header if it had one. The next compile is likely to have
+// the same, and then finds it in the heap already.
+void read_pch_ahead(Fd file);
+// Lets go of that file.
+void forget_pch();
 
 }  // namespace kiln::worker
