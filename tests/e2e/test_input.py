@@ -218,6 +218,7 @@ def test_a_header_on_disk_that_reads_the_clock_is_never_cached(daemon):
 def test_two_toolchains_are_keyed_apart_and_bring_their_own_headers(start, daemon, cuda12):
     both = start("--nvrtc", daemon.json("targets")["toolchains"][0]["library"], "--nvrtc", cuda12)
     text = "#include <cuda/std/version>\n#include <cstdint>\n#include <cmath>\n"
+    text += "#include <cuda_fp16.h>\n"
     text += "__constant__ int value = __CUDACC_VER_MAJOR__ * 10 + CCCL_MAJOR_VERSION;"
     assert [value_of(both.compile(text, toolchain=name)) for name in ("", "12", "13", "12.9")] == [
         133,
