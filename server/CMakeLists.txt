@@ -3,9 +3,9 @@ kiln_library(kiln_support SOURCES support/log.cc support/resources.cc LINKS kiln
 kiln_library(kiln_compile
   SOURCES
     compile/compiler.cc compile/diagnostics.cc compile/failure.cc compile/file_view.cc
-    compile/known_files.cc compile/likely_reads.cc compile/normalise.cc compile/path_map.cc compile/pch_build.cc
-    compile/pch_cache.cc compile/pch_recipe.cc compile/plan.cc compile/reading.cc
-    compile/scheduler.cc compile/source_scan.cc compile/stand_ins.cc
+    compile/known_files.cc compile/likely_reads.cc compile/normalise.cc compile/path_map.cc
+    compile/pch_build.cc compile/pch_cache.cc compile/pch_recipe.cc compile/plan.cc
+    compile/reading.cc compile/scheduler.cc compile/source_scan.cc compile/stand_ins.cc
     compile/toolchain_info.cc compile/toolchains.cc compile/worker_pool.cc compile/zygote.cc
   LINKS kiln_support)
 

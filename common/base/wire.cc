@@ -143,12 +143,14 @@ std::string_view Reader::take(uint64_t size) {
   return std::string_view(buffer_).substr(position_ - size, size);
 }
 
+bool is_readable(int socket, std::chrono::milliseconds patience) {
+  pollfd watched{.fd = socket, .events = POLLIN};
+  const timespec timeout{patience.count() / 1000, patience.count() % 1000 * 1000000};
+  return ::ppoll(&watched, 1, &timeout, nullptr) > 0;
+}
+
 bool comes_within(int socket, std::chrono::microseconds patience) {
-  return happens_within(patience, [&] {
-    pollfd watched{.fd = socket, .events = POLLIN};
-    const timespec at_once{};
-    return ::ppoll(&watched, 1, &at_once, nullptr) > 0;
-  });
+  return happens_within(patience, [&] { return is_readable(socket); });
 }
 
 std::pair<Fd, Fd> socket_pair() {

@@ -56,7 +56,9 @@ class Reader {
   Fd attached_;
 };
 
-// Whether a message or a connection is there in time. It does not sleep: see soon.h.
+// Whether a message, a connection or the peer's end is there in time.
+bool is_readable(int socket, std::chrono::milliseconds patience = {});
+// As is_readable, but it does not sleep: see soon.h.
 bool comes_within(int socket, std::chrono::microseconds patience);
 
 std::pair<Fd, Fd> socket_pair();

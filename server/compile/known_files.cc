@@ -11,6 +11,10 @@ namespace {
   throw ServiceError(StatusCode::kInvalidArgument, "a FileAnswer " + problem);
 }
 
+void check_complete(const v1::FileAnswer& answer, const v1::FileQuery& query) {
+  if (answer.files_size() != query.paths_size()) bad_answer("must have one state for each path");
+}
+
 FileFacts facts_from(const v1::FileState& state) {
   if (state.kind() != v1::FileState::PRESENT) return {state.kind()};
   if (state.sha256().size() != kDigestBytes) bad_answer("has a digest that is not 32 bytes");
@@ -26,8 +30,9 @@ std::vector<FileFacts> facts_offered(const v1::OfferedFiles& offered,
   int next = 0;
   for (size_t i = 0; i < paths.size(); ++i) {
     if (next >= listed.size() || listed[next] != paths[i]) {
-      for (int at = positions.empty() ? 0 : listed.size(); at < listed.size(); ++at)
-        positions.emplace(listed[at], at);
+      if (positions.empty()) {
+        for (int at = 0; at < listed.size(); ++at) positions.emplace(listed[at], at);
+      }
       const auto found = positions.find(paths[i]);
       if (found == positions.end()) continue;
       next = found->second;
@@ -60,13 +65,12 @@ std::shared_ptr<const Blob> BlobStore::put(const std::string& digest, std::strin
 
 v1::FileAnswer KnownFiles::ask(const v1::FileQuery& query) {
   v1::FileAnswer answer = source_->answer(query);
-  if (answer.files_size() != query.paths_size()) bad_answer("must have one state for each path");
+  check_complete(answer, query);
   return answer;
 }
 
 void KnownFiles::know_only(const v1::OfferedFiles& offered) {
-  if (offered.answer().files_size() != offered.query().paths_size())
-    bad_answer("must have one state for each path");
+  check_complete(offered.answer(), offered.query());
   offered_ = &offered;
 }
 

@@ -1,6 +1,5 @@
 #include "server/compile/worker_pool.h"
 
-#include <poll.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -59,12 +58,8 @@ class WorkerPool::Worker {
     write_call(request, job.call);
     request.texts(unasked_paths(job)).send(socket_.get(), job.pch);
     const Clock::time_point start = Clock::now();
-    bool answered = false;
     for (Clock::time_point checked = start;;) {
-      // Look-ups come in bursts.
-      const bool ready =
-          (std::exchange(answered, false) && wire::comes_within(socket_.get(), kBurst)) ||
-          has_message(static_cast<int>(Demand::kPoll.count()));
+      const bool ready = wire::is_readable(socket_.get(), Demand::kPoll);
       if (!ready || Clock::now() - checked >= Demand::kPoll) {
         checked = Clock::now();
         job.demand.throw_if_abandoned();
@@ -82,12 +77,13 @@ class WorkerPool::Worker {
           .number(file.inode)
           .number(static_cast<uint64_t>(file.modified));
       answer.text(file.text ? std::string_view(*file.text) : "").send(socket_.get());
-      answered = true;
+      // Look-ups come in bursts.
+      wire::comes_within(socket_.get(), kBurst);
     }
   }
 
   // An idle worker says nothing, so anything to read is its end.
-  bool died_idle() const { return has_message(0); }
+  bool died_idle() const { return wire::is_readable(socket_.get()); }
   bool worn_out() const { return jobs_ >= kJobsPerWorker || private_memory() > kMostIdleMemory; }
 
   // Returns the wait status.
@@ -101,11 +97,6 @@ class WorkerPool::Worker {
   }
 
  private:
-  bool has_message(int wait_milliseconds) const {
-    pollfd watched{.fd = socket_.get(), .events = POLLIN};
-    return ::poll(&watched, 1, wait_milliseconds) > 0;
-  }
-
   // Leaves out mapped files: NVRTC itself and a precompiled header are shared.
   uint64_t private_memory() const {
     try {

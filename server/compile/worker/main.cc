@@ -1,6 +1,5 @@
 // kiln-worker LIBNVRTC BUILTINS: the process in which NVRTC runs. See protocol.h.
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -79,9 +78,7 @@ void run_jobs(const NvrtcLibrary& nvrtc, int socket) {
     done.send(socket);
     read_pch_ahead(std::move(pch));
     // An idle worker must not keep on disk a file that the daemon has dropped.
-    pollfd next{.fd = socket, .events = POLLIN};
-    const timespec patience{.tv_sec = 1};
-    if (::ppoll(&next, 1, &patience, nullptr) <= 0) forget_pch();
+    if (!wire::is_readable(socket, std::chrono::seconds(1))) forget_pch();
   }
 }
 
