@@ -97,7 +97,7 @@ need_venv() {
   export PATH=$PWD/$BUILD/venv/bin:$PATH
 }
 
-# wheels FOLDER REQUIREMENT...: unpacks them there, for their files.
+# wheels FOLDER PIP_ARGUMENT...: unpacks them there, for their files.
 wheels() {
   local folder=$BUILD/deps/$1
   shift
@@ -105,8 +105,32 @@ wheels() {
   say "Fetching $*"
   need_venv
   rm -rf "$folder"
-  pip install -q --disable-pip-version-check --no-deps --target "$folder" "$@"
+  pip install -q --disable-pip-version-check --target "$folder" "$@"
   echo "$*" >"$folder/.installed"
+}
+
+# cuda_release 12.4|13.0|newest: NVRTC and its headers, into build/deps/cuda-RELEASE. NVIDIA's
+# cuda-toolkit package says which wheels go together.
+cuda_release() {
+  local version="==$1.*" crt=crt
+  case $1 in
+    12.*) crt=nvcc ;;
+    # The build that tests/data/format-1 was made with.
+    13.0) version='==13.0.2' ;;
+    newest)
+      version=''
+      # So that it is looked up again each day.
+      find "$BUILD/deps/cuda-newest/.installed" -mtime +0 -delete 2>/dev/null || true
+      ;;
+  esac
+  wheels "cuda-$1" "cuda-toolkit[nvrtc,cudart,cccl,$crt]$version"
+}
+
+# Each minor release from 12.0 on that has a wheel.
+all_cuda_releases() {
+  need_venv
+  pip index versions cuda-toolkit 2>/dev/null | sed -n 's/^Available versions: //p' | tr -d , |
+    tr ' ' '\n' | cut -d. -f1,2 | sort -uV | sed -n '/^12\.0$/,$p'
 }
 
 # The programs in build/bin look for NVIDIA's wheels in build/nvidia.
@@ -117,8 +141,8 @@ need_nvrtc() {
       return
     fi
   done
-  wheels cuda13 nvidia-cuda-{nvrtc,runtime,cccl,crt}'==13.0.*'
-  ln -sfn deps/cuda13/nvidia "$BUILD/nvidia"
+  cuda_release newest
+  ln -sfn deps/cuda-newest/nvidia "$BUILD/nvidia"
 }
 
 need_python_tools() {
@@ -131,8 +155,10 @@ need_python_tools() {
 
 need_test_material() {
   need_python_tools
-  wheels cuda12 nvidia-cuda-{nvrtc,runtime,cccl,nvcc}-cu12'==12.9.*'
-  wheels cutlass nvidia-cutlass==4.2.0.0
-  export KILN_TEST_CUDA12=$PWD/$BUILD/deps/cuda12
+  local release
+  for release in 12.9 13.0 newest; do cuda_release "$release"; done
+  wheels cutlass --no-deps nvidia-cutlass==4.2.0.0
+  export KILN_TEST_RELEASES=$PWD/$BUILD/deps
+  export KILN_TEST_CUDA12=$KILN_TEST_RELEASES/cuda-12.9
   export KILN_TEST_CUTLASS=$PWD/$BUILD/deps/cutlass/cutlass_library/source/include
 }

@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Daemon, cli
+from harness import BUILD, RELEASE, Daemon, cli
+from redis_server import Redis
 
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 os.environ["GRPC_VERBOSITY"] = "NONE"
@@ -12,6 +13,13 @@ os.environ["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 for name in list(os.environ):
     if name.startswith("KILN_") and not name.startswith("KILN_TEST_"):
         del os.environ[name]
+# Kiln looks for NVIDIA's wheels here first. With none, as on a GPU machine, the toolkit serves.
+if RELEASE.folder.is_dir():
+    os.environ["PYTHONPATH"] = str(RELEASE.folder)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "compat: depends on NVRTC, so it runs on every release")
 
 
 @pytest.fixture(autouse=True)
@@ -72,3 +80,16 @@ def fake_gpus(monkeypatch, folder):
     monkeypatch.setenv("FAKE_CUDA_GPUS", "90:114,86:72")
     monkeypatch.setenv("FAKE_CUDA_LOG", str(log))
     return lambda: log.read_text().splitlines() if log.exists() else []
+
+
+@pytest.fixture
+def start_redis():
+    started = []
+    yield lambda *flags: started.append(Redis(*flags)) or started[-1]
+    for each in started:
+        each.process.kill()
+
+
+@pytest.fixture
+def redis(start_redis):
+    return start_redis()

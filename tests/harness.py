@@ -12,6 +12,7 @@ import tempfile
 import time
 import types
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,32 @@ DATA = ROOT / "tests/data"
 # In the sanitizers' build: what a plain program must preload to load one of Kiln's libraries.
 SANITIZER = os.environ.get("KILN_TEST_PRELOAD", "")
 GUEST_ENV = {"LD_PRELOAD": SANITIZER, "ASAN_OPTIONS": "detect_leaks=0"} if SANITIZER else {}
+
+
+@dataclass(frozen=True)
+class Release:
+    """NVIDIA's wheels of one CUDA release, as ./dev unpacks them: "12.9", "13.0" or "newest"."""
+
+    name: str
+
+    @property
+    def folder(self):
+        return Path(os.environ.get("KILN_TEST_RELEASES", BUILD / "deps")) / f"cuda-{self.name}"
+
+    @property
+    def library(self):
+        (library,) = self.folder.glob("nvidia/*/lib/libnvrtc.so.1?")
+        return library
+
+    @property
+    def version(self):
+        """Such as (13, 0)."""
+        (builtins,) = self.library.parent.glob("libnvrtc-builtins.so.*")
+        return tuple(int(number) for number in builtins.name.split(".")[2:4])
+
+
+# The default toolchain of this run.
+RELEASE = Release(os.environ.get("KILN_TEST_RELEASE", "13.0"))
 
 EMPTY_KERNEL = 'extern "C" __global__ void k() {}\n'
 # Each macro doubles the one before, so the preprocessor works for ever in little memory.
@@ -107,6 +134,13 @@ def hiding(folder):
         if (probe.returncode, probe.stdout) == (0, ""):
             return prefix
     pytest.skip("mount namespaces are not allowed here")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except OSError:
+        return False
 
 
 def children_of(pid):

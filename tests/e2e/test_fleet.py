@@ -1,8 +1,6 @@
 """Replicas that share Redis or a folder."""
 
 import signal
-import socket
-import subprocess
 import threading
 from pathlib import Path
 
@@ -21,41 +19,6 @@ from harness import (
     wait_until,
     write,
 )
-
-
-class Redis:
-    def __init__(self, *flags):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        self.flags = [flag.replace("PORT", str(self.port)) for flag in flags]
-        self.url = f"redis://127.0.0.1:{self.port}"
-        self.start()
-
-    def start(self):
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self.process = subprocess.Popen([*command, *self.flags], stdout=subprocess.PIPE, text=True)
-        assert any("Ready to accept" in line for line in self.process.stdout)
-
-    def call(self, *words):
-        return run("redis-cli", "-p", self.port, *words).stdout.split()
-
-    def kill(self):
-        self.process.kill()
-        self.process.communicate()
-
-
-@pytest.fixture
-def start_redis():
-    started = []
-    yield lambda *flags: started.append(Redis(*flags)) or started[-1]
-    for each in started:
-        each.process.kill()
-
-
-@pytest.fixture
-def redis(start_redis):
-    return start_redis()
 
 
 def test_3_daemons_and_48_callers_cause_one_compile(start, redis):
