@@ -1,12 +1,58 @@
-"""What release 1.0 stored must open in every later one."""
+"""What release 1.0 stored must open in every later one, and its proto must go on working."""
 
+import json
 import shutil
 
 import pytest
-from harness import DATA, proto
+from google.protobuf import descriptor_pb2
+from harness import DATA, Release, code_of, origin_of, proto, value_of, write
 
 SAMPLES = DATA / "format-1"
 (ENTRY,) = (SAMPLES / "shared").glob("v1/*/*")
+# What release 1.0 stored for the requests of `ask`, with NVRTC 13.0.88 and 13.5.79.
+STORED = SAMPLES / "requests"
+USE = "__constant__ int value = VALUE;\n"
+HEADERS = [{"name": "m.h", "text": "#define VALUE 3"}]
+
+
+def ask(daemon):
+    """The origin of each answer."""
+    line_info = {"options": ["-arch=sm_80", "-lineinfo", "-DVALUE=4"], "working_directory": "/src"}
+    results = [
+        daemon.compile(USE, program={"options": ["-DVALUE=1", "-O3"]}),
+        daemon.compile(USE, program={"options": ["-arch=sm_80", "-DVALUE=2"]}, strict=True),
+        daemon.compile('#include "m.h"\n' + USE, program={"headers": HEADERS}),
+        daemon.compile(USE, program=line_info, strict=True),
+    ]
+    assert [value_of(result) for result in results] == [1, 2, 3, 4]
+    failed = daemon.compile("oops")
+    assert code_of(failed) == "COMPILE_FAILED"
+    write("inc/a.h", "#define VALUE 5")
+    on_disk = daemon.result(write("k.cu", '#include "a.h"\n' + USE), "-Iinc")
+    assert on_disk["artifact"]["constants"]["value"] == "5"
+    return {*map(origin_of, [*results, failed]), on_disk["origin"]}
+
+
+@pytest.fixture(params=["database", "export", "folder", "redis"])
+def stored(request, folder):
+    """The flags that give a daemon release 1.0's entries, and the origin of a hit there."""
+    shutil.copytree(STORED, "stored", copy_function=shutil.copy)
+    if request.param == "redis":
+        redis = request.getfixturevalue("redis")
+        for key, entries in json.loads((STORED / "redis.json").read_text()).items():
+            for name, value in entries.items():
+                redis.set_field(key, name, bytes.fromhex(value))
+        return ("--remote-cache", redis.url), "REMOTE"
+    return {
+        "database": (("--cache", "stored/cache.db"), "DISK"),
+        "export": (("--read-only-cache", "stored/export.kiln"), "DISK"),
+        "folder": (("--remote-cache", f"file://{folder}/stored/shared"), "REMOTE"),
+    }[request.param]
+
+
+def test_real_requests_hit_what_release_1_stored(start, stored):
+    flags, origin = stored
+    assert ask(start(*flags, "--nvrtc", Release("13.0").library)) == {origin}
 
 
 @pytest.mark.parametrize("flag", ["--cache", "--read-only-cache", "--remote-cache"])
@@ -21,6 +67,38 @@ def test_an_export_imports(start):
     assert start().json("cache", "import", SAMPLES / "export.kiln")["entries"] == "1"
 
 
-def test_a_recording_warms_or_names_the_build_that_it_needs(start):
-    warmed = start().json("warm", SAMPLES / "recording", status=None)
-    assert warmed.get("compiled") == 1 or warmed["error"]["code"] == "UNKNOWN_TOOLCHAIN"
+def test_a_recording_warms(start):
+    daemon = start("--nvrtc", Release("13.0").library)
+    assert daemon.json("warm", SAMPLES / "recording")["compiled"] == 1
+
+
+def contract_of(files):
+    """One line for each field, enum value and method, with all that a caller relies on."""
+
+    def lines_in(scope, messages, enums):
+        for enum in enums:
+            yield from ((scope, enum.name, value.name, value.number) for value in enum.value)
+        for message in messages:
+            name = f"{scope}.{message.name}"
+            yield (name,)
+            for each in message.field:
+                oneof = each.HasField("oneof_index") and message.oneof_decl[each.oneof_index].name
+                yield name, each.name, each.number, each.type, each.type_name, each.label, oneof
+            yield from lines_in(name, message.nested_type, message.enum_type)
+
+    for file in files:
+        yield from lines_in(f"{file.name}:{file.package}", file.message_type, file.enum_type)
+        for service in file.service:
+            for call in service.method:
+                streams = call.client_streaming, call.server_streaming
+                yield service.name, call.name, call.input_type, call.output_type, streams
+
+
+def test_the_proto_has_all_that_the_released_one_had():
+    released = descriptor_pb2.FileDescriptorSet.FromString((SAMPLES / "proto.desc").read_bytes())
+    files = (proto().Artifact, proto().Program)
+    current = [message.DESCRIPTOR.file for message in files] + [proto().DESCRIPTOR]
+    parse = descriptor_pb2.FileDescriptorProto.FromString
+    promised = set(contract_of(released.file))
+    assert len(promised) > 300
+    assert promised <= set(contract_of(parse(file.serialized_pb) for file in current))

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "common/base/digest.h"
 #include "tests/unit/support.h"
 
 namespace kiln {
@@ -28,6 +29,36 @@ struct Inputs {
 };
 
 using Change = std::function<void(Inputs&)>;
+
+// As release 1.0 made them. If one changes, every cache that users have goes cold.
+TEST(Key, IsWhatRelease1Made) {
+  const auto key_after = [](const Change& change) {
+    Inputs inputs;
+    change(inputs);
+    return to_hex(inputs.key());
+  };
+  const auto with = [](bool strict, const std::vector<std::string>& options) {
+    return [=](Inputs& inputs) {
+      inputs.strict = strict;
+      inputs.program.clear_headers();
+      for (const std::string& option : options) inputs.program.add_options(option);
+    };
+  };
+  EXPECT_EQ(key_after(with(true, {"-arch=sm_90", "-DB", "-DA=1"})),
+            "ec043ad2c2fba9921770d1a8024631472d55287ba076be692bc69d7842015390");
+  EXPECT_EQ(key_after(with(false, {"-DB", "-DA=1", "-O3", "-Werror=all-warnings", "-Wconversion",
+                                   "-Wreorder", "--use-fast-math", "-Xptxas", "-v"})),
+            "beca541b68da86f75a1e18e551d12a4a23fbf33318d8eb4f404813e44a95c62f");
+  EXPECT_EQ(key_after(with(false, {"-lineinfo"})),
+            "cc0e0fb73f0905e524da29468fc233accf8700c682fe6071d1bac63688b563fd");
+  EXPECT_EQ(key_after(with(true, {"-arch=sm_90", "-lineinfo"})),
+            "dad619b0a85b3e3f84ae305d0b01fcd325056f0880ebd26d40370ca55e278080");
+  EXPECT_EQ(key_after([](Inputs& inputs) {
+              inputs.add_header("d/a.h", "other");
+              inputs.program.add_name_expressions("k<1>");
+            }),
+            "44cf4cddf2a7fceb89aa25818f658338f87bf583140fbb1caa7a1c25bae1c496");
+}
 
 bool changes_key(
     const Change& change, const Change& setting = [](Inputs&) {}) {
