@@ -214,7 +214,8 @@ def test_a_compile_goes_on_for_a_waiter_when_its_first_caller_leaves(start):
     blocker.cancel()
     wait_until(lambda: daemon.stats().queued == 0)
     first.cancel()
-    assert value_of(second.result(60).results[0]) == 1
+    result = second.result(60).results[0]
+    assert (value_of(result), origin_of(result)) == (1, "JOINED")
     assert daemon.stats().compiles == 1
 
 

@@ -15,14 +15,17 @@ import kiln
 import pytest
 from harness import (
     BUILD,
+    ENDLESS,
     Daemon,
     children_of,
     cli,
     cli_json,
     code_of,
     in_parallel,
+    is_running,
     numbered,
     origin_of,
+    request,
     run,
     slow,
     value_of,
@@ -187,9 +190,13 @@ def test_sigterm_drains_and_a_dead_daemon_leaves_no_worker(start):
 
     assert in_parallel(2, act) == [1, 0]
     daemon.start()
-    (zygote,) = children_of(daemon.process.pid)
+    endless = daemon.stub.Compile.future(request(ENDLESS))
+    wait_until(lambda: daemon.stats().running == 1)
+    family = [*children_of(daemon.process.pid), *daemon.workers()]
+    assert len(family) >= 2
     daemon.kill()
-    wait_until(lambda: not children_of(zygote))
+    wait_until(lambda: not any(map(is_running, family)))
+    endless.cancel()
 
 
 def test_the_workers_parent_is_replaced_when_it_dies(start):

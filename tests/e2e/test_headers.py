@@ -6,6 +6,7 @@ import os
 import queue
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import grpc
@@ -26,6 +27,7 @@ from harness import (
     write,
 )
 
+pytestmark = pytest.mark.compat
 pb = proto()
 USE = "__constant__ int value = VALUE;\n"
 _unique = itertools.count()
@@ -44,7 +46,10 @@ def seen(daemon, *flags, file="k.cu"):
 def test_an_edit_misses_even_with_size_and_mtime_kept(daemon):
     source('#include "a.h"')
     header = write("a.h", "#define VALUE 1")
+    # Only a file that has settled has its digest remembered.
+    wait_until(lambda: time.time() - header.stat().st_ctime > 3.1)
     assert [seen(daemon), seen(daemon)] == [(1, False), (1, True)]
+    assert Path(os.environ["KILN_RUNTIME_DIR"], "digests-1").exists()
     before = header.stat()
     with header.open("r+") as file:
         file.write("#define VALUE 2")
