@@ -11,6 +11,7 @@ using enum OptionRole;
 using enum OptionSpec::Value;
 
 constexpr std::string_view kPchAdvice = "leave it out: Kiln manages precompiled headers itself";
+constexpr std::string_view kTileAdvice = "call NVRTC directly: Kiln does not make Tile IR";
 constexpr std::string_view kFileAdvice = "leave it out: a compile may not read or write files";
 
 constexpr OptionSpec kOptions[] = {
@@ -61,6 +62,14 @@ constexpr OptionSpec kOptions[] = {
     {"--split-compile|-split-compile", kRequired},
     {"--fdevice-syntax-only|-fdevice-syntax-only"},
     {"--minimal|-minimal"},
+    {"--version-ident|-dQ", kOptional, kPlain, "true"},
+    {"--ffinite-math-only|-ffinite-math-only"},
+    {"--fno-signed-zeros|-fno-signed-zeros"},
+    {"--fmax-errors|-fmax-errors", kRequired},
+    {"--utf-8|-utf-8"},
+    {"--Wreorder|-Wreorder", kNone, kPlain, "", 13010},
+    {"--Wconversion|-Wconversion", kNone, kPlain, "", 13040},
+    {"--warning-as-error|-Werror|--Werror", kRequired, kWarningsAsErrors, "", 13010},
 
     {"--system-include|-isystem|-idirafter", kRequired, kSystemInclude},
     {"--generate-code|-gencode|--gpu-code|-code", kRequired, kGenerateCode},
@@ -76,12 +85,12 @@ constexpr OptionSpec kOptions[] = {
      "-forward-unknown-opts|--allow-unsupported-compiler|-allow-unsupported-compiler|"
      "--no-exceptions|-noeh|--no-compress|-no-compress|--use-local-env|--profile|-pg|-MD|-MMD|-MP|"
      "--generate-dependencies-with-compile|--Wno-deprecated-gpu-targets|"
-     "--Wno-deprecated-declarations|--Wreorder|--Wext-lambda-captures-this",
+     "--Wno-deprecated-declarations|--Wext-lambda-captures-this",
      kNone, kDropped},
     {"--compiler-options|-Xcompiler|--compiler-bindir|-ccbin|--linker-options|-Xlinker|"
      "--nvlink-options|-Xnvlink|--archive-options|-Xarchive|-Xfatbin|--library-path|-L|--library|"
      "-l|--machine|-m|--x|-x|--threads|-t|--default-stream|-default-stream|--cudart|-cudart|"
-     "--cudadevrt|-cudadevrt|--keep-dir|-keep-dir|--Werror|-Werror|-W|--compress-mode|"
+     "--cudadevrt|-cudadevrt|--keep-dir|-keep-dir|-W|--compress-mode|"
      "-compress-mode|-MF|-MT|--dependency-output|-march|-mtune|-fvisibility|"
      "--static-global-template-stub|-static-global-template-stub|--device-entity-has-hidden-"
      "visibility|-device-entity-has-hidden-visibility|--ftemplate-backtrace-limit|"
@@ -94,10 +103,19 @@ constexpr OptionSpec kOptions[] = {
     {"--preprocess|-E|-M|-MM|-H", kNone, kRefused, "`kiln explain` lists the headers read"},
     {"-Xcicc", kRequired, kRefused, "leave it out: NVRTC passes no options to its optimiser"},
     {"--options-file|-optf", kRequired, kRefused, "pass the options themselves"},
-    {"--pch|-pch", kNone, kRefused, kPchAdvice},
-    {"--create-pch|-create-pch|--use-pch|-use-pch|--pch-dir|-pch-dir|--pch-verbose|-pch-verbose|"
-     "--pch-messages|-pch-messages|--instantiate-templates-in-pch|-instantiate-templates-in-pch",
-     kRequired, kRefused, kPchAdvice},
+    {"--pch|-pch", kNone, kAutomaticPch, kPchAdvice},
+    {"--pch-dir|-pch-dir", kRequired, kAutomaticPch, kPchAdvice},
+    {"--pch-verbose|-pch-verbose", kRequired, kAutomaticPch, kPchAdvice},
+    {"--pch-messages|-pch-messages", kRequired, kAutomaticPch, kPchAdvice},
+    {"--instantiate-templates-in-pch|-instantiate-templates-in-pch", kRequired, kAutomaticPch,
+     kPchAdvice},
+    {"--create-pch|-create-pch|--use-pch|-use-pch", kRequired, kRefused, kPchAdvice},
+    {"--enable-tile|-enable-tile|--tile-only|-tile-only|--simt-only|-simt-only|--default-tile|"
+     "-default-tile|--diagnose-implicit-tile-var|-diagnose-implicit-tile-var",
+     kNone, kRefused, kTileAdvice},
+    {"--tile-preview|-tile-preview", kRequired, kRefused, kTileAdvice},
+    {"--use-bundled-headers|-use-bundled-headers", kRequired, kRefused,
+     "leave it out: Kiln adds its toolchain's CUDA headers, and -I adds others"},
     {"--time|-time|--fdevice-time-trace|-fdevice-time-trace", kRequired, kRefused, kFileAdvice},
 };
 
@@ -121,7 +139,8 @@ const OptionSpec* find_spec(std::string_view name) {
 bool takes_next(const OptionSpec& spec, std::string_view next) {
   if (spec.value == kNone) return false;
   // nvcc's -Werror has a value, and a host compiler's has none.
-  if (spec.role == kDropped && next.starts_with('-')) return false;
+  if ((spec.role == kDropped || spec.role == kWarningsAsErrors) && next.starts_with('-'))
+    return false;
   return spec.value == kRequired || (!next.empty() && !next.starts_with('-'));
 }
 

@@ -2,6 +2,7 @@
 // in it never reaches NVRTC.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,11 +21,14 @@ enum class OptionRole {
   // Makes NVRTC write file paths into its output.
   kEmbedsPaths,
   kLto,
+  kWarningsAsErrors,
   // From here on, nothing is NVRTC's or allowed through to it.
   kSystemInclude,
   kGenerateCode,
   kOptimisation,
   kFrontEnd,
+  // Sets up NVRTC's own automatic precompiled headers, which Kiln's take the place of.
+  kAutomaticPch,
   // Means nothing to a device-only compile.
   kDropped,
   kRefused,
@@ -39,6 +43,9 @@ struct OptionSpec {
   OptionRole role = OptionRole::kPlain;
   // What to do instead of a refused option, or the value that a bare optional one stands for.
   std::string_view note = {};
+  // For an option that nvcc has always had: the NVRTC release that took it up, as 13010 for 13.1.
+  // For an earlier one it is dropped.
+  uint32_t since = 0;
 
   std::string_view name() const { return names.substr(0, names.find('|')); }
 };

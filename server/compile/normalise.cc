@@ -78,9 +78,10 @@ void check_known(const Option& option) {
     refuse_option(option, "is not an option of NVRTC that Kiln allows",
                   "check its spelling, and pass each option as an argument of its own");
   }
-  if (option.is(OptionRole::kRefused))
+  if (option.is(OptionRole::kRefused) || option.is(OptionRole::kAutomaticPch))
     refuse_option(option, "cannot be honoured", option.spec->note);
-  const bool host_only = option.is(OptionRole::kDropped);
+  const bool host_only =
+      option.is(OptionRole::kDropped) || option.is(OptionRole::kWarningsAsErrors);
   if (option.spec->value == OptionSpec::kRequired && option.value.empty() && !host_only) {
     refuse_option(option, "needs a value", fmt::format("write {}=VALUE", option.spec->name()));
   }
@@ -107,12 +108,13 @@ std::string standard_name(std::string_view standard) {
 
 class Normaliser {
  public:
-  Normaliser(const Target& target, std::vector<v1::Diagnostic>& notes)
-      : target_(target), notes_(notes) {}
+  Normaliser(const Target& target, uint32_t cuda_version, std::vector<v1::Diagnostic>& notes)
+      : target_(target), cuda_version_(cuda_version), notes_(notes) {}
 
   void add(const Option& option) {
     if (trim(spelling(option)).empty()) return;
     check_known(option);
+    if (option.spec->since > cuda_version_) return drop(option, "this NVRTC does not have it");
     const std::string name(option.spec->name());
     switch (option.spec->role) {
       case OptionRole::kDefine: macros_.push_back(spelt("-D" + option.value)); break;
@@ -122,6 +124,7 @@ class Normaliser {
       case OptionRole::kArchitecture: check_architecture(option); break;
       case OptionRole::kGenerateCode: generated_.push_back(&option); break;
       case OptionRole::kFrontEnd: add_front_end(option); break;
+      case OptionRole::kWarningsAsErrors: add_warnings_as_errors(option); break;
       case OptionRole::kOptimisation: drop(option, "NVRTC always optimises device code"); break;
       case OptionRole::kDropped: drop(option, "it means nothing to NVRTC"); break;
       case OptionRole::kPtxas:
@@ -192,6 +195,21 @@ class Normaliser {
     for (const Option* option : generated_) drop(*option, "the target decides the architecture");
   }
 
+  // nvcc and host compilers know more kinds of warning than NVRTC does.
+  void add_warnings_as_errors(const Option& option) {
+    constexpr std::pair<std::string_view, uint32_t> kKinds[] = {
+        {"all-warnings", 0}, {"reorder", 0}, {"deprecated-declarations", 0}, {"conversion", 13040}};
+    const std::vector<std::string> given = forwarded_words(option.value);
+    std::vector<std::string_view> kept;
+    for (const auto& [kind, since] : kKinds) {
+      if (since <= cuda_version_ && has(given, kind)) kept.push_back(kind);
+    }
+    if (kept.empty()) return drop(option, "it means nothing to NVRTC");
+    const std::string kinds = join(kept, ",");
+    if (kept.size() < given.size()) drop(option, "of its kinds, NVRTC is given only " + kinds);
+    others_.push_back(spelt(fmt::format("{}={}", option.spec->name(), kinds)));
+  }
+
   void add_front_end(const Option& option) {
     const std::string value = replace_all(option.value, "\"", "");
     const std::vector<std::string_view> words = split(value, ' ');
@@ -210,6 +228,7 @@ class Normaliser {
   }
 
   const Target& target_;
+  const uint32_t cuda_version_;
   std::vector<v1::Diagnostic>& notes_;
   std::vector<Option> others_, macros_, folders_, system_folders_;
   std::vector<const Option*> generated_;
@@ -218,18 +237,21 @@ class Normaliser {
 }  // namespace
 
 std::vector<Option> normalise_options(const std::vector<Option>& options, const Target& target,
-                                      std::vector<v1::Diagnostic>& notes) {
-  Normaliser normaliser(target, notes);
+                                      uint32_t cuda_version, std::vector<v1::Diagnostic>& notes) {
+  Normaliser normaliser(target, cuda_version, notes);
   for (const Option& option : options) normaliser.add(option);
   return normaliser.finish();
 }
 
-void check_allowed(const std::vector<Option>& options) {
+void check_allowed(const std::vector<Option>& options, uint32_t cuda_version) {
   for (const Option& option : options) {
     check_known(option);
-    if (option.spec->role >= OptionRole::kSystemInclude) {
+    if (option.spec->role >= OptionRole::kSystemInclude || option.spec->since > cuda_version) {
       refuse_option(option, "is nvcc's, and strict mode does not translate it", "leave it out");
     }
+    // With no value, it would take the next option for one.
+    if (option.is(OptionRole::kWarningsAsErrors) && option.value.empty())
+      refuse_option(option, "needs a value", "write -Werror=all-warnings");
     if (option.is(OptionRole::kPtxas)) ptxas_options(option);
   }
 }

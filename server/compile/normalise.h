@@ -13,10 +13,10 @@ namespace kiln {
 // whose order matters only within one name. Architecture options are checked against `target`
 // and left out.
 std::vector<Option> normalise_options(const std::vector<Option>& options, const Target& target,
-                                      std::vector<v1::Diagnostic>& notes);
+                                      uint32_t cuda_version, std::vector<v1::Diagnostic>& notes);
 
 // For strict mode, where options go to NVRTC as they were spelt.
-void check_allowed(const std::vector<Option>& options);
+void check_allowed(const std::vector<Option>& options, uint32_t cuda_version);
 
 // What the last -arch names, if it is a target.
 std::optional<Target> target_in(const std::vector<Option>& options);

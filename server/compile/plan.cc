@@ -172,7 +172,7 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   const bool lto_option = any_is(options, OptionRole::kLto);
   // NVRTC's own cache would load the driver, and loses ptxas's log.
   if (toolchain.has_no_cache) plan.call.options.emplace_back("--no-cache");
-  if (strict) check_allowed(options);
+  if (strict) check_allowed(options, toolchain.cuda_version);
   if (strict && (!target || target == target_in(options))) {
     plan.kind = lto_option ? v1::LTO_IR : !target || target->is_virtual ? v1::PTX : v1::CUBIN;
     if (kind != v1::CUBIN && kind != plan.kind) {
@@ -183,7 +183,8 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   } else {
     plan.kind = add_target(plan, target.value(), kind, lto_option);
     // In strict mode this only finds an -arch that contradicts the target.
-    std::vector<Option> normal = normalise_options(options, *target, plan.notes);
+    std::vector<Option> normal =
+        normalise_options(options, *target, toolchain.cuda_version, plan.notes);
     if (!strict) options = std::move(normal);
   }
   // LTO IR names the source's folder, and strict mode promises NVRTC's own bytes.

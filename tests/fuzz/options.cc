@@ -9,12 +9,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::vector<std::string> normal;
   try {
     for (const kiln::Option& option : kiln::normalise_options(
-             kiln::parse_options({lines.begin(), lines.end()}), {.sm = 90}, notes)) {
+             kiln::parse_options({lines.begin(), lines.end()}), {.sm = 90}, 13050, notes)) {
       normal.push_back(option.arguments.at(0));
     }
   } catch (const kiln::Refusal&) {
     return 0;
   }
-  kiln::check_allowed(kiln::parse_options(normal));
+  kiln::check_allowed(kiln::parse_options(normal), 13050);
   return 0;
 }

@@ -11,7 +11,7 @@ using Arguments = std::vector<std::string>;
 Arguments normalised(const Arguments& arguments, size_t* dropped = nullptr) {
   std::vector<v1::Diagnostic> notes;
   Arguments result;
-  for (const Option& option : normalise_options(parse_options(arguments), {.sm = 90}, notes))
+  for (const Option& option : normalise_options(parse_options(arguments), {.sm = 90}, 13000, notes))
     result.push_back(option.arguments.at(0));
   if (dropped != nullptr) *dropped = notes.size();
   return result;
@@ -107,7 +107,7 @@ TEST(Options, NoneThatTouchesAFileOrTheTargetGetsThrough) {
     const v1::Error error = refusal_of([&] { normalised(arguments); });
     EXPECT_EQ(error.code(), v1::INVALID_OPTION) << arguments[0];
     EXPECT_EQ(error.fixes_size(), 1);
-    EXPECT_EQ(refusal_of([&] { check_allowed(parse_options(arguments)); }).code(),
+    EXPECT_EQ(refusal_of([&] { check_allowed(parse_options(arguments), 13000); }).code(),
               v1::INVALID_OPTION)
         << arguments[0];
   }
