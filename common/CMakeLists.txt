@@ -7,11 +7,12 @@ kiln_library(kiln_common
   SOURCES
     base/digest.cc base/elf.cc base/errors.cc base/files.cc base/json.cc base/parallel.cc
     base/per_user.cc base/process.cc base/source_text.cc base/text.cc base/token_file.cc
-    files/digest_cache.cc files/local_files.cc
-    launch/architectures.cc launch/compatibility.cc launch/cubin.cc launch/devices.cc
+    files/digest_cache.cc files/file_systems.cc files/local_files.cc
+    launch/architectures.cc launch/compatibility.cc launch/cubin.cc launch/demangle.cc launch/devices.cc
     launch/dims.cc launch/guard_stubs.cc launch/names.cc launch/occupancy.cc launch/target.cc
     launch/validate.cc launch/verdicts.cc
-    nvrtc/installation.cc nvrtc/options.cc
+    nvrtc/installation.cc nvrtc/options.cc ${KILN_DEMANGLER}
   LINKS kiln_wire kiln_messages fmt::fmt OpenSSL::Crypto Threads::Threads)
 target_include_directories(kiln_common PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(kiln_common PRIVATE KILN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(kiln_common PRIVATE ${KILN_DEMANGLER_DEFINITIONS})

@@ -32,14 +32,18 @@ Elf::Elf(std::string_view bytes) {
   if (header_.e_ident[EI_CLASS] != ELFCLASS64 || header_.e_ident[EI_DATA] != ELFDATA2LSB) {
     throw MalformedElf("it is not a little-endian 64-bit ELF file");
   }
-  const std::string_view table =
-      slice(bytes, header_.e_shoff, uint64_t{header_.e_shnum} * sizeof(Elf64_Shdr));
+  // Numbers that do not fit the file's header are in that of section 0.
+  const auto first = load_at<Elf64_Shdr>(bytes, header_.e_shoff);
+  const uint64_t count = header_.e_shnum != 0 ? header_.e_shnum : first.sh_size;
+  if (count > bytes.size()) throw MalformedElf("it is cut short");
+  const std::string_view table = slice(bytes, header_.e_shoff, count * sizeof(Elf64_Shdr));
   const auto section_header = [&](uint64_t index) {
     return load_at<Elf64_Shdr>(table, index * sizeof(Elf64_Shdr));
   };
-  const Elf64_Shdr names_header = section_header(header_.e_shstrndx);
+  const Elf64_Shdr names_header =
+      section_header(header_.e_shstrndx != SHN_XINDEX ? header_.e_shstrndx : first.sh_link);
   const std::string_view names = slice(bytes, names_header.sh_offset, names_header.sh_size);
-  for (uint64_t index = 0; index < header_.e_shnum; ++index) {
+  for (uint64_t index = 0; index < count; ++index) {
     const Elf64_Shdr header = section_header(index);
     Section section{string_at(names, header.sh_name), {}, header};
     if (is_stored(section)) section.data = slice(bytes, header.sh_offset, header.sh_size);
@@ -54,7 +58,7 @@ const Elf::Section* Elf::find(std::string_view name) const {
 }
 
 const Elf::Section* Elf::section_of(const Symbol& symbol) const {
-  const size_t index = symbol.entry.st_shndx;
+  const size_t index = symbol.section;
   return index != SHN_UNDEF && index < sections_.size() ? &sections_[index] : nullptr;
 }
 
@@ -64,10 +68,15 @@ std::vector<Elf::Symbol> Elf::symbols() const {
     throw MalformedElf("it has no symbol table");
   }
   const std::string_view names = sections_[table->header.sh_link].data;
+  const auto large_indices = std::ranges::find_if(
+      sections_, [](const Section& each) { return each.header.sh_type == SHT_SYMTAB_SHNDX; });
   std::vector<Symbol> symbols;
   for (size_t at = 0; at + sizeof(Elf64_Sym) <= table->data.size(); at += sizeof(Elf64_Sym)) {
     const auto entry = load_at<Elf64_Sym>(table->data, at);
-    symbols.push_back({string_at(names, entry.st_name), entry});
+    uint32_t section = entry.st_shndx < SHN_LORESERVE ? entry.st_shndx : SHN_UNDEF;
+    if (entry.st_shndx == SHN_XINDEX && large_indices != sections_.end())
+      section = load_at<uint32_t>(large_indices->data, symbols.size() * sizeof section);
+    symbols.push_back({string_at(names, entry.st_name), entry, section});
   }
   return symbols;
 }

@@ -38,6 +38,8 @@ class Elf {
   struct Symbol {
     std::string_view name;
     Elf64_Sym entry;
+    // The index of the section that defines it, or SHN_UNDEF.
+    uint32_t section;
   };
 
   explicit Elf(std::string_view bytes);

@@ -59,14 +59,14 @@ void check_limit(std::string_view what, uint64_t amount, uint64_t limit, const c
 std::string describe(const v1::Error& error) {
   std::string text = fmt::format("error[{}]: ", v1::ErrorCode_Name(error.code()));
   if (!error.file().empty()) text += fmt::format("{}:{}: ", error.file(), error.line());
-  text += error.message();
+  text = printable(text + error.message());
 
   std::vector<std::string> parts;
   for (const v1::Quantity& part : error.parts()) {
     parts.push_back(fmt::format("{} {} B", part.name(), grouped(part.value())));
   }
   if (!parts.empty()) text += "\n  " + join(parts, " + ");
-  for (const v1::Fix& fix : error.fixes()) text += "\n  fix: " + fix.message();
+  for (const v1::Fix& fix : error.fixes()) text += "\n  fix: " + printable(fix.message());
   if (!error.fits_on().empty()) text += "\n  fits as it is: " + join(error.fits_on(), ", ");
   return text;
 }

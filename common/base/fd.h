@@ -1,6 +1,7 @@
 // An owned file descriptor. Header-only, so that the drop-in can use it with nothing to link.
 #pragma once
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +10,9 @@
 #include <utility>
 
 namespace kiln {
+
+// The most that one of Kiln's programs raises its limit to.
+constexpr int kMostDescriptors = 65536;
 
 class Fd {
  public:
@@ -31,6 +35,13 @@ class Fd {
  private:
   int fd_ = -1;
 };
+
+inline void close_descriptors_from(int first) {
+  // Linux has it since 5.9, under one number on every architecture.
+  constexpr long kCloseRange = 436;
+  if (::syscall(kCloseRange, first, ~0U, 0) == 0) return;
+  for (int fd = first; fd < kMostDescriptors; ++fd) ::close(fd);
+}
 
 [[noreturn]] inline void throw_errno(const std::string& what) {
   throw std::system_error(errno, std::generic_category(), what);

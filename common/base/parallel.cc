@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -22,10 +23,27 @@ void parallel_for(size_t count, size_t width, const std::function<void(size_t)>&
   };
   {
     std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < std::min(count, width); ++i) helpers.emplace_back(drain);
+    try {
+      for (size_t i = 1; i < std::min(count, width); ++i) helpers.emplace_back(drain);
+    } catch (const std::system_error&) {
+      // The threads that could be started do it all.
+    }
     drain();
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+Semaphore::Hold::Hold(Semaphore& semaphore, size_t units)
+    : semaphore_(semaphore), units_(std::min(units, semaphore.total_)) {
+  std::unique_lock lock(semaphore.mutex_);
+  semaphore.freed_.wait(lock, [&] { return semaphore.free_ >= units_; });
+  semaphore.free_ -= units_;
+}
+
+Semaphore::Hold::~Hold() {
+  const std::lock_guard lock(semaphore_.mutex_);
+  semaphore_.free_ += units_;
+  semaphore_.freed_.notify_all();
 }
 
 }  // namespace kiln

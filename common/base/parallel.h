@@ -1,12 +1,39 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstddef>
 #include <functional>
+#include <mutex>
 
 namespace kiln {
 
 // Calls `work` for each index below `count`, on at most `width` threads, the caller's included.
 // After an exception no further index is begun, and the first one is thrown when all have ended.
 void parallel_for(size_t count, size_t width, const std::function<void(size_t)>& work);
+
+// Unlike the standard's, it gives several units at once.
+class Semaphore {
+ public:
+  class Hold {
+   public:
+    // Waits for that many units, or for all if there are not so many.
+    Hold(Semaphore& semaphore, size_t units);
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold();
+
+   private:
+    Semaphore& semaphore_;
+    const size_t units_;
+  };
+
+  explicit Semaphore(size_t units) : total_(units), free_(units) {}
+
+ private:
+  const size_t total_;
+  std::mutex mutex_;
+  std::condition_variable freed_;
+  size_t free_;
+};
 
 }  // namespace kiln

@@ -43,6 +43,32 @@ std::string valid_utf8(std::string_view text) {
   return valid;
 }
 
+std::string printable(std::string_view text, std::string_view kept) {
+  const std::string valid = valid_utf8(text);
+  std::string shown;
+  for (size_t i = 0; i < valid.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(valid[i]);
+    // U+0080 to U+009F are controls too.
+    if (byte == 0xC2 && static_cast<unsigned char>(valid[i + 1]) < 0xA0) {
+      shown += fmt::format("\\u{:04x}", static_cast<unsigned char>(valid[++i]));
+    } else if ((byte < 0x20 || byte == 0x7F) && !contains(kept, {&valid[i], 1})) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += valid[i];
+    }
+  }
+  return shown;
+}
+
+std::string as_uri_path(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    const bool plain = is_identifier_char(c) || contains("/.-~", {&c, 1});
+    escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return escaped;
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   const size_t first = text.find_first_not_of(kSpace);

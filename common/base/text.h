@@ -18,11 +18,17 @@ std::string grouped(uint64_t number);
 // Replaces each byte that is not part of valid UTF-8 by U+FFFD, as protobuf strings require.
 std::string valid_utf8(std::string_view text);
 
+// With its control characters written as escapes, such as \x1b, so that it can neither steer a
+// terminal nor start a line. Those in `kept` stay.
+std::string printable(std::string_view text, std::string_view kept = "");
+
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 // Leaves out empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+// A path, with the characters escaped that would mean something else in a URI.
+std::string as_uri_path(std::string_view path);
 // Drops `prefix` from `text` if it is there.
 bool consume(std::string_view& text, std::string_view prefix);
 // What lies between the first `open` and the next `close`.

@@ -6,6 +6,7 @@
 #include <list>
 
 #include "common/base/text.h"
+#include "common/files/file_systems.h"
 
 namespace kiln {
 namespace {
@@ -50,7 +51,21 @@ class Resolver {
     return folders_.emplace(path, resolve(path)).first->second;
   }
 
-  static void inspect(Resolved& resolved) {
+  // Another machine may have changed it. Opening a file or a folder makes NFS ask the server, and
+  // a forced statx does so for the other kinds.
+  void refresh(Resolved& resolved) {
+    if (!S_ISREG(resolved.status.st_mode) && !S_ISDIR(resolved.status.st_mode)) return;
+    const char* path = resolved.path.empty() ? "/" : resolved.path.c_str();
+    const auto [known, is_new] = caches_attributes_.try_emplace(resolved.status.st_dev);
+    if (is_new) known->second = may_cache_attributes(path);
+    if (!known->second) return;
+    const Fd opened(::open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    struct statx ignored {};
+    ::statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &ignored);
+    if (::stat(path, &resolved.status) != 0) resolved.error = errno;
+  }
+
+  void inspect(Resolved& resolved) {
     if (::lstat(resolved.path.empty() ? "/" : resolved.path.c_str(), &resolved.status) != 0) {
       resolved.error = errno;
     } else if (S_ISLNK(resolved.status.st_mode)) {
@@ -61,9 +76,12 @@ class Resolver {
       resolved.path = target == "/" ? "" : target.string();
       if (::stat(target.c_str(), &resolved.status) != 0) resolved.error = errno;
     }
+    if (resolved.error == 0) refresh(resolved);
   }
 
   Resolved root_;
+  // By device.
+  std::unordered_map<dev_t, bool> caches_attributes_;
   std::unordered_map<std::string_view, Resolved> folders_;
 };
 

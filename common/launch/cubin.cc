@@ -186,7 +186,7 @@ v1::Artifact read_artifact(const Elf& elf) {
       if (const std::optional<int64_t> value = integer_value(elf, symbol)) {
         (*artifact.mutable_constants())[valid_utf8(symbol.name)] = *value;
       }
-    } else if ((symbol.entry.st_other & kKernelFlag) != 0 && symbol.entry.st_shndx != SHN_UNDEF) {
+    } else if ((symbol.entry.st_other & kKernelFlag) != 0 && symbol.section != SHN_UNDEF) {
       kernels[index] = read_kernel(elf, symbol, target.sm >= 90 && artifact.loadable());
       kernels[index].set_stub_message(stubs.message_used_by(symbol));
     }

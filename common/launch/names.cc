@@ -1,11 +1,8 @@
 #include "common/launch/names.h"
 
-#include <cxxabi.h>
-
-#include <memory>
-
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "common/launch/demangle.h"
 
 namespace kiln {
 namespace {
@@ -23,16 +20,26 @@ size_t last_outside_brackets(std::string_view text, char wanted) {
 }
 
 // So that "&k<1,2>" finds "k<1, 2>".
-std::string comparable(std::string name) {
-  std::erase(name, ' ');
-  if (name.starts_with('&')) name.erase(0, 1);
-  return name;
+bool same_name(std::string_view a, std::string_view b) {
+  const auto skip_spaces = [](std::string_view& text) {
+    while (consume(text, " ")) continue;
+  };
+  for (std::string_view* name : {&a, &b}) {
+    skip_spaces(*name);
+    consume(*name, "&");
+  }
+  while (true) {
+    skip_spaces(a);
+    skip_spaces(b);
+    if (a.empty() || !consume(b, a.substr(0, 1))) return a.empty() && b.empty();
+    a.remove_prefix(1);
+  }
 }
 
 // The symbol that `name` was lowered to, or else `name`.
 const std::string& lowered(const v1::Artifact& artifact, const std::string& name) {
   for (const auto& [expression, symbol] : artifact.lowered_names()) {
-    if (comparable(expression) == comparable(name)) return symbol;
+    if (same_name(expression, name)) return symbol;
   }
   return name;
 }
@@ -43,29 +50,37 @@ std::string_view bare_name(std::string_view name) {
   return name.substr(name.rfind(':') + 1);
 }
 
-std::string some_of(const google::protobuf::RepeatedPtrField<std::string>& names) {
-  constexpr int kMost = 12;
-  if (names.empty()) return "none";
-  if (names.size() <= kMost) return join(names, ", ");
-  return fmt::format("{} and {} more",
-                     join(std::vector(names.begin(), names.begin() + kMost), ", "),
-                     names.size() - kMost);
+// An error lists only the first names, since a request may have thousands of launches.
+bool has_room_for_a_name(const v1::Error& error) {
+  constexpr size_t kMostBytes = 2048;
+  return error.names_size() < 100 && error.ByteSizeLong() < kMostBytes;
 }
 
-v1::Error kernel_not_found(const v1::Artifact& artifact, const std::string& name, size_t matches) {
+std::string some_of(const v1::Error& error, size_t total) {
+  constexpr int kMost = 12;
+  const auto& names = error.names();
+  const std::vector shown(names.begin(), names.begin() + std::min(kMost, names.size()));
+  if (shown.size() == total) return total == 0 ? "none" : join(shown, ", ");
+  return fmt::format("{} and {} more", join(shown, ", "), total - shown.size());
+}
+
+v1::Error kernel_not_found(const v1::Artifact& artifact, const std::string& name,
+                           const std::vector<const v1::Kernel*>& candidates) {
+  const size_t matches = candidates.size();
   v1::Error error = make_error(v1::KERNEL_NOT_FOUND, "");
   for (const v1::Kernel& kernel : artifact.kernels()) {
-    const auto same_name = [&](const v1::Kernel& other) {
-      return &other != &kernel && other.display_name() == kernel.display_name();
+    if (!has_room_for_a_name(error)) break;
+    const auto is_overload = [&](const v1::Kernel* other) {
+      return other != &kernel && other->display_name() == kernel.display_name();
     };
-    const bool overloaded =
-        matches > 1 && std::any_of(artifact.kernels().begin(), artifact.kernels().end(), same_name);
-    error.add_names(overloaded ? kernel.name() : kernel.display_name());
+    error.add_names(std::ranges::any_of(candidates, is_overload) ? kernel.name()
+                                                                 : kernel.display_name());
   }
   const std::string problem = name.empty()  ? "the launch names no kernel"
                               : matches > 1 ? fmt::format("'{}' could mean several kernels", name)
                                             : fmt::format("there is no kernel '{}'", name);
-  error.set_message(fmt::format("{}; the program has: {}", problem, some_of(error.names())));
+  error.set_message(
+      fmt::format("{}; the program has: {}", problem, some_of(error, artifact.kernels_size())));
   if (matches > 1) {
     add_fix(error, "name one of them (--kernel)");
   } else {
@@ -81,10 +96,8 @@ v1::Error kernel_not_found(const v1::Artifact& artifact, const std::string& name
 
 std::string display_name(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
-  if (!demangled) return symbol;
-  std::string_view name = demangled.get();
+  const std::string whole = demangled(symbol);
+  std::string_view name = whole;
   if (name.ends_with(')')) name = name.substr(0, last_outside_brackets(name, '('));
   return valid_utf8(name.substr(last_outside_brackets(name, ' ') + 1));
 }
@@ -98,7 +111,7 @@ const v1::Kernel& find_kernel(const v1::Artifact& artifact, const std::string& n
   std::vector<const v1::Kernel*> loose;
   for (const v1::Kernel& kernel : artifact.kernels()) {
     if (kernel.name() == symbol) return kernel;
-    if (comparable(kernel.display_name()) == comparable(name)) exact.push_back(&kernel);
+    if (same_name(kernel.display_name(), name)) exact.push_back(&kernel);
     // CUB adds an empty kernel to every program that includes it.
     const bool from_cub = kernel.display_name().starts_with("cub::") &&
                           bare_name(kernel.display_name()) == "EmptyKernel";
@@ -108,22 +121,23 @@ const v1::Kernel& find_kernel(const v1::Artifact& artifact, const std::string& n
   }
   const auto& matches = exact.empty() ? loose : exact;
   if (matches.size() == 1) return *matches[0];
-  throw Refusal(kernel_not_found(artifact, name, matches.size()));
+  throw Refusal(kernel_not_found(artifact, name, matches));
 }
 
 int64_t find_constant(const v1::Artifact& artifact, const std::string& name) {
   const auto found = artifact.constants().find(lowered(artifact, name));
   if (found != artifact.constants().end()) return found->second;
 
-  v1::Error error = make_error(v1::SYMBOL_NOT_FOUND, "");
+  std::vector<std::string> names;
   for (const auto& [symbol, value] : artifact.constants()) {
-    const std::string shown = display_name(symbol);
-    if (comparable(shown) == comparable(name)) return value;
-    error.add_names(shown);
+    const std::string& shown = names.emplace_back(display_name(symbol));
+    if (same_name(shown, name)) return value;
   }
-  std::sort(error.mutable_names()->begin(), error.mutable_names()->end());
+  std::sort(names.begin(), names.end());
+  v1::Error error = make_error(v1::SYMBOL_NOT_FOUND, "");
+  for (size_t i = 0; i < names.size() && has_room_for_a_name(error); ++i) error.add_names(names[i]);
   error.set_message(fmt::format("there is no integer constant '{}'; the program has: {}", name,
-                                some_of(error.names())));
+                                some_of(error, names.size())));
   add_fix(error, fmt::format("define it as: extern \"C\" __constant__ const int {} = ...;", name));
   throw Refusal(error);
 }

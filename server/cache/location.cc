@@ -1,7 +1,5 @@
 #include "server/cache/location.h"
 
-#include <sys/vfs.h>
-
 #include "common/base/digest.h"
 #include "common/base/per_user.h"
 #include "common/base/text.h"
@@ -9,11 +7,6 @@
 
 namespace kiln {
 namespace {
-
-fs::path nearest_existing(fs::path path) {
-  while (::access(path.c_str(), F_OK) != 0 && path.has_relative_path()) path = path.parent_path();
-  return path;
-}
 
 bool can_write_in(const fs::path& folder) {
   std::error_code problem;
@@ -46,16 +39,6 @@ fs::path local_file_for(const fs::path& wanted,
 
 }  // namespace
 
-bool on_network_file_system(const fs::path& path) {
-  // NFS, SMB in three forms, Lustre, GPFS, BeeGFS, Ceph, AFS, PanFS, WekaFS and 9P.
-  constexpr uint32_t kTypes[] = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
-                                 0x0bd00bd0, 0x47504653, 0x19830326, 0x00c36400,
-                                 0x5346414f, 0xaad7aaea, 0x18031977, 0x01021997};
-  struct statfs status {};
-  return ::statfs(nearest_existing(path).c_str(), &status) == 0 &&
-         has(kTypes, static_cast<uint32_t>(status.f_type));
-}
-
 void place_cache(CacheOptions& options, const std::function<bool(const fs::path&)>& on_network) {
   const bool by_default = options.file.empty();
   const fs::path home = users_cache_folder();
@@ -68,7 +51,7 @@ void place_cache(CacheOptions& options, const std::function<bool(const fs::path&
   if (wanted.is_absolute() && on_network(wanted)) {
     options.file = local_file_for(wanted, on_network);
     if (options.shared.url.empty())
-      options.shared.url = "file://" + replace_all(wanted.string(), "%", "%25") + ".shared";
+      options.shared.url = "file://" + as_uri_path(wanted.native()) + ".shared";
     // For a home folder this is the ordinary way of things.
     (by_default ? log::info : log::warn)(
         "the cache would be on a network file system; its database is on local disk instead",
