@@ -4,7 +4,7 @@ kiln_library(kiln_compile
   SOURCES
     compile/compiler.cc compile/diagnostics.cc compile/failure.cc compile/file_view.cc
     compile/known_files.cc compile/likely_reads.cc compile/normalise.cc compile/path_map.cc
-    compile/pch_build.cc compile/pch_cache.cc compile/pch_recipe.cc compile/plan.cc
+    compile/pch_build.cc compile/pch_cache.cc compile/pch_recipe.cc compile/plan.cc compile/probes.cc
     compile/reading.cc compile/scheduler.cc compile/source_scan.cc compile/stand_ins.cc
     compile/toolchain_info.cc compile/toolchains.cc compile/worker_pool.cc compile/zygote.cc
   LINKS kiln_support)
@@ -26,13 +26,13 @@ kiln_library(kiln_core
   LINKS kiln_cache)
 
 kiln_library(kiln_api
-  SOURCES api/access.cc api/calls.cc api/lifecycle.cc api/metrics.cc api/settings.cc
+  SOURCES api/access.cc api/calls.cc api/lifecycle.cc api/listener.cc api/metrics.cc api/settings.cc
   LINKS kiln_core CLI11::CLI11 prometheus-cpp::pull)
 
 kiln_program(kilnd
   # Reflection needs the service's descriptor, which nothing refers to, so an archive would drop it.
   SOURCES api/handlers.cc api/main.cc api/rpc_server.cc $<TARGET_OBJECTS:kiln_service>
-  LINKS kiln_api kiln_service kiln_grpc_reflection)
+  LINKS kiln_api kiln_service kiln_grpc_reflection OpenSSL::SSL)
 
 kiln_program(kiln-worker
   SOURCES compile/worker/file_calls.cc compile/worker/main.cc compile/worker/pch_heap.cc

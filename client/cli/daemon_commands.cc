@@ -46,6 +46,12 @@ int print_report(const Common& common, const v1::CacheReport& report, std::strin
     print(fmt::format("{} entries ({} B) {}", grouped(report.entries()),
                       grouped(report.stored_bytes()), what));
   }
+  if (report.skipped() > 0) {
+    print_error(
+        fmt::format("{} entries were passed over: a later release made them, or they do "
+                    "not fit under the daemon's --cache-size",
+                    grouped(report.skipped())));
+  }
   if (report.damaged() == 0) return kDone;
   print_error(fmt::format("{} damaged entries were dropped", grouped(report.damaged())));
   return kRefused;
@@ -67,7 +73,9 @@ int targets(const Common& common) {
   for (const v1::Toolchain& toolchain : response.toolchains()) {
     print(fmt::format("NVRTC {}{}, id {}\n  {}\n  {}\n", toolchain.version(),
                       toolchain.is_default() ? " (default)" : "", toolchain.id(),
-                      toolchain.library(), join(toolchain.targets(), " ")));
+                      printable(toolchain.library()), join(toolchain.targets(), " ")));
+    if (!toolchain.no_pch_reason().empty())
+      print(fmt::format("  no precompiled headers: {}\n", printable(toolchain.no_pch_reason())));
   }
   std::vector<Row> rows = {{"GPU", "target", "SMs", "shared memory per block"}};
   for (const v1::Device& device : response.products()) {
@@ -163,7 +171,7 @@ int list_cache(const Common& common) {
 
 int prune_cache(const Common& common, const v1::PruneCacheRequest& request) {
   if (request.ByteSizeLong() == 0)
-    throw UsageError("say what to remove: --max-size, --unused-for or --all");
+    throw UsageError("say what to remove: --max-size, --unused-for, --unmarked, --id or --all");
   return print_report(common, Client(common.client).prune_cache(request, common.call), "removed");
 }
 
@@ -178,7 +186,9 @@ int export_cache(const Common& common, const std::string& file) {
 }
 
 int import_cache(const Common& common, const std::string& file) {
-  return print_report(common, Client(common.client).import_cache(file, common.call), "imported");
+  const v1::CacheReport report = Client(common.client).import_cache(file, common.call);
+  const int status = print_report(common, report, "imported");
+  return report.skipped() > 0 ? kRefused : status;
 }
 
 }  // namespace kiln::cli

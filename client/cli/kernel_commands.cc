@@ -49,7 +49,15 @@ void print_explanation(const v1::Explanation& explanation) {
       fmt::format("{}: {}", explanation.target(),
                   explanation.cached() ? "cached as " + explanation.artifact_id() : "not cached"));
   print_diagnostics(explanation.diagnostics(), true);
-  std::vector<Row> rows = {{"  key", explanation.request_key()}};
+  std::vector<Row> rows;
+  if (!explanation.not_cached_reason().empty())
+    rows.push_back({"  not stored", explanation.not_cached_reason()});
+  if (!explanation.no_pch_reason().empty()) {
+    rows.push_back({"  no PCH", explanation.no_pch_reason()});
+  } else if (explanation.cached()) {
+    rows.push_back({"  made", explanation.used_pch() ? "with a PCH" : "with no PCH, or by 1.0"});
+  }
+  rows.push_back({"  key", explanation.request_key()});
   for (const auto& field : explanation.key_fields())
     rows.push_back({"    " + field.name(), field.value()});
   rows.push_back({"  NVRTC is given",
@@ -75,10 +83,21 @@ v1::SelectRequest select_request_from(const SelectFlags& flags, CallOptions& cal
   if (!flags.manifest.empty()) {
     const Manifest manifest = read_manifest(flags.manifest);
     call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
+    // All the variants travel in one message.
+    constexpr uint64_t kMostSourceBytes = uint64_t{256} << 20U;
+    uint64_t source_bytes = 0;
+    for (const ManifestItem& item : manifest.items) {
+      if ((source_bytes += item.source->size()) > kMostSourceBytes) {
+        throw UsageError(
+            fmt::format("{}: the variants' sources come to over {} MiB, which is too "
+                        "much for one selection; move what they share to a header",
+                        item.place, kMostSourceBytes >> 20U));
+      }
+    }
     for (const ManifestItem& item : manifest.items) {
       v1::Variant& variant = *request.add_variants();
       variant.set_name(item.name);
-      *variant.mutable_program() = item.request.program();
+      *variant.mutable_program() = item.whole_request().program();
       *variant.mutable_launches() = item.request.launches();
     }
     *request.mutable_targets() = manifest.defaults.targets();
@@ -93,9 +112,9 @@ v1::SelectRequest select_request_from(const SelectFlags& flags, CallOptions& cal
 
 void print_selection(const v1::Selection& selection) {
   print(fmt::format("{}: {}", target_label(selection.target(), selection.device()),
-                    selection.has_error() ? "no variant" : selection.variant()));
+                    selection.has_error() ? "no variant" : printable(selection.variant())));
   for (const v1::Selection::Loss& loss : selection.rejected()) {
-    print(fmt::format("  not {}: {}", loss.variant(),
+    print(fmt::format("  not {}: {}", printable(loss.variant()),
                       replace_all(describe(loss.error()), "\n", "\n  ")));
   }
   print_verdicts(selection.result().verdicts());
@@ -195,7 +214,8 @@ int check(const Common& common, const CompileFlags& flags) {
   if (common.json) {
     print_json(response);
   } else {
-    print(fmt::format("{}: built for {}", flags.program.file, response.artifact().target()));
+    print(fmt::format("{}: built for {}", printable(flags.program.file),
+                      response.artifact().target()));
     print_kernels(response.artifact());
     print_verdicts(response.verdicts());
   }

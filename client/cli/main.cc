@@ -118,6 +118,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "kiln " + std::string(version()));
     app_.require_subcommand(1);
+    common_.client.own_nvrtc = true;
     add_common(app_, common_);
     add_kernel_commands();
     add_framework_commands();
@@ -218,12 +219,16 @@ class CommandLine {
     add_command(cache, "list", "List its entries", [this] { return list_cache(common_); });
     CLI::App& pruning = add_command(cache, "prune", "Remove entries", [this] {
       v1::PruneCacheRequest request;
+      request.set_unmarked(prune_unmarked_);
+      for (const std::string& id : prune_ids_) request.add_ids(valid_utf8(id));
       if (prune_size_) request.set_max_bytes(*prune_size_);
       if (prune_age_) request.set_unused_for_seconds(static_cast<uint64_t>(*prune_age_));
       return prune_cache(common_, request);
     });
     add_size(pruning, "--max-size", prune_size_, "The least recently used, down to this size");
     add_time(pruning, "--unused-for", prune_age_, "Those not used for this long");
+    pruning.add_flag("--unmarked", prune_unmarked_, "Those that release 1.0 made");
+    add_list(pruning, "--id", prune_ids_, "This one, from the shared tier too");
     pruning.add_flag_callback(
         "--all", [this] { prune_size_ = 0; }, "All");
     add_command(cache, "verify", "Check every entry and drop the damaged",
@@ -263,6 +268,8 @@ class CommandLine {
   RunFlags run_;
   std::optional<uint64_t> prune_size_;
   std::optional<double> prune_age_;
+  bool prune_unmarked_ = false;
+  std::vector<std::string> prune_ids_;
   std::string cache_file_;
 };
 

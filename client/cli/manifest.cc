@@ -19,6 +19,12 @@ struct Axis {
   toml::source_position position;
 };
 
+struct Source {
+  // Without its text.
+  v1::Program program;
+  std::shared_ptr<const std::string> text;
+};
+
 class ManifestReader {
  public:
   explicit ManifestReader(const fs::path& path) : toml_(path), folder_(path.parent_path()) {}
@@ -109,11 +115,14 @@ class ManifestReader {
   }
 
   ManifestItem item_at(const toml::table& kernel, const std::vector<Axis>& axes,
-                       const Substitutions& point) const {
+                       const Substitutions& point) {
     ManifestItem item{.request = manifest_.defaults,
                       .optional = toml_.flag(kernel, "optional"),
                       .place = toml_.place_of(kernel)};
-    v1::Program& program = *item.request.mutable_program() = program_at(kernel, point);
+    const Source& source = source_at(*kernel.get("source"), point);
+    item.source = source.text;
+    v1::Program& program = *item.request.mutable_program() =
+        program_at(source.program, kernel, point);
     item.name = kernel.contains("name") ? toml_.text(*kernel.get("name"), &point)
                                         : fs::path(program.name()).stem().string();
     for (const Axis& axis : axes) {
@@ -133,14 +142,23 @@ class ManifestReader {
     return item;
   }
 
-  v1::Program program_at(const toml::table& kernel, const Substitutions& point) const {
-    const toml::node& source = *kernel.get("source");
-    v1::Program program;
+  // Reads each file once.
+  const Source& source_at(const toml::node& node, const Substitutions& point) {
+    const fs::path path = folder_ / toml_.text(node, &point);
+    Source& source = sources_[path];
     try {
-      program = program_from_file(folder_ / toml_.text(source, &point));
+      if (!source.text) {
+        source.program = program_from_file(path);
+        source.text.reset(source.program.release_source_data());
+      }
     } catch (const std::system_error& problem) {
-      toml_.fail(source, problem.what());
+      toml_.fail(node, problem.what());
     }
+    return source;
+  }
+
+  v1::Program program_at(v1::Program program, const toml::table& kernel,
+                         const Substitutions& point) const {
     for (const toml::table* table : {&toml_.root(), &kernel}) {
       for (const toml::node* node : TomlReader::list(*table, "options"))
         program.add_options(toml_.text(*node, &point));
@@ -183,10 +201,17 @@ class ManifestReader {
   TomlReader toml_;
   // Paths in the manifest start here.
   fs::path folder_;
+  std::map<fs::path, Source> sources_;
   Manifest manifest_;
 };
 
 }  // namespace
+
+v1::CompileRequest ManifestItem::whole_request() const {
+  v1::CompileRequest whole = request;
+  if (source) whole.mutable_program()->set_source_data(*source);
+  return whole;
+}
 
 Manifest read_manifest(const fs::path& path) { return ManifestReader(path).read(); }
 

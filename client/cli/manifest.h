@@ -16,6 +16,10 @@ struct ManifestItem {
   std::shared_ptr<FileSource> files;
   // The file and line of its [[kernel]], or its file in a recording.
   std::string place;
+  // Kept out of `request`, since the points of a matrix share it. Null for a recorded compile.
+  std::shared_ptr<const std::string> source;
+
+  v1::CompileRequest whole_request() const;
 };
 
 struct Manifest {

@@ -25,8 +25,8 @@ std::string acceptance(const v1::Verdict& verdict) {
   const std::string device = device_label(verdict.device());
   const bool sure = verdict.status() == v1::Verdict::ACCEPTED;
   if (verdict.kernel().empty()) return (sure ? "loads on " : "may load on ") + device;
-  std::string text =
-      fmt::format("{} {} on {}", verdict.display_name(), sure ? "fits" : "may fit", device);
+  std::string text = fmt::format("{} {} on {}", printable(verdict.display_name()),
+                                 sure ? "fits" : "may fit", device);
   if (!verdict.has_occupancy()) return text;
   std::vector<std::string> limits;
   for (const int limit : verdict.occupancy().limited_by()) {
@@ -44,7 +44,7 @@ std::string acceptance(const v1::Verdict& verdict) {
 }
 
 void write_line(std::FILE* stream, std::string_view line) {
-  const std::string whole = std::string(line) + "\n";
+  const std::string whole = printable(line, "\n\t") + "\n";
   std::fwrite(whole.data(), 1, whole.size(), stream);
 }
 
@@ -60,9 +60,10 @@ void print_error(std::string_view line) {
 
 void print_json(const google::protobuf::Message& message) { print(trim(to_json(message, true))); }
 
-void print_table(const std::vector<Row>& rows) {
+void print_table(std::vector<Row> rows) {
   std::vector<size_t> widths;
-  for (const Row& row : rows) {
+  for (Row& row : rows) {
+    for (std::string& cell : row) cell = printable(cell);
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
@@ -76,8 +77,8 @@ void print_table(const std::vector<Row>& rows) {
 
 std::string target_label(const std::string& target, const v1::Device& device) {
   return device.name().empty() || device.name().starts_with("sm_")
-             ? target
-             : fmt::format("{} ({})", device.name(), target);
+             ? printable(target)
+             : printable(fmt::format("{} ({})", device.name(), target));
 }
 
 void print_diagnostics(const Repeated<v1::Diagnostic>& diagnostics, bool errors_too) {
@@ -88,7 +89,11 @@ void print_diagnostics(const Repeated<v1::Diagnostic>& diagnostics, bool errors_
                            : fmt::format("{}:{}: ", diagnostic.file(), diagnostic.line());
     text += fmt::format("{}: {}", words_of(v1::Diagnostic::Severity_Name(diagnostic.severity())),
                         diagnostic.message());
-    print_error(diagnostic.context().empty() ? text : text + "\n" + diagnostic.context());
+    text = printable(text);
+    // Each line of context is indented, so that none passes for a diagnostic.
+    for (const std::string_view line : split(diagnostic.context(), '\n'))
+      text += fmt::format("\n{}{}", line[0] == ' ' ? "" : "  ", line);
+    print_error(text);
   }
 }
 
@@ -100,10 +105,12 @@ void print_kernels(const v1::Artifact& artifact) {
                           grouped(kernel.static_shared_bytes()));
     if (kernel.local_bytes() > 0)
       line += fmt::format(", {} B local", grouped(kernel.local_bytes()));
-    print(kernel.name() == kernel.display_name() ? line
-                                                 : fmt::format("{} [{}]", line, kernel.name()));
+    if (kernel.name() != kernel.display_name()) line += fmt::format(" [{}]", kernel.name());
+    print(printable(line));
   }
-  if (artifact.kernels().empty() && artifact.loadable()) {
+  if (!artifact.unread_reason().empty()) {
+    print_error("warning: its kernels cannot be listed or checked: " + artifact.unread_reason());
+  } else if (artifact.kernels().empty() && artifact.loadable()) {
     print_error(
         "warning: the program has no kernels; a template is compiled only if --name instantiates "
         "it");
@@ -137,6 +144,8 @@ bool print_result(const v1::TargetResult& result) {
                     grouped(artifact.binary_bytes()),
                     words_of(v1::OutputKind_Name(artifact.kind())),
                     artifact.loadable() ? "" : " (not loadable)"));
+  if (!result.not_cached_reason().empty())
+    print_error("note: this is not cached, since " + result.not_cached_reason());
   print_kernels(artifact);
   return print_verdicts(result.verdicts());
 }
@@ -149,11 +158,12 @@ int report_failures(bool json, const std::function<int()>& command) {
     print_error(refusal.what());
     return kRefused;
   } catch (const ServiceError& problem) {
-    print_error(fmt::format("kiln: {}: {}", status_name(problem.code()), problem.what()));
+    print_error(
+        fmt::format("kiln: {}: {}", status_name(problem.code()), printable(problem.what())));
     return problem.code() == StatusCode::kInvalidArgument ? kUsage : kServiceFailed;
   } catch (const std::runtime_error& problem) {
     // A UsageError, or a file that cannot be read or written.
-    print_error(fmt::format("kiln: {}", problem.what()));
+    print_error(fmt::format("kiln: {}", printable(problem.what())));
     return kUsage;
   }
 }

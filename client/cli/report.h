@@ -7,12 +7,13 @@
 
 namespace kiln::cli {
 
+// These escape control characters, but not line breaks: pass a user's text through `printable`.
 void print(std::string_view line);
 void print_error(std::string_view line);
 void print_json(const google::protobuf::Message& message);
 
 using Row = std::vector<std::string>;
-void print_table(const std::vector<Row>& rows);
+void print_table(std::vector<Row> rows);
 
 // These two return whether anything was refused.
 bool print_result(const v1::TargetResult& result);

@@ -69,21 +69,51 @@ void add_items(const std::string& path, const Common& common, const WarmFlags& f
   }
 }
 
-v1::BatchResult warm_item(ManifestItem& item, Client& client, CallOptions call) {
-  item.request.set_omit_binary(true);
-  item.request.set_priority(v1::BULK);
-  call.files = item.files.get();
-  v1::BatchResult result;
-  result.set_id(item.name);
-  try {
-    *result.mutable_response() = client.compile(item.request, call);
-  } catch (const ServiceError& problem) {
-    result.clear_response();
-    result.set_status_code(static_cast<int>(problem.code()));
-    result.set_status_message(valid_utf8(problem.what()));
+// Sends the items. Thread-safe.
+class Warmer {
+ public:
+  Warmer(Client& client, CallOptions call)
+      : client_(client), call_(std::move(call)), stats_(client.stats(call_)), compiles_(width()) {}
+
+  // Half as many again as there are workers keeps them all busy, if the queue has room for that.
+  size_t width() const {
+    const size_t spare = stats_.workers() / 2 + 1;
+    return stats_.workers() +
+           (stats_.has_max_queue() ? std::min<size_t>(spare, stats_.max_queue()) : spare);
   }
-  return result;
-}
+
+  v1::BatchResult warm(const ManifestItem& item) {
+    // The daemon compiles an item's targets side by side.
+    const Semaphore::Hold turn(
+        compiles_, std::clamp<size_t>(item.request.targets_size(), 1, stats_.workers()));
+    v1::CompileRequest request = item.whole_request();
+    request.set_omit_binary(true);
+    request.set_priority(v1::BULK);
+    CallOptions call = call_;
+    call.files = item.files.get();
+    v1::BatchResult result;
+    result.set_id(item.name);
+    try {
+      // The client has tried again already, and each further item would take as long to fail.
+      if (unreachable_)
+        throw ServiceError(StatusCode::kUnavailable, "not tried, since the daemon is out of reach");
+      *result.mutable_response() = client_.compile(request, call);
+    } catch (const ServiceError& problem) {
+      if (problem.code() == StatusCode::kUnavailable) unreachable_ = true;
+      result.clear_response();
+      result.set_status_code(static_cast<int>(problem.code()));
+      result.set_status_message(valid_utf8(problem.what()));
+    }
+    return result;
+  }
+
+ private:
+  Client& client_;
+  const CallOptions call_;
+  const v1::Stats stats_;
+  Semaphore compiles_;
+  std::atomic<bool> unreachable_ = false;
+};
 
 }  // namespace
 
@@ -94,12 +124,11 @@ int warm(const Common& common, const WarmFlags& flags) {
   for (const std::string& path : flags.manifests)
     add_items(path, common, flags, client, call, items);
 
-  // A call for each, since recorded compiles may have different files at one path. Half as many
-  // again as there are workers keeps them all busy.
-  const size_t width = client.stats(common.call).workers() * 3 / 2 + 1;
+  // A call for each, since recorded compiles may have different files at one path.
+  Warmer warmer(client, call);
   WarmReport report(items);
-  parallel_for(items.size(), width,
-               [&](size_t index) { report.add(index, warm_item(items[index], client, call)); });
+  parallel_for(items.size(), warmer.width(),
+               [&](size_t index) { report.add(index, warmer.warm(items[index])); });
   return report.finish(common.json);
 }
 

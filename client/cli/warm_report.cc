@@ -65,11 +65,12 @@ void WarmReport::add(size_t index, v1::BatchResult result) {
   const std::lock_guard lock(mutex_);
   const std::string count = fmt::format("{}/{}", ++done_, items_.size());
   if (::isatty(STDERR_FILENO) == 0) {
-    print_error(fmt::format("[{}] {}: {}", count, result.id(), progress_text(result)));
+    print_error(fmt::format("[{}] {}: {}", count, printable(result.id()),
+                            printable(progress_text(result))));
   } else {
     constexpr size_t kWidth = 30;
     const std::string bar(kWidth * done_ / items_.size(), '#');
-    fmt::print(stderr, "\r\x1b[K[{:<{}}] {} {:.32}{}", bar, kWidth, count, result.id(),
+    fmt::print(stderr, "\r\x1b[K[{:<{}}] {} {:.32}{}", bar, kWidth, count, printable(result.id()),
                done_ == items_.size() ? "\r\x1b[K" : "");
   }
   results_[index] = std::move(result);
@@ -99,10 +100,10 @@ int WarmReport::finish(bool json) const {
   uint64_t failed = 0;
   int status = kDone;
   for (size_t i = 0; i < items_.size(); ++i) {
+    const std::string item = printable(items_[i].place + ": " + items_[i].name);
     if (!results_[i].has_response()) {
       ++failed;
-      print_error(
-          fmt::format("{}: {}: {}", items_[i].place, items_[i].name, results_[i].status_message()));
+      print_error(item + ": " + printable(results_[i].status_message()));
     }
     for (const v1::TargetResult& result : results_[i].response().results()) {
       if (result.origin() != v1::ORIGIN_UNSPECIFIED)
@@ -111,7 +112,7 @@ int WarmReport::finish(bool json) const {
       ++refused;
       if (is_tolerated(items_[i], result)) continue;
       status = kRefused;
-      print_error(fmt::format("{}: {} for {}: {}", items_[i].place, items_[i].name, result.target(),
+      print_error(fmt::format("{} for {}: {}", item, printable(result.target()),
                               describe(*error_of(result))));
     }
   }

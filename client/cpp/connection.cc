@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "common/base/text.h"
+#include "common/nvrtc/install_label.h"
 
 namespace kiln {
 namespace {
@@ -25,7 +26,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return grpc::CreateCustomChannel(
-      endpoint.address,
+      endpoint.uri(),
       endpoint.tls ? grpc::SslCredentials({endpoint.ca, endpoint.key, endpoint.certificate})
                    : grpc::InsecureChannelCredentials(),
       arguments);
@@ -56,6 +57,7 @@ void Client::Connection::call(const CallOptions& options, const Attempt& attempt
     grpc::ClientContext context;
     if (options.timeout) context.set_deadline(deadline);
     if (!endpoint_.token.empty()) context.AddMetadata("authorization", "Bearer " + endpoint_.token);
+    if (!endpoint_.nvrtc.empty()) context.AddMetadata(kInstallLabelHeader, endpoint_.nvrtc);
     const std::stop_callback cancel(options.stop, [&] { context.TryCancel(); });
     const grpc::Status status = attempt(*used, context);
     if (status.ok()) return;

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/base/token_file.h"
 #include "common/base/wire.h"
+#include "common/nvrtc/install_label.h"
 
 namespace kiln {
 namespace {
@@ -32,6 +33,16 @@ std::string daemon_program(const std::string& given) {
   return "kilnd";
 }
 
+std::string own_nvrtc_label() {
+  try {
+    const std::vector<fs::path> found = search_nvrtc({});
+    return found.empty() ? "" : install_label(inspect_nvrtc(found[0]));
+  } catch (const std::runtime_error&) {
+    // The daemon says what is wrong with it, unless it has another.
+    return "";
+  }
+}
+
 }  // namespace
 
 Endpoint::Endpoint(ClientOptions options) : address(given_or(options.server, "KILN_SERVER")) {
@@ -41,6 +52,7 @@ Endpoint::Endpoint(ClientOptions options) : address(given_or(options.server, "KI
       address = "unix:" + per_user_socket().string();
       may_start = options.start_daemon;
       daemon = std::move(options.daemon);
+      if (options.own_nvrtc) nvrtc = own_nvrtc_label();
       return;
     }
     std::string_view rest = address;
@@ -58,6 +70,11 @@ Endpoint::Endpoint(ClientOptions options) : address(given_or(options.server, "KI
   } catch (const std::runtime_error& problem) {
     throw ServiceError(StatusCode::kFailedPrecondition, problem.what());
   }
+}
+
+std::string Endpoint::uri() const {
+  std::string_view path = address;
+  return consume(path, "unix:") ? "unix:" + as_uri_path(path) : address;
 }
 
 void Endpoint::start_daemon() const {

@@ -12,11 +12,15 @@ struct Endpoint {
   // Starts the per-user daemon unless it is listening. Throws a ServiceError.
   void start_daemon() const;
 
-  // As gRPC takes it.
+  // The address as gRPC takes it, which is as a URI.
+  std::string uri() const;
+
   std::string address;
   bool per_user = false;
   bool may_start = false;
   std::string daemon;
+  // The install_label of this environment's NVRTC, or empty.
+  std::string nvrtc;
   std::string token;
   bool tls = false;
   // The files' contents.

@@ -38,17 +38,6 @@ std::optional<Target> parse_target(std::string_view text) {
 
 Target most_specific_target(uint32_t sm) { return {.sm = sm, .suffix = sm >= 90 ? 'a' : '\0'}; }
 
-std::vector<std::string> target_names(const std::vector<uint32_t>& architectures) {
-  std::vector<std::string> names;
-  for (const uint32_t sm : architectures) {
-    for (const char suffix : {'\0', 'a', 'f'}) {
-      const Target target{.sm = sm, .suffix = suffix};
-      if (target.suffix_exists()) names.push_back(target.name());
-    }
-  }
-  return names;
-}
-
 uint32_t parse_cuda_version(std::string_view text) {
   const std::vector<std::string_view> numbers = split(text, '.');
   if (numbers.size() < 2) return 0;

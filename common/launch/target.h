@@ -29,9 +29,6 @@ std::optional<Target> parse_target(std::string_view text);
 
 Target most_specific_target(uint32_t sm);
 
-// Each architecture's plain target and its suffixed ones.
-std::vector<std::string> target_names(const std::vector<uint32_t>& architectures);
-
 // "13.0" or "13.0.88" as 13000, and what is no version as 0.
 uint32_t parse_cuda_version(std::string_view text);
 

@@ -310,7 +310,11 @@ v1::Verdict judge(const v1::Artifact& artifact, const v1::Launch* launch,
   *verdict.mutable_device() = device;
   try {
     if (const auto undecided = check_loads(artifact, device)) verdict.add_not_checked(*undecided);
-    if (launch != nullptr) {
+    if (!artifact.unread_reason().empty()) {
+      if (launch != nullptr) verdict.set_kernel(launch->kernel());
+      verdict.set_display_name(verdict.kernel());
+      verdict.add_not_checked("anything of its kernels: " + artifact.unread_reason());
+    } else if (launch != nullptr) {
       const v1::Kernel& kernel = find_kernel(artifact, launch->kernel());
       verdict.set_kernel(kernel.name());
       verdict.set_display_name(kernel.display_name());

@@ -43,7 +43,7 @@ constexpr OptionSpec kOptions[] = {
     {"--jump-table-density|-jtd", kRequired},
     {"--device-stack-protector|-device-stack-protector", kOptional, kPlain, "true"},
     {"--no-cache|-no-cache"},
-    {"--frandom-seed|-frandom-seed", kRequired},
+    {"--frandom-seed|-frandom-seed", kRequired, kSeed},
     {"--no-source-include|-no-source-include"},
     {"--builtin-move-forward|-builtin-move-forward", kOptional, kPlain, "true"},
     {"--builtin-initializer-list|-builtin-initializer-list", kOptional, kPlain, "true"},

@@ -21,6 +21,7 @@ enum class OptionRole {
   // Makes NVRTC write file paths into its output.
   kEmbedsPaths,
   kLto,
+  kSeed,
   kWarningsAsErrors,
   // From here on, nothing is NVRTC's or allowed through to it.
   kSystemInclude,

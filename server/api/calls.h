@@ -46,6 +46,8 @@ class Calls {
 
   // Refuses new calls, and waits for the others. Returns false if some are left.
   bool drain(Seconds timeout);
+  // Those that have a thread.
+  uint64_t running() const { return running_; }
   Seconds idle_time() const;
   Outcomes outcomes();
 

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "common/base/text.h"
+#include "common/nvrtc/install_label.h"
 #include "kiln/v1/kiln.grpc.pb.h"
 #include "server/api/reactors.h"
 #include "server/cache/transfer.h"
@@ -25,11 +26,15 @@ grpc::Status to_grpc(const CallStatus& status) {
           valid_utf8(status.message.substr(0, kLongest))};
 }
 
+std::string header_of(const Context& context, const char* name) {
+  const auto header = context.client_metadata().find(name);
+  if (header == context.client_metadata().end()) return "";
+  return {header->second.data(), header->second.size()};
+}
+
 Credentials credentials_of(const Context& context) {
-  Credentials credentials{.over_unix_socket = context.peer().starts_with("unix:")};
-  const auto header = context.client_metadata().find("authorization");
-  if (header != context.client_metadata().end())
-    credentials.authorization.assign(header->second.data(), header->second.size());
+  Credentials credentials{.authorization = header_of(context, "authorization"),
+                          .over_unix_socket = context.peer().starts_with("unix:")};
   if (const auto tls = context.auth_context()) {
     for (const grpc::string_ref& name : tls->FindPropertyValues("x509_common_name"))
       credentials.subject.assign(name.data(), name.size());
@@ -75,14 +80,15 @@ class Handlers final : public v1::Kiln::CallbackService {
     bool hit = false;
     const CallStatus status = status_of([&] {
       admit(*context, Role::kUser);
-      hit = service_.compile_from_memory(*request, *response);
+      static const std::atomic<bool> kNever = false;
+      hit = service_.compile_from_memory(*request, caller_of(*context, kNever), *response);
     });
     if (!hit && status.code == StatusCode::kOk) {
-      return serve<Unary>("Compile", Role::kUser, context,
-                          [=, this](Unary& call, CallSummary& summary) {
-                            *response = service_.compile(*request, {call.cancelled});
-                            summary.add(*request, *response);
-                          });
+      return serve<Unary>(
+          "Compile", Role::kUser, context, [=, this](Unary& call, CallSummary& summary) {
+            *response = service_.compile(*request, caller_of(*context, call.cancelled));
+            summary.add(*request, *response);
+          });
     }
     CallSummary summary;
     summary.add(*request, *response);
@@ -96,23 +102,23 @@ class Handlers final : public v1::Kiln::CallbackService {
       Context* context, const v1::BatchRequest* request) override {
     return serve<Download<v1::BatchResult>>(
         "CompileBatch", Role::kUser, context, [=, this](auto& call, CallSummary& summary) {
-          run_batch(*request, {call.cancelled}, summary,
+          run_batch(*request, caller_of(*context, call.cancelled), summary,
                     [&](const v1::BatchResult& result) { call.write(*context, result); });
         });
   }
 
   grpc::ServerUnaryReactor* Select(Context* context, const v1::SelectRequest* request,
                                    v1::SelectResponse* response) override {
-    return serve<Unary>("Select", Role::kUser, context,
-                        [=, this](Unary& call, CallSummary& summary) {
-                          *response = run_select(*request, {call.cancelled}, summary);
-                        });
+    return serve<Unary>(
+        "Select", Role::kUser, context, [=, this](Unary& call, CallSummary& summary) {
+          *response = run_select(*request, caller_of(*context, call.cancelled), summary);
+        });
   }
 
   grpc::ServerUnaryReactor* Explain(Context* context, const v1::CompileRequest* request,
                                     v1::ExplainResponse* response) override {
     return serve<Unary>("Explain", Role::kUser, context, [=, this](Unary& call, CallSummary&) {
-      *response = service_.explain(*request, {call.cancelled});
+      *response = service_.explain(*request, caller_of(*context, call.cancelled));
     });
   }
 
@@ -137,13 +143,19 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   grpc::ServerUnaryReactor* ListToolchains(Context* context, const v1::ListToolchainsRequest*,
                                            v1::ListToolchainsResponse* response) override {
-    return unary("ListToolchains", Role::kUser, context, response,
-                 [this] { return service_.list_toolchains(); });
+    return serve<Unary>("ListToolchains", Role::kUser, context,
+                        [=, this](Unary& call, CallSummary&) {
+                          *response = service_.list_toolchains(caller_of(*context, call.cancelled));
+                        });
   }
 
   grpc::ServerUnaryReactor* GetStats(Context* context, const v1::GetStatsRequest*,
                                      v1::Stats* response) override {
-    return unary("GetStats", Role::kUser, context, response, [this] { return service_.stats(); });
+    return unary("GetStats", Role::kUser, context, response, [this] {
+      v1::Stats stats = service_.stats();
+      stats.set_calls(static_cast<uint32_t>(calls_.running()));
+      return stats;
+    });
   }
 
   grpc::ServerUnaryReactor* ListCache(Context* context, const v1::ListCacheRequest* request,
@@ -211,6 +223,13 @@ class Handlers final : public v1::Kiln::CallbackService {
     calls_.admit();
   }
 
+  Caller caller_of(const Context& context, const std::atomic<bool>& cancelled,
+                   FileSource* files = nullptr) const {
+    // Only its owner reaches a per-user daemon, and one that was given --nvrtc keeps to that.
+    const bool may_choose = settings_.per_user && settings_.nvrtc.empty();
+    return {cancelled, files, may_choose ? header_of(context, kInstallLabelHeader) : ""};
+  }
+
   // Runs `work` on a thread of its own, if the caller has the role.
   template <class Call>
   Call* serve(std::string_view method, Role role, Context* context,
@@ -261,7 +280,7 @@ class Handlers final : public v1::Kiln::CallbackService {
     v1::ClientMessage first;
     call.read(context, first, settings_.file_timeout);
     StreamFiles files(call, context, settings_.file_timeout);
-    const Caller caller{call.cancelled, &files};
+    const Caller caller = caller_of(context, call.cancelled, &files);
     v1::ServerMessage last;
     if (first.has_compile()) {
       *last.mutable_compile() = service_.compile(first.compile(), caller);

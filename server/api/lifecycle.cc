@@ -1,34 +1,19 @@
 #include "server/api/lifecycle.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <sys/un.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "common/base/per_user.h"
 #include "common/base/process.h"
-#include "common/base/text.h"
 #include "common/base/wire.h"
 
 namespace kiln {
-namespace {
-
-// A pipe that was inherited would keep whoever reads it waiting for as long as the daemon lives.
-void close_inherited_descriptors() {
-  std::vector<int> open;
-  std::error_code no_proc;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", no_proc)) {
-    open.push_back(static_cast<int>(parse_unsigned(entry.path().filename().native()).value_or(0)));
-  }
-  for (const int fd : open) {
-    if (fd > STDERR_FILENO) ::close(fd);
-  }
-}
-
-}  // namespace
 
 Background::Background() {
-  close_inherited_descriptors();
+  // A pipe that was inherited would keep whoever reads it waiting for as long as the daemon lives.
+  close_descriptors_from(STDERR_FILENO + 1);
   auto [waiting, working] = wire::socket_pair();
   const pid_t child = ::fork();
   if (child < 0) throw_errno("cannot fork");
@@ -56,22 +41,21 @@ void Background::ready() {
   parent_.close();
 }
 
-std::optional<Fd> claim_socket(const fs::path& socket) {
-  if (socket.native().size() >= sizeof sockaddr_un::sun_path) {
-    throw std::runtime_error(socket.string() + " is too long for a socket, which takes 107 bytes");
+void fit_to_process_limits() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, kMostDescriptors);
+    ::setrlimit(RLIMIT_NOFILE, &limit);
   }
-  const fs::path path = lock_file_of(socket);
-  Fd lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!lock) throw_errno("cannot listen in " + socket.parent_path().string());
-  constexpr double kPatienceSeconds = 60;
-  for (const Clock::time_point start = Clock::now(); seconds_since(start) < kPatienceSeconds;) {
-    const bool locked = ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-    if (wire::connect_to(socket)) return std::nullopt;
-    if (locked) return lock;
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  // Each of glibc's arenas takes 64 MiB of address space, and each thread's stack 8 MiB.
+  if (::getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    ::mallopt(M_ARENA_MAX, 2);
+    pthread_attr_t attributes;
+    ::pthread_attr_init(&attributes);
+    ::pthread_attr_setstacksize(&attributes, size_t{2} << 20U);
+    ::pthread_setattr_default_np(&attributes);
+    ::pthread_attr_destroy(&attributes);
   }
-  throw std::runtime_error(
-      fmt::format("another daemon holds {} but does not answer", path.string()));
 }
 
 }  // namespace kiln

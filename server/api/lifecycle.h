@@ -1,9 +1,6 @@
-// Starting in the background, and being the only daemon on a socket.
+// Setting the daemon's process up.
 #pragma once
 
-#include <optional>
-
-#include "common/base/clock.h"
 #include "common/base/files.h"
 
 namespace kiln {
@@ -21,8 +18,7 @@ class Background {
   Fd parent_;
 };
 
-// The lock that goes with a socket, held until the Fd is closed. If its holder is starting or
-// stopping, waits to see which. Returns nothing if another daemon is serving there.
-std::optional<Fd> claim_socket(const fs::path& socket);
+// Takes the descriptors that it may, and spares address space where that is limited.
+void fit_to_process_limits();
 
 }  // namespace kiln

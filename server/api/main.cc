@@ -25,10 +25,12 @@ sigset_t block_stop_signals() {
   return signals;
 }
 
-std::string wait_for_stop(const sigset_t& signals, const Calls& calls, Seconds idle_exit) {
+std::string wait_for_stop(const sigset_t& signals, const RpcServer::Listeners& listeners,
+                          const Calls& calls, Seconds idle_exit) {
   const timespec tick{.tv_nsec = 250'000'000};
   while (idle_exit == Seconds(0) || calls.idle_time() < idle_exit) {
     if (::sigtimedwait(&signals, nullptr, &tick) > 0) return "asked to";
+    if (std::ranges::all_of(listeners, &Listener::lost)) return "no client can reach it";
   }
   return "idle";
 }
@@ -49,18 +51,17 @@ void serve(Settings& settings) {
   std::optional<Background> background;
   if (settings.detach) background.emplace();
   const sigset_t signals = block_stop_signals();
+  fit_to_process_limits();
   if (settings.per_user) settings.listen = {"unix:" + per_user_socket().string()};
   if (settings.detach && settings.log.file.empty())
     settings.log.file = per_user_socket().replace_extension(".log");
   log::configure(settings.log);
 
-  std::vector<Fd> locks;
+  RpcServer::Listeners listeners;
   for (const std::string& address : settings.listen) {
-    if (socket_path_of(address).empty()) continue;
-    std::optional<Fd> lock = claim_socket(socket_path_of(address));
-    if (!lock && settings.detach && settings.per_user) return;
-    if (!lock) throw std::runtime_error("another daemon is listening on " + address);
-    locks.push_back(std::move(*lock));
+    if (listeners.emplace_back(Listener::claim(address, settings.socket_mode))) continue;
+    if (settings.detach && settings.per_user) return;
+    throw std::runtime_error("another daemon is listening on " + address);
   }
 
   place_cache(settings.service.cache);
@@ -71,12 +72,12 @@ void serve(Settings& settings) {
   Calls calls(settings.calls, service.counters());
   std::optional<MetricsServer> metrics;
   if (!settings.metrics.empty()) metrics.emplace(settings.metrics, service, calls);
-  const RpcServer server(settings, service, calls);
+  const RpcServer server(settings, listeners, service, calls);
   log::info("ready", {{"version", version()},
                       {"workers", std::to_string(settings.service.compiler.workers), true},
                       {"cache", settings.service.cache.file.native()}});
   if (background) background->ready();
-  log::info("stopping", {{"reason", wait_for_stop(signals, calls, settings.idle_exit)}});
+  log::info("stopping", {{"reason", wait_for_stop(signals, listeners, calls, settings.idle_exit)}});
 }
 
 }  // namespace

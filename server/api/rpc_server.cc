@@ -5,13 +5,32 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
-#include <sys/stat.h>
+#include <openssl/ssl.h>
 
 #include "common/base/text.h"
 #include "server/api/handlers.h"
 
 namespace kiln {
 namespace {
+
+using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
+
+// gRPC would start all the same, and drop every connection.
+void check_tls_files(const TlsOptions& tls) {
+  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_server_method()),
+                                                             &SSL_CTX_free);
+  const auto require = [](int result, const std::string& file, const char* what) {
+    if (result != 1) throw std::runtime_error(fmt::format("{} is not {}", file, what));
+  };
+  require(SSL_CTX_use_certificate_chain_file(context.get(), tls.certificate.c_str()),
+          tls.certificate, "a TLS certificate in PEM");
+  require(SSL_CTX_use_PrivateKey_file(context.get(), tls.key.c_str(), SSL_FILETYPE_PEM) &&
+              SSL_CTX_check_private_key(context.get()),
+          tls.key, "the TLS certificate's key in PEM");
+  require(tls.client_ca.empty() ||
+              SSL_CTX_load_verify_locations(context.get(), tls.client_ca.c_str(), nullptr),
+          tls.client_ca, "a TLS certificate in PEM");
+}
 
 std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::string& address,
                                                          const TlsOptions& tls) {
@@ -23,14 +42,13 @@ std::shared_ptr<grpc::ServerCredentials> credentials_for(const std::string& addr
     options.pem_root_certs = read_file(tls.client_ca);
     options.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
   }
+  check_tls_files(tls);
   return grpc::SslServerCredentials(options);
 }
 
 void set_transport(grpc::ServerBuilder& builder, const Settings& settings) {
   builder.SetMaxReceiveMessageSize(
       static_cast<int>(std::min<uint64_t>(settings.message_bytes, INT32_MAX)));
-  // Otherwise a second daemon would silently share the port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Clients ping during long compiles, to notice a daemon whose machine has gone.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -39,14 +57,22 @@ void set_transport(grpc::ServerBuilder& builder, const Settings& settings) {
 }  // namespace
 
 struct RpcServer::State {
+  ~State() { stop_listening(); }
+  void stop_listening() const {
+    for (const std::unique_ptr<Listener>& listener : listeners) listener->stop();
+  }
+
   const Settings& settings;
+  const Listeners& listeners;
   Calls& calls;
   std::unique_ptr<grpc::Service> handlers;
+  std::vector<std::unique_ptr<Acceptor>> acceptors;
   std::unique_ptr<grpc::Server> server;
 };
 
-RpcServer::RpcServer(const Settings& settings, Service& service, Calls& calls)
-    : state_(new State{settings, calls, make_handlers(settings, service, calls)}) {
+RpcServer::RpcServer(const Settings& settings, const Listeners& listeners, Service& service,
+                     Calls& calls)
+    : state_(new State{settings, listeners, calls, make_handlers(settings, service, calls)}) {
   // Never undone, so that an exit does not wait for gRPC's own wind-down, which can take seconds.
   grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
@@ -54,37 +80,33 @@ RpcServer::RpcServer(const Settings& settings, Service& service, Calls& calls)
   grpc::ServerBuilder builder;
   set_transport(builder, settings);
   builder.RegisterService(state_->handlers.get());
-  std::vector<int> ports(settings.listen.size());
-  for (size_t i = 0; i < ports.size(); ++i) {
-    builder.AddListeningPort(settings.listen[i], credentials_for(settings.listen[i], settings.tls),
-                             &ports[i]);
+  for (const std::unique_ptr<Listener>& listener : listeners) {
+    state_->acceptors.push_back(builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        credentials_for(listener->address(), settings.tls)));
   }
-  // A socket must have its mode from the moment that it exists.
-  const mode_t mask = ::umask(~settings.socket_mode & 0777U);
   state_->server = builder.BuildAndStart();
-  ::umask(mask);
-  if (!state_->server) {
-    throw std::runtime_error(
-        fmt::format("cannot listen on {}: the address is in use or not this machine's{}",
-                    join(settings.listen, ", "),
-                    settings.tls.key.empty() ? "" : ", or the TLS files are not valid"));
-  }
+  if (!state_->server) throw std::runtime_error("gRPC did not start");
   state_->server->GetHealthCheckService()->SetServingStatus("kiln.v1.Kiln", true);
-  for (size_t i = 0; i < ports.size(); ++i) {
-    std::string address = settings.listen[i];
-    if (socket_path_of(address).empty())
-      address = fmt::format("{}:{}", address.substr(0, address.rfind(':')), ports[i]);
-    log::info("listening", {{"address", address}});
+  for (size_t i = 0; i < listeners.size(); ++i) {
+    listeners[i]->start([acceptor = state_->acceptors[i].get()](Fd connection) {
+      Acceptor::NewConnectionParameters parameters;
+      parameters.fd = connection.release();
+      acceptor->HandleNewConnection(&parameters);
+    });
+    log::info("listening", {{"address", listeners[i]->address()}});
   }
 }
 
 RpcServer::~RpcServer() {
   state_->server->GetHealthCheckService()->Shutdown();
-  // With the socket gone, a client starts the next daemon rather than try this one again.
-  for (const std::string& address : state_->settings.listen)
-    ::unlink(socket_path_of(address).c_str());
+  // A TCP address stays open meanwhile, so that health checks hear that it is stopping.
+  for (const std::unique_ptr<Listener>& listener : state_->listeners) {
+    if (!socket_path_of(listener->address()).empty()) listener->stop();
+  }
   if (!state_->calls.drain(state_->settings.drain_timeout))
     log::warn("cancelling the calls that are still running");
+  state_->stop_listening();
   state_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(500));
   state_->server->Wait();
 }

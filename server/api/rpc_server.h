@@ -4,14 +4,17 @@
 #include <memory>
 
 #include "server/api/calls.h"
+#include "server/api/listener.h"
 #include "server/api/settings.h"
 
 namespace kiln {
 
 class RpcServer {
  public:
+  using Listeners = std::vector<std::unique_ptr<Listener>>;
+
   // Throws std::runtime_error if it cannot listen. All must outlive it.
-  RpcServer(const Settings& settings, Service& service, Calls& calls);
+  RpcServer(const Settings& settings, const Listeners& listeners, Service& service, Calls& calls);
   // Drains first.
   ~RpcServer();
 

@@ -65,6 +65,8 @@ void add_cache_flags(CLI::App& app, CacheOptions& cache) {
   app.add_option("--read-only-cache", cache.read_only_files, "An export to serve from as well")
       ->delimiter(',')
       ->check(CLI::ExistingFile);
+  app.add_flag("--ignore-unmarked", cache.ignore_unmarked,
+               "Answer no request from an entry that release 1.0 made");
   SharedOptions& shared = cache.shared;
   app.add_option("--remote-cache", shared.url,
                  "The fleet's tier: redis://..., rediss://... or file:///...");
@@ -72,7 +74,7 @@ void add_cache_flags(CLI::App& app, CacheOptions& cache) {
                  "Redis's password, to keep it out of the URL");
   app.add_option("--remote-ca", shared.ca_file, "The CA of a rediss:// server (the system's)");
   add_time(app, "--remote-timeout", shared.timeout,
-           "How long the tier may take before it is left alone (1s)");
+           "How long the tier may take for one request before it is left alone (1s)");
   add_time(app, "--remote-lease", shared.lease,
            "How long a dead replica's compile is waited for (5s)");
   add_time(app, "--remote-max-age", shared.max_age,

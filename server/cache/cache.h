@@ -15,6 +15,8 @@ struct CacheOptions {
   // Searched after `file`, and never changed.
   std::vector<fs::path> read_only_files;
   SharedOptions shared;
+  // Entries of release 1.0 answer no request.
+  bool ignore_unmarked = false;
 };
 
 // How far a look-up may go.
@@ -24,6 +26,8 @@ struct Found {
   // Null for a miss.
   SharedEntry entry;
   v1::Origin origin = v1::ORIGIN_UNSPECIFIED;
+  // Why an entry that was just compiled is not stored, if it is not.
+  std::string not_cached_reason;
 };
 
 class Cache {
@@ -34,23 +38,28 @@ class Cache {
 
   // An entry for `key` whose manifest describes `files`.
   Found find(const std::string& key, FileView& files, Reach reach);
-  // The first entry of the group that is `wanted`, newest first within each tier.
-  Found find(std::string_view group, const std::function<bool(const Entry&)>& wanted, Reach reach);
+  // These two give null if there is none.
+  SharedEntry find_by_id(const std::string& id);
+  SharedEntry newest_local(const std::string& key);
 
   // After a miss. Of all who ask at once, here or across the fleet, one compiles.
   Found compile_once(const Plan& plan, FileView& files, const Demand& demand,
                      const Compile& compile);
 
-  // Returns whether it reached the disk.
-  bool keep(const SealedEntry& sealed);
+  // Returns the ids that it pushed off the disk, or nothing if it did not get there.
+  std::optional<std::vector<std::string>> keep(const SealedEntry& sealed);
+  // Removes entries from every tier. Throws a ServiceError if the shared one may still have one.
+  v1::CacheReport evict(const std::vector<std::string>& ids);
 
   MemoryTier& memory() { return memory_; }
   DiskTier& disk() { return *disks_.front(); }
 
  private:
-  Found lead(const Plan& plan, FileView& files, const Demand& demand, const Compile& compile);
+  Found find(const std::string& key, FileView& files, Reach reach, SharedTier::Budget& budget);
+  Found lead(const Plan& plan, FileView& files, Flights::Seat& seat, const Compile& compile);
 
   const Limits& limits_;
+  const bool ignore_unmarked_;
   MemoryTier memory_;
   // The daemon's own file comes first.
   std::vector<std::unique_ptr<DiskTier>> disks_;

@@ -12,6 +12,7 @@ using Mode = sql::Connection::Mode;
 // "KILN".
 constexpr int64_t kApplicationId = 0x4b494c4e;
 constexpr int64_t kSchemaVersion = 1;
+constexpr int kSqliteCorrupt = 11;
 
 // The bytes are apart from `last_used`, since changing one column rewrites the whole row.
 constexpr const char* kSchema = R"(
@@ -34,7 +35,7 @@ constexpr const char* kSchema = R"(
 )";
 
 // Returns false for a database with nothing in it.
-bool has_schema(sql::Connection& database) {
+bool has_schema(sql::Connection& database) try {
   if (database.run("SELECT count(*) FROM sqlite_master") == 0) return false;
   if (database.run("PRAGMA application_id") != kApplicationId) {
     throw ForeignFile("it is an SQLite database, but not Kiln's");
@@ -43,7 +44,14 @@ bool has_schema(sql::Connection& database) {
     throw ForeignFile(
         fmt::format("it has format {}, and this release reads format {}", version, kSchemaVersion));
   }
+  database.run(
+      "SELECT id, name, target, failed, e.size, last_used, bytes, t.entries, t.size "
+      "FROM entries e JOIN sealed USING (number), totals t LIMIT 0");
   return true;
+} catch (const sql::Error& problem) {
+  // Every file of this format takes these statements.
+  if (problem.misfit()) throw sql::Error(kSqliteCorrupt, problem.what());
+  throw;
 }
 
 std::vector<std::string> first_column(sql::Rows rows) {
@@ -94,17 +102,19 @@ int64_t now_in_microseconds() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
 }
 
-CacheFile::CacheFile(const fs::path& path, bool writable) : path_(fs::absolute(path)) {
-  constexpr double kPatienceSeconds = 5;
+CacheFile::CacheFile(const fs::path& path, bool writable, Seconds patience)
+    : path_(fs::absolute(path)) {
+  const auto each_wait =
+      std::min(std::chrono::duration_cast<std::chrono::milliseconds>(patience), sql::kPatience);
   for (const Clock::time_point start = Clock::now(); writable;) {
     try {
-      open_for_writing();
+      open_for_writing(each_wait);
       return;
     } catch (const sql::Error& problem) {
       writer_.reset();
       if (problem.damaged() || !fs::exists(path_)) throw;
       // Changing the journal mode does not wait for another daemon that is doing the same.
-      if (!problem.busy() || seconds_since(start) > kPatienceSeconds) break;
+      if (!problem.busy() || Clock::now() - start > patience) break;
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
   }
@@ -112,16 +122,30 @@ CacheFile::CacheFile(const fs::path& path, bool writable) : path_(fs::absolute(p
   for (const Mode mode : {Mode::kReadOnly, Mode::kImmutable}) {
     try {
       sql::Connection reader(path_, reader_mode_ = mode);
+      reader.set_patience(each_wait);
       if (!has_schema(reader)) throw ForeignFile("it is empty");
       return;
     } catch (const sql::Error& problem) {
-      if (problem.damaged() || mode == Mode::kImmutable) throw;
+      if (problem.damaged() || problem.busy() || mode == Mode::kImmutable) throw;
     }
   }
 }
 
-void CacheFile::open_for_writing() {
+bool CacheFile::is_damage(const sql::Error& problem) const {
+  if (!problem.misfit()) return problem.damaged();
+  try {
+    sql::Connection reader(path_, reader_mode_);
+    return !has_schema(reader);
+  } catch (const sql::Error& second) {
+    return second.damaged();
+  } catch (const ForeignFile&) {
+    return false;
+  }
+}
+
+void CacheFile::open_for_writing(std::chrono::milliseconds patience) {
   sql::Connection& database = writer_.emplace(path_, Mode::kReadWrite);
+  database.set_patience(patience);
   if (!has_schema(database)) database.script("PRAGMA auto_vacuum = FULL");
   // A crash may lose the last entries, which is only a miss. A small log keeps the cap honest.
   database.script(
@@ -132,6 +156,33 @@ void CacheFile::open_for_writing() {
     // Fails if the file is read-only.
     database.script("UPDATE totals SET entries = entries");
   });
+  database.set_patience(sql::kPatience);
+}
+
+v1::CacheReport CacheFile::write(const std::function<void(sql::Connection&)>& work) {
+  const std::lock_guard lock(writer_mutex_);
+  sql::Connection& database = *writer_;
+  v1::CacheReport removed;
+  try {
+    database.transaction([&] {
+      const v1::CacheReport before = totals_of(database);
+      work(database);
+      const v1::CacheReport after = totals_of(database);
+      removed.set_entries(before.entries() - after.entries());
+      removed.set_stored_bytes(before.stored_bytes() - after.stored_bytes());
+    });
+  } catch (const sql::Error& problem) {
+    // Those who queue behind this write should not each wait for the same lock.
+    if (problem.busy()) database.set_patience({});
+    throw;
+  }
+  database.set_patience(sql::kPatience);
+  return removed;
+}
+
+void CacheFile::fold_in_log(const char* pragma) {
+  const std::lock_guard lock(writer_mutex_);
+  writer_->script(pragma);
 }
 
 template <class Work>
@@ -201,10 +252,8 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
   const Entry& entry = *sealed.entry;
   std::vector<std::string> evicted;
   // It would push out everything else, and then itself.
-  if (sealed.bytes.size() > capacity) return evicted;
-  const std::lock_guard lock(writer_mutex_);
-  sql::Connection& database = *writer_;
-  database.transaction([&] {
+  if (sealed.bytes.size() > capacity) return {entry.id};
+  write([&](sql::Connection& database) {
     erase_row(database, entry.id);
     for (auto group = group_by_use(database, group_of(entry.id)); group.size() >= kMostInGroup;
          group.pop_back()) {
@@ -219,42 +268,34 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
   // The file shrinks when the log is folded in, which matters after the cap was lowered.
   std::error_code unknown;
   if (!evicted.empty() && fs::file_size(path_, unknown) > capacity)
-    database.script("PRAGMA wal_checkpoint");
+    fold_in_log("PRAGMA wal_checkpoint");
   return evicted;
 }
 
 void CacheFile::mark_used(const UseTimes& times) {
-  const std::lock_guard lock(writer_mutex_);
-  writer_->transaction([&] {
+  write([&](sql::Connection& database) {
     for (const auto& [id, time] : times)
-      writer_->run("UPDATE entries SET last_used = ? WHERE id = ?", time, id);
+      database.run("UPDATE entries SET last_used = ? WHERE id = ?", time, id);
   });
 }
 
-void CacheFile::erase(std::string_view id) {
-  const std::lock_guard lock(writer_mutex_);
-  erase_row(*writer_, id);
+v1::CacheReport CacheFile::erase(const std::vector<std::string>& ids) {
+  return write([&](sql::Connection& database) {
+    for (const std::string& id : ids) erase_row(database, id);
+  });
 }
 
 v1::CacheReport CacheFile::prune(uint64_t most_bytes, int64_t used_before) {
-  const std::lock_guard lock(writer_mutex_);
-  sql::Connection& database = *writer_;
-  v1::CacheReport removed;
-  database.transaction([&] {
-    const v1::CacheReport before = totals_of(database);
+  v1::CacheReport removed = write([&](sql::Connection& database) {
     database.run("DELETE FROM entries WHERE last_used < ?", used_before);
     std::vector<std::string> evicted;
     evict_while(database, evicted, [&] { return totals_of(database).stored_bytes() > most_bytes; });
-    const v1::CacheReport after = totals_of(database);
-    removed.set_entries(before.entries() - after.entries());
-    removed.set_stored_bytes(before.stored_bytes() - after.stored_bytes());
   });
-  database.script("PRAGMA wal_checkpoint(TRUNCATE)");
+  fold_in_log("PRAGMA wal_checkpoint(TRUNCATE)");
   return removed;
 }
 
 void CacheFile::check_structure() {
-  constexpr int kSqliteCorrupt = 11;
   const std::vector<std::string> findings = with_reader([](sql::Connection& database) {
     return first_column(database.query("PRAGMA integrity_check(1)"));
   });

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "common/base/clock.h"
 #include "server/cache/entry.h"
 #include "server/cache/sqlite.h"
 
@@ -21,10 +22,13 @@ int64_t now_in_microseconds();
 
 class CacheFile {
  public:
-  // Falls back to reading where it cannot write.
-  CacheFile(const fs::path& path, bool writable);
+  // Falls back to reading where it cannot write, or where another process keeps the file locked
+  // for longer than `patience`.
+  CacheFile(const fs::path& path, bool writable, Seconds patience = Seconds(5));
 
   bool writable() const { return writer_.has_value(); }
+  // Whether an error that one of the calls threw means that the file is beyond use.
+  bool is_damage(const sql::Error& problem) const;
 
   // Most recently used first.
   std::vector<std::string> ids_in(std::string_view group);
@@ -40,15 +44,18 @@ class CacheFile {
 
   // The calls below need a writable file.
 
-  // Returns the ids that it evicted to keep the file within `capacity`.
+  // Returns the ids that it evicted to keep the file within `capacity`, which may include its own.
   std::vector<std::string> put(const SealedEntry& sealed, uint64_t capacity);
   void mark_used(const UseTimes& times);
-  void erase(std::string_view id);
-  // Returns what it removed.
+  // These two return what they removed.
+  v1::CacheReport erase(const std::vector<std::string>& ids);
   v1::CacheReport prune(uint64_t most_bytes, int64_t used_before);
 
  private:
-  void open_for_writing();
+  void open_for_writing(std::chrono::milliseconds patience);
+  // In a transaction. Returns what it removed.
+  v1::CacheReport write(const std::function<void(sql::Connection&)>& work);
+  void fold_in_log(const char* pragma);
   template <class Work>
   auto with_reader(const Work& work);
 

@@ -8,7 +8,10 @@
 namespace kiln {
 namespace {
 
-constexpr Seconds kUseTimeDelay{5};
+constexpr Seconds kCatchUpInterval{5};
+constexpr Seconds kPatienceAtStart{5};
+constexpr uint64_t kMostUnwrittenBytes = 32 * kMiB;
+constexpr size_t kMostUnwritten = 1024;
 
 uint64_t identity_at(const fs::path& path) {
   struct stat status {};
@@ -20,27 +23,27 @@ uint64_t identity_at(const fs::path& path) {
 DiskTier::DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters)
     : path_(std::move(path)), capacity_(capacity), writable_(writable), counters_(counters) {
   if (path_.empty()) return;
-  open();
-  if (writable_) use_writer_ = every(kUseTimeDelay, [this] { write_use_times(); });
+  open(kPatienceAtStart);
+  if (writable_) background_ = every(kCatchUpInterval, [this] { catch_up(); });
 }
 
 DiskTier::~DiskTier() {
-  use_writer_ = {};
-  write_use_times();
+  background_ = {};
+  catch_up();
 }
 
-void DiskTier::open() {
+void DiskTier::open(Seconds patience) {
   file_ = nullptr;
   std::error_code reported_below;
   if (writable_) fs::create_directories(path_.parent_path(), reported_below);
   for (const bool last_try : {false, true}) {
     try {
       identity_ = identity_at(path_);
-      file_ = std::make_shared<CacheFile>(path_, writable_);
+      file_ = std::make_shared<CacheFile>(path_, writable_, patience);
       identity_ = identity_at(path_);
       if (writable_ && !file_->writable()) {
         warn_once("the cache cannot be written; new entries stay in memory",
-                  "it is read-only or full");
+                  "it is read-only, full or locked");
       }
       return;
     } catch (const std::runtime_error& problem) {
@@ -84,20 +87,20 @@ bool DiskTier::attempt(bool changes, const std::function<void(CacheFile&)>& work
     return true;
   } catch (const sql::Error& problem) {
     const std::lock_guard lock(mutex_);
-    if (!problem.damaged() || !file->writable()) {
+    if (!file->writable() || !file->is_damage(problem)) {
       warn_once(changes ? "the cache cannot be written; new entries stay in memory"
                         : "the cache cannot be read",
                 problem.what());
     } else if (file == file_) {
       set_aside(problem.what());
-      open();
+      open(kPatienceAtStart);
     }
     return false;
   }
 }
 
 void DiskTier::administer(bool changes, const std::function<void(CacheFile&)>& work) {
-  write_use_times();
+  catch_up();
   const std::shared_ptr<CacheFile> file = current();
   if (!file || (changes && !file->writable())) {
     throw ServiceError(StatusCode::kFailedPrecondition,
@@ -119,44 +122,76 @@ std::vector<std::string> DiskTier::ids_in(std::string_view group) {
 }
 
 SharedEntry DiskTier::read(std::string_view id) {
+  if (const std::lock_guard lock(mutex_); hidden_.contains(id)) return nullptr;
   std::optional<std::string> bytes;
   attempt(false, [&](CacheFile& file) { bytes = file.read(id); });
-  if (!bytes) return nullptr;
+  if (!bytes || is_of_later_format(*bytes)) return nullptr;
   if (SharedEntry entry = unseal(*bytes); entry && entry->id == id) return entry;
   ++counters_.damaged_entries;
   log::warn("dropped a damaged entry", {{"id", to_hex(id)}});
-  attempt(true, [&](CacheFile& file) { file.erase(id); });
+  attempt(true, [&](CacheFile& file) { file.erase({std::string(id)}); });
   return nullptr;
 }
 
-std::optional<std::vector<std::string>> DiskTier::put(const SealedEntry& sealed) {
+void DiskTier::hide(const std::string& id) {
   {
-    // Someone removed or replaced the file, or it could not be made before.
-    const std::lock_guard lock(mutex_);
-    if (!path_.empty() && (identity_ == 0 || identity_ != identity_at(path_))) open();
+    const std::lock_guard lock(backlog_mutex_);
+    std::erase_if(unwritten_, [&](const SealedEntry& each) { return each.entry->id == id; });
   }
-  write_use_times();
+  const std::lock_guard lock(mutex_);
+  hidden_.insert(id);
+}
+
+std::optional<std::vector<std::string>> DiskTier::put(const SealedEntry& sealed) {
+  if (path_.empty()) return std::nullopt;
+  catch_up();
+  std::optional<std::vector<std::string>> evicted = try_put(sealed);
+  if (evicted) return evicted;
+  const std::lock_guard lock(backlog_mutex_);
+  uint64_t bytes = sealed.entry->memory_bytes();
+  for (const SealedEntry& each : unwritten_) bytes += each.entry->memory_bytes();
+  if (bytes <= kMostUnwrittenBytes && unwritten_.size() < kMostUnwritten)
+    unwritten_.push_back(sealed);
+  return std::nullopt;
+}
+
+std::optional<std::vector<std::string>> DiskTier::try_put(const SealedEntry& sealed) {
+  {
+    // Someone removed or replaced the file, or it could not be opened for writing before.
+    const std::lock_guard lock(mutex_);
+    if (!file_ || !file_->writable() || identity_ != identity_at(path_)) open(Seconds(0));
+  }
   std::vector<std::string> evicted;
   const auto write = [&](CacheFile& file) { evicted = file.put(sealed, capacity_); };
   const std::shared_ptr<CacheFile> before = current();
   // The first attempt may find the file damaged, and replace it.
   if (!attempt(true, write) && (current() == before || !attempt(true, write))) return std::nullopt;
   counters_.evictions += evicted.size();
+  const std::lock_guard lock(mutex_);
+  hidden_.erase(sealed.entry->id);
   return evicted;
 }
 
 void DiskTier::mark_used(const std::string& id) {
-  if (!use_writer_.joinable()) return;
-  const std::lock_guard lock(uses_mutex_);
+  if (!writable_ || path_.empty()) return;
+  const std::lock_guard lock(backlog_mutex_);
   uses_[id] = now_in_microseconds();
 }
 
-void DiskTier::write_use_times() {
-  UseTimes times;
-  {
-    const std::lock_guard lock(uses_mutex_);
-    times.swap(uses_);
+void DiskTier::catch_up() {
+  std::unique_lock lock(backlog_mutex_);
+  const UseTimes times = std::exchange(uses_, {});
+  while (!unwritten_.empty()) {
+    SealedEntry sealed = std::move(unwritten_.front());
+    unwritten_.pop_front();
+    lock.unlock();
+    const bool written = try_put(sealed).has_value();
+    lock.lock();
+    if (written) continue;
+    unwritten_.push_back(std::move(sealed));
+    break;
   }
+  lock.unlock();
   if (!times.empty()) attempt(true, [&](CacheFile& file) { file.mark_used(times); });
 }
 
@@ -175,7 +210,9 @@ v1::CacheReport DiskTier::verify() {
   }
   administer(false, [&](CacheFile& file) {
     file.for_each([&](const std::string& id, const v1::CacheEntry& listed) {
-      if (read(id)) {
+      if (is_of_later_format(file.read(id).value_or(""))) {
+        report.set_skipped(report.skipped() + 1);
+      } else if (read(id)) {
         report.set_entries(report.entries() + 1);
         report.set_stored_bytes(report.stored_bytes() + listed.stored_bytes());
       } else {

@@ -1,7 +1,8 @@
-// A cache file whose trouble is only ever a miss: a damaged one is set aside, and a full or
-// read-only one is worked around, each with one warning. Thread-safe.
+// A cache file whose trouble is only ever a miss: a damaged one is set aside, and a full, locked
+// or read-only one is worked around, each with one warning. Thread-safe.
 #pragma once
 
+#include <deque>
 #include <set>
 #include <thread>
 
@@ -16,10 +17,12 @@ class DiskTier {
   ~DiskTier();
 
   std::vector<std::string> ids_in(std::string_view group);
-  // Null if the entry is missing or damaged.
+  // Null if the entry is missing, damaged or of a later format.
   SharedEntry read(std::string_view id);
-  // Returns the ids that it evicted, or nothing if it could not write.
+  // Returns the ids that it evicted. Or nothing, if it could not write; it then tries again later.
   std::optional<std::vector<std::string>> put(const SealedEntry& sealed);
+  // Makes it a miss until it is put again, also in a file that cannot be changed.
+  void hide(const std::string& id);
   // Only notes the time, which is written later.
   void mark_used(const std::string& id);
   v1::CacheReport totals();
@@ -36,9 +39,11 @@ class DiskTier {
   std::shared_ptr<CacheFile> current();
   // Returns false if there is no file to work on, or if the work failed.
   bool attempt(bool changes, const std::function<void(CacheFile&)>& work);
-  void write_use_times();
+  std::optional<std::vector<std::string>> try_put(const SealedEntry& sealed);
+  // Writes the use times, and the entries that could not be written before.
+  void catch_up();
   // These need the mutex held.
-  void open();
+  void open(Seconds patience);
   void set_aside(const std::string& reason);
   void warn_once(const std::string& message, const std::string& reason);
 
@@ -52,10 +57,12 @@ class DiskTier {
   // Tells whether the path still leads to the file that was opened.
   uint64_t identity_ = 0;
   std::set<std::string> warned_;
+  std::set<std::string, std::less<>> hidden_;
 
-  std::mutex uses_mutex_;
+  std::mutex backlog_mutex_;
   UseTimes uses_;
-  std::jthread use_writer_;
+  std::deque<SealedEntry> unwritten_;
+  std::jthread background_;
 };
 
 }  // namespace kiln

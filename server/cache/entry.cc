@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "common/base/digest.h"
+#include "common/base/per_user.h"
 #include "common/base/text.h"
 #include "common/launch/names.h"
 #include "kiln/launch.h"
@@ -14,16 +15,6 @@ namespace {
 constexpr std::string_view kFormat = "KILN\x01";
 constexpr int kCompressionLevel = 3;
 constexpr uint64_t kLargestEntry = 1024 * kMiB;
-
-std::string id_of(const std::string& key, const Manifest& manifest) {
-  Hasher hasher;
-  hasher.add("key", key);
-  for (const LookUp& look_up : manifest) {
-    hasher.add(look_up.path, look_up.sha256)
-        .add("facts", fmt::format("{} {}", look_up.first_seen, look_up.modified));
-  }
-  return std::string(group_of(key)) + hasher.finish().substr(kGroupBytes);
-}
 
 v1::Artifact describe_ptx(std::string_view ptx) {
   v1::Artifact artifact;
@@ -44,7 +35,13 @@ void take_binary(stored::Entry& stored, Entry& entry) {
   v1::Artifact& artifact = entry.artifact;
   if (!stored.cubin().empty()) {
     entry.binary = std::move(*stored.mutable_cubin());
-    artifact = read_cubin(entry.binary);
+    try {
+      artifact = read_cubin(entry.binary);
+    } catch (const Refusal& refusal) {
+      // It is NVRTC's output all the same, and the driver may well load it.
+      artifact.set_loadable(true);
+      artifact.set_unread_reason(refusal.error().message());
+    }
   } else if (!stored.lto_ir().empty()) {
     entry.binary = std::move(*stored.mutable_lto_ir());
     artifact.set_kind(v1::LTO_IR);
@@ -62,7 +59,9 @@ SharedEntry entry_from(stored::Entry stored) {
   auto entry = std::make_shared<Entry>(Entry{.request_key = stored.request_key(),
                                              .name = stored.name(),
                                              .result = stored.result(),
-                                             .log = std::move(*stored.mutable_log())});
+                                             .log = std::move(*stored.mutable_log()),
+                                             .marked = !stored.made_by().empty(),
+                                             .used_pch = stored.used_pch()});
   entry->manifest.reserve(static_cast<size_t>(stored.look_ups_size()));
   for (stored::LookUp& look_up : *stored.mutable_look_ups()) {
     entry->manifest.push_back({std::move(*look_up.mutable_path()),
@@ -92,6 +91,16 @@ std::string compress(const std::string& bytes) {
 
 }  // namespace
 
+std::string id_of(const std::string& key, const Manifest& manifest) {
+  Hasher hasher;
+  hasher.add("key", key);
+  for (const LookUp& look_up : manifest) {
+    hasher.add(look_up.path, look_up.sha256)
+        .add("facts", fmt::format("{} {}", look_up.first_seen, look_up.modified));
+  }
+  return std::string(group_of(key)) + hasher.finish().substr(kGroupBytes);
+}
+
 uint64_t Entry::memory_bytes() const {
   return sizeof *this + bytes_in(manifest) + name.size() + log.size() + ptx.size() + binary.size() +
          artifact.SpaceUsedLong();
@@ -111,6 +120,8 @@ SealedEntry seal(const Plan& plan, Compiled compiled) {
   stored.set_target(plan.target);
   stored.set_cuda_version(plan.toolchain->cuda_version);
   stored.set_compile_seconds(compiled.seconds);
+  stored.set_made_by(std::string(version()));
+  stored.set_used_pch(compiled.used_pch);
 
   NvrtcOutput& output = compiled.output;
   stored.set_result(output.result);
@@ -139,11 +150,12 @@ SharedEntry unseal(std::string_view bytes) {
       !stored.ParseFromString(plain) || stored.request_key().size() != kDigestBytes) {
     return nullptr;
   }
-  try {
-    return entry_from(std::move(stored));
-  } catch (const Refusal&) {
-    return nullptr;
-  }
+  return entry_from(std::move(stored));
+}
+
+bool is_of_later_format(std::string_view bytes) {
+  return bytes.starts_with(kFormat.substr(0, kFormat.size() - 1)) &&
+         bytes.substr(0, kFormat.size()) > kFormat;
 }
 
 }  // namespace kiln

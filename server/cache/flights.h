@@ -32,6 +32,7 @@ class Flights {
 
     bool interactive() const override;
     bool abandoned() const override;
+    bool stalled() const override { return demand_.stalled(); }
 
    private:
     Flights& flights_;

@@ -50,22 +50,31 @@ class FolderStore : public SharedStore {
     if (problem) throw Unreachable(problem.message());
   }
 
-  std::vector<std::string> find(const std::string& group) override {
+  std::vector<std::string> ids_in(const std::string& group) override {
     std::vector<StoredFile> files;
     list_into(files, shard_of(group), group);
     sort_newest_first(files);
-    files.resize(std::min(files.size(), kMostInGroup));
+    std::vector<std::string> ids;
+    ids.reserve(files.size());
+    for (const StoredFile& file : files) ids.push_back(file.path.filename());
+    return ids;
+  }
+
+  std::vector<std::string> get(const std::vector<std::string>& ids) override {
     std::vector<std::string> found;
-    for (const StoredFile& file : files) {
+    for (const std::string& id : ids) {
+      const fs::path path = shard_of(id) / id;
       try {
-        found.push_back(read_file(file.path));
-        ::utimensat(AT_FDCWD, file.path.c_str(), nullptr, 0);
+        found.push_back(read_file(path));
+        ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
       } catch (const std::system_error&) {
         continue;
       }
     }
     return found;
   }
+
+  void erase(const std::string& id) override { fs::remove(shard_of(id) / id); }
 
   void put(const std::string& id, const std::string& sealed) override {
     fs::create_directories(shard_of(id));

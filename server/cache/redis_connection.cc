@@ -1,5 +1,6 @@
 #include "server/cache/redis_connection.h"
 
+#include <fcntl.h>
 #include <hiredis/hiredis.h>
 #ifdef KILN_REDIS_TLS
 #include <hiredis/hiredis_ssl.h>
@@ -13,6 +14,8 @@ namespace kiln {
 
 RedisAddress::RedisAddress(const SharedOptions& options)
     : ca_file(options.ca_file), timeout(options.timeout) {
+  // It is read at each connection, and a daemon that detaches leaves its working directory.
+  if (!ca_file.empty()) ca_file = fs::absolute(ca_file);
   std::string_view rest = options.url;
   tls = consume(rest, "rediss://");
   consume(rest, "redis://");
@@ -53,6 +56,7 @@ RedisConnection::RedisConnection(const RedisAddress& address) : context_(nullptr
   context_.reset(redisConnectWithTimeout(address.host.c_str(), address.port, timeout));
   if (!context_ || context_->err != 0)
     throw Unreachable(context_ ? context_->errstr : "out of memory");
+  ::fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
   redisSetTimeout(context_.get(), timeout);
   if (address.tls) start_tls(address);
   try {

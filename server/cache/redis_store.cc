@@ -45,10 +45,19 @@ class RedisStore : public SharedStore {
 
   void ping() override { command({"PING"}); }
 
-  std::vector<std::string> find(const std::string& group) override {
-    std::vector<std::string> found = command({"HVALS", entries_key(group)}).values;
+  std::vector<std::string> ids_in(const std::string& group) override {
+    return command({"HKEYS", entries_key(group)}).values;
+  }
+
+  void erase(const std::string& id) override { command({"HDEL", entries_key(id), id}); }
+
+  std::vector<std::string> get(const std::vector<std::string>& ids) override {
+    const std::string key = entries_key(ids.at(0));
+    std::vector<std::string_view> arguments = {"HMGET", key};
+    arguments.insert(arguments.end(), ids.begin(), ids.end());
+    std::vector<std::string> found = command(arguments).values;
     try {
-      if (!found.empty()) command({"PEXPIRE", entries_key(group), max_age_});
+      if (!found.empty()) command({"PEXPIRE", key, max_age_});
     } catch (const std::runtime_error&) {
       // A replica may be allowed to read only.
       return found;

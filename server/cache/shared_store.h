@@ -16,6 +16,7 @@ struct SharedOptions {
   std::string url;
   std::string password_file;
   std::string ca_file;
+  // For all that one request asks of the tier.
   Seconds timeout{1};
   Seconds lease{5};
   // Entries that no replica has read for this long are removed.
@@ -38,7 +39,12 @@ class SharedStore {
   // Safe to log: it holds no password.
   virtual std::string address() const = 0;
   virtual void ping() = 0;
-  virtual std::vector<std::string> find(const std::string& group) = 0;
+  // The most recently used first, where the store knows that.
+  virtual std::vector<std::string> ids_in(const std::string& group) = 0;
+  // The sealed entries of those that are there. The ids are of one group, and there is at least
+  // one.
+  virtual std::vector<std::string> get(const std::vector<std::string>& ids) = 0;
+  virtual void erase(const std::string& id) = 0;
   virtual void put(const std::string& id, const std::string& sealed) = 0;
 
   // Takes or renews the lease, unless another holder has it. A store with no leases grants all.

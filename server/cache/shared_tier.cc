@@ -15,6 +15,8 @@ std::shared_ptr<SharedStore> make_store(const SharedOptions& options) {
   throw std::runtime_error("--remote-cache must start with redis://, rediss:// or file://");
 }
 
+using Texts = std::vector<std::string>;
+
 bool is_idle(const std::future<bool>& task) {
   return !task.valid() || task.wait_for(Seconds(0)) == std::future_status::ready;
 }
@@ -43,12 +45,14 @@ std::future<Result> SharedTier::start(Operation<Result> operation) {
 }
 
 template <class Result>
-std::optional<Result> SharedTier::attempt(Operation<Result> operation) {
+std::optional<Result> SharedTier::attempt(Budget& budget, Operation<Result> operation) {
   if (!store_ || down_) return std::nullopt;
   try {
+    const Clock::time_point asked = Clock::now();
     std::future<Result> result = start(std::move(operation));
-    if (result.wait_for(timeout_) != std::future_status::ready)
-      throw Unreachable("it did not answer in time");
+    const bool in_time = result.wait_for(budget) == std::future_status::ready;
+    budget -= Clock::now() - asked;
+    if (!in_time) throw Unreachable("it took more than --remote-timeout for one request");
     return result.get();
   } catch (const Unreachable& problem) {
     report(problem, true);
@@ -64,7 +68,8 @@ SharedTier::SharedTier(const SharedOptions& options, Counters& counters)
       store_(make_store(options)),
       holder_(random_name()) {
   if (!store_) return;
-  if (attempt<bool>([](SharedStore& store) { return store.ping(), true; })) {
+  Budget budget = timeout_;
+  if (attempt<bool>(budget, [](SharedStore& store) { return store.ping(), true; })) {
     log::info("using a shared cache", {{"address", store_->address()}});
   }
   keeper_ = every(std::min(Seconds(1), options.lease / 4), [this] { keep_up(); });
@@ -79,65 +84,106 @@ void SharedTier::report(const std::exception& problem, bool unreachable) {
 }
 
 void SharedTier::keep_up() {
-  if (down_ && is_idle(check_)) {
-    if (check_.valid() && check_.get()) {
-      log::info("the shared cache is back", {{"address", store_->address()}});
-      down_ = false;
-    } else {
-      // An answer that came late does not count, or a slow store would delay every request.
-      check_ = start<bool>([timeout = timeout_](SharedStore& store) {
-        const Clock::time_point asked = Clock::now();
-        try {
-          store.ping();
-        } catch (const std::exception&) {
-          return false;
-        }
-        return Clock::now() - asked < timeout / 2;
-      });
-    }
+  try {
+    renew_leases();
+    if (down_) check_health();
+    if (!down_ && is_idle(tidying_))
+      tidying_ = start<bool>([](SharedStore& store) { return store.tidy(), true; });
+  } catch (const std::system_error& problem) {
+    // No thread could be started. The next round may have one.
+    report(problem, false);
   }
-  if (!down_ && is_idle(tidying_))
-    tidying_ = start<bool>([](SharedStore& store) { return store.tidy(), true; });
+}
 
-  // Held throughout, so that a lease is not taken again just after its release.
-  const std::lock_guard lock(leases_mutex_);
-  if (leases_.empty()) return;
-  attempt<bool>([names = leases_, holder = holder_](SharedStore& store) {
-    for (const std::string& name : names) store.lease(name, holder);
-    return true;
+void SharedTier::check_health() {
+  if (!is_idle(check_)) return;
+  if (check_.valid() && check_.get()) {
+    log::info("the shared cache is back", {{"address", store_->address()}});
+    down_ = false;
+    return;
+  }
+  check_ = start<bool>([timeout = timeout_](SharedStore& store) {
+    // A lease, a search, the entry and the release.
+    constexpr int kOperationsPerMiss = 4;
+    const Clock::time_point asked = Clock::now();
+    try {
+      store.ping();
+    } catch (const std::exception&) {
+      return false;
+    }
+    return Clock::now() - asked < timeout / kOperationsPerMiss;
   });
 }
 
-std::vector<SealedEntry> SharedTier::find(std::string_view group) {
-  using Values = std::vector<std::string>;
+void SharedTier::renew_leases() {
+  std::unique_lock lock(leases_mutex_);
+  const std::set<std::string> names(leases_.begin(), leases_.end());
+  for (const std::string& name : names) {
+    lock.unlock();
+    Budget budget = timeout_;
+    attempt<bool>(
+        budget, [name, holder = holder_](SharedStore& store) { return store.lease(name, holder); });
+    lock.lock();
+    if (leases_.contains(name)) continue;
+    // It was released meanwhile, and this may have taken it again.
+    lock.unlock();
+    release(name, budget = timeout_);
+    lock.lock();
+  }
+}
+
+void SharedTier::release(const std::string& name, Budget& budget) {
+  attempt<bool>(budget, [name, holder = holder_](SharedStore& store) {
+    return store.release(name, holder), true;
+  });
+}
+
+std::vector<std::string> SharedTier::ids_in(std::string_view group, Budget& budget) {
+  std::vector<std::string> ids;
+  const std::optional<Texts> listed = attempt<Texts>(
+      budget, [hex = to_hex(group)](SharedStore& store) { return store.ids_in(hex); });
+  for (const std::string& hex : listed.value_or(Texts())) {
+    if (std::optional<std::string> id = from_hex(hex)) ids.push_back(std::move(*id));
+  }
+  return ids;
+}
+
+std::vector<SealedEntry> SharedTier::get(std::span<const std::string> ids, Budget& budget) {
   std::vector<SealedEntry> entries;
-  if (!store_) return entries;
-  std::optional<Values> found =
-      attempt<Values>([hex = to_hex(group)](SharedStore& store) { return store.find(hex); });
+  Texts in_hex;
+  for (const std::string& id : ids) in_hex.push_back(to_hex(id));
+  std::optional<Texts> found =
+      attempt<Texts>(budget, [in_hex](SharedStore& store) { return store.get(in_hex); });
   if (!found) return entries;
   for (std::string& bytes : *found) {
-    if (SharedEntry entry = unseal(bytes); entry && group_of(entry->id) == group) {
+    if (SharedEntry entry = unseal(bytes); entry && has(ids, entry->id)) {
       entries.push_back({std::move(entry), std::move(bytes)});
-    } else {
+    } else if (!is_of_later_format(bytes)) {
       ++counters_.damaged_entries;
     }
   }
   return entries;
 }
 
-void SharedTier::put(const SealedEntry& sealed) {
+void SharedTier::put(const SealedEntry& sealed, Budget& budget) {
   if (!store_) return;
-  attempt<bool>([sealed](SharedStore& store) {
+  attempt<bool>(budget, [sealed](SharedStore& store) {
     return store.put(sealed.entry->artifact.id(), sealed.bytes), true;
   });
 }
 
-SharedTier::Lease::Lease(SharedTier& tier, std::string_view key)
-    : tier_(tier), name_(to_hex(key)) {}
+bool SharedTier::erase(std::string_view id, Budget& budget) {
+  return !store_ || attempt<bool>(budget, [hex = to_hex(id)](SharedStore& store) {
+                      return store.erase(hex), true;
+                    }).has_value();
+}
+
+SharedTier::Lease::Lease(SharedTier& tier, std::string_view key, Budget& budget)
+    : tier_(tier), name_(to_hex(key)), budget_(budget) {}
 
 bool SharedTier::Lease::try_take() {
   const std::optional<bool> taken =
-      tier_.attempt<bool>([name = name_, holder = tier_.holder_](SharedStore& store) {
+      tier_.attempt<bool>(budget_, [name = name_, holder = tier_.holder_](SharedStore& store) {
         return store.lease(name, holder);
       });
   held_ = taken.value_or(false);
@@ -155,9 +201,7 @@ SharedTier::Lease::~Lease() {
     tier_.leases_.erase(tier_.leases_.find(name_));
     if (tier_.leases_.contains(name_)) return;
   }
-  tier_.attempt<bool>([name = name_, holder = tier_.holder_](SharedStore& store) {
-    return store.release(name, holder), true;
-  });
+  tier_.release(name_, budget_);
 }
 
 }  // namespace kiln

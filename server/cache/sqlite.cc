@@ -7,24 +7,17 @@
 namespace kiln::sql {
 namespace {
 
-// Another daemon's write is far shorter. Past this, the cache is skipped rather than waited for.
-constexpr int kBusyMilliseconds = 2000;
-
 void check(sqlite3* database, int code) {
   if (code != SQLITE_OK) throw Error(code, sqlite3_errmsg(database));
 }
 
-std::string uri_of(const std::string& path) {
-  return "file://" +
-         replace_all(replace_all(replace_all(path, "%", "%25"), "?", "%3f"), "#", "%23");
-}
+std::string uri_of(const std::string& path) { return "file://" + as_uri_path(path); }
 
 }  // namespace
 
-// A plain error from Kiln's own statements means that the schema is not what it was.
-bool Error::damaged() const {
-  return code_ == SQLITE_CORRUPT || code_ == SQLITE_NOTADB || code_ == SQLITE_ERROR;
-}
+bool Error::damaged() const { return code_ == SQLITE_CORRUPT || code_ == SQLITE_NOTADB; }
+
+bool Error::misfit() const { return code_ == SQLITE_ERROR; }
 
 bool Error::busy() const { return code_ == SQLITE_BUSY; }
 
@@ -63,7 +56,11 @@ Connection::Connection(const std::string& path, Mode mode) : database_(nullptr, 
                                    access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   database_.reset(database);
   check(database, code);
-  sqlite3_busy_timeout(database, kBusyMilliseconds);
+  set_patience(kPatience);
+}
+
+void Connection::set_patience(std::chrono::milliseconds patience) {
+  sqlite3_busy_timeout(database_.get(), static_cast<int>(patience.count()));
 }
 
 void Connection::script(const char* sql) {

@@ -1,6 +1,7 @@
 // A thin owner of SQLite's handles. A connection is for one thread at a time.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -13,12 +14,17 @@ struct sqlite3_stmt;
 
 namespace kiln::sql {
 
+// Another daemon's write is far shorter. Past this, the cache is skipped rather than waited for.
+constexpr std::chrono::milliseconds kPatience{1000};
+
 class Error : public std::runtime_error {
  public:
   Error(int code, const std::string& message) : std::runtime_error(message), code_(code) {}
 
   bool damaged() const;
   bool busy() const;
+  // A statement did not suit the file, which may be the fault of either.
+  bool misfit() const;
 
  private:
   int code_;
@@ -46,6 +52,9 @@ class Connection {
   enum class Mode { kReadWrite, kReadOnly, kImmutable };
 
   Connection(const std::string& path, Mode mode);
+
+  // How long a statement waits for another process's lock.
+  void set_patience(std::chrono::milliseconds patience);
 
   // Any number of statements, with no parameters.
   void script(const char* sql);

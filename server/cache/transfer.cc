@@ -36,28 +36,34 @@ v1::CacheReport import_cache(Cache& cache, const std::function<bool(std::string&
     for (std::string piece; read(piece);) write_all(fd.get(), piece, upload.path());
   }
   v1::CacheReport report;
+  // By id. A later entry may push an earlier one out again.
+  std::unordered_map<std::string, uint64_t> stored_bytes;
   try {
     CacheFile source(upload.path(), false);
     source.for_each([&](const std::string& id, const v1::CacheEntry&) {
       SealedEntry sealed{nullptr, source.read(id).value_or("")};
+      if (is_of_later_format(sealed.bytes)) return report.set_skipped(report.skipped() + 1);
       sealed.entry = unseal(sealed.bytes);
-      if (!sealed.entry || sealed.entry->id != id) {
-        report.set_damaged(report.damaged() + 1);
-        return;
-      }
-      if (!cache.keep(sealed))
+      if (!sealed.entry || sealed.entry->id != id) return report.set_damaged(report.damaged() + 1);
+      const std::optional<std::vector<std::string>> evicted = cache.keep(sealed);
+      if (!evicted)
         throw ServiceError(StatusCode::kUnavailable,
                            "the cache cannot be written; the daemon's log says why");
-      report.set_entries(report.entries() + 1);
-      report.set_stored_bytes(report.stored_bytes() + sealed.bytes.size());
+      stored_bytes[id] = sealed.bytes.size();
+      for (const std::string& gone : *evicted) {
+        if (stored_bytes.erase(gone) > 0) report.set_skipped(report.skipped() + 1);
+      }
     });
   } catch (const ServiceError&) {
     throw;
   } catch (const std::runtime_error& problem) {
     throw ServiceError(StatusCode::kInvalidArgument,
                        fmt::format("not a whole Kiln export ({} entries were read): {}",
-                                   report.entries(), problem.what()));
+                                   stored_bytes.size(), problem.what()));
   }
+  report.set_entries(stored_bytes.size());
+  for (const auto& [id, bytes] : stored_bytes)
+    report.set_stored_bytes(report.stored_bytes() + bytes);
   return report;
 }
 

@@ -18,14 +18,21 @@ struct CompilerOptions {
   uint64_t header_cache_bytes = 32 * kMiB;
 };
 
+// For `kiln explain` and the log. Each is empty where there is nothing to explain.
+struct Reasons {
+  // The same key and manifest might not give the same output again.
+  std::string not_cached;
+  std::string no_pch;
+};
+
 struct Compiled {
   NvrtcOutput output;
   Manifest manifest;
   double seconds = 0;
-  // The same key and manifest would give the same output again.
-  bool repeatable = false;
-  // It was made with a precompiled header, and is sure to be what it would be without.
-  bool stood_with_pch = false;
+  // False if a file changed under the compile. The output is then for its own caller alone.
+  bool consistent = true;
+  bool used_pch = false;
+  Reasons reasons;
 };
 
 class Compiler {
@@ -36,6 +43,9 @@ class Compiler {
   // a Refusal or a ServiceError.
   Compiled compile(const Plan& plan, Toolchain& toolchain, FileView& files, const Demand& demand);
 
+  // What the plan itself shows, or else what its last compile here did.
+  Reasons reasons_for(const Plan& plan);
+
   const Limits& limits() const { return options_.limits; }
   Toolchains& toolchains() { return toolchains_; }
   BlobStore& blobs() { return blobs_; }
@@ -43,8 +53,10 @@ class Compiler {
   uint64_t pch_bytes() { return pchs_.bytes(); }
 
  private:
+  // With a PCH, `used_pch` is set only if the output is sure to be what it would be without.
   Compiled run(const Plan& plan, WorkerPool& workers, FileView& files, const Demand& demand,
                const PchCache::Visit* with_pch);
+  void report(const Plan& plan, const Compiled& compiled);
 
   const CompilerOptions options_;
   Counters& counters_;
@@ -53,6 +65,9 @@ class Compiler {
   Scheduler scheduler_;
   PchCache pchs_;
   LikelyReads likely_reads_;
+  std::mutex reasons_mutex_;
+  // By key.
+  Lru<Reasons> recent_reasons_{1024};
 };
 
 }  // namespace kiln

@@ -88,6 +88,18 @@ std::vector<size_t> FileView::changes(const Manifest& manifest) {
   return changed;
 }
 
+Manifest FileView::refreshed(Manifest manifest) {
+  const std::vector<FileFacts> now = facts(manifest);
+  std::unordered_map<uint64_t, uint32_t> first_seen;
+  for (uint32_t i = 0; i < manifest.size(); ++i) {
+    manifest[i].sha256 = now[i].sha256;
+    manifest[i].modified = now[i].modified;
+    manifest[i].first_seen =
+        now[i].sha256.empty() ? 0 : first_seen.try_emplace(now[i].identity, i).first->second;
+  }
+  return manifest;
+}
+
 OpenFile FileView::open(const std::string& seen, uint64_t largest) {
   const PathMap::Place place = plan_.paths.resolve(seen);
   if (const std::string* text = own_text(place)) {

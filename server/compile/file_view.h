@@ -20,6 +20,12 @@ class FileView {
   std::vector<size_t> changes(const Manifest& manifest);
   bool matches(const Manifest& manifest) { return manifest.empty() || changes(manifest).empty(); }
 
+  // The manifest of a compile that made the same look-ups now.
+  Manifest refreshed(Manifest manifest);
+
+  // From now on nothing is known of the toolchain's files, whose disk may be slow.
+  void keep_off_disk() { toolchain_.know_only(v1::OfferedFiles::default_instance()); }
+
   OpenFile open(const std::string& seen, uint64_t largest);
 
   // Whether a compile has looked on the caller's disk.

@@ -64,7 +64,9 @@ std::shared_ptr<const Blob> BlobStore::put(const std::string& digest, std::strin
 }
 
 v1::FileAnswer KnownFiles::ask(const v1::FileQuery& query) {
+  asked_at_ = Clock::now();
   v1::FileAnswer answer = source_->answer(query);
+  asked_at_ = Clock::time_point::max();
   check_complete(answer, query);
   return answer;
 }
@@ -72,6 +74,10 @@ v1::FileAnswer KnownFiles::ask(const v1::FileQuery& query) {
 void KnownFiles::know_only(const v1::OfferedFiles& offered) {
   check_complete(offered.answer(), offered.query());
   offered_ = &offered;
+}
+
+bool KnownFiles::stalled() const {
+  return asked_at_.load() < Clock::now() - std::chrono::milliseconds(500);
 }
 
 bool KnownFiles::knows(const std::string& path) {

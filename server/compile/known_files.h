@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "common/base/clock.h"
 #include "common/base/lru.h"
 #include "kiln/file_source.h"
 #include "server/compile/source_scan.h"
@@ -65,6 +66,8 @@ class KnownFiles {
   // opened. Call it first; `offered` must outlive this.
   void know_only(const v1::OfferedFiles& offered);
 
+  // Whether the source is long in answering a question.
+  bool stalled() const;
   bool knows(const std::string& path);
   std::vector<FileFacts> facts(const std::vector<std::string>& paths);
   // Fetches the content only if the store lacks it and it is no larger than `largest`.
@@ -76,6 +79,8 @@ class KnownFiles {
   FileSource* const source_;
   BlobStore& blobs_;
   Counter* const received_;
+  // In the far future while no question is open.
+  std::atomic<Clock::time_point> asked_at_ = Clock::time_point::max();
   std::mutex mutex_;
   std::unordered_map<std::string, FileFacts> known_;
   const v1::OfferedFiles* offered_ = nullptr;

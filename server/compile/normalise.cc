@@ -86,7 +86,7 @@ void check_known(const Option& option) {
     refuse_option(option, "needs a value", fmt::format("write {}=VALUE", option.spec->name()));
   }
   const bool takes_a_word = option.is(OptionRole::kPlain) || option.is(OptionRole::kArchitecture) ||
-                            option.is(OptionRole::kOptimisation);
+                            option.is(OptionRole::kOptimisation) || option.is(OptionRole::kSeed);
   const bool hides_another = host_only && contains(option.value, " -") &&
                              !spelling(option).starts_with("-X") &&
                              !contains(spelling(option), "-options");

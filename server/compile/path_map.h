@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "common/base/path_text.h"
+#include "server/compile/worker/protocol.h"
 
 namespace kiln {
 
 enum class FileOwner { kCaller, kToolchain, kStandIn };
 
-// Stands for the working directory of a caller that gave none. No file is under it.
-constexpr std::string_view kNowhere = "/kiln/nowhere";
+// Also stands for the working directory of a caller that gave none. No file is under it.
+constexpr std::string_view kNowhere = worker::kNowhere;
 
 struct Mount {
   std::string seen;

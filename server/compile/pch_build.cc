@@ -40,37 +40,40 @@ Fd Pch::open() const {
 std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
                                const PchWorkshop& workshop) {
   auto pch = std::make_unique<Pch>(Pch{.file = nameless_file(workshop.folder), .moved = moved});
-  // Returns the seconds that it took, if it was clean.
-  const auto compile_prefix = [&](Reading& reading, const Fd& file,
-                                  bool create) -> std::optional<double> {
+  // Returns the seconds that it took.
+  const auto compile_prefix = [&](Reading& reading, const Fd& file, bool create) {
     const NvrtcCall call = prefix_call(order.call, order.prefix, moved, create);
     const Clock::time_point start = Clock::now();
     const NvrtcOutput output =
         order.workers->run({call, reading, workshop.demand, order.strict, file.get()});
-    return prefix_was_clean(output) ? std::optional(seconds_since(start)) : std::nullopt;
+    const std::string complaint = complaint_about_prefix(output);
+    if (complaint.empty()) return seconds_since(start);
+    throw NoPch(moved.empty() ? "one would not repeat what its includes report: " + complaint
+                              : "its includes use a macro whose value differs between compiles, "
+                                "or they warn");
   };
 
   Reading reading = replay(order, workshop);
-  const std::optional<double> building = compile_prefix(reading, pch->file, true);
+  const double building = compile_prefix(reading, pch->file, true);
   pch->manifest = reading.manifest();
   pch->mentions = reading.mentions();
   Mentions all = reading.mentions();
   for (const std::string& text : order.call.header_texts) all.scan(text);
   for (const std::string& option : order.call.options) all.scan(option);
   all.scan(order.prefix.directives);
-  if (!building || all.clock() || all.base_file()) return nullptr;
+  if (all.clock() || all.base_file())
+    throw NoPch("its includes may use __DATE__, __TIME__ or __BASE_FILE__, which one would freeze");
 
   // A trial shows that NVRTC takes the file, and what loading it costs. On a busy machine, one
   // timing of a few milliseconds says little.
   constexpr int kMostTrials = 3;
   for (int trials = 0; trials < kMostTrials && pch->saving_seconds <= 0; ++trials) {
     Reading trial = replay(order, workshop);
-    const std::optional<double> loading = compile_prefix(trial, pch->open(), false);
-    if (!loading) return nullptr;
+    const double loading = compile_prefix(trial, pch->open(), false);
     // Building takes up to twice as long as parsing does.
-    pch->saving_seconds = *building / 2 - *loading;
+    pch->saving_seconds = building / 2 - loading;
   }
-  if (pch->saving_seconds <= 0) return nullptr;
+  if (pch->saving_seconds <= 0) throw NoPch("one takes longer to load than its includes to parse");
 
   pch->bytes = static_cast<uint64_t>(::lseek(pch->file.get(), 0, SEEK_END));
   pch->fixed = movable_macros(order.call.options);

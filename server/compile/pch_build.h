@@ -38,8 +38,13 @@ struct PchWorkshop {
   fs::path folder;
 };
 
-// Null if the prefix has something to say with these macros moved, or if a PCH would not pay.
-// Throws if the build could not be tried.
+// The prefix has something to say with these macros moved, or a PCH would not pay.
+class NoPch : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Throws NoPch, or anything else if the build could not be tried.
 std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
                                const PchWorkshop& workshop);
 

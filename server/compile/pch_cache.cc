@@ -33,6 +33,8 @@ struct PchCache::Family {
   bool given_up = false;
   int sightings_since_given_up = 0;
   int unused_builds = 0;
+  // Why the last build failed, or why it was given up.
+  std::string trouble;
 
   int uses = 0;
   double gained_seconds = 0;
@@ -66,17 +68,22 @@ PchCache::~PchCache() {
   wake_.notify_one();
 }
 
+std::string PchCache::rules_out(const Plan& plan) {
+  if (!plan.toolchain->no_pch_reason.empty()) return plan.toolchain->no_pch_reason;
+  if (plan.real_paths || plan.kind == v1::LTO_IR)
+    return "with -lineinfo, -G or LTO, the output records more of a compile than its code";
+  return "";
+}
+
 PchCache::Visit PchCache::begin(const Plan& plan, WorkerPool& workers, FileView& files) {
-  // Debug information and LTO IR record more of a compile than its code.
-  if (capacity_ == 0 || !plan.toolchain->has_pch || plan.real_paths || plan.kind == v1::LTO_IR) {
-    return {};
-  }
+  if (std::string reason = rules_out(plan); !reason.empty()) return {.no_pch_reason = reason};
   Visit visit{.workers = &workers, .prefixes = include_prefixes(plan.call.source)};
   visit.macros = movable_macros(plan.call.options);
   count_sighting(visit, plan);
   choose(visit, files);
 
   std::unique_lock lock(mutex_);
+  if (!visit.pch) visit.no_pch_reason = why_none(visit);
   size_t position = 0;
   Family* family = worth_building(visit, position);
   if (family == nullptr) return visit;
@@ -89,6 +96,7 @@ PchCache::Visit PchCache::begin(const Plan& plan, WorkerPool& workers, FileView&
     order_build(visit, plan);
   } else {
     for (const std::shared_ptr<Family>& each : visit.families) each->sightings = 1;
+    if (!visit.pch) visit.no_pch_reason = "its headers have changed since the last compile";
   }
   return visit;
 }
@@ -135,6 +143,16 @@ void PchCache::choose(Visit& visit, FileView& files) {
   }
 }
 
+std::string PchCache::why_none(const Visit& visit) const {
+  for (size_t position = visit.families.size(); position-- > 0;) {
+    const Family& family = *visit.families[position];
+    if (family.building) return "one is still being built";
+    if (!family.trouble.empty()) return family.trouble;
+    if (family.sightings >= 2) return "none is built yet for these includes, macros and headers";
+  }
+  return "one is built only when the same includes and options come again";
+}
+
 PchCache::Family* PchCache::worth_building(const Visit& visit, size_t& position) const {
   const size_t shortest = visit.pch ? visit.chosen + 1 : 0;
   for (position = visit.families.size(); position-- > shortest;) {
@@ -152,6 +170,7 @@ void PchCache::order_build(const Visit& visit, const Plan& plan) {
   Family* family = worth_building(visit, position);
   if (family == nullptr || pending_.size() >= kMostPendingBuilds) return;
   family->building = true;
+  log::info("building a precompiled header", {{"for", plan.call.name}});
   pending_.push_back(
       {visit.families[position],
        {visit.workers, plan.call, plan.strict, visit.prefixes[position], family->files},
@@ -173,6 +192,7 @@ void PchCache::report_use(const Visit& visit, bool stood, double seconds) {
                             family->fastest_with_pch >= family->slowest_plain;
   if (++family->uses >= kUsesBeforeJudging && (family->gained_seconds < 0 || never_faster)) {
     family->given_up = true;
+    family->trouble = "the one that was built did not save time";
     std::erase_if(kept_, [&](const Kept& each) { return each.family == family; });
     log::info("dropped a precompiled header that does not pay");
   }
@@ -198,8 +218,11 @@ void PchCache::finish(const Visit& visit, const Plan& plan, const Manifest& mani
 void PchCache::keep(const std::shared_ptr<Family>& family, std::shared_ptr<const Pch> pch) {
   if (pch->bytes > capacity_ || ++family->unused_builds > kMostUnusedBuilds) {
     family->given_up = true;
+    family->trouble = pch->bytes > capacity_ ? "one would be larger than the daemon's --pch-size"
+                                             : "those that were built went unused";
     return;
   }
+  family->trouble.clear();
   kept_.push_front({family, std::move(pch)});
   uint64_t bytes = 0;
   std::erase_if(kept_, [&](const Kept& each) { return (bytes += each.pch->bytes) > capacity_; });
@@ -209,12 +232,19 @@ void PchCache::keep(const std::shared_ptr<Family>& family, std::shared_ptr<const
 
 void PchCache::build(const Pending& pending) {
   for (const MacroNames& moved : pending.attempts) {
-    std::shared_ptr<const Pch> pch = build_pch(pending.order, moved, workshop_);
-    const std::lock_guard lock(mutex_);
-    if (!pch) {
+    std::shared_ptr<const Pch> pch;
+    try {
+      pch = build_pch(pending.order, moved, workshop_);
+    } catch (const NoPch& problem) {
+      const std::lock_guard lock(mutex_);
       pending.family->failed_moves.insert(moved);
-      continue;
+      pending.family->trouble = problem.what();
+      if (moved != pending.attempts.back()) continue;
+      log::info("built no precompiled header",
+                {{"for", pending.order.call.name}, {"reason", problem.what()}});
+      return;
     }
+    const std::lock_guard lock(mutex_);
     log::info("built a precompiled header",
               {{"bytes", std::to_string(pch->bytes), true}, {"for", pending.order.call.name}});
     keep(pending.family, std::move(pch));
@@ -231,18 +261,21 @@ void PchCache::build_until_stopped() {
     const Pending pending = std::move(pending_.front());
     pending_.pop_front();
     lock.unlock();
-    bool tried = true;
+    std::string failure;
     try {
       build(pending);
     } catch (const std::exception& problem) {
-      log::info("built no precompiled header", {{"reason", problem.what()}});
-      tried = false;
+      failure = problem.what();
+      log::info("built no precompiled header",
+                {{"for", pending.order.call.name}, {"reason", failure}});
     }
     lock.lock();
     Family& family = *pending.family;
     family.building = false;
-    if (!tried) family.files = nullptr;
-    if (!tried && ++family.unused_builds > kMostUnusedBuilds) family.given_up = true;
+    if (failure.empty()) continue;
+    family.files = nullptr;
+    family.trouble = "building one failed: " + failure;
+    if (++family.unused_builds > kMostUnusedBuilds) family.given_up = true;
   }
 }
 

@@ -27,12 +27,16 @@ class PchCache : private Demand {
     // The PCH to try, if any, and the position of its prefix.
     std::shared_ptr<const Pch> pch;
     size_t chosen = 0;
+    // Why there is none to try.
+    std::string no_pch_reason;
   };
 
-  // A capacity of 0 turns it off.
   PchCache(uint64_t capacity, fs::path folder, BlobStore& blobs, const Limits& limits,
            Counters& counters);
   ~PchCache() override;
+
+  // Why no compile of this plan can have one, or "".
+  static std::string rules_out(const Plan& plan);
 
   // Never waits for a build.
   Visit begin(const Plan& plan, WorkerPool& workers, FileView& files);
@@ -60,7 +64,8 @@ class PchCache : private Demand {
 
   void count_sighting(Visit& visit, const Plan& plan);
   void choose(Visit& visit, FileView& files);
-  // These three need the mutex held.
+  // These four need the mutex held.
+  std::string why_none(const Visit& visit) const;
   Family* worth_building(const Visit& visit, size_t& position) const;
   void order_build(const Visit& visit, const Plan& plan);
   void keep(const std::shared_ptr<Family>& family, std::shared_ptr<const Pch> pch);

@@ -12,6 +12,11 @@ namespace {
 
 constexpr std::string_view kEndOfPrefix = "__kiln_end_of_prefix";
 
+// The first declaration is where NVRTC ends the precompiled part. It names internal symbols after
+// the first external definition, and recalls one from a PCH only on meeting another definition.
+constexpr std::string_view kAfterPrefix =
+    "static_assert(true, \"\"); __device__ inline void __kiln_after_prefix() {}\n";
+
 bool defines_one_of(const Option& option, const auto& names) {
   return option.is(OptionRole::kDefine) && names.contains(std::string(macro_name(option)));
 }
@@ -24,15 +29,17 @@ bool reads_the_same_in_source(std::string_view value) {
   return std::ranges::all_of(value, is_plain) && !contains(value, "/*") && !contains(value, "//");
 }
 
+// A macro's invocation that never ends. Most errors can be silenced by a pragma, and most tokens
+// can be stringified, but this is an error wherever it is expanded.
+constexpr std::string_view kTripwire = "__kiln_trip((((((((((((((((";
+
 NvrtcCall with_tripwires(const NvrtcCall& call, const MacroNames& moved, std::string_view mode) {
   NvrtcCall rewritten = call;
   rewritten.options.clear();
-  if (!moved.empty()) rewritten.options.emplace_back("-D__kiln_trip()=@");
+  if (!moved.empty()) rewritten.options.emplace_back("-D__kiln_trip(a)=@");
   for (const Option& option : parse_options(call.options)) {
     if (defines_one_of(option, moved)) {
-      // Too many arguments are an error even where the result would only be stringified. Where
-      // a pragma has silenced that error, the "@" is another.
-      rewritten.options.push_back(fmt::format("-D{}=__kiln_trip(,,)", macro_name(option)));
+      rewritten.options.push_back(fmt::format("-D{}={}", macro_name(option), kTripwire));
     } else {
       rewritten.options.insert(rewritten.options.end(), option.arguments.begin(),
                                option.arguments.end());
@@ -40,6 +47,8 @@ NvrtcCall with_tripwires(const NvrtcCall& call, const MacroNames& moved, std::st
   }
   rewritten.options.push_back(fmt::format("--{}-pch={}", mode, worker::kPchPath));
   rewritten.options.emplace_back("--pch-messages=false");
+  // A template that is instantiated early would miss the overloads that the source adds.
+  rewritten.options.emplace_back("--instantiate-templates-in-pch=false");
   return rewritten;
 }
 
@@ -69,7 +78,7 @@ std::string pch_context(const NvrtcCall& call, const Macros& movable) {
   for (const Option& option : parse_options(call.options)) {
     if (defines_one_of(option, movable)) {
       hasher.add("macro", macro_name(option));
-    } else if (option.spec == nullptr || option.spec->name() != "--frandom-seed") {
+    } else if (!option.is(OptionRole::kSeed)) {
       for (const std::string& argument : option.arguments) hasher.add("option", argument);
     }
   }
@@ -83,30 +92,31 @@ NvrtcCall prefix_call(const NvrtcCall& call, const IncludePrefix& prefix, const 
                       bool create) {
   NvrtcCall rewritten = with_tripwires(call, moved, create ? "create" : "use");
   rewritten.name_expressions.clear();
-  // The first declaration is where NVRTC ends the precompiled part.
-  std::string& source = rewritten.source = prefix.directives + "static_assert(true, \"\");\n";
-  source += "#undef __kiln_trip\n#define __kiln_trip(a, b, c) 19571004\n";
-  for (const std::string& name : moved) {
-    source += fmt::format("#if {} != 19571004\n#error a header changed it\n#endif\n", name);
-  }
-  // The tripwires' own error, so that a prefix which silences it is not taken for clean.
-  source += fmt::format("#define {0}()\n{0}(,)\n", kEndOfPrefix);
+  std::string& source = rewritten.source = prefix.directives + std::string(kAfterPrefix);
+  // With this, a tripwire that is still in place starts a sum.
+  source += "#undef __kiln_trip\n#define __kiln_trip 19571004 +\n";
+  const std::string closing(static_cast<size_t>(std::ranges::count(kTripwire, '(')), ')');
+  for (const std::string& name : moved)
+    source +=
+        fmt::format("#if {} 0 {} != 19571004\n#error a header changed it\n#endif\n", name, closing);
+  source += fmt::format("static_assert(false, \"{}\");\n", kEndOfPrefix);
   return rewritten;
 }
 
-bool prefix_was_clean(const NvrtcOutput& output) {
+std::string complaint_about_prefix(const NvrtcOutput& output) {
   const std::vector<v1::Diagnostic> diagnostics = parse_log(output.log);
-  return !diagnostics.empty() && std::ranges::all_of(diagnostics, [](const v1::Diagnostic& each) {
-    return each.severity() == v1::Diagnostic::ERROR && contains(each.message(), kEndOfPrefix);
-  });
+  for (const v1::Diagnostic& each : diagnostics) {
+    if (each.severity() != v1::Diagnostic::ERROR || !contains(each.message(), kEndOfPrefix))
+      return fmt::format("{}:{}: {}", each.file(), each.line(), each.message());
+  }
+  return diagnostics.empty() ? "NVRTC did not reach the end of the includes" : "";
 }
 
 NvrtcCall call_with_pch(const NvrtcCall& call, const IncludePrefix& prefix,
                         const MacroNames& moved) {
   NvrtcCall rewritten = with_tripwires(call, moved, "use");
-  if (moved.empty()) return rewritten;
   const Macros macros = movable_macros(call.options);
-  std::string restored = "#undef __kiln_trip\n";
+  std::string restored(kAfterPrefix);
   for (const std::string& name : moved) {
     restored += fmt::format("#undef {0}\n#define {0} {1}\n", name, macros.at(name));
   }
@@ -116,10 +126,12 @@ NvrtcCall call_with_pch(const NvrtcCall& call, const IncludePrefix& prefix,
   return rewritten;
 }
 
-bool stands_for_plain(const NvrtcOutput& output) {
-  // Messages about a macro say where it was defined, and that has moved.
-  return output.result == kNvrtcSuccess && !contains(output.log, "macro") &&
-         !contains(output.log, "precompiled header");
+std::string_view why_not_as_plain(const NvrtcOutput& output) {
+  if (output.result != kNvrtcSuccess) return "a compile that fails is done again without it";
+  if (contains(output.log, "precompiled header"))
+    return "NVRTC did not take the one that was built";
+  if (contains(output.log, "macro")) return "its log speaks of a macro, whose place one would move";
+  return "";
 }
 
 }  // namespace kiln

@@ -25,12 +25,12 @@ std::string pch_context(const NvrtcCall& call, const Macros& movable);
 // Compiles the prefix alone and stops before the back end, with an error of its own.
 NvrtcCall prefix_call(const NvrtcCall& call, const IncludePrefix& prefix, const MacroNames& moved,
                       bool create);
-// Whether that error is all that the compiler had to say. A PCH does not repeat warnings.
-bool prefix_was_clean(const NvrtcOutput& output);
+// What else the compiler had to say, or "". A PCH does not repeat warnings.
+std::string complaint_about_prefix(const NvrtcOutput& output);
 
 NvrtcCall call_with_pch(const NvrtcCall& call, const IncludePrefix& prefix,
                         const MacroNames& moved);
-// Whether the plain call is sure to have given the same, log included.
-bool stands_for_plain(const NvrtcOutput& output);
+// Why the plain call might have given something else, log included, or "".
+std::string_view why_not_as_plain(const NvrtcOutput& output);
 
 }  // namespace kiln

@@ -72,6 +72,10 @@ class Planner {
       // A bare name where it can be, so that __FILE__ is the same from anywhere.
       call_.name = plan_.real_paths ? path : base_name(name);
       plan_.paths.anchor = folder_of(path);
+      // In-memory headers lie beside the source, also for each other's relative includes.
+      if (plan_.real_paths && plan_.toolchain->makes_paths_absolute() &&
+          !call_.header_names.empty())
+        call_.working_directory = plan_.paths.anchor;
     }
   }
 
@@ -200,8 +204,7 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   plan.key = hasher.finish();
 
   // With no seed, the names of internal symbols hold the process id and the time.
-  const auto is_seed = [](const std::string& option) { return option.starts_with(kSeedOption); };
-  if (!strict && toolchain.has_random_seed && std::ranges::none_of(plan.call.options, is_seed)) {
+  if (toolchain.has_random_seed && !any_is(options, OptionRole::kSeed)) {
     const uint64_t seed = *parse_unsigned(to_hex(plan.key.substr(0, 4)), 16);
     plan.call.options.push_back(fmt::format("{}{}", kSeedOption, seed / 2 + 1));
   }
@@ -211,7 +214,8 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
 std::vector<std::pair<std::string_view, std::string_view>> key_fields(const Plan& plan) {
   const NvrtcCall& call = plan.call;
   std::vector<std::pair<std::string_view, std::string_view>> fields = {
-      {"key format", "1"},
+      // Release 1.0 gave these toolchains the wrong headers, so its entries must not answer.
+      {"key format", plan.toolchain->makes_paths_absolute() ? "2" : "1"},
       {"toolchain", plan.toolchain->installation.id},
       {"build", plan.toolchain->banner},
       {"mode", plan.strict ? "strict" : "forgiving"},

@@ -25,15 +25,15 @@ Scheduler::Slot::Slot(Scheduler& scheduler, const Demand& demand)
       scheduler.waiting_.remove(this);
       throw ServiceError(StatusCode::kCancelled, "the request was cancelled");
     }
-    // An interactive caller has joined this compile.
-    if (demand.interactive() != interactive) scheduler.grant_free_slots();
+    // A running compile may have stalled, or an interactive caller may have joined this one.
+    if (scheduler.waiting_.front() == this || demand.interactive() != interactive)
+      scheduler.grant_free_slots();
   }
 }
 
 Scheduler::Slot::~Slot() {
   const std::lock_guard lock(scheduler_.mutex_);
-  --scheduler_.running_;
-  if (counted_as_bulk_) --scheduler_.running_bulk_;
+  scheduler_.running_.remove(this);
   scheduler_.grant_free_slots();
 }
 
@@ -43,9 +43,19 @@ void Scheduler::grant_free_slots() {
     return std::ranges::find_if(
         waiting_, [&](const Slot* slot) { return slot->demand_.interactive() == interactive; });
   };
-  while (running_ < slots_ || running_ == running_bulk_) {
+  // Each stalled compile still holds a worker, so only so many are passed over.
+  constexpr uint32_t kStalledPerSlot = 16;
+  uint32_t stalled = 0;
+  uint32_t active = 0;
+  uint32_t active_bulk = 0;
+  for (const Slot* slot : running_) {
+    if (slot->demand_.stalled() && ++stalled <= kStalledPerSlot * slots_) continue;
+    ++active;
+    if (slot->counted_as_bulk_) ++active_bulk;
+  }
+  while (active < slots_ || active == active_bulk) {
     auto next = first(true);
-    const auto bulk = running_ < slots_ ? first(false) : waiting_.end();
+    const auto bulk = active < slots_ ? first(false) : waiting_.end();
     const bool take_bulk = bulk != waiting_.end() &&
                            (next == waiting_.end() || grants_since_bulk_ >= kGrantsBeforeBulk);
     if (take_bulk) next = bulk;
@@ -53,8 +63,9 @@ void Scheduler::grant_free_slots() {
     Slot& slot = **next;
     waiting_.erase(next);
     grants_since_bulk_ = take_bulk ? 0 : grants_since_bulk_ + 1;
-    ++running_;
-    if (take_bulk) ++running_bulk_;
+    running_.push_back(&slot);
+    ++active;
+    if (take_bulk) ++active_bulk;
     slot.counted_as_bulk_ = take_bulk;
     slot.granted_ = true;
     slot.wake_.notify_one();
@@ -63,7 +74,7 @@ void Scheduler::grant_free_slots() {
 
 uint32_t Scheduler::running() {
   const std::lock_guard lock(mutex_);
-  return running_;
+  return static_cast<uint32_t>(running_.size());
 }
 
 uint32_t Scheduler::queued() {

@@ -2,6 +2,7 @@
 //
 // Interactive compiles go first, but not so strictly that bulk ones starve. While bulk compiles
 // hold every slot, one interactive compile runs beside them, so that it never waits for a long one.
+// A compile whose caller has stalled, as a suspended job does, lends its slot meanwhile.
 #pragma once
 
 #include <condition_variable>
@@ -46,8 +47,7 @@ class Scheduler {
   const uint64_t queue_limit_;
   std::mutex mutex_;
   std::list<Slot*> waiting_;
-  uint32_t running_ = 0;
-  uint32_t running_bulk_ = 0;
+  std::list<const Slot*> running_;
   uint32_t grants_since_bulk_ = 0;
 };
 

@@ -95,6 +95,10 @@ void Mentions::merge(const Mentions& other) {
   base_file_ = base_file_ || other.base_file_;
 }
 
+bool Mentions::whole_clock() const {
+  return ((pieces_[0] | pieces_[1]) & piece_bit(0, kClockMacroLength)) != 0;
+}
+
 bool Mentions::spells(size_t word) const {
   const auto seen = [&](size_t begin, size_t end) {
     return begin == end || (pieces_[word] & piece_bit(begin, end)) != 0;
@@ -111,6 +115,8 @@ std::vector<IncludePrefix> include_prefixes(std::string_view source) {
   constexpr size_t kMostPrefixes = 32;
   std::vector<IncludePrefix> prefixes;
   std::string directives;
+  size_t last_end = 0;
+  size_t lines_left_out = 0;
   int depth = 0;
   bool new_include = false;
   for (size_t at = 0; prefixes.size() < kMostPrefixes;) {
@@ -123,10 +129,17 @@ std::vector<IncludePrefix> include_prefixes(std::string_view source) {
     const size_t end = past_line(source, at);
     const std::string_view line = source.substr(at, end - at);
     if (line[0] != '#' || !line.ends_with('\n') || contains(line, "/*") ||
-        contains(line, "__LINE__") || contains(line, "__FILE__")) {
+        contains(line, "__FILE__")) {
       break;
     }
-    const std::string_view name = leading_identifier(trim(line.substr(1)));
+    lines_left_out += std::ranges::count(source.substr(last_end, at - last_end), '\n');
+    const std::string_view directive = trim(line.substr(1));
+    const std::string_view name = leading_identifier(directive);
+    const std::string_view operand = trim(directive.substr(name.size()));
+    const bool names_header = operand.starts_with('<') || operand.starts_with('"');
+    if (name == "if" || name == "elif" || (name == "include" && !names_header)) {
+      directives.append(std::exchange(lines_left_out, 0), '\n');
+    }
     if (name == "include") {
       new_include = true;
     } else if (name.starts_with("if")) {
@@ -137,7 +150,7 @@ std::vector<IncludePrefix> include_prefixes(std::string_view source) {
       break;
     }
     directives += line;
-    at = end;
+    at = last_end = end;
     if (depth == 0 && std::exchange(new_include, false)) prefixes.push_back({directives, end});
   }
   if (prefixes.empty()) prefixes.push_back({"", 0});

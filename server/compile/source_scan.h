@@ -19,6 +19,8 @@ class Mentions {
 
   // __DATE__ or __TIME__.
   bool clock() const { return spells(0) || spells(1); }
+  // The same, but not in pieces.
+  bool whole_clock() const;
   // __BASE_FILE__, which a precompiled header would freeze.
   bool base_file() const { return base_file_; }
 
@@ -33,7 +35,8 @@ class Mentions {
 
 // The directives at the top of a source, up to and including one of its #includes.
 struct IncludePrefix {
-  // Without the comments and blank lines between them.
+  // Without the comments and blank lines between them, except that one which expands macros
+  // keeps its line number, since they may use __LINE__.
   std::string directives;
   // Where the next line starts in the source.
   size_t end;

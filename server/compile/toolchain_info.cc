@@ -22,15 +22,28 @@ std::string why_unsupported(const Target& target, const ToolchainInfo& toolchain
 
 }  // namespace
 
-void ToolchainInfo::check_target(const Target& target) const {
+bool ToolchainInfo::supports(const Target& target) const {
   constexpr uint32_t kFirstWithFamilies = 12090;
-  if (has(architectures, target.sm) && target.suffix_exists() &&
-      (target.suffix != 'f' || cuda_version >= kFirstWithFamilies)) {
-    return;
+  return has(architectures, target.sm) && target.suffix_exists() &&
+         (target.suffix != 'f' || cuda_version >= kFirstWithFamilies);
+}
+
+std::vector<std::string> ToolchainInfo::target_names() const {
+  std::vector<std::string> names;
+  for (const uint32_t sm : architectures) {
+    for (const char suffix : {'\0', 'a', 'f'}) {
+      const Target target{.sm = sm, .suffix = suffix};
+      if (supports(target)) names.push_back(target.name());
+    }
   }
+  return names;
+}
+
+void ToolchainInfo::check_target(const Target& target) const {
+  if (supports(target)) return;
   v1::Error error =
       make_error(v1::UNKNOWN_TARGET, target.name() + " " + why_unsupported(target, *this));
-  for (const std::string& name : target_names(architectures)) error.add_names(name);
+  for (const std::string& name : target_names()) error.add_names(name);
   add_fix(error, "use a supported target: " + join(error.names(), ", "));
   throw Refusal(error);
 }

@@ -19,8 +19,14 @@ struct ToolchainInfo {
   std::vector<fs::path> include_folders;
   bool has_no_cache = false;
   bool has_random_seed = false;
-  bool has_pch = false;
+  // Empty if its compiles may use precompiled headers.
+  std::string no_pch_reason;
 
+  // Whether it puts the working directory before a relative path, as it does since 13.1.
+  bool makes_paths_absolute() const { return cuda_version >= 13010; }
+  bool supports(const Target& target) const;
+
+  std::vector<std::string> target_names() const;
   // Throws UNKNOWN_TARGET, saying why, unless this build compiles for `target`.
   void check_target(const Target& target) const;
 };

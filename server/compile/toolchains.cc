@@ -1,47 +1,77 @@
 #include "server/compile/toolchains.h"
 
+#include "common/base/digest.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
-#include "kiln/launch.h"
+#include "common/nvrtc/install_label.h"
+#include "server/compile/probes.h"
 #include "server/support/log.h"
 
 namespace kiln {
 namespace {
 
-class SelfTestDemand : public Demand {
-  bool interactive() const override { return true; }
-  bool abandoned() const override { return false; }
-};
-
-bool answers_to(const ToolchainInfo& info, std::string_view name) {
-  return name.empty() || name == info.installation.id ||
-         (info.version + ".").starts_with(std::string(name) + ".");
+bool answers_to(const Toolchain& toolchain, std::string_view name) {
+  return name.empty() || name == toolchain.id ||
+         (toolchain.info.version + ".").starts_with(std::string(name) + ".");
 }
 
 }  // namespace
 
 Toolchain::Toolchain(const NvrtcInstallation& installation, const fs::path& worker_program,
-                     const Limits& limits, Counters& counters)
-    : workers(installation, worker_program, limits, counters),
-      headers(info().include_folders, digests, LocalFiles::Links::kMayLeadAnywhere) {}
+                     bool try_pch, const Limits& limits, Counters& counters)
+    : workers(installation, worker_program, try_pch, limits, counters),
+      info(workers.info()),
+      id(installation.id),
+      headers(info.include_folders, digests, LocalFiles::Links::kMayLeadAnywhere) {
+  probe_headers(workers);
+  try {
+    if (info.no_pch_reason.empty()) probe_pch(workers);
+  } catch (const std::runtime_error& problem) {
+    info.no_pch_reason = problem.what();
+    log::warn("precompiled headers are off for this NVRTC", {{"reason", problem.what()}});
+  }
+  ++counters.self_tests;
+}
 
 Toolchain& Toolchains::add(const fs::path& path) {
   const NvrtcInstallation installation = inspect_nvrtc(path);
+  const std::vector<fs::path> include_folders = include_folders_of(installation.library);
   const std::lock_guard one_at_a_time(adding_);
+  bool build_is_known = false;
   for (Toolchain* known : all()) {
-    if (known->info().installation.id == installation.id) return *known;
+    if (known->info.installation.id != installation.id) continue;
+    build_is_known = true;
+    if (known->info.include_folders != include_folders) continue;
+    const std::lock_guard lock(mutex_);
+    return *(by_label_[install_label(installation)] = known);
   }
-  auto toolchain = std::make_unique<Toolchain>(installation, worker_program_, limits_, counters_);
-  self_test(*toolchain);
-  const ToolchainInfo& info = toolchain->info();
+
+  std::unique_ptr<Toolchain> toolchain;
+  try {
+    toolchain =
+        std::make_unique<Toolchain>(installation, worker_program_, try_pch_, limits_, counters_);
+  } catch (const std::runtime_error& problem) {
+    log::warn("refused an NVRTC",
+              {{"library", installation.library.native()}, {"reason", problem.what()}});
+    throw std::runtime_error(fmt::format("{} does not work with this release of Kiln: {}",
+                                         installation.library.string(), problem.what()));
+  }
+  if (build_is_known) {
+    Hasher hasher;
+    for (const fs::path& folder : include_folders) hasher.add("folder", folder.native());
+    toolchain->id += "-" + to_hex(hasher.finish().substr(0, 4));
+  }
+  const ToolchainInfo& info = toolchain->info;
   log::info("loaded NVRTC", {{"version", info.version},
-                             {"id", installation.id},
+                             {"id", toolchain->id},
                              {"library", installation.library.native()},
-                             {"sandbox", toolchain->workers.sandbox()}});
+                             {"sandbox", toolchain->workers.sandbox()},
+                             {"pch", info.no_pch_reason.empty() ? "yes" : info.no_pch_reason}});
   if (info.include_folders.empty()) {
     log::warn("no CUDA headers are installed with this NVRTC; callers must bring their own");
   }
   const std::lock_guard lock(mutex_);
+  by_label_[install_label(installation)] = toolchain.get();
   return *toolchains_.emplace_back(std::move(toolchain));
 }
 
@@ -59,30 +89,20 @@ void Toolchains::add_default() {
   }
 }
 
-// In a confined worker, as every request will be.
-void Toolchains::self_test(Toolchain& toolchain) {
-  NvrtcCall call{.name = "self-test",
-                 .source = "__global__ void k() {}",
-                 .options = {"-arch=sm_80"},
-                 .working_directory = "/"};
-  if (toolchain.info().has_no_cache) call.options.emplace_back("--no-cache");
-  Reading no_files([](const std::string&, uint64_t) { return OpenFile{}; }, true, limits_);
-  const NvrtcOutput output = toolchain.workers.run({call, no_files, SelfTestDemand()});
-  if (output.result != kNvrtcSuccess || read_cubin(output.cubin).kernels_size() != 1) {
-    throw std::runtime_error("the test compile failed: " + valid_utf8(output.log));
-  }
-  ++counters_.self_tests;
+Toolchain* Toolchains::find_install(const std::string& label) {
+  const std::shared_lock lock(mutex_);
+  const auto found = by_label_.find(label);
+  return found == by_label_.end() ? nullptr : found->second;
 }
 
 Toolchain& Toolchains::find(std::string_view name) {
   const std::shared_lock lock(mutex_);
   for (const auto& toolchain : toolchains_) {
-    if (answers_to(toolchain->info(), name)) return *toolchain;
+    if (answers_to(*toolchain, name)) return *toolchain;
   }
   v1::Error error = make_error(v1::UNKNOWN_TOOLCHAIN, "");
   for (const auto& toolchain : toolchains_) {
-    error.add_names(
-        fmt::format("{} ({})", toolchain->info().version, toolchain->info().installation.id));
+    error.add_names(fmt::format("{} ({})", toolchain->info.version, toolchain->id));
   }
   error.set_message(toolchains_.empty() ? "the daemon has no toolchain: " + why_none_
                                         : fmt::format("the daemon has no NVRTC '{}'; it has {}",

@@ -56,7 +56,7 @@ class WorkerPool::Worker {
     ++jobs_;
     wire::Writer request;
     write_call(request, job.call);
-    request.texts(unasked_paths(job)).send(socket_.get(), job.pch);
+    request.texts(unasked_paths(job)).number(job.other_clock).send(socket_.get(), job.pch);
     const Clock::time_point start = Clock::now();
     for (Clock::time_point checked = start;;) {
       const bool ready = wire::is_readable(socket_.get(), Demand::kPoll);
@@ -130,14 +130,22 @@ class WorkerPool::Worker {
   int jobs_ = 0;
 };
 
-WorkerPool::WorkerPool(const NvrtcInstallation& installation, fs::path program,
+WorkerPool::WorkerPool(const NvrtcInstallation& installation, fs::path program, bool try_pch,
                        const Limits& limits, Counters& counters)
-    : program_(std::move(program)),
-      limits_(limits),
-      counters_(counters),
-      zygote_(std::make_shared<Zygote>(installation, program_)),
-      info_(zygote_->info()),
-      sandbox_(zygote_->sandbox().empty() ? "none" : zygote_->sandbox()) {}
+    : program_(std::move(program)), try_pch_(try_pch), limits_(limits), counters_(counters) {
+  std::string no_pch_reason = "the daemon's --pch-size is 0";
+  try {
+    zygote_ = std::make_shared<Zygote>(installation, program_, try_pch_);
+  } catch (const std::runtime_error& problem) {
+    if (!std::exchange(try_pch_, false)) throw;
+    zygote_ = std::make_shared<Zygote>(installation, program_, false);
+    no_pch_reason = problem.what();
+    log::warn("precompiled headers are off for this NVRTC", {{"reason", no_pch_reason}});
+  }
+  info_ = zygote_->info();
+  if (!try_pch_) info_.no_pch_reason = no_pch_reason;
+  sandbox_ = zygote_->sandbox().empty() ? "none" : zygote_->sandbox();
+}
 
 WorkerPool::~WorkerPool() = default;
 
@@ -171,7 +179,7 @@ std::unique_ptr<WorkerPool::Worker> WorkerPool::fork() {
     if (inspect_nvrtc(library).id != info_.installation.id) {
       throw std::runtime_error(library.string() + " was replaced; restart the daemon");
     }
-    zygote_ = std::make_shared<Zygote>(info_.installation, program_);
+    zygote_ = std::make_shared<Zygote>(info_.installation, program_, try_pch_);
     return std::make_unique<Worker>(zygote_);
   }
 }

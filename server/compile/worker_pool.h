@@ -18,13 +18,16 @@ struct Job {
   bool strict = false;
   // The file behind kPchPath, or -1.
   int pch = -1;
+  // Shows NVRTC a date and a time that are not the true ones.
+  bool other_clock = false;
 };
 
 class WorkerPool {
  public:
-  // Throws std::runtime_error, saying why NVRTC does not work.
-  WorkerPool(const NvrtcInstallation& installation, fs::path program, const Limits& limits,
-             Counters& counters);
+  // Goes on with no precompiled headers if NVRTC cannot start with them. Throws
+  // std::runtime_error, saying why it does not work at all.
+  WorkerPool(const NvrtcInstallation& installation, fs::path program, bool try_pch,
+             const Limits& limits, Counters& counters);
   ~WorkerPool();
 
   const ToolchainInfo& info() const { return info_; }
@@ -43,13 +46,14 @@ class WorkerPool {
   std::unique_ptr<Worker> fork();
 
   const fs::path program_;
+  bool try_pch_;
   const Limits& limits_;
   Counters& counters_;
   std::mutex mutex_;
   std::shared_ptr<Zygote> zygote_;
   std::vector<std::unique_ptr<Worker>> idle_;
-  const ToolchainInfo info_;
-  const std::string sandbox_;
+  ToolchainInfo info_;
+  std::string sandbox_;
 };
 
 }  // namespace kiln

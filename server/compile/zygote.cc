@@ -37,14 +37,16 @@ std::vector<std::string> worker_environment() {
 
 }  // namespace
 
-Zygote::Zygote(const NvrtcInstallation& installation, const fs::path& program)
+Zygote::Zygote(const NvrtcInstallation& installation, const fs::path& program, bool try_pch)
     : info_{.installation = installation,
             .include_folders = include_folders_of(installation.library)} {
   auto [ours, theirs] = socket_pair_with_timeout();
   socket_ = std::move(ours);
   // What NVRTC prints is not the daemon's log.
   const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
-  Command command{{program, installation.library, installation.builtins}, worker_environment()};
+  Command command{
+      {program, installation.library, installation.builtins, try_pch ? "pch" : "no-pch"},
+      worker_environment()};
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (null) command.descriptors.emplace_back(null.get(), standard);
   }
@@ -53,10 +55,9 @@ Zygote::Zygote(const NvrtcInstallation& installation, const fs::path& program)
   theirs.close();
   try {
     read_greeting();
-  } catch (const std::exception& problem) {
+  } catch (const std::exception&) {
     stop();
-    throw std::runtime_error(
-        fmt::format("{} does not work: {}", installation.library.string(), problem.what()));
+    throw;
   }
 }
 
@@ -82,7 +83,7 @@ void Zygote::read_greeting() {
   sandbox_ = greeting->text();
   info_.has_no_cache = greeting->number() != 0;
   info_.has_random_seed = greeting->number() != 0;
-  info_.has_pch = greeting->number() != 0;
+  if (greeting->number() == 0) info_.no_pch_reason = "NVRTC has them only since 12.8";
   for (uint64_t left = greeting->number(); left > 0; --left) {
     info_.architectures.push_back(static_cast<uint32_t>(greeting->number()));
   }

@@ -14,7 +14,7 @@ namespace kiln {
 class Zygote {
  public:
   // Throws std::runtime_error, saying why NVRTC does not work.
-  Zygote(const NvrtcInstallation& installation, const fs::path& program);
+  Zygote(const NvrtcInstallation& installation, const fs::path& program, bool try_pch);
   Zygote(const Zygote&) = delete;
   Zygote& operator=(const Zygote&) = delete;
   ~Zygote();

@@ -92,30 +92,40 @@ Plan CompileRun::plan_for(size_t index, Toolchain& toolchain, v1::TargetResult& 
   const std::optional<Target> target = resolve_target(request_, static_cast<int>(index), result);
   // Before the compile, so that a misspelt device costs no time.
   for (const v1::Device& device : request_.devices()) complete_device(device);
-  return make_plan(request_.program(), target, request_.output(), request_.strict(),
-                   toolchain.info(), scope_.compiler.limits());
+  return make_plan(request_.program(), target, request_.output(), request_.strict(), toolchain.info,
+                   scope_.compiler.limits());
+}
+
+Toolchain& CompileRun::toolchain() const {
+  if (request_.toolchain().empty() && scope_.default_toolchain) return *scope_.default_toolchain;
+  return scope_.compiler.toolchains().find(request_.toolchain());
+}
+
+Found CompileRun::compile(const Plan& plan, Toolchain& toolchain, FileView& files) {
+  return scope_.cache.compile_once(plan, files, *this, [&](const Demand& demand) {
+    const Semaphore::Hold turn(scope_.compiles, 1);
+    return scope_.compiler.compile(plan, toolchain, files, demand);
+  });
 }
 
 bool CompileRun::answer(size_t index, Reach reach, v1::TargetResult& result) {
   try {
     if (index < static_cast<size_t>(request_.targets_size()))
       result.set_target(request_.targets(static_cast<int>(index)));
-    Toolchain& toolchain = scope_.compiler.toolchains().find(request_.toolchain());
+    Toolchain& toolchain = this->toolchain();
     const Plan plan = plan_for(index, toolchain, result);
     FileView files(plan, scope_.files, toolchain.headers, scope_.compiler.blobs());
+    if (reach == Reach::kMemory) files.keep_off_disk();
 
     // Only whoever would compile asks the shared tier, so that it is asked once.
     const bool compiles =
         reach == Reach::kCompiler && !request_.cache_only() && !request_.has_offered_files();
     Found found = scope_.cache.find(plan.key, files, compiles ? Reach::kDisk : reach);
-    if (!found.entry && compiles) {
-      found = scope_.cache.compile_once(plan, files, *this, [&](const Demand& demand) {
-        return scope_.compiler.compile(plan, toolchain, files, demand);
-      });
-    }
+    if (!found.entry && compiles) found = compile(plan, toolchain, files);
     if (!found.entry && reach != Reach::kCompiler) return false;
     if (!found.entry) throw Refusal(v1::NOT_CACHED, plan.caller_name + " is not in the cache");
     result.set_origin(found.origin);
+    result.set_not_cached_reason(found.not_cached_reason);
     fill_result(request_, plan, *found.entry, result);
   } catch (const Refusal& refusal) {
     result.clear_artifact();
@@ -164,7 +174,7 @@ v1::Explanation CompileRun::explain(size_t index) {
   v1::Explanation explanation;
   v1::TargetResult resolved;
   try {
-    Toolchain& toolchain = scope_.compiler.toolchains().find(request_.toolchain());
+    Toolchain& toolchain = this->toolchain();
     const Plan plan = plan_for(index, toolchain, resolved);
     explanation.set_request_key(to_hex(plan.key));
     for (const auto& [name, value] : key_fields(plan)) {
@@ -185,17 +195,21 @@ v1::Explanation CompileRun::explain(size_t index) {
     FileView files(plan, scope_.files, toolchain.headers, scope_.compiler.blobs());
     SharedEntry entry = scope_.cache.find(plan.key, files, Reach::kShared).entry;
     explanation.set_cached(entry != nullptr);
+    const Reasons reasons = scope_.compiler.reasons_for(plan);
+    if (!entry) explanation.set_not_cached_reason(valid_utf8(reasons.not_cached));
+    explanation.set_no_pch_reason(valid_utf8(plan.paths.shown(reasons.no_pch)));
     if (entry) {
       explanation.set_artifact_id(entry->artifact.id());
+      explanation.set_used_pch(entry->used_pch);
+      // Release 1.0 gave strict mode no seed.
+      if (plan.strict && !entry->marked && plan.call.options.size() > plan.keyed_options)
+        explanation.mutable_effective_options()->RemoveLast();
       for (const LookUp& look_up : entry->manifest) {
         v1::Explanation::LookUp& listed = *explanation.add_look_ups();
         listed.set_path(valid_utf8(plan.shown_file(look_up.path)));
         listed.set_sha256(to_hex(look_up.sha256));
       }
-    } else if ((entry = scope_.cache
-                            .find(
-                                group_of(plan.key), [](const Entry&) { return true; }, Reach::kDisk)
-                            .entry)) {
+    } else if ((entry = scope_.cache.newest_local(plan.key))) {
       for (const size_t changed : files.changes(entry->manifest)) {
         explanation.add_changed_files(valid_utf8(plan.shown_file(entry->manifest[changed].path)));
       }

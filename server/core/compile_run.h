@@ -1,6 +1,7 @@
 // Takes one CompileRequest through the cache, target by target.
 #pragma once
 
+#include "common/base/parallel.h"
 #include "server/cache/cache.h"
 
 namespace kiln {
@@ -12,6 +13,10 @@ struct CallScope {
   Counters& counters;
   const std::atomic<bool>& cancelled;
   KnownFiles files;
+  // For a request that names none. Null means the daemon's default.
+  Toolchain* default_toolchain;
+  // Bounds the compiles that the call waits for at once, so that it cannot fill the queue alone.
+  Semaphore compiles;
 };
 
 // Thread-safe.
@@ -32,7 +37,10 @@ class CompileRun : private Demand {
  private:
   bool interactive() const override { return interactive_; }
   bool abandoned() const override { return scope_.cancelled; }
+  bool stalled() const override { return scope_.files.stalled(); }
 
+  Toolchain& toolchain() const;
+  Found compile(const Plan& plan, Toolchain& toolchain, FileView& files);
   // Sets the result's target and device. Throws a Refusal.
   Plan plan_for(size_t index, Toolchain& toolchain, v1::TargetResult& result) const;
   bool answer(size_t index, Reach reach, v1::TargetResult& result);

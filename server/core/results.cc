@@ -10,8 +10,14 @@ namespace kiln {
 namespace {
 
 std::vector<v1::Diagnostic> diagnostics_for(const Plan& plan, const Entry& entry) {
-  std::vector<v1::Diagnostic> diagnostics = parse_log(entry.log);
+  // Such a name would pass for the start of another diagnostic, so it is left out of the parse.
+  const std::string& name = plan.call.name;
+  const bool misleads = contains(name, "\n") || contains(name, "): ");
+  constexpr std::string_view kStandIn = "<the program>";
+  std::vector<v1::Diagnostic> diagnostics =
+      parse_log(misleads ? replace_all(entry.log, name, kStandIn) : entry.log);
   for (v1::Diagnostic& diagnostic : diagnostics) {
+    if (misleads && diagnostic.file() == kStandIn) diagnostic.set_file(name);
     if (!diagnostic.file().empty())
       diagnostic.set_file(valid_utf8(plan.shown_file(diagnostic.file())));
     diagnostic.set_message(valid_utf8(plan.paths.shown(diagnostic.message())));

@@ -7,15 +7,15 @@
 #include "common/base/text.h"
 #include "common/launch/devices.h"
 #include "common/launch/verdicts.h"
+#include "common/nvrtc/install_label.h"
 #include "server/core/results.h"
 #include "server/core/select.h"
 
 namespace kiln {
 namespace {
 
-CallScope scope_of(const Caller& caller, Compiler& compiler, Cache& cache, Counters& counters) {
-  return {compiler, cache, counters, caller.cancelled,
-          KnownFiles(caller.files, compiler.blobs(), &counters.header_bytes_received)};
+bool names_no_toolchain(const v1::BatchRequest::Item& item) {
+  return item.request().toolchain().empty();
 }
 
 std::string id_from_hex(const std::string& hex) {
@@ -25,23 +25,31 @@ std::string id_from_hex(const std::string& hex) {
 }
 
 SharedEntry entry_by_id(Cache& cache, const std::string& hex) {
-  const std::string id = id_from_hex(hex);
-  const auto is_it = [&](const Entry& entry) { return entry.id == id && !entry.failed(); };
-  SharedEntry entry = cache.find(group_of(id), is_it, Reach::kShared).entry;
-  if (!entry) throw Refusal(v1::NOT_CACHED, "the cache has no artifact " + hex);
+  SharedEntry entry = cache.find_by_id(id_from_hex(hex));
+  if (!entry || entry->failed()) throw Refusal(v1::NOT_CACHED, "the cache has no artifact " + hex);
   return entry;
 }
 
+std::vector<std::string> unmarked_in(CacheFile& file) {
+  std::vector<std::string> ids;
+  file.for_each([&](const std::string& id, const v1::CacheEntry&) {
+    const SharedEntry entry = unseal(file.read(id).value_or(""));
+    if (entry && !entry->marked) ids.push_back(id);
+  });
+  return ids;
+}
+
 v1::Toolchain describe_toolchain(const Toolchain& toolchain, bool is_default) {
-  const ToolchainInfo& info = toolchain.info();
+  const ToolchainInfo& info = toolchain.info;
   v1::Toolchain described;
-  described.set_id(info.installation.id);
+  described.set_id(toolchain.id);
   described.set_version(info.version);
   described.set_library(valid_utf8(info.installation.library.native()));
   for (const fs::path& folder : info.include_folders)
     described.add_include_folders(valid_utf8(folder.native()));
-  for (const std::string& name : target_names(info.architectures)) described.add_targets(name);
+  for (const std::string& name : info.target_names()) described.add_targets(name);
   described.set_is_default(is_default);
+  described.set_no_pch_reason(valid_utf8(info.no_pch_reason));
   return described;
 }
 
@@ -51,21 +59,45 @@ Service::Service(const ServiceOptions& options)
     : compiler_(options.compiler, counters_),
       cache_(options.cache, compiler_.limits(), counters_) {}
 
+Toolchain* Service::toolchain_of(const Caller& caller) {
+  if (caller.nvrtc.empty()) return nullptr;
+  if (Toolchain* known = toolchains().find_install(caller.nvrtc)) return known;
+  try {
+    return &toolchains().add(library_in_label(caller.nvrtc));
+  } catch (const std::runtime_error& problem) {
+    throw ServiceError(StatusCode::kFailedPrecondition, problem.what());
+  }
+}
+
+CallScope Service::scope_of(const Caller& caller, bool needs_default) {
+  // Enough to keep the workers busy, and few enough to leave the queue to others.
+  const uint64_t compiles =
+      compiler_.scheduler().slots() + std::min<uint64_t>(1, compiler_.limits().queue);
+  return {compiler_,
+          cache_,
+          counters_,
+          caller.cancelled,
+          KnownFiles(caller.files, compiler_.blobs(), &counters_.header_bytes_received),
+          needs_default ? toolchain_of(caller) : nullptr,
+          Semaphore(compiles)};
+}
+
 v1::CompileResponse Service::compile(const v1::CompileRequest& request, const Caller& caller) {
   v1::CompileResponse response;
   compile_within(Reach::kCompiler, request, caller, response);
   return response;
 }
 
-bool Service::compile_from_memory(const v1::CompileRequest& request,
+bool Service::compile_from_memory(const v1::CompileRequest& request, const Caller& caller,
                                   v1::CompileResponse& response) {
-  const std::atomic<bool> never = false;
-  return compile_within(Reach::kMemory, request, {never}, response);
+  const bool must_load = request.toolchain().empty() && !caller.nvrtc.empty() &&
+                         toolchains().find_install(caller.nvrtc) == nullptr;
+  return !must_load && compile_within(Reach::kMemory, request, caller, response);
 }
 
 bool Service::compile_within(Reach reach, const v1::CompileRequest& request, const Caller& caller,
                              v1::CompileResponse& response) {
-  CallScope scope = scope_of(caller, compiler_, cache_, counters_);
+  CallScope scope = scope_of(caller, request.toolchain().empty());
   if (request.has_offered_files()) scope.files.know_only(request.offered_files());
   return CompileRun(scope, request).run(reach, response);
 }
@@ -79,7 +111,7 @@ void Service::compile_batch(const v1::BatchRequest& request, const Caller& calle
     throw ServiceError(StatusCode::kInvalidArgument,
                        fmt::format("two items have the id '{}'", item.id()));
   }
-  CallScope scope = scope_of(caller, compiler_, cache_, counters_);
+  CallScope scope = scope_of(caller, std::ranges::any_of(request.items(), names_no_toolchain));
   const auto finish = [&](const v1::BatchRequest::Item& item, Reach reach) {
     v1::BatchResult result;
     result.set_id(item.id());
@@ -99,18 +131,17 @@ void Service::compile_batch(const v1::BatchRequest& request, const Caller& calle
   for (const v1::BatchRequest::Item& item : request.items()) {
     if (!finish(item, Reach::kDisk)) misses.push_back(&item);
   }
-  // Enough to keep the workers busy, and few enough to leave the queue to others.
   parallel_for(misses.size(), compiler_.scheduler().slots() + 1,
                [&](size_t index) { finish(*misses[index], Reach::kCompiler); });
 }
 
 v1::SelectResponse Service::select(const v1::SelectRequest& request, const Caller& caller) {
-  CallScope scope = scope_of(caller, compiler_, cache_, counters_);
+  CallScope scope = scope_of(caller, request.toolchain().empty());
   return select_variants(scope, request);
 }
 
 v1::ExplainResponse Service::explain(const v1::CompileRequest& request, const Caller& caller) {
-  CallScope scope = scope_of(caller, compiler_, cache_, counters_);
+  CallScope scope = scope_of(caller, request.toolchain().empty());
   CompileRun run(scope, request);
   v1::ExplainResponse response;
   for (size_t i = 0; i < run.targets(); ++i) *response.add_explanations() = run.explain(i);
@@ -146,10 +177,11 @@ v1::Toolchain Service::add_toolchain(const fs::path& path) {
   }
 }
 
-v1::ListToolchainsResponse Service::list_toolchains() {
+v1::ListToolchainsResponse Service::list_toolchains(const Caller& caller) {
   v1::ListToolchainsResponse response;
+  const Toolchain* own = toolchain_of(caller);
   for (const Toolchain* toolchain : compiler_.toolchains().all()) {
-    const bool is_default = response.toolchains().empty();
+    const bool is_default = own != nullptr ? toolchain == own : response.toolchains().empty();
     *response.add_toolchains() = describe_toolchain(*toolchain, is_default);
   }
   for (v1::Device& product : products()) *response.add_products() = std::move(product);
@@ -182,6 +214,7 @@ v1::Stats Service::stats() {
   stats.set_workers(compiler_.scheduler().slots());
   stats.set_running(compiler_.scheduler().running());
   stats.set_queued(compiler_.scheduler().queued());
+  stats.set_max_queue(static_cast<uint32_t>(compiler_.limits().queue));
   stats.set_worker_restarts(counters_.worker_restarts);
   stats.set_header_bytes_received(counters_.header_bytes_received);
   stats.set_pch_builds(counters_.pch_builds);
@@ -207,10 +240,20 @@ v1::CacheReport Service::prune_cache(const v1::PruneCacheRequest& request) {
   const uint64_t unused =
       request.has_unused_for_seconds() ? request.unused_for_seconds() : UINT64_MAX;
   const uint64_t used_before = unused > now / kMicroseconds ? 0 : now - unused * kMicroseconds;
-  v1::CacheReport removed;
+  std::vector<std::string> ids;
+  for (const std::string& hex : request.ids()) ids.push_back(id_from_hex(hex));
+  v1::CacheReport removed = cache_.evict(ids);
+  if (!request.has_max_bytes() && !request.has_unused_for_seconds() && !request.unmarked())
+    return removed;
+
+  const auto count = [&](const v1::CacheReport& more) {
+    removed.set_entries(removed.entries() + more.entries());
+    removed.set_stored_bytes(removed.stored_bytes() + more.stored_bytes());
+  };
   cache_.disk().administer(true, [&](CacheFile& file) {
-    removed = file.prune(request.has_max_bytes() ? request.max_bytes() : UINT64_MAX,
-                         static_cast<int64_t>(used_before));
+    if (request.unmarked()) count(file.erase(unmarked_in(file)));
+    count(file.prune(request.has_max_bytes() ? request.max_bytes() : UINT64_MAX,
+                     static_cast<int64_t>(used_before)));
   });
   cache_.memory().clear();
   return removed;

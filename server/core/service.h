@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "server/cache/cache.h"
+#include "server/core/compile_run.h"
 
 namespace kiln {
 
@@ -16,6 +16,8 @@ struct Caller {
   const std::atomic<bool>& cancelled;
   // Null for a caller that offers no files.
   FileSource* files = nullptr;
+  // The install_label of the NVRTC for a request that names none. Empty means the daemon's default.
+  std::string nvrtc;
 };
 
 class Service {
@@ -23,8 +25,9 @@ class Service {
   explicit Service(const ServiceOptions& options);
 
   v1::CompileResponse compile(const v1::CompileRequest& request, const Caller& caller);
-  // Never waits. Returns false if the memory tier does not have it all.
-  bool compile_from_memory(const v1::CompileRequest& request, v1::CompileResponse& response);
+  // Never waits, also not for a disk. Returns false if it cannot answer it all so.
+  bool compile_from_memory(const v1::CompileRequest& request, const Caller& caller,
+                           v1::CompileResponse& response);
   // `emit` is called from several threads.
   void compile_batch(const v1::BatchRequest& request, const Caller& caller,
                      const std::function<void(v1::BatchResult)>& emit);
@@ -35,7 +38,7 @@ class Service {
   v1::ValidateResponse validate(const v1::ValidateRequest& request);
 
   v1::Toolchain add_toolchain(const fs::path& path);
-  v1::ListToolchainsResponse list_toolchains();
+  v1::ListToolchainsResponse list_toolchains(const Caller& caller);
   v1::Stats stats();
   v1::ListCacheResponse list_cache(const v1::ListCacheRequest& request);
   v1::CacheReport prune_cache(const v1::PruneCacheRequest& request);
@@ -45,6 +48,9 @@ class Service {
   Counters& counters() { return counters_; }
 
  private:
+  // Loads the caller's own NVRTC if need be. Null if it names none.
+  Toolchain* toolchain_of(const Caller& caller);
+  CallScope scope_of(const Caller& caller, bool needs_default);
   bool compile_within(Reach reach, const v1::CompileRequest& request, const Caller& caller,
                       v1::CompileResponse& response);
 

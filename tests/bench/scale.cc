@@ -12,8 +12,8 @@ namespace {
 void fill(const fs::path& path, int entries) {
   Counters counters;
   const Limits limits;
-  Toolchains toolchains(helper_file("kiln-worker"), limits, counters);
-  const ToolchainInfo& toolchain = toolchains.add(nvrtc().library).info();
+  Toolchains toolchains(helper_file("kiln-worker"), false, limits, counters);
+  const ToolchainInfo& toolchain = toolchains.add(nvrtc().library).info;
   const std::string cubin =
       Server(kilnd()).client().compile(request_for(small_kernel(0))).results(0).artifact().binary();
   CacheFile file(path, true);

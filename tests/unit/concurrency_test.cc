@@ -140,6 +140,44 @@ TEST_F(Core, AWaiterTakesOverFromALeaderWhoseFilesAreGone) {
   EXPECT_EQ(service_->stats().compiles(), 1U);
 }
 
+TEST_F(Core, AWaiterDoesNotTakeAResultWhoseHeaderChangedUnderIt) {
+  struct Wanted : Demand {
+    bool interactive() const override { return true; }
+    bool abandoned() const override { return ++asked, false; }
+    mutable std::atomic<int> asked = 0;
+  } leader, waiter;
+  const ToolchainInfo toolchain = imaginary_toolchain();
+  const Plan plan{.toolchain = &toolchain, .key = sha256("")};
+  const auto get = [&](const Demand& demand, const Cache::Compile& compile) {
+    BlobStore blobs(0);
+    OneHeader none(0);
+    KnownFiles caller(nullptr, blobs);
+    FileView files(plan, caller, none, blobs);
+    return service_->cache().compile_once(plan, files, demand, compile).entry->binary;
+  };
+  std::jthread other;
+  get(leader, [&](const Demand&) {
+    other = std::jthread([&] {
+      EXPECT_EQ(get(waiter, [](const Demand&) { return Compiled{{.lto_ir = "own"}}; }), "own");
+    });
+    // It asks once on arriving, and again only while it waits.
+    while (waiter.asked < 2) std::this_thread::yield();
+    return Compiled{.output = {.lto_ir = "mixed"}, .consistent = false, .reasons = {"changed"}};
+  });
+}
+
+TEST_F(Core, AnAnswerThatMayNotWaitReadsNoHeaderOfTheToolchain) {
+  for (const std::string source : {"", "#include <vector_types.h>"}) {
+    v1::CompileRequest request;
+    request.add_targets("sm_80");
+    request.mutable_program()->set_source(source);
+    service_->compile(request, {never_});
+    v1::CompileResponse response;
+    EXPECT_EQ(service_->compile_from_memory(request, {never_}, response), source.empty());
+    EXPECT_EQ(service_->compile(request, {never_}).results(0).origin(), v1::MEMORY);
+  }
+}
+
 TEST_F(Core, ResultsStayRightWhileTheCacheIsPrunedAndVerified) {
   const std::jthread operator_at_work = every(std::chrono::milliseconds(30), [&] {
     v1::PruneCacheRequest prune;

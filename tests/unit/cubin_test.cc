@@ -30,22 +30,19 @@ extern "C" __global__ void asserted() { assert(0 && "Trying to use tma without C
 extern "C" __global__ void indirect() { guard(); }
 )";
 
-// The CUDA major release, and the target.
-class Cubins : public testing::TestWithParam<std::tuple<int, std::string>> {
+// By target.
+class Cubins : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    nvrtc_ = std::get<0>(GetParam()) == 12 ? cuda12_nvrtc() : default_nvrtc();
-    if (!nvrtc_) GTEST_SKIP() << "KILN_TEST_CUDA12 is not set";
+    if (compile_directly(default_nvrtc(), "", {"-arch=" + target()}).result != kNvrtcSuccess)
+      GTEST_SKIP() << "this NVRTC has no " << target();
   }
-  const std::string& target() const { return std::get<1>(GetParam()); }
-  NvrtcOutput compile(const std::string& source, const std::string& option) const {
-    NvrtcOutput output = compile_directly(*nvrtc_, source, {"-arch=" + target(), option});
+  static const std::string& target() { return GetParam(); }
+  static NvrtcOutput compile(const std::string& source, const std::string& option) {
+    NvrtcOutput output = compile_directly(default_nvrtc(), source, {"-arch=" + target(), option});
     EXPECT_EQ(output.result, 0) << output.log;
     return output;
   }
-
- private:
-  std::optional<NvrtcInstallation> nvrtc_;
 };
 
 uint32_t reported(const std::string& log, const std::string& kernel, const std::string& pattern) {
@@ -97,10 +94,9 @@ TEST_P(Cubins, AGuardsMessageIsTracedToTheKernelsThatUseIt) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Toolchains, Cubins,
-                         testing::Combine(testing::Values(12, 13),
-                                          testing::Values("sm_75", "sm_86", "sm_90", "sm_90a",
-                                                          "sm_100f", "sm_120a")));
+INSTANTIATE_TEST_SUITE_P(Targets, Cubins,
+                         testing::Values("sm_75", "sm_86", "sm_90", "sm_90a", "sm_100f",
+                                         "sm_120a"));
 
 TEST(CubinReader, ReadsClusterAttributes) {
   const char* source = R"(

@@ -60,6 +60,13 @@ TEST(Key, IsWhatRelease1Made) {
             "44cf4cddf2a7fceb89aa25818f658338f87bf583140fbb1caa7a1c25bae1c496");
 }
 
+TEST(Key, IsNotRelease1sForAnNvrtcThatItGaveTheWrongHeaders) {
+  Inputs inputs;
+  const std::string before = inputs.key();
+  inputs.toolchain.cuda_version = 13010;
+  EXPECT_NE(inputs.key(), before);
+}
+
 bool changes_key(
     const Change& change, const Change& setting = [](Inputs&) {}) {
   Inputs inputs;

@@ -1,5 +1,7 @@
 #include <random>
 
+#include "kiln/launch.h"
+#include "server/cache/redis_connection.h"
 #include "tests/unit/support.h"
 
 namespace kiln {
@@ -33,6 +35,23 @@ TEST(SealedEntry, NoFlippedByteOrCutGoesUnnoticed) {
     EXPECT_EQ(unseal(flipped), nullptr) << at;
     EXPECT_EQ(unseal(sealed.bytes.substr(0, at)), nullptr) << at;
   }
+}
+
+TEST(SealedEntry, KeepsACubinThatCannotBeReadAndItsLaunchesAreNotChecked) {
+  const ToolchainInfo toolchain = imaginary_toolchain();
+  const SharedEntry entry =
+      unseal(seal({.toolchain = &toolchain, .target = "sm_80", .key = sha256("")},
+                  {.output = {.cubin = "a cubin of the future"}})
+                 .bytes);
+  EXPECT_EQ(entry->binary, "a cubin of the future");
+  const v1::Verdict verdict = validate_launch(entry->artifact, {}, device_named("a100"));
+  EXPECT_EQ(verdict.status(), v1::Verdict::NOT_CHECKED);
+  EXPECT_THAT(verdict.not_checked(0), testing::HasSubstr("ELF"));
+}
+
+TEST(RedisAddress, FindsItsCaFromAnyWorkingDirectory) {
+  EXPECT_EQ(RedisAddress({.url = "redis://host", .ca_file = "ca.pem"}).ca_file,
+            fs::current_path() / "ca.pem");
 }
 
 class Disk : public InFolder {
@@ -75,7 +94,7 @@ TEST_F(Disk, AnEntryLargerThanTheCapEvictsNothing) {
 
 TEST_F(Disk, AGroupIsBounded) {
   DiskTier disk(file(), 100 * kMiB, true, counters_);
-  for (int edit = 0; edit < 40; ++edit)
+  for (size_t edit = 0; edit < kMostInGroup + 10; ++edit)
     disk.put(entry_numbered(1, 100, {{"a.h", sha256(std::to_string(edit)), 0}}));
   EXPECT_EQ(disk.ids_in(group_of(entry_numbered(1).entry->id)).size(), kMostInGroup);
 }
@@ -122,7 +141,7 @@ TEST_F(Folder, KeepsWhatIsRecentWithinItsBoundsAndWhatIsNotItsOwn) {
                                         .max_bytes = 35000});
   const fs::path foreign = write("v1/abc/notes.txt", "mine");
   const auto is_kept = [&](unsigned number) {
-    return !store->find(entry_numbered(number).entry->artifact.id()).empty();
+    return !store->ids_in(entry_numbered(number).entry->artifact.id()).empty();
   };
   const auto put = [&](unsigned number, int hours_ago) {
     const SealedEntry sealed = entry_numbered(number);

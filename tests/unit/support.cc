@@ -44,15 +44,11 @@ std::vector<std::map<std::string, std::string>> read_csv(const std::string& name
 
 NvrtcInstallation default_nvrtc() { return inspect_nvrtc(search_nvrtc({}).at(0)); }
 
-std::optional<NvrtcInstallation> cuda12_nvrtc() {
-  const std::string path = environment("KILN_TEST_CUDA12");
-  return path.empty() ? std::nullopt : std::optional(inspect_nvrtc(path));
-}
-
 NvrtcOutput compile_directly(const NvrtcInstallation& nvrtc, const std::string& source,
                              std::vector<std::string> options) {
   const NvrtcLibrary builtins(nvrtc.builtins);
-  options.emplace_back("--no-cache");
+  // An NVRTC with a cache of its own loses ptxas's log on a hit.
+  ::setenv("CUDA_CACHE_DISABLE", "1", 1);
   return NvrtcLibrary(nvrtc.library)
       .compile({.name = "k.cu", .source = source, .options = options});
 }

@@ -17,9 +17,7 @@ fs::path data_file(const std::string& name);
 // Each row by column name.
 std::vector<std::map<std::string, std::string>> read_csv(const std::string& name);
 
-// The default NVRTC, and the one at KILN_TEST_CUDA12.
 NvrtcInstallation default_nvrtc();
-std::optional<NvrtcInstallation> cuda12_nvrtc();
 
 // Called in this process, with no Kiln in between.
 NvrtcOutput compile_directly(const NvrtcInstallation& nvrtc, const std::string& source,

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 #include <unordered_map>
 
 #include "common/base/wire.h"
@@ -47,14 +48,22 @@ bool is_pch(const char* path) {
 }
 
 // NVRTC backs its PCH heap with private mappings of a sparse temporary file. /dev/zero gives the
-// same zeros, with no disk and no copy. It is opened before the sandbox closes.
-const int zeros = ::openat(AT_FDCWD, "/dev/zero", O_RDWR | O_CLOEXEC);
+// same zeros, with no disk and no copy.
+int zeros = -1;
 
-// TMPDIR is not set in a worker.
+// TMPDIR is not set in a worker. Since 13.1 the name is a pattern for mkstemp.
 bool is_heap_file(std::string_view path) {
   constexpr std::string_view kStem = "/tmp/edg";
   return path.starts_with(kStem) &&
-         path.find_first_not_of("0123456789_", kStem.size()) == std::string_view::npos;
+         path.find_first_not_of("0123456789_.X", kStem.size()) == std::string_view::npos;
+}
+
+// Since 13.1, NVRTC puts the working directory before a relative path. Where that is made up, the
+// daemon must see the relative path, which it anchors for each caller.
+const char* as_spelt(const char* path) {
+  const size_t length = std::strlen(kNowhere);
+  const bool made_up = std::strncmp(path, kNowhere, length) == 0 && path[length] == '/';
+  return made_up ? path + length + 1 : path;
 }
 
 File* look_up(const char* path, bool opening) {
@@ -76,6 +85,7 @@ File* look_up(const char* path, bool opening) {
 
 int describe(const char* path, struct stat* status) {
   if (is_pch(path)) return ::fstat(served().setting.pch, status);
+  path = as_spelt(path);
   const std::vector<std::string>& unasked = served().setting.unasked;
   const bool skip =
       !served().files.contains(path) &&
@@ -103,7 +113,7 @@ FILE* open_stream(const char* path, const char* mode) {
   if (mode[0] != 'r' || std::strchr(mode, '+') != nullptr) {
     return is_heap_file(path) ? ::fdopen(::dup(zeros), mode) : fail_with<FILE*>(EACCES, nullptr);
   }
-  File* file = look_up(path, true);
+  File* file = look_up(as_spelt(path), true);
   if (file == nullptr || file->type != S_IFREG) return fail_with<FILE*>(ENOENT, nullptr);
   FILE* stream = ::fmemopen(file->text.data(), file->text.size(), "r");
   // NVRTC reads a character at a time, on one thread.
@@ -119,7 +129,20 @@ char* copy_out(const std::string& text, char* buffer, size_t size) {
   return static_cast<char*>(std::memcpy(buffer, text.c_str(), text.size() + 1));
 }
 
+// Such as "Fri Dec 25 16:53:02 2026".
+char* time_as_text(const time_t* time) {
+  static char text[32];
+  if (::ctime_r(time, text) == nullptr) return nullptr;
+  for (char* c = text; served().setting.other_clock && *c != '\0'; ++c) {
+    if (*c >= '0' && *c <= '9') *c = static_cast<char>('0' + (*c - '0' + 5) % 10);
+    if (*c >= 'A') *c = 'X';
+  }
+  return text;
+}
+
 }  // namespace
+
+void prepare_file_calls() { zeros = ::openat(AT_FDCWD, "/dev/zero", O_RDWR | O_CLOEXEC); }
 
 void begin_compile(FileSetting setting) { served() = {std::move(setting), {}}; }
 
@@ -133,6 +156,9 @@ KILN_DEFINE_LIBC(lstat, int, (const char* path, struct stat* out), describe(path
 KILN_DEFINE_LIBC(__xstat, int, (int, const char* path, struct stat* out), describe(path, out))
 KILN_DEFINE_LIBC(__xstat64, int, (int, const char* path, struct stat* out), describe(path, out))
 KILN_DEFINE_LIBC(__lxstat, int, (int, const char* path, struct stat* out), describe(path, out))
+KILN_DEFINE_LIBC(mkstemp, int, (char* pattern),
+                 is_heap_file(pattern) ? ::dup(zeros) : fail_with(EACCES, -1))
+KILN_DEFINE_LIBC(ctime, char*, (const time_t* time), time_as_text(time))
 KILN_DEFINE_LIBC(access, int, (), fail_with(ENOENT, -1))
 KILN_DEFINE_LIBC(opendir, void*, (), fail_with<void*>(ENOENT, nullptr))
 KILN_DEFINE_LIBC(realpath, char*, (), fail_with<char*>(ENOENT, nullptr))

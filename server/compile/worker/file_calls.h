@@ -15,7 +15,12 @@ struct FileSetting {
   std::string working_directory = "/";
   // The file behind kPchPath, or -1.
   int pch = -1;
+  // Makes each character of __DATE__ and __TIME__ differ from the true one.
+  bool other_clock = false;
 };
+
+// Call it before the sandbox closes.
+void prepare_file_calls();
 
 // Forgets the files of the compile before.
 void begin_compile(FileSetting setting);

@@ -1,4 +1,4 @@
-// kiln-worker LIBNVRTC BUILTINS: the process in which NVRTC runs. See protocol.h.
+// kiln-worker LIBNVRTC BUILTINS pch|no-pch: the process in which NVRTC runs. See protocol.h.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -28,7 +28,7 @@ bool works_in_child(bool (*action)()) {
 }
 
 // Compiles once, so that workers inherit a warm NVRTC, and reports what this build can do.
-wire::Writer warm_up(const NvrtcLibrary& nvrtc) {
+wire::Writer warm_up(const NvrtcLibrary& nvrtc, bool try_pch) {
   NvrtcCall call{.name = "warm-up", .source = "extern \"C\" __global__ void k() {}"};
   const auto accepts = [&](const char* option) {
     // NVRTC reports the first option that it does not know, and compiles nothing.
@@ -38,7 +38,7 @@ wire::Writer warm_up(const NvrtcLibrary& nvrtc) {
   const bool no_cache = accepts("--no-cache");
   call.options.resize(no_cache ? 1 : 0);
   const bool random_seed = accepts("--frandom-seed=1");
-  const bool pch = set_up_pch_heap(nvrtc);
+  const bool pch = try_pch && set_up_pch_heap(nvrtc);
 
   const Fd scratch(::memfd_create("warm-up", 0));
   begin_compile({.pch = scratch.get()});
@@ -72,7 +72,7 @@ void run_jobs(const NvrtcLibrary& nvrtc, int socket) {
   while (std::optional<wire::Reader> job = wire::Reader::receive(socket)) {
     const NvrtcCall call = read_call(*job);
     Fd pch = job->take_attached();
-    begin_compile({socket, job->texts(), call.working_directory, pch.get()});
+    begin_compile({socket, job->texts(), call.working_directory, pch.get(), job->number() != 0});
     wire::Writer done;
     write_output(done.number(kDone), nvrtc.compile(call));
     done.send(socket);
@@ -110,6 +110,9 @@ void serve_daemon(const NvrtcLibrary& nvrtc) {
 }
 
 void prepare_process() {
+  // Not all that the daemon's libraries open is closed on exec, and one is its link to Redis.
+  close_descriptors_from(kZygoteSocket + 1);
+  prepare_file_calls();
   // A signal to the whole group or service must leave running compiles to the daemon's draining.
   sigset_t blocked;
   sigemptyset(&blocked);
@@ -127,7 +130,7 @@ void prepare_process() {
 
 int main(int argc, char** argv) {
   using namespace kiln;
-  if (argc != 3) {
+  if (argc != 4) {
     std::fputs("kiln-worker is started by kilnd\n", stderr);
     return 2;
   }
@@ -136,7 +139,7 @@ int main(int argc, char** argv) {
     // NVRTC asks for its builtins by name alone, which finds them only if they are loaded.
     const NvrtcLibrary builtins(argv[2]);
     const NvrtcLibrary nvrtc(argv[1]);
-    worker::warm_up(nvrtc).send(worker::kZygoteSocket);
+    worker::warm_up(nvrtc, std::string_view(argv[3]) == "pch").send(worker::kZygoteSocket);
     worker::serve_daemon(nvrtc);
   } catch (const wire::Broken&) {
     // The daemon has gone.

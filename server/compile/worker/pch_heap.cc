@@ -1,6 +1,7 @@
 #include "server/compile/worker/pch_heap.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -116,8 +117,11 @@ void* map_or_fill(void* address, size_t size, int protection, int flags, int fil
 }  // namespace
 
 bool set_up_pch_heap(const NvrtcLibrary& nvrtc) {
-  return nvrtc.symbol("nvrtcSetPCHHeapSize") != nullptr &&
-         nvrtc.invoke("nvrtcSetPCHHeapSize", kHeapBytes) == kNvrtcSuccess;
+  if (nvrtc.symbol("nvrtcSetPCHHeapSize") == nullptr) return false;
+  rlimit space{};
+  if (::getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < 4 * kHeapBytes)
+    throw std::runtime_error("the limit on address space (ulimit -v) leaves no room for its heap");
+  return nvrtc.invoke("nvrtcSetPCHHeapSize", kHeapBytes) == kNvrtcSuccess;
 }
 
 void read_pch_ahead(Fd file) {

@@ -11,7 +11,7 @@
 namespace kiln::worker {
 
 // A precompiled header is tied to its heap's address, so call this before any fork. Returns false
-// for an NVRTC that has no precompiled headers.
+// for an NVRTC that has no precompiled headers. Throws std::runtime_error if there is no room.
 bool set_up_pch_heap(const NvrtcLibrary& nvrtc);
 
 // After each compile, with its precompiled header if it had one. The next compile is likely to have

@@ -5,7 +5,8 @@
 //   daemon: kFork with a socket attached, answered by the pid; or kReap and a pid, answered by
 //           the wait status
 // On its own socket, a worker takes one job after another.
-//   daemon: the call and the paths not to ask about, perhaps with a PCH file attached
+//   daemon: the call, the paths not to ask about, and whether to show another date and time;
+//           perhaps with a PCH file attached
 //   worker: kLookUp, whether it is to open the file, and a path; answered by its type, inode,
 //           time and text. At last, kDone and the output
 #pragma once
@@ -17,6 +18,9 @@ namespace kiln::worker {
 constexpr int kZygoteSocket = 3;
 // The name by which options refer to the attached file.
 constexpr const char* kPchPath = "/kiln/pch";
+
+// Stands for the working directory of a compile whose output must not depend on one.
+constexpr const char* kNowhere = "/kiln/nowhere";
 
 enum Message : uint64_t { kFork, kReap, kLookUp, kDone };
 

@@ -38,6 +38,9 @@ struct ClientOptions {
   bool start_daemon = true;
   // The kilnd to start. With none there, the one beside this program, or else the one on PATH.
   std::string daemon = KILN_INSTALLED_DAEMON;  // NOLINT(readability-redundant-string-init)
+  // A request that names no toolchain gets the NVRTC that this process's environment has, and not
+  // the one where the per-user daemon happened to be started.
+  bool own_nvrtc = false;
 };
 
 struct CallOptions {
