@@ -36,8 +36,15 @@ kiln_settings(kiln_fake_driver)
 set_target_properties(kiln_fake_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake-driver)
 
+add_library(kiln_fake_nvrtc SHARED fake_nvrtc/fake_nvrtc.cc)
+kiln_settings(kiln_fake_nvrtc)
+target_link_libraries(kiln_fake_nvrtc PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(kiln_fake_nvrtc PROPERTIES
+  OUTPUT_NAME nvrtc SUFFIX .so.13 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake-nvrtc)
+
 add_custom_target(kiln_tested DEPENDS
-  kiln_programs kiln_unit_tests kiln_concurrency_tests kiln_gpu_tests kiln_fake_driver)
+  kiln_programs kiln_unit_tests kiln_concurrency_tests kiln_gpu_tests kiln_fake_driver
+  kiln_fake_nvrtc)
 
 kiln_program(kiln_bench
   SOURCES bench/bare_server.cc bench/harness.cc bench/hits.cc bench/main.cc bench/misses.cc

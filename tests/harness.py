@@ -1,8 +1,10 @@
 """Runs Kiln's programs for the tests. The gRPC client here is generated from the proto alone."""
 
 import functools
+import hashlib
 import json
 import os
+import queue
 import re
 import shutil
 import signal
@@ -197,6 +199,21 @@ def value_of(result):
     return result.artifact.constants["value"]
 
 
+def state_of(path, want_content):
+    path = Path(os.fsdecode(path))
+    if not path.is_file():
+        return {"kind": "ABSENT"}
+    content, status = path.read_bytes(), path.stat()
+    return {
+        "kind": "PRESENT",
+        "sha256": hashlib.sha256(content).digest(),
+        "size": len(content),
+        "identity": status.st_ino,
+        "modified": int(status.st_mtime),
+        "content": content if want_content else b"",
+    }
+
+
 class Daemon:
     """A kilnd with a folder of its own, for its socket, its log and by default its cache."""
 
@@ -237,6 +254,21 @@ class Daemon:
     def compile(self, *arguments, **fields):
         return self.stub.Compile(request(*arguments, **fields), timeout=300).results[0]
 
+    def compile_with_files(self, asked):
+        """Answers the daemon's questions from this machine's disk."""
+        outbox = queue.SimpleQueue()
+        outbox.put(proto().ClientMessage(compile=asked))
+        try:
+            for message in self.stub.WithFiles(iter(outbox.get, None), timeout=300):
+                if message.HasField("compile"):
+                    return message.compile.results[0]
+                states = [
+                    state_of(path, message.files.want_content) for path in message.files.paths
+                ]
+                outbox.put(proto().ClientMessage(files={"files": states}))
+        finally:
+            outbox.put(None)
+
     def stats(self):
         return self.stub.GetStats(proto().GetStatsRequest(), timeout=60)
 
@@ -251,6 +283,13 @@ class Daemon:
 
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
+
+    def wait_for_pch_builds(self):
+        def all_ended():
+            log = self.log()
+            return log.count(" building a precompiled") == len(re.findall(" built (a|no) pre", log))
+
+        wait_until(all_ended)
 
     def warnings(self):
         return [line for line in self.log().splitlines() if "Z warning " in line]

@@ -86,6 +86,33 @@ def test_flipped_bytes_and_truncation_of_the_file(start, full_cache, seed):
     check_all(daemon)
 
 
+def changed_cache(full_cache, script):
+    with contextlib.closing(sqlite3.connect(write("cache.db", full_cache))) as database:
+        database.executescript(script)
+    return "cache.db"
+
+
+def test_an_entry_of_a_later_format_is_not_taken_for_damage(start, full_cache):
+    later = "UPDATE sealed SET bytes = CAST('KILN' || char(2) || 'later' AS BLOB) WHERE number = 1"
+    daemon = start("--cache", changed_cache(full_cache, later))
+    report = daemon.json("cache", "verify")
+    assert (report["entries"], report["skipped"], report["damaged"]) == ("11", "1", "0")
+    assert daemon.stats().cache_entries == 12
+
+
+def test_a_statement_that_fails_on_a_sound_file_does_not_empty_the_cache(start, full_cache):
+    trigger = "CREATE TRIGGER t AFTER INSERT ON sealed BEGIN DELETE FROM absent; END"
+    daemon = start("--cache", changed_cache(full_cache, trigger))
+    assert check_all(daemon, [99]) == ["COMPILED"]
+    assert set(check_all(daemon)) == {"DISK"} and "no such table" in daemon.warnings()[0]
+
+
+def test_an_import_counts_only_what_it_stored(start, full_cache):
+    daemon = start("--cache-size", "1K")
+    report = daemon.json("cache", "import", write("export.kiln", full_cache), status=1)
+    assert (report["entries"], report["skipped"]) == ("0", "12")
+
+
 def test_a_junk_database_is_set_aside_whole(start):
     junk = os.urandom(20000)
     daemon = start("--cache", write("cache.db", junk))

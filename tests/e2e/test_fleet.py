@@ -1,5 +1,6 @@
 """Replicas that share Redis or a folder."""
 
+import os
 import signal
 import threading
 from pathlib import Path
@@ -9,6 +10,7 @@ from certificates import issue
 from harness import (
     BUILD,
     ENDLESS,
+    children_of,
     in_parallel,
     numbered,
     origin_of,
@@ -123,6 +125,32 @@ def test_the_password_is_used_and_never_logged(start, start_redis):
         "COMPILED",
     ]
     assert not any("-word" in daemon.log() for daemon in daemons)
+
+
+def test_no_worker_holds_the_link_to_redis(start, redis):
+    daemon = start("--remote-cache", redis.url)
+    daemon.compile(numbered(1))
+    lines = Path("/proc/net/tcp").read_text().splitlines()
+    network = {f"socket:[{line.split()[9]}]" for line in lines}
+    for pid in (*daemon.workers(), *children_of(daemon.process.pid)):
+        assert not network & {str(fd.readlink()) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become a user who has a limit")
+def test_running_out_of_threads_does_not_end_the_daemon(start, redis, folder):
+    for path in (folder, folder.parent):
+        path.chmod(0o777)
+    flags = ("--listen", f"unix:{folder}/s", "--cache", folder / "c.db")
+    daemon = start(*flags, "--remote-cache", redis.url, user=54322)
+
+    def limit_threads(count):
+        command = ("prlimit", "--pid", daemon.process.pid, f"--nproc={count}:")
+        run(*command, user=54322)
+
+    limit_threads(1)
+    wait_until(lambda: daemon.warnings() or daemon.process.poll() is not None, 10)
+    limit_threads(1000)
+    assert value_of(daemon.compile(numbered(1))) == 1
 
 
 def test_redis_over_tls(start, start_redis):

@@ -22,6 +22,7 @@ from harness import (
     in_parallel,
     proto,
     request,
+    run,
     value_of,
     wait_until,
     write,
@@ -57,6 +58,55 @@ def test_an_edit_misses_even_with_size_and_mtime_kept(daemon):
     assert seen(daemon) == (2, False)
     write("a.h", "#define VALUE 1")
     assert seen(daemon) == (1, True)
+
+
+def test_a_header_beside_the_source_wins_over_one_under_an_include_folder(daemon):
+    source('#include "v.h"', "src/k.cu")
+    write("src/v.h", "#define VALUE 1")
+    write("inc/v.h", "#define VALUE 2")
+    for flags in ((), ("--option=-lineinfo",), ("--strict", "--option=-arch=sm_80")):
+        assert seen(daemon, "-Iinc", *flags, file="src/k.cu") == (1, False)
+
+
+@pytest.mark.parametrize("options", [[], ["-lineinfo"]])
+def test_in_memory_headers_find_each_other_by_relative_paths(daemon, options):
+    headers = [
+        {"name": "d/a.h", "text": '#include "b.h"'},
+        {"name": "d/b.h", "text": "#define VALUE 6"},
+    ]
+    program = {"name": "src/k.cu", "working_directory": "/project", "headers": headers}
+    result = daemon.compile('#include "d/a.h"\n' + USE, program={**program, "options": options})
+    assert value_of(result) == 6
+
+
+def test_an_edit_behind_a_network_file_systems_back_misses(daemon, folder):
+    """FUSE stands for NFS: the kernel keeps a file's times, here for an hour."""
+    header = write("server/a.h", "#define VALUE 1")
+    Path("mount").mkdir()
+    mount = ["bindfs", "-o", "attr_timeout=3600,entry_timeout=3600", "server", "mount"]
+    if not shutil.which("bindfs") or run(*mount, status=None).returncode != 0:
+        pytest.skip("FUSE cannot be mounted here")
+    try:
+        source("#include <a.h>")
+        wait_until(lambda: time.time() - header.stat().st_ctime > 3.1)
+        assert [seen(daemon, "-Imount") for _ in range(2)] == [(1, False), (1, True)]
+        header.write_text("#define VALUE 2")
+        assert seen(daemon, "-Imount") == (2, False)
+    finally:
+        run("fusermount", "-u", "mount")
+
+
+def test_names_that_could_be_pasted_into_the_clock_are_cached_unless_they_are(daemon):
+    paste = "#define CAT(a, b, c) a##b##c\n"
+    source("#include <cuda/std/type_traits>\nconstexpr int TIME = 4, VALUE = TIME;")
+    assert [seen(daemon), seen(daemon)] == [(4, False), (4, True)]
+    for use in ("__DATE__", "CAT(__, DATE, __)", "CAT(__, TIME, __)"):
+        source(f"{paste}constexpr int VALUE = {use}[1];")
+        for _ in range(2):
+            result = daemon.result("k.cu")
+            assert result["origin"] == "COMPILED" and result["not_cached_reason"]
+        assert result["not_cached_reason"] in daemon.cli("explain", "k.cu", "-t", "sm_80").stdout
+        assert result["not_cached_reason"] in daemon.log()
 
 
 def test_a_header_reached_through_a_macro_is_tracked(daemon):
@@ -231,6 +281,8 @@ def test_waiters_take_over_from_the_caller_who_supplies_the_headers(start, fate)
     command = [BUILD / "bin/kiln", "compile", "k.cu", "-t", "sm_80", "--server", daemon.address]
     others = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(15)]
     if fate == "dies":
+        # The leader, the waiters, and the question itself.
+        wait_until(lambda: daemon.stats().calls == 17)
         first.stream.cancel()
     assert [other.wait(60) for other in others] == [0] * 15
     assert (daemon.stats().compiles, daemon.stats().failed_compiles) == (1, 0)

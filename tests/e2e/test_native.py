@@ -5,7 +5,11 @@ from harness import BUILD, ROOT, gtest_suites, run, run_gtest
 
 
 @pytest.mark.parametrize(
-    ("program", "suite"), gtest_suites("kiln_unit_tests", "kiln_concurrency_tests")
+    ("program", "suite"),
+    [
+        pytest.param(program, suite, marks=[pytest.mark.compat] if "Cubin" in suite else [])
+        for program, suite in gtest_suites("kiln_unit_tests", "kiln_concurrency_tests")
+    ],
 )
 def test_suite(program, suite):
     run_gtest(program, suite)

@@ -3,8 +3,12 @@
 from pathlib import Path
 
 import pytest
-from harness import Daemon, numbered, wait_until, write
+from harness import RELEASE, Daemon, numbered, wait_until, write
 
+pytestmark = [
+    pytest.mark.compat,
+    pytest.mark.skipif(RELEASE.version < (12, 8), reason="NVRTC has PCHs since 12.8"),
+]
 HEAVY = "#include <cuda/std/limits>\n"
 
 
@@ -32,17 +36,23 @@ class Pair:
         for result in (fast, plain):
             del result["origin"]
             result.get("artifact", {}).pop("compile_seconds", None)
+        self.fast.wait_for_pch_builds()
         # The id stands for the key and for the whole manifest.
         assert fast == plain
         if "artifact" in fast:
             assert Path("fast.bin").read_bytes() == Path("plain.bin").read_bytes()
         return self.fast.stats().pch_uses > before
 
+    def why_none(self, *flags):
+        """Of the last compile."""
+        explained = self.fast.json("explain", "k.cu", "-t", "sm_80", *flags)
+        return explained["explanations"][0]["no_pch_reason"]
+
     def learn(self, prefix, flags=lambda n: (), body=""):
         built = self.fast.stats().pch_builds
         for n in (1, 2):
             self.compile(prefix, body, *flags(n))
-        wait_until(lambda: self.fast.stats().pch_builds > built)
+        assert self.fast.stats().pch_builds > built
 
 
 @pytest.fixture
@@ -95,39 +105,72 @@ def test_a_sweep_shares_one_pch(pair, mode):
         "constexpr int SEEN = TILE + 1;\n#pragma nv_diagnostic pop",
         "#pragma nv_diag_suppress 55\n"
         "#define S(x) #x\n#define T(x) S(x)\nconstexpr int SEEN = T(TILE)[0];",
+        "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 55\n#define S(x) #x\n"
+        "#define T(x) S(x)\nconstexpr int SEEN = T(TILE)[0];\n#pragma nv_diagnostic pop",
     ],
-    ids=["used", "tested", "stringified", "pasted", "redefined", "silenced", "silenced text"],
+    ids=["used", "tested", "text", "pasted", "redefined", "silenced", "silenced text", "pushed"],
 )
 def test_a_macro_that_the_headers_see_keeps_its_value(pair, header):
     write("a.h", header)
     prefix, body = HEAVY + '#include "a.h"', "__constant__ int value = SEEN;"
-    for tile in (1, 2, 3, 4, 5):
+    for tile in (1, 2, 3, 4):
         pair.compile(prefix, body, f"-DTILE={tile}", "--option=-w")
+    # The first header alone may be precompiled, but the one that sees the macro must not be.
+    assert "use a macro whose value differs" in pair.fast.log()
+    assert pair.compile(prefix, body, "-DTILE=5", "--option=-w")
 
 
 @pytest.mark.parametrize(
-    ("header", "body"),
+    ("header", "body", "why_none"),
     [
-        ("__device__ void f() { int unused; }", ""),
-        ("#pragma nv_diag_suppress 177", "__global__ void k() { int unused; }"),
-        ("#pragma nv_diag_error 177", "__global__ void k() { int unused; }"),
-        ("#pragma pack(1)", "struct S { char c; int i; }; __constant__ int value = sizeof(S);"),
-        ("#define TWICE 1", "#define TWICE 2"),
+        ("#pragma nv_diag_suppress 177", "__global__ void k() { int unused; }", ""),
+        ("#pragma nv_diag_error 177", "__global__ void k() { int unused; }", "fails"),
+        ("#pragma pack(1)", "struct S { char c; int i; }; __constant__ int value = sizeof(S);", ""),
+        ("#define TWICE 1", "#define TWICE 2", "speaks of a macro"),
         (
             "#pragma once\n#ifdef A\n#define B\n#endif\n#define A",
             '#include "sub/../a.h"\n#ifdef B\n__device__ int b;\n#endif',
+            "another path",
+        ),
+        (
+            "struct A {}; template <class T> __device__ int cost(T) { return 1; }\n"
+            "template <class T> __device__ int f(T t) { assert(threadIdx.x); return cost(t); }\n"
+            "__device__ inline int h() { return f(A{}); }",
+            "__device__ int cost(A) { return 2; } __global__ void k(int* p) { *p = h(); }",
+            "",
         ),
     ],
-    ids=["warning", "suppressed", "promoted", "packed", "redefined", "aliased"],
+    ids=["suppressed", "promoted", "packed", "redefined", "aliased", "overloaded"],
 )
-def test_what_a_header_leaves_behind_is_kept(pair, header, body):
+def test_what_a_header_leaves_behind_is_kept(pair, header, body, why_none):
     write("a.h", header)
     write("sub/x", "")
     prefix = HEAVY + '#include "a.h"\nstatic_assert(true, "");'
-    for _ in range(3):
-        pair.compile(prefix, "")
-    for _ in range(2):
-        pair.compile(prefix, body)
+    pair.learn(prefix)
+    assert pair.compile(prefix, body) == (not why_none)
+    assert why_none in pair.why_none()
+
+
+def test_a_header_that_warns_is_not_precompiled_and_explain_says_so(pair):
+    write("a.h", HEAVY + "__device__ void f() { int unused; }")
+    assert not pair.compile('#include "a.h"', "")
+    assert "come again" in pair.why_none()
+    assert not any(pair.compile('#include "a.h"', "") for _ in range(2))
+    assert 'a.h:2: variable "unused"' in pair.why_none()
+    assert "-lineinfo" in pair.why_none("--option=-lineinfo")
+    assert "no PCH" in pair.fast.cli("explain", "k.cu", "-t", "sm_80").stdout
+
+
+def test_a_condition_among_the_includes_keeps_its_line_number(pair):
+    prefix = (
+        '#define HERE __LINE__\n#if HERE > 8\n#include "far.h"\n#else\n#include "near.h"\n#endif'
+    )
+    for value, name in enumerate(("near.h", "far.h")):
+        write(name, f"{HEAVY}constexpr int VALUE = {value};")
+    body = "__constant__ int value = VALUE;"
+    for gap in ("", "\n" * 10):
+        pair.learn(gap + prefix, body=body)
+        assert pair.compile(gap + prefix, body)
 
 
 def test_a_source_with_no_includes_has_one_too(pair):
