@@ -14,6 +14,7 @@ kiln_library(kiln_cli
     cli/daemon_commands.cc cli/kernel_commands.cc cli/manifest.cc cli/nvrtc_choice.cc
     cli/nvrtc_relay.cc cli/python_relay.cc cli/recording.cc cli/report.cc cli/run.cc
     cli/toml_reader.cc cli/warm.cc cli/warm_report.cc
+    run/automatic_pch.cc run/preload.cc run/relay_process.cc run/supervisor.cc run/verify.cc
   LINKS kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
 
@@ -26,14 +27,19 @@ function(kiln_guest_library target exports)
 endfunction()
 
 # The drop-in brings its own C++ library, so that it loads nothing into the program but itself.
-foreach(major 12 13)
-  configure_file(nvrtc/exports.map.in nvrtc${major}.map)
-  kiln_guest_library(kiln_nvrtc${major} ${CMAKE_CURRENT_BINARY_DIR}/nvrtc${major}.map
-    nvrtc/api.cc nvrtc/runtime.cc)
-  target_compile_definitions(kiln_nvrtc${major} PRIVATE KILN_NVRTC_MAJOR=${major})
-  target_link_libraries(kiln_nvrtc${major} PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
-  set_target_properties(kiln_nvrtc${major} PROPERTIES OUTPUT_NAME nvrtc SUFFIX .so.${major})
-endforeach()
+kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/nvrtc/exports.map
+  nvrtc/api.cc nvrtc/binding.cc nvrtc/dlsym.cc nvrtc/fork_safety.cc nvrtc/loaded_objects.cc
+  nvrtc/relay_client.cc nvrtc/wrappers.cc)
+target_link_libraries(kiln_drop_in PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
+# Its dlsym must end in a tail call in every kind of build.
+set_source_files_properties(nvrtc/dlsym.cc PROPERTIES
+  COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
+
+kiln_program(kiln-witness SOURCES run/witness.cc)
+kiln_program(kiln-reference SOURCES run/reference.cc LINKS kiln_wire)
+set_target_properties(kiln-witness kiln-reference PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} INSTALL_RPATH $ORIGIN)
+set_target_properties(kiln-reference PROPERTIES ENABLE_EXPORTS ON)
 
 kiln_guest_library(kiln_launcher ${CMAKE_CURRENT_SOURCE_DIR}/python/exports.map python/launcher.cc)
 target_link_libraries(kiln_launcher PRIVATE kiln_loader)

@@ -62,7 +62,10 @@ def compile_case(library, case):
     seen = {"result": program.compile(case["options"]), **program.outputs()}
     seen["lowered"] = [program.lowered(expression) for expression in (*expressions, "other")]
     seen["late"] = program.call("AddNameExpression", b"late")
-    seen["pch"] = program.call("GetPCHCreateStatus")
+    if hasattr(library, "nvrtcGetPCHCreateStatus"):
+        size = c_size_t(1)
+        required = program.call("GetPCHHeapSizeRequired", byref(size))
+        seen["pch"] = [program.call("GetPCHCreateStatus"), required, size.value]
     if "again" in case:
         seen["again"] = [program.compile(case["again"]), program.outputs()]
     return {**seen, "destroyed": library.nvrtcDestroyProgram(byref(program.handle))}
@@ -81,18 +84,26 @@ def misuse(library):
         library.nvrtcCreateProgram(byref(handle), b"", None, 1, None, None),
         library.nvrtcDestroyProgram(None),
         library.nvrtcCompileProgram(None, 0, None),
-        library.nvrtcAddNameExpression(None, b"k"),
     ]
+    major, minor = c_int(), c_int()
+    library.nvrtcVersion(byref(major), byref(minor))
+    # Earlier releases crash on these.
+    checks_expressions = (major.value, minor.value) >= (12, 2)
+    if checks_expressions:
+        seen += [library.nvrtcAddNameExpression(None, b"k")]
     program = Program(library, "template <int> __global__ void k() {}", expressions=["k<1>"])
     for _ in ("before the compile", "after it"):
         for part in PARTS:
             seen += [program.call(f"Get{part}Size", None), program.call(f"Get{part}", None)]
             seen += [getattr(library, f"nvrtcGet{part}Size")(None, byref(size))]
             seen += [getattr(library, f"nvrtcGet{part}")(None, buffer), len(program.get(part))]
-        seen += [program.lowered("k<1>"), program.call("GetLoweredName", None, byref(handle))]
-        seen += [program.call("AddNameExpression", None)]
-        seen += [program.call("GetPCHHeapSizeRequired", byref(size)), size.value]
+        seen += [program.lowered("k<1>")]
+        if checks_expressions:
+            seen += [program.call("GetLoweredName", None, byref(handle))]
+            seen += [program.call("AddNameExpression", None)]
         seen += [program.compile(["-arch=sm_80"])]
+    if not hasattr(library, "nvrtcSetFlowCallback"):
+        return seen
     cancelled, cancel = Program(library, "__global__ void k() {}"), CALLBACK(lambda *_: 1)
     return [*seen, cancelled.call("SetFlowCallback", cancel, None), cancelled.compile([])]
 

@@ -87,6 +87,7 @@ struct RunFlags {
   bool summary = false;
   bool require_hit = false;
   bool print_nvrtc = false;
+  bool verify = false;
 };
 
 int compile(const Common& common, const CompileFlags& flags);

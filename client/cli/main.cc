@@ -199,7 +199,9 @@ class CommandLine {
     running.add_flag("--summary", run_.summary, "At the end, print compiles, hits and time saved");
     running.add_flag("--require-hit", run_.require_hit,
                      "Fail after a compile, a fall-back, or no NVRTC call at all");
-    running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC was chosen");
+    running.add_flag("--verify", run_.verify,
+                     "Also compile with the real NVRTC, and fail on any difference");
+    running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC the program uses");
     add_sources(running, common_);
 
     CLI::App& warming =

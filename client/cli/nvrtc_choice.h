@@ -1,14 +1,19 @@
-// Which NVRTC a program would load, and how the drop-in takes its place.
+// Which NVRTC a program has. Each process loads its own, and its drop-in tells the relay which.
 #pragma once
 
 #include "common/nvrtc/installation.h"
 
 namespace kiln::cli {
 
-// In the order that docs/frameworks.md gives. Throws std::runtime_error if there is none.
-NvrtcInstallation nvrtc_for(const std::vector<std::string>& command);
+// The library that a process loaded from `path`, whose file then began with `headers`.
+// Throws std::runtime_error if Kiln cannot use it, or if another build is there now.
+NvrtcInstallation loaded_nvrtc(const fs::path& path, std::string_view headers);
 
-// The drop-in, at a path for LD_PRELOAD. `scratch` is a private folder that outlives the program.
-fs::path stage_drop_in(const NvrtcInstallation& real, const fs::path& scratch);
+// The first in the command's environment, in the order that docs/frameworks.md gives. It is only a
+// guess, for which nothing is run. Throws std::runtime_error if there is none.
+NvrtcInstallation likely_nvrtc(const std::vector<std::string>& command);
+
+// "PATH (build ID)".
+std::string nvrtc_label(const NvrtcInstallation& nvrtc);
 
 }  // namespace kiln::cli

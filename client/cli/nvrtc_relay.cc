@@ -2,15 +2,17 @@
 
 #include <poll.h>
 
+#include "client/cli/nvrtc_choice.h"
 #include "client/cli/recording.h"
 #include "client/cli/report.h"
 #include "client/cpp/roots.h"
+#include "client/run/automatic_pch.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
 namespace {
 
-v1::CompileRequest strict_request(const NvrtcCall& call, const std::string& toolchain) {
+v1::CompileRequest strict_request(const NvrtcCall& call) {
   const auto utf8 = [](const std::string& text) -> const std::string& {
     if (valid_utf8(text) != text) throw std::runtime_error("a name or an option is not UTF-8");
     return text;
@@ -18,7 +20,6 @@ v1::CompileRequest strict_request(const NvrtcCall& call, const std::string& tool
   if (call.working_directory.empty()) throw std::runtime_error("the working directory is gone");
   v1::CompileRequest request;
   request.set_strict(true);
-  request.set_toolchain(toolchain);
   v1::Program& program = *request.mutable_program();
   program.set_name(utf8(call.name));
   program.set_source_data(call.source);
@@ -56,9 +57,58 @@ Client& NvrtcRelay::client() {
   return *client_;
 }
 
+NvrtcRelay::Library& NvrtcRelay::library_of(const NvrtcInstallation& nvrtc) {
+  const std::lock_guard lock(mutex_);
+  return libraries_.try_emplace({nvrtc.library, nvrtc.id}, nvrtc).first->second;
+}
+
+NvrtcRelay::Library& NvrtcRelay::library_at(const std::string& path, const std::string& headers) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (Library* known = loaded_[{path, headers}]) return *known;
+  }
+  Library& library = library_of(loaded_nvrtc(path, headers));
+  tally_.met_nvrtc = true;
+  if (flags_.print_nvrtc) say_once("kiln: using " + nvrtc_label(library.installation));
+  const std::lock_guard lock(mutex_);
+  loaded_[{path, headers}] = &library;
+  return library;
+}
+
+std::string NvrtcRelay::toolchain_of(Library& library, bool again) {
+  const std::lock_guard lock(library.mutex);
+  if (library.refusal.empty() && (again || library.toolchain.empty())) {
+    try {
+      library.toolchain = client().use_nvrtc(library.installation.library, common_.call);
+    } catch (const Refusal& refusal) {
+      library.refusal = refusal.what();
+    } catch (const ServiceError& problem) {
+      // These may pass.
+      if (has(std::array{StatusCode::kUnavailable, StatusCode::kDeadlineExceeded,
+                         StatusCode::kResourceExhausted},
+              problem.code())) {
+        throw;
+      }
+      library.refusal = problem.what();
+    }
+  }
+  if (!library.refusal.empty()) throw std::runtime_error(library.refusal);
+  return library.toolchain;
+}
+
+void NvrtcRelay::read_credentials() noexcept {
+  try {
+    client();
+  } catch (const std::exception&) {
+    // The first compile will meet the same trouble, and say so.
+    return;
+  }
+}
+
 void NvrtcRelay::get_ready() noexcept {
   try {
-    client().use_nvrtc(nvrtc_.library, common_.call);
+    toolchain_of(library_of(common_.nvrtc.empty() ? likely_nvrtc(flags_.command)
+                                                  : inspect_nvrtc(common_.nvrtc)));
     if (!client().is_per_user()) client().is_serving(common_.call);
   } catch (const std::exception&) {
     // The first compile will meet the same trouble, and say so.
@@ -66,13 +116,15 @@ void NvrtcRelay::get_ready() noexcept {
   }
 }
 
-v1::TargetResult NvrtcRelay::ask_daemon(const v1::CompileRequest& request,
+v1::TargetResult NvrtcRelay::ask_daemon(Library& library, v1::CompileRequest& request,
                                         const CallOptions& call) {
   try {
+    request.set_toolchain(toolchain_of(library));
     v1::CompileResponse response = client().compile(request, call);
+    // The daemon has been started anew.
     if (response.results().at(0).error().code() == v1::UNKNOWN_TOOLCHAIN &&
         client().is_per_user()) {
-      client().use_nvrtc(nvrtc_.library, call);
+      request.set_toolchain(toolchain_of(library, true));
       response = client().compile(request, call);
     }
     return std::move(response.mutable_results()->at(0));
@@ -87,46 +139,82 @@ v1::TargetResult NvrtcRelay::ask_daemon(const v1::CompileRequest& request,
   }
 }
 
-NvrtcOutput NvrtcRelay::compile(const NvrtcCall& call, const std::stop_token& stop) {
-  v1::CompileRequest request = strict_request(call, nvrtc_.id);
+std::optional<NvrtcOutput> NvrtcRelay::compile(Library& library, NvrtcCall call,
+                                               const std::stop_token& stop) {
+  const NvrtcInstallation& nvrtc = library.installation;
+  drop_automatic_pch(call, nvrtc);
+  v1::CompileRequest request = strict_request(call);
   CallOptions options = common_.call;
   options.stop = stop;
   std::optional<LocalFiles> disk;
   std::optional<Recorder> recorder;
-  if (!record_.empty()) {
+  if (!flags_.record.empty()) {
     std::vector<fs::path> roots(options.roots.begin(), options.roots.end());
     anchor_program(*request.mutable_program(), true, roots);
-    options.files = &recorder.emplace(record_, disk.emplace(roots, user_digests()));
+    options.files = &recorder.emplace(flags_.record, disk.emplace(roots, user_digests()));
   }
-  v1::TargetResult result = ask_daemon(request, options);
+  v1::TargetResult result = ask_daemon(library, request, options);
   if (!result.has_raw()) throw std::runtime_error(result.error().message());
 
-  std::string recording_problem;
+  const auto explain = [&] { return client().explain(request, options).explanations().at(0); };
   try {
     if (recorder) {
-      recorder->keep_only_read(client().explain(request, options).explanations().at(0));
-      recorder->save(request, result, nvrtc_.library);
+      recorder->keep_only_read(explain());
+      // By its build alone: the id of one install means nothing to another daemon.
+      v1::CompileRequest portable = request;
+      portable.set_toolchain(nvrtc.id);
+      recorder->save(portable, result, nvrtc.library);
     }
   } catch (const std::runtime_error& problem) {
-    recording_problem = problem.what();
-  }
-  const std::lock_guard lock(mutex_);
-  if (!recording_problem.empty() && !std::exchange(tally_.recording_failed, true)) {
-    print_error("kiln: the recording is incomplete: " + recording_problem);
+    if (!tally_.recording_failed.exchange(true))
+      print_error("kiln: the recording is incomplete: " + printable(problem.what()));
   }
   const bool compiled = result.origin() == v1::COMPILED;
   ++(compiled ? tally_.compiles : tally_.hits);
   if (!compiled) tally_.saved_seconds += result.artifact().compile_seconds();
-  return output_of(call, std::move(result));
+
+  const std::string id = result.artifact().id();
+  NvrtcOutput output = output_of(call, std::move(result));
+  if (flags_.verify && !settle(call.name, compare_with_real(nvrtc, call, output, id, explain)))
+    return std::nullopt;
+  return output;
 }
 
-void NvrtcRelay::fall_back(const std::string& reason) {
+bool NvrtcRelay::settle(const std::string& program, const Comparison& comparison) {
+  const std::string name = program.empty() ? "default_program" : printable(program);
+  if (!comparison.differing.empty()) {
+    ++tally_.differences;
+    print_error(fmt::format("kiln: --verify: {} differs from the real NVRTC's in its {}; {}", name,
+                            join(comparison.differing, ", "), evict(comparison.artifact_id)));
+    return false;
+  }
+  if (!comparison.why_not_compared.empty()) {
+    ++tally_.not_compared;
+    say_once(fmt::format("kiln: --verify: {} could not be compared: {}", name,
+                         printable(comparison.why_not_compared)));
+    return false;
+  }
+  ++tally_.verified;
+  return true;
+}
+
+std::string NvrtcRelay::evict(const std::string& artifact_id) {
+  if (artifact_id.empty()) return "it is not in the cache";
+  v1::PruneCacheRequest request;
+  request.add_ids(artifact_id);
+  try {
+    client().prune_cache(request, common_.call);
+    return "it has been evicted";
+  } catch (const std::runtime_error& problem) {
+    return fmt::format("it was not evicted ({}): have the operator run `kiln cache prune --id {}`",
+                       printable(problem.what()), printable(artifact_id));
+  }
+}
+
+void NvrtcRelay::say_once(const std::string& line) {
   constexpr size_t kMostLines = 10;
   const std::lock_guard lock(mutex_);
-  ++tally_.fall_backs;
-  if (said_.size() < kMostLines && said_.insert(reason).second) {
-    print_error("kiln: compiling with the real NVRTC: " + replace_all(reason, "\n", " "));
-  }
+  if (said_.size() < kMostLines && said_.insert(line).second) print_error(line);
 }
 
 void NvrtcRelay::serve(int socket) noexcept {
@@ -137,16 +225,23 @@ void NvrtcRelay::serve(int socket) noexcept {
   }
   try {
     wire::Reader request = wire::Reader::expect(socket);
-    wire::Writer reply;
+    std::optional<NvrtcOutput> output;
     try {
       if (const std::string reason = request.text(); !reason.empty())
         throw std::runtime_error(reason);
-      const NvrtcOutput output = compile(read_call(request), gone.get_token());
-      write_output(reply.number(1), output);
+      const std::string path = request.text();
+      Library& library = library_at(path, request.text());
+      output = compile(library, read_call(request), gone.get_token());
     } catch (const std::exception& problem) {
-      if (!gone.stop_requested()) fall_back(problem.what());
-      reply.number(0);
+      if (!gone.stop_requested()) {
+        ++tally_.fall_backs;
+        say_once("kiln: compiling with the real NVRTC: " +
+                 printable(replace_all(problem.what(), "\n", " ")));
+      }
     }
+    wire::Writer reply;
+    reply.number(output.has_value());
+    if (output) write_output(reply, *output);
     reply.send(socket);
   } catch (const std::exception&) {
     // The process has gone.
@@ -161,11 +256,6 @@ void NvrtcRelay::cancel_for_dead_callers() {
     pollfd watched{.fd = socket, .events = POLLRDHUP};
     if (::poll(&watched, 1, 0) > 0) gone.request_stop();
   }
-}
-
-NvrtcRelay::Tally NvrtcRelay::tally() {
-  const std::lock_guard lock(mutex_);
-  return tally_;
 }
 
 }  // namespace kiln::cli

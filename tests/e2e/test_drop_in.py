@@ -1,20 +1,15 @@
 """`kiln run`: the same answers as the real library, and never a broken program."""
 
 import json
-import os
+import re
 import shutil
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness import (
-    BUILD,
     EMPTY_KERNEL,
-    GUEST_ENV,
-    ROOT,
-    cli,
+    RELEASE,
     cli_json,
     in_parallel,
     run,
@@ -22,10 +17,9 @@ from harness import (
     wait_until,
     write,
 )
+from kiln_run import ARCH, DRIVER, OTHER, build_c, driver, one_compile, through_kiln
 
-DRIVER = ROOT / "tests/direct_nvrtc.py"
 TEMPLATE = "template <class T> __global__ void k(T* p) { int unused; *p = 1; }"
-ARCH = "-arch=sm_80"
 SERVED = [
     {"source": "", "options": []},
     {"source": EMPTY_KERNEL, "options": ["--gpu-architecture", "compute_80"]},
@@ -102,66 +96,76 @@ for source in (b'extern "C" __global__ void k() { int unused; }', b"oops"):
 """
 
 
+WATCH_GETENV = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+char* getenv(const char* name) {
+  Dl_info from;
+  if (dladdr(__builtin_return_address(0), &from) && strstr(from.dli_fname, "libnvrtc"))
+    fprintf(stderr, "reads %s\\n", name);
+  return ((char* (*)(const char*))dlsym(RTLD_NEXT, "getenv"))(name);
+}
+"""
+# These set up threads, locks, temporary files and NVRTC's own caches, or are left over from LLVM.
+HARMLESS_VARIABLES = {
+    "AS_SECURE_LOG_FILE",
+    "CUDA_CACHE_DISABLE",
+    "LIBNVVM_DISABLE_CONCURRENT_API",
+    "LLVM_IGNORED_ENV_VAR",
+    "MAKEFLAGS",
+    "NVRTC_DISABLE_CONCURRENT_NVVM",
+    "NVRTC_DISABLE_PCH",
+    "NVRTC_INTERNAL_CONCURRENT_NVVM",
+    "NVRTC_INTERNAL_GLOBAL_LOCK",
+    "NVRTC_PCH_HEAP_SIZE",
+    "OPENSSL_ia32cap",
+    "TMPDIR",
+    "bar",
+}
+
+
 @pytest.fixture
-def nvrtc(daemon):
-    return Path(daemon.json("targets")["toolchains"][0]["library"])
+def nvrtc():
+    return RELEASE.library
 
 
-def driver(library, cases):
-    """By its name alone, a library is found among those that are loaded."""
-    name = f"cases-{abs(hash(json.dumps(cases)))}.json"
-    return [sys.executable, DRIVER, library, write(name, json.dumps(cases))]
+def real_answers(nvrtc, cases):
+    """Runs the real library, and returns a function that holds another run's output against it."""
+    first, second = (json.loads(run(*driver(nvrtc, cases)).stdout) for _ in range(2))
+
+    def check(printed):
+        for case, ours, theirs, again in zip(
+            cases, json.loads(printed), first, second, strict=True
+        ):
+            # The oldest put their process id into a program that defines nothing external.
+            if RELEASE.version < (12, 4) and theirs != again:
+                ours |= {part: theirs[part] for part in theirs if theirs[part] != again[part]}
+            assert ours == theirs, case
+
+    return check
 
 
-def through_kiln(nvrtc, command, *flags, env=None, **settings):
-    """Returns what the command printed, Kiln's own lines, and its tally."""
-    flags = ["--json", "--nvrtc", nvrtc, *flags]
-    result = cli("run", *flags, "--", *command, env={**GUEST_ENV, **(env or {})}, **settings)
-    lines = result.stderr.splitlines()
-    (tally,) = (json.loads(line) for line in lines if line.startswith("{"))
-    said = [line for line in lines if line.startswith("kiln:")]
-    return result.stdout, said, (tally["compiles"], tally["hits"], tally["fall_backs"])
-
-
-def one_compile(nvrtc, source=EMPTY_KERNEL, options=()):
-    return driver(nvrtc.name, [{"source": source, "options": [ARCH, *options]}])
-
-
-@pytest.mark.parametrize("major", [12, 13])
-def test_every_answer_is_the_real_librarys(request, nvrtc, major):
-    if major == 12:
-        nvrtc = next(request.getfixturevalue("cuda12").rglob("libnvrtc.so.12"))
+@pytest.mark.compat
+def test_every_answer_is_the_real_librarys(nvrtc):
     write("src/k.cu", "// ptxas records this file's size and time")
     write("src/near.h", "__device__ void f() { int unused; }")
     write("inc/far.h", "__device__ void g() { int unused; }")
-    expected = json.loads(run(*driver(nvrtc, SERVED)).stdout)
+    check = real_answers(nvrtc, SERVED)
     for tally in ((len(SERVED), 0, 0), (0, len(SERVED), 0)):
         printed, said, counted = through_kiln(nvrtc, driver(nvrtc.name, SERVED))
-        for case, ours, theirs in zip(SERVED, json.loads(printed), expected, strict=True):
-            assert ours == theirs, case
+        check(printed)
         assert (said, counted) == ([], tally)
 
-    expected = json.loads(run(*driver(nvrtc, UNSERVED)).stdout)
     printed, said, _ = through_kiln(nvrtc, driver(nvrtc.name, UNSERVED))
-    assert json.loads(printed) == expected
-    assert len(said) == 5
-
-    def exported(library):
-        return {
-            line.split()[-1]
-            for line in run("nm", "-D", "--defined-only", library).stdout.splitlines()
-        }
-
-    ours = exported(BUILD / "lib/kiln" / nvrtc.name)
-    assert ours >= exported(nvrtc)
-    assert all(name.startswith(("nvrtc", "__nvrtc", "libnvrtc")) for name in ours)
+    real_answers(nvrtc, UNSERVED)(printed)
+    assert len(said) == (5 if RELEASE.version >= (12, 8) else 4)
 
 
-@pytest.mark.parametrize("major", [12, 13])
-def test_precompiling_nvrtcs_own_header_changes_no_answer(request, nvrtc, major):
-    if major == 12:
-        nvrtc = next(request.getfixturevalue("cuda12").rglob("libnvrtc.so.12"))
-
+@pytest.mark.compat
+@pytest.mark.skipif(RELEASE.version < (12, 9), reason="needs a PCH and a seed")
+def test_precompiling_nvrtcs_own_header_changes_no_answer(nvrtc):
     def cases(sources, first):
         return [
             {
@@ -181,10 +185,66 @@ def test_precompiling_nvrtcs_own_header_changes_no_answer(request, nvrtc, major)
     assert int(cli_json("stats")["pch_uses"]) == len(AFTER_NVRTCS_HEADER) - 3
 
 
+@pytest.mark.compat
+def test_automatic_pch_is_served_as_if_nvrtc_had_its_pch_already(nvrtc):
+    def case(*options):
+        return {"source": '#include "a.h"\n' + EMPTY_KERNEL, "options": [ARCH, *options]}
+
+    write("a.h", "struct A {};")
+    Path("pch").mkdir()
+    quiet = case("--pch", "--pch-dir=pch", "--pch-messages=false")
+    _, later = json.loads(run(*driver(nvrtc, [quiet, quiet])).stdout)
+    printed, _, tally = through_kiln(nvrtc, driver(nvrtc.name, [quiet, quiet, case("-pch")]))
+    assert json.loads(printed)[:2] == [later, later]
+    assert tally == ((1, 2, 0) if RELEASE.version >= (12, 8) else (0, 0, 3))
+
+    wrong = [case("--pch-dir=absent"), case("--pch="), case("--pch-verbose=1")]
+    wrong += [case("--pch-dir", "pch"), case("--pch-messages=true", "--pch-messages=false")]
+    printed, _, tally = through_kiln(nvrtc, driver(nvrtc.name, wrong))
+    assert (printed, tally) == (run(*driver(nvrtc, wrong)).stdout, (0, 0, len(wrong)))
+
+
+@pytest.mark.compat
+def test_each_variable_that_nvrtc_reads_is_harmless_or_falls_back(nvrtc):
+    watcher = build_c("watcher.so", WATCH_GETENV, "-shared")
+    cases = [
+        {"source": EMPTY_KERNEL, "options": [arch, "-lineinfo", *more]}
+        for arch in (ARCH, "-arch=sm_100")
+        for more in ([], ["-dlto"])
+    ]
+    watched = run(*driver(nvrtc, cases), env={"LD_PRELOAD": str(watcher)}).stderr
+    read = set(re.findall(r"^reads (\S+)", watched, re.MULTILINE))
+    # The working directory is part of the request.
+    read.remove("PWD")
+
+    command = driver(nvrtc, cases)
+    harmless = dict.fromkeys(read & HARMLESS_VARIABLES - {"TMPDIR"}, "1")
+    assert run(*command, env=harmless).stdout == run(*command).stdout
+    others = sorted(read - HARMLESS_VARIABLES)
+    script = f'for name in {" ".join(others)}; do env $name=0 "$@" || exit; done'
+    _, _, tally = through_kiln(nvrtc, ["sh", "-c", script, "sh", *one_compile(nvrtc)])
+    assert tally == (0, 0, len(others)), others
+
+
+@pytest.mark.parametrize("setting", ["NV_NVVM_VERSION=nvvm-latest", "LLVM_OVERRIDE_PRODUCER=x"])
+def test_a_variable_that_changes_the_output_is_obeyed(nvrtc, setting):
+    source = "__global__ void k(float* p) { *p = sinf(*p); }"
+    cases = [{"source": source, "options": [ARCH, *more]} for more in ([], ["-dlto"])]
+    printed, said, _ = through_kiln(nvrtc, ["env", setting, *driver(nvrtc.name, cases)])
+    assert printed == run("env", setting, *driver(nvrtc, cases)).stdout
+    assert len(said) == 1 and setting.split("=")[0] in said[0]
+
+
+@pytest.mark.skipif(RELEASE.version < (13, 0), reason="the installed bindings are CUDA 13's")
 def test_nvidias_python_bindings_get_the_same(nvrtc):
     command = [sys.executable, "-c", BINDINGS]
     expected = run(*command, env={"LD_LIBRARY_PATH": str(nvrtc.parent)}).stdout
     assert through_kiln(nvrtc, command) == (expected, [], (2, 0, 0))
+    assert through_kiln(None, command, env={"LD_LIBRARY_PATH": str(nvrtc.parent)}) == (
+        expected,
+        [],
+        (0, 2, 0),
+    )
 
 
 def test_a_fresh_temporary_folder_still_hits(nvrtc):
@@ -198,12 +258,11 @@ def test_a_fresh_temporary_folder_still_hits(nvrtc):
 
 
 def test_with_no_daemon_or_no_such_toolchain_the_real_library_works_and_one_line_says_why(
-    daemon, nvrtc, cuda12
+    daemon, nvrtc
 ):
-    old = next(cuda12.rglob("libnvrtc.so.12"))
     for library, server, words in (
         (nvrtc, "unix:nothing", "no daemon"),
-        (old, daemon.address, "has no NVRTC"),
+        (OTHER.library, daemon.address, "has no NVRTC"),
     ):
         cases = [{"source": EMPTY_KERNEL, "options": [ARCH]}] * 3
         printed, said, tally = through_kiln(
@@ -214,7 +273,7 @@ def test_with_no_daemon_or_no_such_toolchain_the_real_library_works_and_one_line
 
 
 def test_a_program_that_clears_its_environment_still_compiles(nvrtc):
-    command = ["sh", "-c", 'unset KILN_RELAY KILN_REAL_NVRTC KILN_REAL_BUILTINS; exec "$@"', "sh"]
+    command = ["sh", "-c", 'unset KILN_RELAY; exec "$@"', "sh"]
     printed, said, _ = through_kiln(nvrtc, [*command, *one_compile(nvrtc)])
     assert json.loads(printed)[0]["result"] == 0 and len(said) == 1
 
@@ -234,12 +293,9 @@ print(multiprocessing.get_context("fork").Pool(4).map(work, range(5, 9)))
     assert (printed, said, tally) == ("0 [0, 0, 0, 0]\n[0, 0, 0, 0]\n", [], (9, 0, 0))
 
 
-def test_a_child_that_never_compiles_loads_nothing_else(nvrtc):
-    printed, _, _ = through_kiln(nvrtc, ["cat", "/proc/self/maps"])
-    assert nvrtc.name in printed
-    assert not any(word in printed for word in (str(nvrtc.resolve()), "grpc", "protobuf"))
-
-
+@pytest.mark.skipif(
+    not any(RELEASE.folder.glob("nvidia/*/include/**/cuda/std/tuple")), reason="needs libcu++"
+)
 def test_8_processes_started_cold_compile_each_kernel_once(daemon, nvrtc):
     includes = [
         f"-I{folder}" for folder in daemon.json("targets")["toolchains"][0]["include_folders"]
@@ -256,7 +312,8 @@ def test_8_processes_started_cold_compile_each_kernel_once(daemon, nvrtc):
         run(*driver(nvrtc, json.loads(command[-1].read_text()))).stdout
     }
     stats = cli_json("stats")
-    assert stats["compiles"] == "8" and int(stats["pch_uses"]) > 0
+    assert stats["compiles"] == "8"
+    assert int(stats["pch_uses"]) > 0 or RELEASE.version < (12, 8)
 
 
 def test_require_hit(nvrtc):
@@ -268,50 +325,6 @@ def test_require_hit(nvrtc):
     ):
         _, said, _ = through_kiln(nvrtc, command, "--require-hit", status=status)
         assert any("--require-hit" in line for line in said) == (status == 1)
-
-
-def test_the_programs_input_status_and_signals_pass_through():
-    env = {"env": GUEST_ENV}
-    assert (
-        cli(
-            "run", "--summary", "--", "sh", "-c", "cat; exit 7", input="text", status=7, **env
-        ).stdout
-        == "text"
-    )
-    assert "no-such-program" in cli("run", "--", "no-such-program", status=127, **env).stderr
-    script = "trap 'exit 9' TERM; touch ready; while true; do sleep 0.05; done"
-    running = subprocess.Popen(
-        [BUILD / "bin/kiln", "run", "--", "sh", "-c", script], env={**os.environ, **GUEST_ENV}
-    )
-    wait_until(Path("ready").exists)
-    running.send_signal(signal.SIGTERM)
-    assert running.wait(60) == 9
-    cli("daemon", "start")
-
-
-def test_the_programs_own_environment_decides_which_nvrtc(cuda12):
-    run(sys.executable, "-m", "venv", "--without-pip", "env")
-    (next(Path("env/lib").glob("python*")) / "site-packages/nvidia").symlink_to(cuda12 / "nvidia")
-    printed = cli(
-        "run", "--print-nvrtc", "--", "env/bin/python", "-c", "pass", env=GUEST_ENV
-    ).stderr
-    assert "libnvrtc.so.12" in printed
-    cli("daemon", "start")
-
-
-def test_a_linked_program_gets_the_release_that_it_was_linked_with(cuda12):
-    library = next(cuda12.rglob("libnvrtc.so.12"))
-    write(
-        "main.c",
-        """int nvrtcCreateProgram(), nvrtcCompileProgram();
-      int main() {
-        void* p;
-        return nvrtcCreateProgram(&p, "", 0L, 0, 0L, 0L) + nvrtcCompileProgram(p, 0, 0L);
-      }""",
-    )
-    run("cc", "-std=c11", "main.c", library, f"-Wl,-rpath,{library.parent}", "-o", "linked")
-    printed = cli("run", "--summary", "--print-nvrtc", "--", "./linked", env=GUEST_ENV).stderr
-    assert "libnvrtc.so.12" in printed and "1 compiles" in printed
 
 
 def test_a_recording_holds_only_the_headers_that_were_read(nvrtc):
@@ -326,7 +339,7 @@ def test_a_recording_holds_only_the_headers_that_were_read(nvrtc):
     assert through_kiln(nvrtc, ["true"], "--record", "made")[1] == ["kiln: nothing was recorded"]
 
 
-def test_a_recording_warms_an_empty_cache_without_the_original_files(start, nvrtc, cuda12):
+def test_a_recording_warms_an_empty_cache_without_the_original_files(start, nvrtc):
     def cases(tree):
         write(f"{tree}/a.h", '#include "b.h"')
         write(f"{tree}/b.h", EMPTY_KERNEL)
@@ -347,6 +360,6 @@ def test_a_recording_warms_an_empty_cache_without_the_original_files(start, nvrt
         0,
     )
 
-    other = start("--nvrtc", cuda12)
+    other = start("--nvrtc", OTHER.library)
     assert "would hit" in other.cli("warm", "recording", status=1).stderr
     assert other.stats().compiles == 0

@@ -1,0 +1,46 @@
+"""What the tests of `kiln run` share."""
+
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, ROOT, Release, cli, run, write
+
+DRIVER = ROOT / "tests/direct_nvrtc.py"
+ARCH = "-arch=sm_80"
+# Of the CUDA major release that this run's is not.
+OTHER = Release("12.9" if RELEASE.version >= (13, 0) else "13.0")
+
+
+def driver(library, cases):
+    """The command that compiles the cases. A bare name finds the library that --nvrtc gave."""
+    text = json.dumps(cases)
+    name = f"cases-{hashlib.sha256(text.encode()).hexdigest()[:16]}.json"
+    return [sys.executable, DRIVER, library, name if Path(name).exists() else write(name, text)]
+
+
+def one_compile(nvrtc, source=EMPTY_KERNEL, options=()):
+    return driver(nvrtc.name, [{"source": source, "options": [ARCH, *options]}])
+
+
+def kiln_run(command, *flags, env=None, **settings):
+    """Returns what the command printed, Kiln's own lines, and its last line as JSON."""
+    result = cli(
+        "run", "--json", *flags, "--", *command, env={**GUEST_ENV, **(env or {})}, **settings
+    )
+    lines = result.stderr.splitlines()
+    (tally,) = (json.loads(line) for line in lines if line.startswith("{"))
+    return result.stdout, [line for line in lines if line.startswith("kiln:")], tally
+
+
+def through_kiln(nvrtc, command, *flags, **settings):
+    """As kiln_run, with compiles, hits and fall-backs. `nvrtc` is for --nvrtc, or None."""
+    named = ["--nvrtc", nvrtc] if nvrtc else []
+    printed, said, tally = kiln_run(command, *named, *flags, **settings)
+    return printed, said, (tally["compiles"], tally["hits"], tally["fall_backs"])
+
+
+def build_c(name, source, *flags):
+    run("cc", "-std=gnu11", "-fPIC", write(f"{name}.c", source), *flags, "-ldl", "-o", name)
+    return Path(name).absolute()
