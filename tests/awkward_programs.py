@@ -141,6 +141,21 @@ PRAGMAS = [
         "sizeof(P@)",
         ("struct P@ { char c; int i; };", "#pragma pack(pop)\nstruct P@ { char c; int i; };"),
     ),
+    Feature(
+        "#pragma pack(push, 1)\nstruct Q@ { char c; int i; };\n#pragma pack(pop)",
+        "sizeof(P@) + sizeof(Q@)",
+        ("struct P@ { char c; int i; };",),
+    ),
+    Feature(
+        "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177\n"
+        "__device__ inline void z@() { int unused; }\n#pragma nv_diagnostic pop",
+        after=("__device__ void q@() { int unused; }",),
+    ),
+    Feature(
+        "#pragma nv_exec_check_disable",
+        "b@(1)",
+        ("template <class T> __device__ int b@(T) { return 1; }",),
+    ),
     Feature("#pragma nv_diag_suppress 177", after=("", "__device__ void q@() { int unused; }")),
     Feature(
         "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177",
@@ -193,8 +208,8 @@ class Project:
 
     def __post_init__(self):
         draw = self.draw = random.Random(self.seed)
-        kinds = (TEMPLATES, TEMPLATES, LINKAGE, MACROS, PRAGMAS)
-        self.features = [draw.choice(draw.choice(kinds)) for _ in range(draw.randint(2, 7))]
+        kinds = (TEMPLATES, LINKAGE, MACROS, PRAGMAS)
+        self.features = [draw.choice(draw.choice(kinds)) for _ in range(draw.randint(1, 7))]
         if draw.random() < 0.25:
             self.features.append(draw.choice(SPOILERS))
         draw.shuffle(self.features)

@@ -92,6 +92,8 @@ RpcServer::RpcServer(const Settings& settings, const Listeners& listeners, Servi
     listeners[i]->start([acceptor = state_->acceptors[i].get()](Fd connection) {
       Acceptor::NewConnectionParameters parameters;
       parameters.fd = connection.release();
+      // Newer gRPC drops a connection whose listener it cannot query.
+      parameters.listener_fd = parameters.fd;
       acceptor->HandleNewConnection(&parameters);
     });
     log::info("listening", {{"address", listeners[i]->address()}});

@@ -12,10 +12,12 @@ namespace {
 
 constexpr std::string_view kEndOfPrefix = "__kiln_end_of_prefix";
 
-// The first declaration is where NVRTC ends the precompiled part. It names internal symbols after
-// the first external definition, and recalls one from a PCH only on meeting another definition.
-constexpr std::string_view kAfterPrefix =
-    "static_assert(true, \"\"); __device__ inline void __kiln_after_prefix() {}\n";
+// The first declaration in the source is where NVRTC ends the precompiled part, so the last header
+// has one too: some releases forget a pragma that no declaration has followed yet. And NVRTC names
+// internal symbols after the first external definition, which it recalls from a PCH only on
+// meeting another definition.
+const std::string kAfterPrefix = fmt::format(
+    "#include <{}>\n__device__ inline void __kiln_after_prefix() {{}}\n", kLastPrecompiledHeader);
 
 bool defines_one_of(const Option& option, const auto& names) {
   return option.is(OptionRole::kDefine) && names.contains(std::string(macro_name(option)));
@@ -35,6 +37,8 @@ constexpr std::string_view kTripwire = "__kiln_trip((((((((((((((((";
 
 NvrtcCall with_tripwires(const NvrtcCall& call, const MacroNames& moved, std::string_view mode) {
   NvrtcCall rewritten = call;
+  rewritten.header_names.emplace_back(kLastPrecompiledHeader);
+  rewritten.header_texts.emplace_back("static_assert(true, \"\");\n");
   rewritten.options.clear();
   if (!moved.empty()) rewritten.options.emplace_back("-D__kiln_trip(a)=@");
   for (const Option& option : parse_options(call.options)) {
@@ -92,7 +96,7 @@ NvrtcCall prefix_call(const NvrtcCall& call, const IncludePrefix& prefix, const 
                       bool create) {
   NvrtcCall rewritten = with_tripwires(call, moved, create ? "create" : "use");
   rewritten.name_expressions.clear();
-  std::string& source = rewritten.source = prefix.directives + std::string(kAfterPrefix);
+  std::string& source = rewritten.source = prefix.directives + kAfterPrefix;
   // With this, a tripwire that is still in place starts a sum.
   source += "#undef __kiln_trip\n#define __kiln_trip 19571004 +\n";
   const std::string closing(static_cast<size_t>(std::ranges::count(kTripwire, '(')), ')');
@@ -116,7 +120,7 @@ NvrtcCall call_with_pch(const NvrtcCall& call, const IncludePrefix& prefix,
                         const MacroNames& moved) {
   NvrtcCall rewritten = with_tripwires(call, moved, "use");
   const Macros macros = movable_macros(call.options);
-  std::string restored(kAfterPrefix);
+  std::string restored = kAfterPrefix;
   for (const std::string& name : moved) {
     restored += fmt::format("#undef {0}\n#define {0} {1}\n", name, macros.at(name));
   }

@@ -13,6 +13,9 @@
 
 namespace kiln {
 
+// An in-memory header of Kiln's own.
+constexpr const char* kLastPrecompiledHeader = "__kiln_last_precompiled.h";
+
 using Macros = std::map<std::string, std::string>;
 using MacroNames = std::set<std::string>;
 

@@ -21,7 +21,9 @@ const std::map<std::string, std::string> kProbeFiles = {
         struct A {};
         template <class T> __device__ int cost(T) { return 10; }
         template <class T> __device__ int call(T t) { return cost(t); }
-        __device__ inline int early() { return call(A{}); })"},
+        __device__ inline int early() { return call(A{}); }
+        #pragma pack(1)
+    )"},
     {"/probe/src/hidden.h", R"(
         #pragma nv_diag_suppress 55
         #define QUOTE(x) #x
@@ -133,7 +135,7 @@ void probe_pch(WorkerPool& workers) {
   if (!file) throw_errno("cannot make a file in memory");
 
   Probe probe(workers, R"(#include "template.h"
-      __device__ int cost(A) { return 20; }
+      struct Packed { char c; int i; }; __device__ int cost(A) { return 15 + sizeof(Packed); }
       extern "C" __global__ void k(int* p) { *p = 777000 + SWEPT + early() + __LINE__; })",
               architecture);
   const IncludePrefix prefix = include_prefixes(probe.call().source).at(0);

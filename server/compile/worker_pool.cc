@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "server/compile/diagnostics.h"
 #include "server/compile/path_map.h"
+#include "server/compile/pch_recipe.h"
 #include "server/compile/worker/protocol.h"
 #include "server/support/log.h"
 
@@ -32,7 +33,7 @@ constexpr std::chrono::microseconds kBurst{200};
 std::vector<std::string> unasked_paths(const Job& job) {
   const NvrtcCall& call = job.call;
   std::vector<std::string> paths = {"__nv_nvrtc_builtin_header.h", "__nv_name_map",
-                                    std::string(folder_of(call.name))};
+                                    kLastPrecompiledHeader, std::string(folder_of(call.name))};
   // A compile that is given a working directory records paths, and the source's time with them.
   if (call.working_directory == kNowhere) paths.push_back(call.name);
   // In forgiving mode they are files too, so that "m.h" and "./m.h" are included once.

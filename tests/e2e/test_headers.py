@@ -98,7 +98,7 @@ def test_an_edit_behind_a_network_file_systems_back_misses(daemon, folder):
 
 def test_names_that_could_be_pasted_into_the_clock_are_cached_unless_they_are(daemon):
     paste = "#define CAT(a, b, c) a##b##c\n"
-    source("#include <cuda/std/type_traits>\nconstexpr int TIME = 4, VALUE = TIME;")
+    source("#define PRIVATE(name) __##name\nconstexpr int TIME = 4, VALUE = TIME;")
     assert [seen(daemon), seen(daemon)] == [(4, False), (4, True)]
     for use in ("__DATE__", "CAT(__, DATE, __)", "CAT(__, TIME, __)"):
         source(f"{paste}constexpr int VALUE = {use}[1];")

@@ -8,7 +8,9 @@ namespace kiln {
 namespace {
 
 constexpr const char* kResourceKernels = R"(
-struct alignas(16) Wide { char bytes[5000]; };
+// Parameters could take only 4 KiB before 12.1.
+#define WIDTH (__CUDACC_VER_MAJOR__ * 10 + __CUDACC_VER_MINOR__ > 120 ? 5000 : 4000)
+struct alignas(16) Wide { char bytes[WIDTH]; };
 extern "C" __constant__ const int answer = 42;
 namespace tiles { __device__ long long negative = -7; }
 extern "C" __global__ void none() {}
@@ -74,7 +76,8 @@ TEST_P(Cubins, ResourcesAreThoseThatPtxasReports) {
     return text;
   };
   EXPECT_EQ(layout("fixed"), "0+1 8+8 16+2 ");
-  EXPECT_EQ(layout("large"), "0+1 16+5008 5024+8 ");
+  EXPECT_EQ(layout("large"),
+            contains(output.ptx, "release 12.0,") ? "0+1 16+4000 4016+8 " : "0+1 16+5008 5024+8 ");
   EXPECT_EQ(find_kernel(artifact, "fixed").max_threads_per_block(), 192U);
   EXPECT_EQ(find_constant(artifact, "answer"), 42);
   EXPECT_EQ(find_constant(artifact, "tiles::negative"), -7);
