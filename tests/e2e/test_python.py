@@ -106,6 +106,22 @@ def test_batch_and_select(client):
     assert len(caught.value.rejected) == 2
 
 
+@pytest.mark.parametrize("targets", [["a100", "l40s"], ("a100", "l40s"), []])
+def test_a_call_for_one_target_refuses_any_other_number(client, daemon, targets):
+    variants = [kiln.Variant("only", EMPTY_KERNEL)]
+    with kiln.AsyncClient(daemon.address) as awaited:
+        for call in (
+            lambda: client.compile(EMPTY_KERNEL, targets),
+            lambda: client.select(variants, targets),
+            lambda: list(client.batch({"job": kiln.Job(EMPTY_KERNEL, targets)})),
+            lambda: asyncio.run(awaited.compile(EMPTY_KERNEL, targets)),
+            lambda: asyncio.run(awaited.select(variants, targets)),
+        ):
+            with pytest.raises(ValueError, match="one target"):
+                call()
+    assert client.compile(EMPTY_KERNEL, ["a100"]).target == "sm_80"
+
+
 def test_asyncio_does_the_same_and_a_cancelled_task_frees_its_worker(start):
     daemon = start()
 

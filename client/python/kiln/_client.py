@@ -10,7 +10,18 @@ from typing import TypeVar
 
 from ._errors import KernelError, KilnError, ServiceError
 from ._relay import Relay
-from ._requests import Job, Launch, Output, PathLike, Program, Variant, as_program, checks, encoded
+from ._requests import (
+    Job,
+    Launch,
+    Output,
+    PathLike,
+    Program,
+    Variant,
+    as_program,
+    checks,
+    encoded,
+    one_target,
+)
 from ._results import Compiled, Selection, selection_or_raise, verdicts_or_raise
 from ._types import Json, Stats, Verdict, from_json
 
@@ -32,8 +43,9 @@ def _batch_request(jobs: Mapping[str, Job]) -> Json:
 
 def _select_request(variants: Sequence[Variant], target: str, toolchain: str) -> Json:
     listed = [variant._json() for variant in variants]
+    targets = one_target(target, "call select for each")
     return {
-        "select": {"variants": listed, "targets": [target], "toolchain": toolchain},
+        "select": {"variants": listed, "targets": targets, "toolchain": toolchain},
         "roots": _roots(variant.program for variant in variants),
     }
 

@@ -26,6 +26,14 @@ def _listed(values: Any) -> list[Any]:
     return [values] if isinstance(values, str | os.PathLike) else list(values)
 
 
+def one_target(target: str, advice: str) -> list[str]:
+    """Protobuf's parser would take a list here, and every result but the first would be lost."""
+    targets = _listed(target)
+    if len(targets) != 1:
+        raise ValueError(f"this takes one target, not {target!r}: {advice}")
+    return targets
+
+
 def _dim3(dims: Dims) -> Json:
     sizes = [operator.index(size) for size in (dims if isinstance(dims, Sequence) else [dims])]
     if not 1 <= len(sizes) <= 3 or not all(0 <= size < 2**32 for size in sizes):
@@ -133,7 +141,7 @@ class Job:
     def _json(self) -> Json:
         return {
             "program": as_program(self.program)._json(),
-            "targets": [self.target],
+            "targets": one_target(self.target, "give Client.batch a Job for each"),
             "output": self.output.upper(),
             "toolchain": self.toolchain,
             "cache_only": self.cache_only,
