@@ -49,6 +49,13 @@ Driver load_driver() {
   KILN_BIND(cuCtxPushCurrent_v2);
   KILN_BIND(cuCtxPopCurrent_v2);
   KILN_BIND(cuStreamGetCtx);
+  KILN_BIND(cuStreamIsCapturing);
+  KILN_BIND(cuStreamWaitEvent);
+  KILN_BIND(cuEventCreate);
+  KILN_BIND(cuEventRecord);
+  KILN_BIND(cuEventDestroy_v2);
+  KILN_BIND(cuPointerGetAttributes);
+  KILN_BIND(cuTensorMapEncodeTiled);
   KILN_BIND(cuLibraryLoadData);
   KILN_BIND(cuLibraryUnload);
   KILN_BIND(cuLibraryGetKernel);
@@ -130,6 +137,47 @@ const v1::Device& device(int ordinal) {
   const std::lock_guard lock(mutex);
   const auto found = devices.find(ordinal);
   return found != devices.end() ? found->second : devices[ordinal] = read_device(ordinal);
+}
+
+std::optional<int> device_holding(uint64_t address) {
+  // CUpointer_attribute's memory type, managed flag and device, and CUmemorytype's device.
+  constexpr std::array kAttributes = {2, 8, 9};
+  constexpr int kDeviceMemory = 2;
+  int type = 0;
+  int managed = 0;
+  int ordinal = 0;
+  std::array<void*, kAttributes.size()> values = {&type, &managed, &ordinal};
+  check(driver().cuPointerGetAttributes(values.size(), kAttributes.data(), values.data(), address),
+        "finding an array's device");
+  return type == kDeviceMemory && managed == 0 ? std::optional(ordinal) : std::nullopt;
+}
+
+bool is_capturing(CUstream_st* stream) {
+  int status = 0;
+  const Result result = driver().cuStreamIsCapturing(stream, &status);
+  if (result == kStreamCaptureImplicit) return true;
+  check(result, "asking whether a stream is being captured");
+  return status != 0;
+}
+
+void order_streams(const LaunchOptions& first, const LaunchOptions& second) {
+  constexpr unsigned kDisableTiming = 2;
+  const Driver& api = driver();
+  // The driver keeps a destroyed event for as long as a stream waits for it.
+  std::unique_ptr<void, Result (*)(Handle)> event(nullptr, api.cuEventDestroy_v2);
+  {
+    const ContextScope context(first);
+    if (is_capturing(first.stream)) return;
+    Handle created = nullptr;
+    check(api.cuEventCreate(&created, kDisableTiming), "making an event");
+    event.reset(created);
+    check(api.cuEventRecord(created, first.stream), "recording an event");
+  }
+  const ContextScope context(second);
+  // Moved, so that it is destroyed while a context is current.
+  const auto recorded = std::move(event);
+  if (!is_capturing(second.stream))
+    check(api.cuStreamWaitEvent(second.stream, recorded.get(), 0), "waiting for another stream");
 }
 
 ContextScope::ContextScope(const LaunchOptions& options) {

@@ -12,6 +12,7 @@ using Result = int;
 using Handle = void*;
 
 constexpr Result kCooperativeLaunchTooLarge = 720;
+constexpr Result kStreamCaptureImplicit = 906;
 constexpr Result kInvalidClusterSize = 912;
 
 constexpr int kMaxDynamicSharedSizeBytes = 8;
@@ -47,6 +48,14 @@ struct Driver {
   Result (*cuCtxPushCurrent_v2)(Handle);
   Result (*cuCtxPopCurrent_v2)(Handle*);
   Result (*cuStreamGetCtx)(CUstream_st*, Handle*);
+  Result (*cuStreamIsCapturing)(CUstream_st*, int*);
+  Result (*cuStreamWaitEvent)(CUstream_st*, Handle, unsigned);
+  Result (*cuEventCreate)(Handle*, unsigned);
+  Result (*cuEventRecord)(Handle, CUstream_st*);
+  Result (*cuEventDestroy_v2)(Handle);
+  Result (*cuPointerGetAttributes)(unsigned, const int*, void**, uint64_t);
+  Result (*cuTensorMapEncodeTiled)(void*, int, uint32_t, void*, const uint64_t*, const uint64_t*,
+                                   const uint32_t*, const uint32_t*, int, int, int, int);
   Result (*cuLibraryLoadData)(Handle*, const void*, void*, void*, unsigned, void*, void*, unsigned);
   Result (*cuLibraryUnload)(Handle);
   Result (*cuLibraryGetKernel)(Handle*, Handle, const char*);
@@ -63,6 +72,16 @@ void check(Result result, std::string_view doing);
 
 // Read once. Throws a Refusal if there is no such GPU.
 const v1::Device& device(int ordinal);
+
+// The GPU whose memory holds `address`. None for pinned or managed memory, which all can reach.
+std::optional<int> device_holding(uint64_t address);
+
+// Whether work on `stream` would go into a graph, or disturb a capture. Needs a current context.
+bool is_capturing(CUstream_st* stream);
+
+// Has later work on the second stream wait for the work that is now on the first. Does nothing if
+// either is being captured, since a graph cannot depend on a stream outside it.
+void order_streams(const LaunchOptions& first, const LaunchOptions& second);
 
 // Makes current the context that LaunchOptions describes, for its own lifetime.
 class ContextScope {

@@ -1,7 +1,12 @@
-// kiln/module.h as C functions, for the Python package's ctypes. Each returns null on success, or
-// an Error as JSON. That text, and any result, is good until the thread's next call.
+// kiln/module.h, and what arrays need of the driver, as C functions for the Python package's
+// ctypes. Each returns null on success, or an Error as JSON. That text, and any result, is good
+// until the thread's next call. A device of -1 means the current one.
+#include <cstring>
+
+#include "client/cpp/driver.h"
 #include "common/base/errors.h"
 #include "common/base/json.h"
+#include "common/launch/devices.h"
 #include "kiln/module.h"
 
 namespace {
@@ -86,6 +91,33 @@ const char* kiln_function(void* prepared, int device, void** function) {
   return error_from([&] {
     const auto& [kernel, launch] = *static_cast<Prepared*>(prepared);
     *function = kernel.function(launch, options_for(nullptr, device));
+  });
+}
+
+const char* kiln_device_holding(uint64_t address, int* device) {
+  return error_from([&] { *device = cuda::device_holding(address).value_or(-1); });
+}
+
+const char* kiln_order_streams(void* first, int first_device, void* second, int second_device) {
+  return error_from([&] {
+    cuda::order_streams(options_for(first, first_device), options_for(second, second_device));
+  });
+}
+
+// The arrays are as cuTensorMapEncodeTiled takes them. Gives the map's 128 bytes, and the
+// architecture of the GPU that it was made for.
+const char* kiln_encode_tensor_map(int device, int type, uint32_t rank, void* address,
+                                   const uint64_t* shape, const uint64_t* strides,
+                                   const uint32_t* box, int swizzle, char* bytes, uint32_t* sm) {
+  return error_from([&] {
+    const cuda::ContextScope context(options_for(nullptr, device));
+    const std::vector<uint32_t> steps(rank, 1);
+    alignas(128) std::array<char, 128> map{};
+    cuda::check(cuda::driver().cuTensorMapEncodeTiled(map.data(), type, rank, address, shape,
+                                                      strides, box, steps.data(), 0, swizzle, 0, 0),
+                "making the tensor map");
+    std::memcpy(bytes, map.data(), map.size());
+    *sm = sm_of(cuda::device(context.ordinal()));
   });
 }
 

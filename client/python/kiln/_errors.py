@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 from ._types import Diagnostic, Fix, Json, from_json
 
@@ -52,3 +53,7 @@ class KernelError(KilnError):
         lines += [f"fix: {fix.message}" for fix in self.fixes]
         lines += [f"not {name}: {error.message}" for name, error in self.rejected]
         return "\n  ".join(lines)
+
+
+def refuse(message: str) -> NoReturn:
+    raise KernelError({"code": "INVALID_ARGUMENTS", "message": message})

@@ -2,44 +2,24 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import json
 import weakref
 from collections.abc import Sequence
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_size_t, c_void_p
 from typing import Any
 
-from ._arguments import pack, placement
+from ._arguments import pack
+from ._arrays import as_array
 from ._errors import KernelError
-from ._programs import prefix
+from ._launcher import launcher, raise_if
 from ._requests import Dims, Launch
+from ._streams import order, streams_for
 from ._types import Json, Resources, Verdict, from_json
 
 
-@functools.cache
-def _launcher() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(prefix() / "lib" / "kiln" / "libkiln_launcher.so"))
-    signatures: dict[str, list[Any]] = {
-        "kiln_load": [c_char_p, c_char_p, c_size_t, c_void_p],
-        "kiln_prepare": [c_void_p, c_char_p, c_void_p, c_void_p],
-        "kiln_launch": [c_void_p, c_void_p, c_int, c_char_p, c_void_p, c_size_t],
-        "kiln_check": [c_void_p, c_int, c_void_p],
-        "kiln_function": [c_void_p, c_int, c_void_p],
-    }
-    for name, parameters in signatures.items():
-        function = getattr(library, name)
-        function.argtypes, function.restype = parameters, c_char_p
-    return library
-
-
-def _raise_if(error: bytes | None) -> None:
-    if error is not None:
-        raise KernelError(json.loads(error))
-
-
 def _own(owner: object, handle: c_void_p, release: Any) -> None:
-    # At exit the driver may be gone already.
+    # At exit another thread may still be launching.
     finalizer: Any = weakref.finalize(owner, release, handle)
     finalizer.atexit = False
 
@@ -48,19 +28,19 @@ class Module:
     def __init__(self, artifact: Json, binary: bytes) -> None:
         self.handle = c_void_p()
         described = json.dumps(artifact).encode()
-        _raise_if(_launcher().kiln_load(described, binary, len(binary), byref(self.handle)))
-        _own(self, self.handle, _launcher().kiln_unload)
+        raise_if(launcher().kiln_load(described, binary, len(binary), byref(self.handle)))
+        _own(self, self.handle, launcher().kiln_unload)
 
 
 class _Prepared:
     def __init__(self, module: Module, launch: Launch) -> None:
         self.handle, resources = c_void_p(), c_char_p()
         described = json.dumps(launch._json()).encode()
-        _raise_if(
-            _launcher().kiln_prepare(module.handle, described, byref(self.handle), byref(resources))
+        raise_if(
+            launcher().kiln_prepare(module.handle, described, byref(self.handle), byref(resources))
         )
         self.resources = resources.value or b""
-        _own(self, self.handle, _launcher().kiln_forget)
+        _own(self, self.handle, launcher().kiln_forget)
 
 
 def _hashable(dims: Dims | None) -> Dims | None:
@@ -92,33 +72,36 @@ class Kernel:
         cooperative: bool = False,
         stream: Any = None,
     ) -> None:
-        """Launches on `stream`, or else on the current stream of the arguments' framework.
+        """Launches on `stream`, or else on the stream that the arguments belong on.
 
         Arguments are tensors and arrays on the GPU, None, numbers, TensorMaps, and by-value
         structs as ctypes or NumPy records or bytes. A cubin records its parameters' sizes but not
         their types, so a float parameter needs a float: 2.0, not 2.
         """
-        packed = pack(self.resources, arguments)
-        sizes = (c_size_t * len(packed))(*map(len, packed))
         prepared = self._prepared(Launch("", grid, block, smem, cluster, cooperative))
-        handle, device = placement(arguments, stream)
-        _raise_if(
-            _launcher().kiln_launch(
-                prepared.handle, handle, device, b"".join(packed), sizes, len(packed)
-            )
+        arrays = [as_array(argument) for argument in arguments]
+        chosen, others = streams_for([array for array in arrays if array], stream)
+        packed = pack(self.resources, arguments, arrays, chosen.handle)
+        sizes = (c_size_t * len(packed))(*map(len, packed))
+        for other in others:
+            order(other, chosen)
+        raise_if(
+            launcher().kiln_launch(prepared.handle, *chosen, b"".join(packed), sizes, len(packed))
         )
+        for other in others:
+            order(chosen, other)
 
     def check(self, launch: Launch, device: int = -1) -> Verdict:
         """The verdict on a launch, on the current GPU or the one given."""
         prepared, text = self._prepared(launch), c_char_p()
-        _raise_if(_launcher().kiln_check(prepared.handle, device, byref(text)))
+        raise_if(launcher().kiln_check(prepared.handle, device, byref(text)))
         verdict = json.loads(text.value or b"")
         if "error" in verdict:
             raise KernelError(verdict["error"])
         return from_json(Verdict, verdict)
 
     def function(self, launch: Launch, device: int = -1) -> int:
-        """The CUfunction, opted in for the launch. It lives as long as this object."""
+        """The CUfunction, opted in for the launch. It stays valid for as long as its context."""
         prepared, function = self._prepared(launch), c_void_p()
-        _raise_if(_launcher().kiln_function(prepared.handle, device, byref(function)))
+        raise_if(launcher().kiln_function(prepared.handle, device, byref(function)))
         return function.value or 0
