@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "client/cpp/driver.h"
 #include "common/base/errors.h"
@@ -59,6 +60,37 @@ struct FullLaunch {
   std::vector<cuda::LaunchAttribute> attributes;
 };
 
+enum class Use { kRunsNow, kMayBeInGraph };
+
+// Unloading spoils a stream capture, and a destructor may run during one, or with no context, or
+// after a fork. So the libraries of dropped modules wait here for a safe moment.
+class DroppedLibraries {
+ public:
+  // Never destroyed, since a Module may be a static too.
+  static DroppedLibraries& instance() {
+    static auto* const dropped = new DroppedLibraries;
+    return *dropped;
+  }
+
+  void add(cuda::Handle library) {
+    const std::lock_guard lock(mutex_);
+    libraries_.push_back(library);
+  }
+
+  void unload() {
+    for (cuda::Handle library : take()) cuda::driver().cuLibraryUnload(library);
+  }
+
+ private:
+  std::vector<cuda::Handle> take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(libraries_, {});
+  }
+
+  std::mutex mutex_;
+  std::vector<cuda::Handle> libraries_;
+};
+
 }  // namespace
 
 struct Module::State {
@@ -70,15 +102,17 @@ struct Module::State {
   };
 
   ~State() {
-    if (library != nullptr) cuda::driver().cuLibraryUnload(library);
+    if (library != nullptr && !pinned) DroppedLibraries::instance().add(library);
   }
 
   // Loads only after a verdict, which explains a binary that the driver would merely refuse.
-  CUfunc_st* prepare(const v1::Verdict& verdict, int ordinal) {
+  CUfunc_st* prepare(const v1::Verdict& verdict, int ordinal, Use use) {
     if (verdict.has_error()) throw Refusal(verdict.error());
     const cuda::Driver& api = cuda::driver();
     const std::lock_guard lock(mutex);
+    pinned = pinned || use == Use::kMayBeInGraph;
     if (library == nullptr) {
+      if (use == Use::kRunsNow) DroppedLibraries::instance().unload();
       cuda::check(api.cuLibraryLoadData(&library, artifact.binary().data(), nullptr, nullptr, 0,
                                         nullptr, nullptr, 0),
                   "loading the cubin");
@@ -111,6 +145,8 @@ struct Module::State {
   v1::Artifact artifact;
   std::mutex mutex;
   cuda::Handle library = nullptr;
+  // A graph does not keep its kernels' library loaded, and may be replayed at any time.
+  bool pinned = false;
   std::map<std::string, Entry> entries;
 };
 
@@ -152,7 +188,8 @@ CUfunc_st* Kernel::function(const v1::Launch& launch, const LaunchOptions& optio
     *full.launch.mutable_grid() =
         full.launch.has_cluster() ? full.launch.cluster() : resources().required_cluster();
   }
-  return state_->module->prepare(state_->judge(full, context.ordinal()), context.ordinal());
+  return state_->module->prepare(state_->judge(full, context.ordinal()), context.ordinal(),
+                                 Use::kMayBeInGraph);
 }
 
 void Kernel::launch_with(const v1::Launch& launch, const LaunchOptions& options,
@@ -161,7 +198,8 @@ void Kernel::launch_with(const v1::Launch& launch, const LaunchOptions& options,
   const cuda::ContextScope context(options);
   const FullLaunch full(launch, resources(), options);
   const v1::Verdict verdict = state_->judge(full, context.ordinal());
-  CUfunc_st* function = state_->module->prepare(verdict, context.ordinal());
+  const Use use = cuda::is_capturing(options.stream) ? Use::kMayBeInGraph : Use::kRunsNow;
+  CUfunc_st* function = state_->module->prepare(verdict, context.ordinal(), use);
 
   std::vector<void*> pointers;
   pointers.reserve(arguments.size());

@@ -3,6 +3,9 @@
 //
 // Every failure is a Refusal. A launch is first checked against the live device, so that what it
 // cannot take is explained, and never a bare "invalid argument".
+//
+// Either may be dropped at any time. The cubin is unloaded when a later one is first launched, but
+// stays for the life of the process once a graph has captured it or `function` has been called.
 #pragma once
 
 #include <array>
@@ -58,7 +61,7 @@ class Kernel {
   // The verdict that a launch would get. A refusal is returned, not thrown.
   v1::Verdict check(const v1::Launch& launch, const LaunchOptions& options = {}) const;
 
-  // The CUfunction, opted in for `launch`. It lives as long as any copy of the Module or Kernel.
+  // The CUfunction, opted in for `launch`. It stays valid for as long as its context.
   CUfunc_st* function(const v1::Launch& launch = {}, const LaunchOptions& options = {}) const;
 
  private:
