@@ -6,6 +6,20 @@ install(TARGETS kiln kilnd RUNTIME_DEPENDENCY_SET needed DESTINATION bin COMPONE
 install(TARGETS ${KILN_HELPERS} RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime)
 install(FILES LICENSE DESTINATION share/doc/kiln COMPONENT runtime)
 
+option(KILN_PRIVATE_NVRTC "Install a private NVRTC, from NVIDIA's wheels on CMAKE_PREFIX_PATH" OFF)
+if(KILN_PRIVATE_NVRTC)
+  include(${CMAKE_CURRENT_LIST_DIR}/PrivateNvrtc.cmake)
+endif()
+
+# A library that is preloaded into other programs must bring no search path with it.
+set(linked_helpers kiln_launcher)
+foreach(target ${KILN_HELPERS})
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    list(APPEND linked_helpers ${target})
+  endif()
+endforeach()
+
 if(KILN_BUNDLE)
   # The old kind of search path also serves the libraries' own needs, and LD_LIBRARY_PATH cannot
   # put a framework's copies ahead of it.
@@ -15,7 +29,7 @@ if(KILN_BUNDLE)
   # The padding that CMake would leave for a later rewrite hides the libraries from its own search.
   set_target_properties(kiln kilnd ${KILN_HELPERS} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   set_target_properties(kiln kilnd PROPERTIES INSTALL_RPATH $ORIGIN/../lib/kiln)
-  set_target_properties(kiln-worker kiln_launcher PROPERTIES INSTALL_RPATH $ORIGIN)
+  set_target_properties(${linked_helpers} PROPERTIES INSTALL_RPATH $ORIGIN)
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so")
   # A wheel would hold a second copy of a library in place of each link to it.
@@ -28,7 +42,7 @@ if(KILN_BUNDLE)
       endif()
     endforeach()]] COMPONENT runtime)
 else()
-  set_target_properties(kiln kilnd kiln-worker kiln_launcher PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(kiln kilnd ${linked_helpers} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Kiln)

@@ -19,19 +19,26 @@ native=$tree/kiln/_native
 renames=()
 for library in "$native"/lib/kiln/lib*; do
   name=$(basename "$library")
-  [[ $name != libnvrtc.* && $name != libkiln_* ]] || continue
+  [[ -e $CMAKE_PREFIX_PATH/lib/$name ]] || continue
   mv "$library" "$native/lib/kiln/kiln-$name"
   patchelf --set-soname "kiln-$name" "$native/lib/kiln/kiln-$name"
   renames+=(--replace-needed "$name" "kiln-$name")
 done
+# NVRTC lies a folder deeper, and stays as NVIDIA made it.
 for file in "$native"/bin/* "$native"/lib/kiln/*; do
+  [[ -f $file ]] || continue
   patchelf "${renames[@]}" "$file"
-  # shellcheck disable=SC2016
-  patchelf --force-rpath --set-rpath '$ORIGIN/../lib/kiln:$ORIGIN' "$file"
+  if [[ $(patchelf --print-needed "$file") == *kiln-* ]]; then
+    # shellcheck disable=SC2016
+    patchelf --force-rpath --set-rpath '$ORIGIN/../lib/kiln:$ORIGIN' "$file"
+  else
+    patchelf --remove-rpath "$file"
+  fi
 done
 python3 scripts/bundled_licences.py "$CMAKE_PREFIX_PATH" "$native"
 
-newest=$(objdump -p "$native"/bin/* "$native"/lib/kiln/* | grep -o 'GLIBC_2\.[0-9]*' | sort -V | tail -n 1)
+newest=$(find "$native"/{bin,lib} -type f -not -path '*/include/*' -exec objdump -p {} + |
+  grep -o 'GLIBC_2\.[0-9]*' | sort -V | tail -n 1)
 if ((${newest#GLIBC_2.} > 28)); then
   echo "the wheel would need $newest" >&2
   exit 1

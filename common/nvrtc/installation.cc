@@ -4,7 +4,9 @@
 
 #include "common/base/digest.h"
 #include "common/base/elf.h"
+#include "common/base/per_user.h"
 #include "common/base/text.h"
+#include "common/nvrtc/library.h"
 
 namespace kiln {
 namespace {
@@ -76,6 +78,77 @@ fs::path builtins_of(const fs::path& library, int major) {
   return found[0];
 }
 
+bool is_usable(const fs::path& library) {
+  try {
+    inspect_nvrtc(library);
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+std::vector<fs::path> headers_beside(const fs::path& library) {
+  const fs::path root = library.parent_path().parent_path();
+  // CUDA 12's wheels have a folder for each package.
+  if (root.filename() == "cuda_nvrtc") {
+    std::vector<fs::path> folders;
+    for (const char* package : {"cuda_runtime", "cuda_cccl", "cuda_nvcc"}) {
+      const fs::path folder = root.parent_path() / package / "include";
+      if (fs::is_directory(folder)) folders.push_back(folder);
+    }
+    return folders;
+  }
+  for (const char* marker : {"targets/*/include/cuda_fp16.h", "include/cuda_fp16.h"}) {
+    for (const fs::path& header : matching(root, marker)) {
+      const fs::path folder = fs::canonical(header.parent_path());
+      if (fs::is_directory(folder / "cccl")) return {folder, folder / "cccl"};
+      return {folder};
+    }
+  }
+  return {};
+}
+
+// Only a wheel has it. See cmake/PrivateNvrtc.cmake.
+fs::path private_nvrtc() { return helper_file("nvrtc"); }
+
+// Splits them as NVIDIA's wheels do, so that each part can be lent alone.
+void unpack_headers(const fs::path& library, const fs::path& into) {
+  // Most are CCCL's, which is installed already, and `into` may be on a slow network.
+  const ScopedPath all(partial_path(runtime_folder() / "headers"));
+  const int result = NvrtcLibrary(library).invoke("nvrtcInstallBundledHeaders", all.path().c_str(),
+                                                  0U, static_cast<const char**>(nullptr));
+  if (result != kNvrtcSuccess) throw std::runtime_error("NVRTC could not unpack its headers");
+  fs::remove_all(all.path() / "cccl");
+
+  const ScopedPath partial(partial_path(into));
+  fs::create_directories(partial.path() / "compiler");
+  fs::copy(all.path(), partial.path() / "runtime", fs::copy_options::recursive);
+  fs::rename(partial.path() / "runtime/crt", partial.path() / "compiler/crt");
+  // This fails where another process was first.
+  ::rename(partial.path().c_str(), into.c_str());
+}
+
+fs::path user_cache_folder() {
+  if (const fs::path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "kiln";
+  const fs::path home = environment("HOME");
+  return home.is_absolute() ? home / ".cache/kiln" : runtime_folder();
+}
+
+// The headers inside the private NVRTC, unpacked once. None if there is nowhere to write.
+std::optional<fs::path> bundled_headers() {
+  for (const auto parent : {user_cache_folder, runtime_folder}) {
+    try {
+      const NvrtcInstallation own = inspect_nvrtc(private_nvrtc());
+      const fs::path folder = parent() / ("headers-" + own.id);
+      if (!fs::exists(folder)) unpack_headers(own.library, folder);
+      return fs::canonical(folder);
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 NvrtcInstallation inspect_nvrtc(const fs::path& path) {
@@ -105,24 +178,26 @@ NvrtcInstallation inspect_nvrtc(const fs::path& path) {
 }
 
 std::vector<fs::path> include_folders_of(const fs::path& library) {
-  const fs::path root = library.parent_path().parent_path();
-  // CUDA 12's wheels have a folder for each package.
-  if (root.filename() == "cuda_nvrtc") {
-    std::vector<fs::path> folders;
-    for (const char* package : {"cuda_runtime", "cuda_cccl", "cuda_nvcc"}) {
-      const fs::path folder = root.parent_path() / package / "include";
-      if (fs::is_directory(folder)) folders.push_back(folder);
-    }
-    return folders;
+  std::vector<fs::path> folders = headers_beside(library);
+  const fs::path own = private_nvrtc();
+  if (!fs::is_directory(own)) return folders;
+  // Only a part that is missing whole is lent: CCCL suits any NVRTC, but CUDA's headers of two
+  // releases do not mix.
+  const auto lacks = [&](const char* header) {
+    return std::ranges::none_of(folders, [&](const fs::path& folder) {
+      std::error_code unreadable;
+      return fs::exists(folder / header, unreadable);
+    });
+  };
+  if (lacks("cuda_fp16.h")) folders.push_back(own / "include");
+  if (lacks("cuda/std/version")) folders.push_back(own / "include/cccl");
+  for (const auto& [header, part] :
+       {std::pair{"cooperative_groups.h", "runtime"}, {"crt/mma.h", "compiler"}}) {
+    if (!lacks(header)) continue;
+    if (const std::optional<fs::path> bundled = bundled_headers())
+      folders.push_back(*bundled / part);
   }
-  for (const char* marker : {"targets/*/include/cuda_fp16.h", "include/cuda_fp16.h"}) {
-    for (const fs::path& header : matching(root, marker)) {
-      const fs::path folder = fs::canonical(header.parent_path());
-      if (fs::is_directory(folder / "cccl")) return {folder, folder / "cccl"};
-      return {folder};
-    }
-  }
-  return {};
+  return folders;
 }
 
 std::vector<fs::path> search_nvrtc(std::vector<fs::path> prefixes) {
@@ -144,6 +219,7 @@ std::vector<fs::path> search_nvrtc(std::vector<fs::path> prefixes) {
   for (const char* name : {"LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH"})
     add_variable(folders, name);
   for (const char* folder : {"/usr/local/cuda", "/opt/cuda", "/usr"}) folders.emplace_back(folder);
+  folders.push_back(private_nvrtc());
 
   std::vector<fs::path> libraries;
   for (const fs::path& folder : folders) {
@@ -153,6 +229,7 @@ std::vector<fs::path> search_nvrtc(std::vector<fs::path> prefixes) {
       if (!unreadable && !has(libraries, path)) libraries.push_back(path);
     }
   }
+  std::stable_partition(libraries.begin(), libraries.end(), is_usable);
   return libraries;
 }
 

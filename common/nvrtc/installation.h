@@ -21,11 +21,14 @@ struct NvrtcInstallation {
 // Throws std::runtime_error, saying what is missing.
 NvrtcInstallation inspect_nvrtc(const fs::path& path);
 
-// The CUDA and CCCL header folders that belong with a libnvrtc, in search order.
+// The CUDA and CCCL header folders that belong with a libnvrtc, in search order. Where Kiln has a
+// private NVRTC, that lends the parts which are missing. The first such call for a user may load
+// it, to unpack its bundled headers into the user's cache folder.
 std::vector<fs::path> include_folders_of(const fs::path& library);
 
 // Every libnvrtc found, best first, in the order that docs/frameworks.md gives: the wheels of
-// the Python environments at `prefixes` or active now, conda, then CUDA toolkits.
+// the Python environments at `prefixes` or active now, conda, CUDA toolkits, and then Kiln's
+// private copy. Any that inspect_nvrtc refuses come last.
 std::vector<fs::path> search_nvrtc(std::vector<fs::path> prefixes);
 
 }  // namespace kiln

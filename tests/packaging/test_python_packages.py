@@ -1,47 +1,110 @@
 """The wheel and the .deb in dist/, and an install from git, as a user would meet them."""
 
-import sys
+import zipfile
 from pathlib import Path
 
 import pytest
-from harness import EMPTY_KERNEL, ROOT, hiding, run, write
+import readme
+from e2e.test_input import STANDARD_HEADERS, using
+from environment import Environment, newest, wheel
+from harness import EMPTY_KERNEL, ROOT, run, write
 
-EXAMPLE = """
-import kiln
-compiled = kiln.Client().compile("#include <cuda_fp16.h>\\n__global__ void k(half* x) {}", "h100")
-print(compiled.origin, compiled.kernel().resources.parameters[0].size)
+LOADED_NVRTC = "from cuda.bindings import nvrtc; print(*nvrtc.nvrtcVersion()[1:], sep='.')"
+COMPILE_WITH_BINDINGS = """
+from cuda.bindings import nvrtc
+_, program = nvrtc.nvrtcCreateProgram(b"__global__ void k() {}", b"k.cu", 0, [], [])
+assert nvrtc.nvrtcCompileProgram(program, 1, [b"-arch=sm_80"]) == (0,)
 """
 
 
-def newest(pattern):
-    return max((ROOT / "dist").glob(pattern), key=lambda path: path.stat().st_mtime)
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def bare(request, tmp_path_factory):
+    """Kiln, and nothing else."""
+    environment = Environment(tmp_path_factory.mktemp(request.param))
+    environment.install(wheel() if request.param == "wheel" else f"git+file://{ROOT}")
+    return environment
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip_install_is_all_that_a_python_user_needs(folder, source, monkeypatch):
-    run(sys.executable, "-m", "venv", "env")
-    monkeypatch.setenv("PATH", f"{folder}/env/bin:/usr/bin:/bin:/usr/sbin")
-    for name in ("CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "PYTHONPATH"):
-        monkeypatch.delenv(name, raising=False)
-    no_toolkit = (
-        hiding(Path("/usr/local/cuda").resolve()) if Path("/usr/local/cuda").exists() else []
+def compiles(environment, headers, **settings):
+    source = "".join(f"#include <{header}>\n" for header in headers)
+    source += using(" + ".join(f"float({STANDARD_HEADERS[header]})" for header in headers))
+    command = ["kiln", "compile", write("k.cu", source), "--target", "h100"]
+    return "cubin" in environment.run(*command, **settings).stdout
+
+
+def test_the_readme_works_with_no_toolkit(bare):
+    readme.follow(bare)
+    assert "/kiln/_native/lib/kiln/nvrtc/" in bare.run("kiln", "targets").stdout
+
+
+def test_it_has_the_cuda_headers(bare):
+    assert compiles(bare, STANDARD_HEADERS)
+    source = "#include <cuda.h>\n__global__ void k(const __grid_constant__ CUtensorMap map) {}"
+    bare.run("kiln", "compile", "-", "-t", "h100", "--option=-default-device", input=source)
+
+
+def test_it_has_them_with_a_home_that_cannot_be_written(bare):
+    home = write("home", "a file").absolute()
+    assert compiles(bare, ["cooperative_groups.h", "mma.h"], env={"HOME": home})
+
+
+def test_it_brings_nothing_that_another_package_could_load(bare):
+    names = {package.split("==")[0].replace("_", "-") for package in bare.packages()}
+    assert names - {"pip", "setuptools"} == {"kiln-jit"}
+    bare.install("--target", Path("bindings").absolute(), "cuda-bindings==13.*")
+    failed = bare.run("python", "-c", LOADED_NVRTC, env={"PYTHONPATH": "bindings"}, status=1)
+    assert "libnvrtc" in failed.stderr
+
+
+def test_the_wheel_fits_the_index_and_has_only_what_nvidia_lets_it_carry():
+    assert wheel().stat().st_size < 100_000_000
+    with zipfile.ZipFile(wheel()) as archive:
+        names = archive.namelist()
+        (licence,) = [name for name in names if "/bundled/nvidia-cuda-nvrtc/" in name]
+        distributable = archive.read(licence).decode().split("2.6. Attachment A")[-1]
+        copied = {
+            Path(name).name.split(".so.")[0]
+            for name in names
+            if "/lib/kiln/nvrtc/" in name and "/cccl/" not in name
+            if b"NVIDIA" in archive.read(name)
+        }
+    assert {"libnvrtc", "cuda_fp16.h"} <= copied
+    assert [name for name in copied if name not in distributable] == []
+    assert any(name.endswith("/bundled/nvidia-cuda-cccl/LICENSE") for name in names)
+
+
+def test_beside_cuda_12s_wheels_everything_stays_on_nvrtc_12(folder):
+    environment = Environment(folder / "env")
+    # These bring no headers.
+    environment.install("cuda-bindings==12.9.*", "nvidia-cuda-nvrtc-cu12==12.9.*")
+    environment.install(wheel())
+    assert environment.run("python", "-c", LOADED_NVRTC).stdout == "12.9\n"
+    assert "NVRTC 12.9" in environment.run("kiln", "targets").stdout
+    served = environment.run(
+        "kiln", "run", "--summary", "--", "python", "-c", COMPILE_WITH_BINDINGS
     )
-    package = newest("*manylinux*.whl") if source == "wheel" else f"git+file://{ROOT}"
-    run(*no_toolkit, "pip", "install", package, timeout=1800)
+    assert "1 compiles, 0 hits, 0 fall-backs" in served.stderr
+    readme.follow(environment)
 
-    source_file = write(
-        "k.cu", "#include <cub/warp/warp_reduce.cuh>\n#include <cuda_runtime.h>\n" + EMPTY_KERNEL
-    )
-    assert "cubin" in run(*no_toolkit, "kiln", "compile", source_file, "--target", "h100").stdout
-    assert f"{folder}/env" in run("kiln", "targets").stdout
-    assert run(*no_toolkit, "python", "-c", EXAMPLE).stdout == "COMPILED 8\n"
 
-    cases = write("cases.json", '[{"source": "", "options": []}]')
-    program = ["python", ROOT / "tests/direct_nvrtc.py", "libnvrtc.so.13", cases]
-    assert (
-        "1 compiles, 0 hits, 0 fall-backs"
-        in run(*no_toolkit, "kiln", "run", "--summary", "--", *program).stderr
-    )
+@pytest.mark.parametrize("release", ["12.6", "13.0"])
+def test_beside_pytorchs_pins_it_uses_their_nvrtc_and_lends_what_they_lack(folder, release):
+    environment = Environment(folder / "env")
+    environment.install(f"cuda-toolkit[nvrtc,cudart]=={release}.*")
+    pinned = environment.packages()
+    environment.install(wheel())
+    assert len(environment.packages() ^ pinned) == 1
+    assert f"NVRTC {release}" in environment.run("kiln", "targets").stdout
+    assert compiles(environment, STANDARD_HEADERS)
+    readme.run_examples(environment)
+    if release == "13.0":
+        # An earlier one knows none of the README's GPUs from sm_100 on.
+        readme.follow(environment)
+
+
+def test_an_nvrtc_that_cannot_work_is_passed_over(bare):
+    write("site/nvidia/cu13/lib/libnvrtc.so.13", "half removed")
+    assert compiles(bare, ["cuda_fp16.h"], env={"PYTHONPATH": Path("site").absolute()})
 
 
 def test_the_deb_holds_working_programs_the_library_and_the_unit():

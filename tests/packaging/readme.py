@@ -1,0 +1,77 @@
+"""Does what README.md says, in an environment that has Kiln. The text is read from the README."""
+
+import re
+import shutil
+from pathlib import Path
+
+from harness import ROOT, run, write
+
+# Enough of PyTorch to launch on the fake driver.
+TORCH = """
+import types
+
+class Tensor:
+    is_cuda, device = True, types.SimpleNamespace(index=0)
+    def __init__(self, count, device):
+        self.count = count
+    def numel(self):
+        return self.count
+    def data_ptr(self):
+        return 1 << 40
+
+ones = zeros = Tensor
+cuda = types.SimpleNamespace(is_initialized=lambda: True, current_stream=lambda device: 0)
+"""
+
+
+def blocks(language):
+    text = (ROOT / "README.md").read_text()
+    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return [block.replace("\\\n", "") for block in found]
+
+
+def commands():
+    lines = (line.split("#")[0].strip() for block in blocks("sh") for line in block.splitlines())
+    return [line for line in lines if line]
+
+
+def run_commands(environment):
+    for command in commands():
+        if command == "./dev demo":
+            # What it does once it has built.
+            assert "compiles" in environment.run(ROOT / "scripts/demo.sh").stdout
+        elif command.startswith("./dev "):
+            assert f"\ndo_{command.split()[1]}()" in (ROOT / "dev").read_text()
+        elif not command.startswith("pip install "):
+            printed = environment.run("sh", "-c", command).stdout
+            assert "train.py" not in command or "trained" in printed
+
+
+def run_transcripts(environment):
+    for block in blocks("console"):
+        for transcript in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            command, expected = transcript.split("\n", 1)
+            status = 1 if "error[" in expected else 0
+            # A transcript leaves out the lines that vary, such as the time taken.
+            assert expected in environment.run("sh", "-c", f"{command} 2>&1", status=status).stdout
+
+
+def run_examples(environment):
+    fakes = write("fakes/torch.py", TORCH).parent.absolute()
+    driver = ROOT / "tests/fake_driver/fake_driver.cc"
+    run("g++", "-std=c++20", "-shared", "-fPIC", driver, "-o", fakes / "libcuda.so.1")
+    for number, example in enumerate(blocks("python")):
+        log = Path(f"driver{number}.log").absolute()
+        env = {"PYTHONPATH": fakes, "LD_LIBRARY_PATH": fakes}
+        env |= {"FAKE_CUDA_GPUS": "90:114", "FAKE_CUDA_LOG": log}
+        environment.run("python", "-c", example, env=env)
+        assert "grid=" not in example or log.read_text().startswith("launch grid=")
+
+
+def follow(environment):
+    assert commands() and blocks("console") and blocks("python")
+    shutil.copytree(ROOT / "kernels", "kernels")
+    write("train.py", "print('trained')")
+    run_commands(environment)
+    run_transcripts(environment)
+    run_examples(environment)
