@@ -2,13 +2,11 @@
 # BASE_IMAGE is Debian 12 or Ubuntu 24.04, or later.
 ARG BASE_IMAGE=debian:12-slim
 
-FROM ${BASE_IMAGE} AS tools
+FROM ${BASE_IMAGE} AS programs
 COPY scripts/packages.txt /
 RUN apt-get update \
  && grep -v '^#' /packages.txt \
   | DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends
-
-FROM tools AS programs
 WORKDIR /src
 COPY CMakeLists.txt LICENSE ./
 COPY cmake cmake
@@ -20,17 +18,18 @@ RUN cmake -B /build -G Ninja -DKILN_BUNDLE=ON -DCMAKE_UNITY_BUILD=ON \
  && cmake --build /build --parallel "$(nproc)" \
  && cmake --install /build --prefix /opt/kiln --component runtime --strip
 
-# NVRTC and its headers come from NVIDIA's wheels, which are named differently for CUDA 12.
-FROM tools AS nvrtc
-ARG CUDA_VERSION=13.0
-RUN case "$CUDA_VERSION" in \
-      12.*) parts="nvrtc-cu12 runtime-cu12 cccl-cu12 nvcc-cu12" ;; \
-      *) parts="nvrtc runtime cccl crt" ;; \
-    esac \
+# NVRTC and its headers come from NVIDIA's wheels, and cuda-toolkit says which go together.
+# CUDA_VERSION is 13 for the newest 13.x, or a release such as 12.9.
+FROM ${BASE_IMAGE} AS nvrtc
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      ca-certificates python3-venv
+ARG CUDA_VERSION=13
+RUN case "$CUDA_VERSION" in 12*) crt=nvcc ;; *) crt=crt ;; esac \
  && python3 -m venv /venv \
- && for part in $parts; do echo "nvidia-cuda-$part==$CUDA_VERSION.*"; done > /wheels.txt \
- && /venv/bin/pip install --no-deps --no-compile --target /wheels -r /wheels.txt \
- && find /wheels/nvidia -type f ! -path '*/include/*' \
+ && /venv/bin/pip install --no-compile --target /wheels \
+      "cuda-toolkit[nvrtc,cudart,cccl,$crt]==$CUDA_VERSION.*" \
+ && find /wheels/nvidia -type f ! -path '*/include/*' ! -name LICENSE \
       ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' -delete \
  && cp -r /wheels/*.dist-info /wheels/nvidia/
 

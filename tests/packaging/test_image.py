@@ -1,15 +1,14 @@
 """Builds the Dockerfiles with buildah, on a base from debootstrap, and runs them. Needs root."""
 
 import json
-import os
 import re
 import shutil
-import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, EMPTY_KERNEL, ROOT, children_of, cli_json, run, wait_until, write
+from harness import BUILD, EMPTY_KERNEL, ROOT, cli, cli_json, run, wait_until, write
 
 STORE = BUILD / "images"
 BUILDAH = [
@@ -22,30 +21,38 @@ BUILDAH = [
     "vfs",
 ]
 CHROOT = ["--isolation", "chroot"]
+# TREE VOLUME COMMAND...: the mounts of `docker run --read-only`, which buildah cannot make.
+READ_ONLY_ROOT = """
+tree=$1 volume=$2
+shift 2
+mount --bind "$tree" "$tree"
+mount -o remount,bind,ro "$tree"
+mount -t proc none "$tree/proc"
+mount --bind /dev "$tree/dev"
+mount --bind "$volume" "$tree/dev/shm"
+mount --bind "$volume" "$tree/var/cache/kiln"
+exec chroot --userspec=54321:54321 "$tree" "$@"
+"""
+INCLUDES = '#include <cub/block/block_scan.cuh>\n#include "value.h"\n'
 
 
 def buildah(*arguments):
     return run(*BUILDAH, *arguments, timeout=3600).stdout.strip()
 
 
-def build(dockerfile, tag, **arguments):
-    flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
-    buildah(
-        "bud",
-        *CHROOT,
-        "--format",
-        "docker",
-        "-f",
-        ROOT / "docker" / dockerfile,
-        "-t",
-        tag,
-        *flags,
-        ROOT,
-    )
+def build(dockerfile, tag, *flags, **arguments):
+    flags += tuple(f"--build-arg={name}={value}" for name, value in arguments.items())
+    file = ROOT / "docker" / dockerfile
+    buildah("bud", *CHROOT, "--format", "docker", "-f", file, "-t", tag, *flags, ROOT)
+    return f"localhost/{tag}"
+
+
+def tree_of(image):
+    return Path(buildah("mount", buildah("from", image)))
 
 
 @pytest.fixture(scope="module")
-def image():
+def base():
     root = BUILD / "base-root"
     if not root.exists():
         run(
@@ -63,77 +70,74 @@ def image():
         dirs_exist_ok=True,
     )
     run("chroot", root, "update-ca-certificates")
-    base = buildah("from", "scratch")
-    buildah("copy", base, root, "/")
-    buildah("config", "--env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", base)
-    buildah("commit", "--rm", base, "base")
-    build("Dockerfile", "kiln", BASE_IMAGE="localhost/base")
-    yield "localhost/kiln"
+    container = buildah("from", "scratch")
+    buildah("copy", container, root, "/")
+    buildah("config", "--env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", container)
+    buildah("commit", "--rm", container, "base")
+    yield "localhost/base"
     buildah("rm", "--all")
     buildah("rmi", "--all", "--force")
 
 
-def descendants(pid):
-    return [each for child in children_of(pid) for each in (child, *descendants(child))]
+@pytest.fixture(scope="module")
+def image(base):
+    return build("Dockerfile", "kiln", BASE_IMAGE=base)
 
 
-def test_it_serves_as_any_user_without_writing_to_its_root_and_keeps_its_cache(image, folder):
+def newest_cuda():
+    listed = run(sys.executable, "-m", "pip", "index", "versions", "cuda-toolkit").stdout
+    return re.match(r"cuda-toolkit \((\d+\.\d+)", listed)[1]
+
+
+def test_it_serves_as_any_user_on_a_read_only_root_and_keeps_its_cache(image, folder):
     config = json.loads(buildah("inspect", "--type", "image", image))["Docker"]["config"]
     assert config["User"] == "10001:10001"
-    container = buildah("from", image)
-    tree = Path(buildah("mount", container))
+    tree = tree_of(image)
     programs = {path.name for path in tree.rglob("*") if path.is_file() and not path.is_symlink()}
     assert programs.isdisjoint({"cc1", "cc1plus", "nvcc", "ptxas", "cmake", "libcuda.so.1"})
 
     (folder / "volume").mkdir()
     (folder / "volume").chmod(0o1777)
+    inside = ["unshare", "--mount", "sh", "-ec", READ_ONLY_ROOT, "sh", tree, folder / "volume"]
     # It listens on loopback here, since a chroot shares this machine's network.
-    settings = [
-        "--user",
-        "54321:54321",
-        "-v",
-        f"{folder}/volume:/var/cache/kiln",
-        "-v",
-        f"{folder}/volume:/dev/shm",
-    ]
-    settings += ["--env", "KILN_LISTEN=127.0.0.1:0,unix:/dev/shm/kilnd.sock"]
-    # This user can then write nowhere in the root.
-    for name in ("tmp", "var/tmp"):
-        (tree / name).chmod(0o755)
-    inside = [*BUILDAH, "run", *CHROOT, *settings, container, "--"]
+    inside += ["env", "-i", *config["Env"], "KILN_LISTEN=127.0.0.1:0,unix:/dev/shm/kilnd.sock"]
+    assert "Read-only file system" in run(*inside, "touch", "/tmp/file", status=1).stderr
+    write("value.h", "__constant__ int value = 1;")
+    write("other/value.h", "__constant__ int value = 2;")
 
     for turn, origin in enumerate(("COMPILED", "DISK")):
         log = folder / f"log{turn}"
         running = subprocess.Popen([*inside, *config["Entrypoint"]], stderr=log.open("w"))
         try:
-            wait_until(lambda log=log: '"ready"' in log.read_text())
-            server = re.search(r'"address":"(127[^"]+)"', log.read_text())[1]
+            wait_until(lambda: '"ready"' in log.read_text() or running.poll())  # noqa: B023
+            assert running.poll() is None, log.read_text()
+            server = ["--server", re.search(r'"address":"(127[^"]+)"', log.read_text())[1]]
             run(*inside, *config["Healthcheck"]["Test"][1:])
+            assert f"NVRTC {newest_cuda()}" in cli("targets", *server).stdout
             for number in range(4):
-                source = write(
-                    "k.cu", f"#include <cub/block/block_scan.cuh>\n{EMPTY_KERNEL}// {number}"
-                )
-                result = cli_json("compile", source, "-t", "h100", "--server", server)["results"][0]
+                source = write("k.cu", f"{INCLUDES}{EMPTY_KERNEL}// {number}")
+                (result,) = cli_json("compile", source, "-Iother", "-t", "h100", *server)["results"]
                 assert result["origin"] == origin
-            stats = cli_json("stats", "--server", server)
+                assert int(result["artifact"]["constants"]["value"]) == 1
+            stats = cli_json("stats", *server)
             assert Path(f"/proc/{stats['pid']}").stat().st_uid == 54321
             assert int(stats["pch_uses"]) > 0 or origin == "DISK"
         finally:
-            for pid in descendants(running.pid):
-                if Path(f"/proc/{pid}/comm").read_text() == "kilnd\n":
-                    os.kill(pid, signal.SIGTERM)
+            running.terminate()
         assert running.wait(60) == 0
 
 
-def test_an_application_image_starts_warm(image):
-    build(
-        "application.Dockerfile",
-        "application",
-        KILN_IMAGE=image,
-        APPLICATION_IMAGE="localhost/base",
-    )
+@pytest.mark.parametrize("release", ["12.9", "13.4"])
+def test_cuda_version_chooses_an_nvrtc_and_its_headers(base, start, release):
+    stage = build("Dockerfile", "nvrtc", "--target=nvrtc", BASE_IMAGE=base, CUDA_VERSION=release)
+    daemon = start("--nvrtc", tree_of(stage) / "wheels/nvidia")
+    assert f"NVRTC {release}" in daemon.cli("targets").stdout
+    source = write("k.cu", f"#include <cub/block/block_scan.cuh>\n#include <mma.h>\n{EMPTY_KERNEL}")
+    assert daemon.result(source)["origin"] == "COMPILED"
+
+
+def test_an_application_image_starts_warm(base, image):
+    built = build("application.Dockerfile", "application", KILN_IMAGE=image, APPLICATION_IMAGE=base)
     script = "kiln warm kernels/warm.toml --json; kiln daemon stop"
-    printed = buildah(
-        "run", *CHROOT, buildah("from", "localhost/application"), "--", "sh", "-c", script
-    )
+    printed = buildah("run", *CHROOT, buildah("from", built), "--", "sh", "-c", script)
     assert (json.loads(printed)["compiled"], json.loads(printed)["cached"]) == (0, 48)
