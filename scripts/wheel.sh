@@ -20,6 +20,7 @@ renames=()
 for library in "$native"/lib/kiln/lib*; do
   name=$(basename "$library")
   [[ -e $CMAKE_PREFIX_PATH/lib/$name ]] || continue
+  strip --strip-unneeded "$library"
   mv "$library" "$native/lib/kiln/kiln-$name"
   patchelf --set-soname "kiln-$name" "$native/lib/kiln/kiln-$name"
   renames+=(--replace-needed "$name" "kiln-$name")
@@ -35,6 +36,7 @@ for file in "$native"/bin/* "$native"/lib/kiln/*; do
     patchelf --remove-rpath "$file"
   fi
 done
+python3 scripts/weaken_unique_symbols.py "$native"/lib/kiln/kiln-lib*
 python3 scripts/bundled_licences.py "$CMAKE_PREFIX_PATH" "$native"
 
 newest=$(find "$native"/{bin,lib} -type f -not -path '*/include/*' -exec objdump -p {} + |

@@ -56,6 +56,22 @@ def test_it_brings_nothing_that_another_package_could_load(bare):
     assert "libnvrtc" in failed.stderr
 
 
+@pytest.mark.parametrize("loaded", ["before", "globally", "after"])
+def test_its_cpp_library_leaves_the_systems_working(bare, loaded):
+    source = (
+        '#include <sstream>\nextern "C" int parse() { int n = 0; std::istringstream("7") >> n; '
+    )
+    run("g++", "-shared", "-fPIC", write("other.cc", source + "return n; }"), "-o", "other.so")
+    script = f"""
+import ctypes, kiln
+if {loaded != "after"}:
+    ctypes.CDLL("./other.so", ctypes.RTLD_GLOBAL if {loaded == "globally"} else ctypes.RTLD_LOCAL)
+kernel = kiln.Client().compile("__global__ void k() {{}}", "h100").kernel()
+print(kernel.resources.name, ctypes.CDLL("./other.so").parse())
+"""
+    assert bare.run("python", "-c", script).stdout == "_Z1kv 7\n"
+
+
 def test_the_wheel_fits_the_index_and_has_only_what_nvidia_lets_it_carry():
     assert wheel().stat().st_size < 100_000_000
     with zipfile.ZipFile(wheel()) as archive:
