@@ -67,8 +67,8 @@ def numbered(number):
 
 def slow(number):
     """As `numbered`, but half a second or so to compile."""
-    doubling = "".join(f"#define B{n + 1} B{n} B{n}\n" for n in range(21))
-    return f"#define B0\n{doubling}B21\n{numbered(number)}"
+    doubling = "".join(f"#define B{n + 1} B{n} B{n}\n" for n in range(17))
+    return f"#define B0\n{doubling}B17\n{numbered(number)}"
 
 
 def write(path, text):

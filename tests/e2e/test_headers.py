@@ -16,6 +16,7 @@ from harness import (
     DATA,
     EMPTY_KERNEL,
     ENDLESS,
+    RELEASE,
     Daemon,
     code_of,
     hiding,
@@ -23,6 +24,7 @@ from harness import (
     proto,
     request,
     run,
+    slow,
     value_of,
     wait_until,
     write,
@@ -239,7 +241,7 @@ def test_contents_are_sent_once(daemon):
 
 
 def test_concurrent_callers_with_different_headers_get_their_own_binaries(daemon):
-    text = source('#include <cuda/std/tuple>\n#include "a.h"').read_text()
+    text = slow(0).replace("value", "other") + source('#include "a.h"').read_text()
     for caller in range(6):
         write(f"{caller}/k.cu", text)
         write(f"{caller}/a.h", f"#define VALUE {caller % 3}")
@@ -339,6 +341,7 @@ def test_workers_are_confined_and_the_log_says_how(daemon):
     assert "Seccomp:\t2" in Path(f"/proc/{daemon.workers()[0]}/status").read_text()
 
 
+@pytest.mark.skipif(RELEASE.version != (13, 0), reason="CUTLASS suits only some releases of CCCL")
 def test_cub_and_cute_compile_through_a_daemon_that_cannot_see_them(daemon, cutlass, folder):
     folders = daemon.json("targets")["toolchains"][0]["include_folders"]
     shutil.copytree(folders[-1], "hidden/cccl", ignore=shutil.ignore_patterns("*.so*"))

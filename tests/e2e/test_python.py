@@ -92,6 +92,9 @@ def test_errors_carry_their_fields_and_can_be_pickled(client):
     with pytest.raises(kiln.KernelError) as caught:
         client.compile("\noops", "sm_80")
     assert caught.value.diagnostics[0].line == 2
+    with pytest.raises(kiln.KernelError) as caught:
+        client.compile("#error \x1b[2J", "sm_80")
+    assert "\\x1b[2J" in str(caught.value)
     with pytest.raises(kiln.ServiceError, match="UNAVAILABLE"):
         kiln.Client("unix:nothing").stats()
 

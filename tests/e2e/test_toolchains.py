@@ -1,5 +1,6 @@
 """Several installs of NVRTC, and builds that Kiln must not trust."""
 
+import json
 import os
 import resource
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, EMPTY_KERNEL, Release, cli, cli_json, numbered, run, value_of, write
+from kiln_run import one_compile, through_kiln
 
 REAL = Release("13.0").library
 
@@ -61,6 +63,13 @@ def test_a_build_that_finds_other_headers_is_refused():
     library = changed_nvrtc("+--no-source-include")
     refused = run(BUILD / "bin/kilnd", "--nvrtc", library, "--listen", "unix:s", status=1)
     assert "the header probe failed" in refused.stderr
+
+
+def test_under_kiln_run_a_refused_build_does_its_own_compiles():
+    library = changed_nvrtc("+--no-source-include")
+    printed, said, tally = through_kiln(library, one_compile(library))
+    assert tally == (0, 0, 1) and "the header probe failed" in said[0]
+    assert json.loads(printed)[0]["result"] == 0
 
 
 def test_a_build_whose_pch_changes_a_result_gets_none(start):

@@ -63,7 +63,10 @@ TEST_P(Cubins, ResourcesAreThoseThatPtxasReports) {
   for (const v1::Kernel& kernel : artifact.kernels()) {
     SCOPED_TRACE(kernel.name());
     EXPECT_EQ(kernel.registers(), reported(output.log, kernel.name(), R"(Used (\d+) registers)"));
-    EXPECT_EQ(kernel.barriers(), reported(output.log, kernel.name(), R"(used (\d+) barriers)"));
+    // Early releases of 12 do not report them.
+    if (contains(output.log, " barriers")) {
+      EXPECT_EQ(kernel.barriers(), reported(output.log, kernel.name(), R"(used (\d+) barriers)"));
+    }
     EXPECT_EQ(kernel.static_shared_bytes(),
               reported(output.log, kernel.name(), R"((\d+) bytes smem)"));
     EXPECT_EQ(kernel.local_bytes(),

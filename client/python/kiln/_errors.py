@@ -6,6 +6,11 @@ from typing import NoReturn
 from ._types import Diagnostic, Fix, Json, from_json
 
 
+def _printable(text: str) -> str:
+    """A source's text must not drive the terminal that shows a traceback."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
 class KilnError(Exception):
     """The base of what Kiln raises."""
 
@@ -52,7 +57,7 @@ class KernelError(KilnError):
         lines = [f"{self.code}: {place}{self.message}"]
         lines += [f"fix: {fix.message}" for fix in self.fixes]
         lines += [f"not {name}: {error.message}" for name, error in self.rejected]
-        return "\n  ".join(lines)
+        return "\n  ".join(_printable(line) for line in lines)
 
 
 def refuse(message: str) -> NoReturn:
