@@ -19,7 +19,7 @@ namespace {
 
 // NVRTC leaks a little on each compile, and more on each failure.
 constexpr int kJobsPerWorker = 500;
-constexpr uint64_t kMostIdleMemory = 512 * kMiB;
+constexpr uint64_t kMostIdleMemory = 768 * kMiB;
 constexpr std::chrono::microseconds kBurst{200};
 
 [[noreturn]] void refuse_at_limit(v1::ErrorCode code, const std::string& message, const char* flag,

@@ -76,6 +76,7 @@ void compile_share(int first, int step, int count);
 
 void measure_hits();
 void measure_header_hits();
+void measure_cub_misses();
 void measure_misses();
 void measure_warming();
 void measure_scale();

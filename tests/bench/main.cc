@@ -1,4 +1,5 @@
-// kiln_bench [hits|header-hits|misses|warming|scale]...: prints a line of JSON for each ratio.
+// kiln_bench [hits|header-hits|cub-misses|misses|warming|scale]...: prints a line of JSON for each
+// ratio.
 #include "common/base/grpc_tuning.h"
 #include "common/base/text.h"
 #include "tests/bench/harness.h"
@@ -15,6 +16,7 @@ int main(int argc, char** argv) try {
   }
   const std::pair<std::string, void (*)()> parts[] = {{"hits", measure_hits},
                                                       {"header-hits", measure_header_hits},
+                                                      {"cub-misses", measure_cub_misses},
                                                       {"misses", measure_misses},
                                                       {"warming", measure_warming},
                                                       {"scale", measure_scale}};

@@ -48,10 +48,14 @@ void compare_sweeps() {
 
 }  // namespace
 
+void measure_cub_misses() {
+  compare_misses(
+      {"miss, CUB includes seen before", "NVRTC in a warm process", Goal::kTimesFaster, 5},
+      cub_kernel, {"-DTILE=128"}, 3, 21);
+}
+
 void measure_misses() {
   const char* direct = "NVRTC in a warm process";
-  compare_misses({"miss, CUB includes seen before", direct, Goal::kTimesFaster, 3.5}, cub_kernel,
-                 {"-DTILE=128"}, 3, 21);
   compare_sweeps();
   compare_misses({"miss, one line", direct, Goal::kTimesAsLong, 1.1}, small_kernel, {}, 3, 201);
   const std::string cutlass = environment("KILN_TEST_CUTLASS");

@@ -242,3 +242,16 @@ def test_one_that_was_dropped_is_tried_again_much_later(start):
         assert number > 100 or daemon.stats().pch_bytes == 0
         daemon.compile(numbered(number))
     wait_until(lambda: daemon.stats().pch_builds == 2)
+
+
+def test_an_idle_worker_gives_back_its_heap_and_then_compiles_the_same(pair):
+    def largest_worker():
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in pair.fast.workers()]
+        return max(int(text.split("RssAnon:")[1].split()[0]) << 10 for text in statuses)
+
+    prefix = "#include <cub/block/block_reduce.cuh>"
+    pair.learn(prefix)
+    assert pair.compile(prefix, "__global__ void k() {}")
+    busy = largest_worker()
+    wait_until(lambda: largest_worker() < busy - pair.fast.stats().pch_bytes / 2, seconds=20)
+    assert pair.compile(prefix, "__global__ void k() {}")

@@ -77,8 +77,8 @@ void run_jobs(const NvrtcLibrary& nvrtc, int socket) {
     write_output(done.number(kDone), nvrtc.compile(call));
     done.send(socket);
     read_pch_ahead(std::move(pch));
-    // An idle worker must not keep on disk a file that the daemon has dropped.
-    if (!wire::is_readable(socket, std::chrono::seconds(1))) forget_pch();
+    // An idle worker must not hold memory, nor keep on disk a file that the daemon has dropped.
+    if (!wire::is_readable(socket, std::chrono::seconds(5))) give_back_pch_heap();
   }
 }
 

@@ -17,9 +17,9 @@ namespace {
 // Address space only: pages are touched as a compile needs them. The odd size tells its mapping
 // from the allocator's.
 constexpr size_t kHeapBytes = size_t{1018} << 20U;
-// What a worker keeps between compiles. A precompiled header is read only into this part. The rest
-// of a large one is mapped, so that the workers share the pages that they do not change.
-constexpr size_t kResidentBytes = size_t{64} << 20U;
+// What a busy worker keeps between compiles: room for CUB, which takes 300 MB on NVRTC 13.5. A
+// precompiled header is read only into this part, and the rest of a larger one is mapped.
+constexpr size_t kResidentBytes = size_t{384} << 20U;
 
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 constexpr int kInPlace = MAP_PRIVATE | MAP_FIXED;
@@ -125,7 +125,8 @@ bool set_up_pch_heap(const NvrtcLibrary& nvrtc) {
 }
 
 void read_pch_ahead(Fd file) {
-  forget_pch();
+  ahead = {};
+  ahead_file.close();
   const Copy last = std::exchange(loaded, {});
   if (!file || last.end == 0) return;
   used = std::max(used, last.end);
@@ -134,9 +135,11 @@ void read_pch_ahead(Fd file) {
   ahead_file = std::move(file);
 }
 
-void forget_pch() {
-  ahead = {};
+void give_back_pch_heap() {
   ahead_file.close();
+  kept = 0;
+  // What could not be mapped afresh would be taken for zeros.
+  if (heap != nullptr && !release_heap()) ::_exit(1);
 }
 
 KILN_DEFINE_LIBC(mmap, void*,

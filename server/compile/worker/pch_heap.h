@@ -17,7 +17,7 @@ bool set_up_pch_heap(const NvrtcLibrary& nvrtc);
 // After each compile, with its precompiled header if it had one. The next compile is likely to have
 // the same, and then finds it in the heap already.
 void read_pch_ahead(Fd file);
-// Lets go of that file.
-void forget_pch();
+// Lets go of that file, and of the heap's pages.
+void give_back_pch_heap();
 
 }  // namespace kiln::worker
