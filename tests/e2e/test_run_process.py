@@ -15,6 +15,7 @@ from harness import (
     BUILD,
     GUEST_ENV,
     RELEASE,
+    ROOT,
     SANITIZER,
     children_of,
     cli,
@@ -134,6 +135,15 @@ def test_blocked_and_ignored_signals_and_descriptors_are_inherited():
     for command in (["grep", "^Sig[BI]", "/proc/self/status"], ["ls", "/proc/self/fd"]):
         seen = [run(*prefix, *command, preexec_fn=arrange).stdout for prefix in ([], KILN_RUN)]
         assert seen[0] == seen[1]
+
+
+def test_the_wheels_command_passes_on_the_environment_that_it_was_given():
+    command = [sys.executable, "-c", "import kiln._programs as p; p.kiln()", "run", "--", "env"]
+    given = {"PATH": os.environ["PATH"], "PYTHONPATH": ROOT / "client/python", "LANG": "C"}
+    given["KILN_SERVER"] = "unix:nothing"
+    printed = subprocess.run(command, env=given, capture_output=True, text=True).stdout
+    names = {line.split("=")[0] for line in printed.splitlines()}
+    assert names ^ set(given) == {"LD_PRELOAD", "ASAN_OPTIONS", "KILN_RELAY"}
 
 
 def test_a_pipe_ends_when_the_program_closes_it():

@@ -25,7 +25,10 @@ def _become(name: str) -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     program = str(prefix() / "bin" / name)
-    os.execv(program, [program, *sys.argv[1:]])
+    # Not os.environ, to which Python adds LC_CTYPE in the C locale.
+    given = Path("/proc/self/environ").read_bytes().split(b"\0")
+    variables = dict(entry.split(b"=", 1) for entry in given if entry.find(b"=") > 0)
+    os.execve(program, [program, *sys.argv[1:]], variables)
 
 
 def kiln() -> None:
