@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 
 #include "client/nvrtc/relay_protocol.h"
@@ -24,6 +25,15 @@ constexpr const char* kNvrtcVariables[] = {"NV_NVVM_VERSION",
                                            "FINALIZER_CUBIE",
                                            "FINALIZER_USE_LEGACY_ELF_BUILDER"};
 
+// A program may clear its environment, as tests do.
+const char* relay_socket() {
+  static const char* const path =
+      std::getenv(kRelayVariable) != nullptr ? ::strdup(std::getenv(kRelayVariable)) : "";
+  return path;
+}
+
+[[gnu::constructor]] void note_relay_socket() { relay_socket(); }
+
 }  // namespace
 
 std::optional<NvrtcOutput> compile_through_relay(const Binding& real, NvrtcCall call,
@@ -33,8 +43,7 @@ std::optional<NvrtcOutput> compile_through_relay(const Binding& real, NvrtcCall 
       reason_not_to = std::string(name) + " is set, and may change what NVRTC makes";
   }
   try {
-    const char* socket = std::getenv(kRelayVariable);
-    const Fd relay = socket != nullptr ? wire::connect_to(socket) : Fd();
+    const Fd relay = wire::connect_to(relay_socket());
     if (!relay) throw wire::Broken("no relay");
     // As NVRTC does, this prefers $PWD where that names the same folder.
     const std::unique_ptr<char, void (*)(void*)> folder(::get_current_dir_name(), &std::free);

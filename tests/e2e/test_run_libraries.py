@@ -276,3 +276,13 @@ def test_nothing_is_run_but_the_command():
     for flags in ([], ["--print-nvrtc"]):
         through_kiln(None, ["./python_job.sh", "argument"], *flags)
     assert Path("runs").read_text() == "./python_job.sh argument\n" * 2
+
+
+def test_a_process_that_clears_its_environment_is_still_served():
+    script = f"""
+import os, direct_nvrtc
+os.environ.clear()
+program = direct_nvrtc.Program(direct_nvrtc.load("{RELEASE.library}"), {EMPTY_KERNEL!r})
+print(program.compile([]), program.get("PTX"))
+"""
+    same_as_without(python(script), (1, 0, 0))
