@@ -63,7 +63,7 @@ void print_explanation(const v1::Explanation& explanation) {
   rows.push_back({"  NVRTC is given",
                   explanation.program_name() + " " + join(explanation.effective_options(), " ")});
   for (const auto& folder : explanation.folders()) {
-    rows.push_back({"    " + folder.seen_as(),
+    rows.push_back({"    " + (folder.seen_as() == folder.path() ? "as it is" : folder.seen_as()),
                     folder.path().empty() ? "Kiln's stand-in headers" : folder.path()});
   }
   for (const auto& look_up : explanation.look_ups()) {

@@ -73,6 +73,11 @@ def test_explain_shows_the_key_and_what_changed(daemon):
     assert (explanation["cached"], explanation["changed_files"]) == (False, ["a.h"])
 
 
+def test_explain_keeps_real_folders_out_of_its_first_column(daemon):
+    printed = daemon.cli("explain", "k.cu", "-t", "sm_80", "--option=-lineinfo").stdout
+    assert max(len(line) - len("forgiving") for line in printed.splitlines() if "mode" in line) < 30
+
+
 def test_targets_and_stats(daemon):
     printed = daemon.cli("targets").stdout
     assert "sm_90a" in printed and "RTX PRO 6000 Blackwell" in printed
