@@ -78,6 +78,8 @@ struct SelectFlags {
 
 struct WarmFlags {
   std::vector<std::string> manifests;
+  // Each --nvrtc, since a recording may need several.
+  std::vector<std::string> nvrtcs;
   GpuFlags gpus;
 };
 

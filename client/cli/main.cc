@@ -211,6 +211,8 @@ class CommandLine {
         .add_option("manifest", warm_.manifests, "A TOML file, or a folder from kiln run --record")
         ->required();
     add_gpus(warming, common_, warm_.gpus);
+    warming.get_option("--nvrtc")->take_last()->each(
+        [this](const std::string& path) { warm_.nvrtcs.push_back(path); });
 
     add_command(app_, "relay", "", [this] { return serve_python(common_); }).group("");
   }

@@ -9,38 +9,43 @@
 namespace kiln::cli {
 namespace {
 
-bool is_build(const fs::path& library, const std::string& id) {
+std::string build_at(const fs::path& library) {
   try {
-    return inspect_nvrtc(library).id == id;
+    return inspect_nvrtc(library).id;
   } catch (const std::runtime_error&) {
-    return false;
+    return "";
   }
 }
 
 // Another build would compile it all under keys that the recorded program never asks for.
-void require_toolchain(const std::string& id, const std::string& recorded_at, const Common& common,
-                       Client& client) {
+void require_toolchains(const Recording& recording, const Common& common, const WarmFlags& flags,
+                        Client& client) {
+  std::map<std::string, std::string> missing = recording.toolchains;
   std::vector<std::string> others;
   const v1::ListToolchainsResponse listed = client.list_toolchains(common.call);
   for (const v1::Toolchain& toolchain : listed.toolchains()) {
-    if (toolchain.id() == id) return;
+    missing.erase(toolchain.id());
     others.push_back(fmt::format("{} ({})", toolchain.version(), toolchain.id()));
   }
-  if (client.is_per_user()) {
-    // Not the recorded path, since a recording must not choose what code is loaded.
-    const std::vector<fs::path> here =
-        common.nvrtc.empty() ? search_nvrtc({}) : std::vector<fs::path>{common.nvrtc};
+  if (client.is_per_user() && !missing.empty()) {
+    // Not the recorded paths, since a recording must not choose what code is loaded.
+    std::vector<fs::path> here = search_nvrtc({});
+    here.insert(here.begin(), flags.nvrtcs.begin(), flags.nvrtcs.end());
     for (const fs::path& library : here) {
-      if (is_build(library, id)) return static_cast<void>(client.use_nvrtc(library, common.call));
+      if (missing.erase(build_at(library)) > 0) client.use_nvrtc(library, common.call);
     }
   }
+  if (missing.empty()) return;
+  std::vector<std::string> builds;
+  builds.reserve(missing.size());
+  for (const auto& [id, recorded_at] : missing)
+    builds.push_back(fmt::format("{} ({})", id, recorded_at));
   v1::Error error = make_error(
       v1::UNKNOWN_TOOLCHAIN,
-      fmt::format(
-          "the recording was made with NVRTC build {} ({}), but the daemon has {}; nothing that "
-          "another build compiles would hit",
-          id, recorded_at, others.empty() ? "none" : join(others, ", ")));
-  add_fix(error, fmt::format("install that NVRTC and give it to {} with --nvrtc",
+      fmt::format("the recording was made with NVRTC build {}, but the daemon has {}; nothing that "
+                  "another build compiles would hit",
+                  join(builds, " and "), others.empty() ? "none" : join(others, ", ")));
+  add_fix(error, fmt::format("install each and give it to {} with --nvrtc",
                              client.is_per_user() ? "kiln warm" : "kilnd"));
   throw Refusal(error);
 }
@@ -51,11 +56,11 @@ void add_items(const std::string& path, const Common& common, const WarmFlags& f
     if (!flags.gpus.targets.empty())
       throw UsageError("a recording has its own targets: others would never hit");
     const Recording recording = read_recording(path);
-    for (const auto& [id, recorded_at] : recording.toolchains)
-      require_toolchain(id, recorded_at, common, client);
+    require_toolchains(recording, common, flags, client);
     items.insert(items.end(), recording.items.begin(), recording.items.end());
     return;
   }
+  if (flags.nvrtcs.size() > 1) throw UsageError("a manifest takes one --nvrtc");
   Manifest manifest = read_manifest(path);
   call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
   const std::string toolchain = common.toolchain_for(client);

@@ -10,6 +10,8 @@ import pytest
 from harness import (
     EMPTY_KERNEL,
     RELEASE,
+    Release,
+    cli,
     cli_json,
     in_parallel,
     run,
@@ -363,3 +365,16 @@ def test_a_recording_warms_an_empty_cache_without_the_original_files(start, nvrt
     other = start("--nvrtc", OTHER.library)
     assert "would hit" in other.cli("warm", "recording", status=1).stderr
     assert other.stats().compiles == 0
+
+
+def test_a_recording_of_two_builds_names_all_that_are_missing_and_takes_them_all():
+    libraries = [Release(name).library for name in ("12.9", "13.0")]
+    for library in libraries:
+        through_kiln(library, one_compile(library), "--record", "recording")
+    cli("daemon", "stop")
+    env = {"PYTHONPATH": str(Release("newest").folder), "XDG_CACHE_HOME": Path("new").absolute()}
+    env["LD_LIBRARY_PATH"] = env["CUDA_HOME"] = env["CUDA_PATH"] = ""
+    refusal = cli("warm", "recording", env=env, status=1).stderr
+    assert str(libraries[0].resolve()) in refusal
+    named = [word for library in libraries for word in ("--nvrtc", library)]
+    assert cli_json("warm", "recording", *named, env=env)["compiled"] == 2
