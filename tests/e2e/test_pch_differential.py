@@ -82,6 +82,9 @@ def test_a_pch_changes_no_cubin_ptx_name_or_log(start, folder):
             program = project.program()
             give_seed(program, number)
             expected = plainly(library, project, program)
+            # With no seed, NVRTC may name symbols after its process, and then never repeats itself.
+            if RELEASE.version < (12, 9) and b"_%d" % os.getpid() in expected["ptx"]:
+                continue
             files = {name: Path(name).read_text() for name in project.files}
             assert through_kiln(daemon, project, program) == expected, (seed, program, files)
             compared += 1
