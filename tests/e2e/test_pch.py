@@ -10,6 +10,8 @@ pytestmark = [
     pytest.mark.skipif(RELEASE.version < (12, 8), reason="NVRTC has PCHs since 12.8"),
 ]
 HEAVY = "#include <cuda/std/limits>\n"
+# These releases' libcu++ warns of its own use of long4, and a prefix that warns gets no PCH.
+QUIET = ["--option=--diag-suppress=1444"] if RELEASE.version in ((13, 3), (13, 4)) else []
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +32,7 @@ class Pair:
         write("k.cu", f"{prefix}\n{body}\n__constant__ int number = {self.count};\n")
         before = self.fast.stats().pch_uses
         fast, plain = (
-            daemon.result("k.cu", *flags, "-o", name, status=None)
+            daemon.result("k.cu", *QUIET, *flags, "-o", name, status=None)
             for daemon, name in ((self.fast, "fast.bin"), (self.plain, "plain.bin"))
         )
         for result in (fast, plain):
@@ -45,7 +47,7 @@ class Pair:
 
     def why_none(self, *flags):
         """Of the last compile."""
-        explained = self.fast.json("explain", "k.cu", "-t", "sm_80", *flags)
+        explained = self.fast.json("explain", "k.cu", "-t", "sm_80", *QUIET, *flags)
         return explained["explanations"][0]["no_pch_reason"]
 
     def learn(self, prefix, flags=lambda n: (), body=""):
