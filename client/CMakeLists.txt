@@ -8,13 +8,13 @@ kiln_library(kiln_client
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 
 kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
-  FILES client/cli/python_relay.proto client/cli/recording.proto LINKS kiln_messages)
+  FILES client/relay/python_relay.proto client/warm/recording.proto LINKS kiln_messages)
 kiln_library(kiln_cli
   SOURCES
-    cli/daemon_commands.cc cli/kernel_commands.cc cli/manifest.cc cli/nvrtc_choice.cc
-    cli/nvrtc_relay.cc cli/python_relay.cc cli/recording.cc cli/report.cc cli/run.cc
-    cli/toml_reader.cc cli/warm.cc cli/warm_report.cc
-    run/automatic_pch.cc run/preload.cc run/relay_process.cc run/supervisor.cc run/verify.cc
+    cli/daemon_commands.cc cli/kernel_commands.cc warm/manifest.cc tools/nvrtc/choice.cc
+    tools/nvrtc/interceptor.cc relay/python_relay.cc warm/recording.cc cli/report.cc run/run.cc
+    warm/toml_reader.cc warm/warm.cc warm/warm_report.cc
+    tools/nvrtc/automatic_pch.cc run/preload.cc relay/listener.cc run/supervisor.cc tools/nvrtc/verify.cc
   LINKS kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
 
@@ -27,16 +27,16 @@ function(kiln_guest_library target exports)
 endfunction()
 
 # The drop-in brings its own C++ library, so that it loads nothing into the program but itself.
-kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/nvrtc/exports.map
-  nvrtc/api.cc nvrtc/binding.cc nvrtc/dlsym.cc nvrtc/fork_safety.cc nvrtc/loaded_objects.cc
-  nvrtc/relay_client.cc nvrtc/wrappers.cc)
+kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/drop_in/exports.map
+  tools/nvrtc/drop_in.cc drop_in/binding.cc drop_in/dlsym.cc drop_in/fork_safety.cc drop_in/loaded_objects.cc
+  drop_in/relay_client.cc drop_in/wrappers.cc)
 target_link_libraries(kiln_drop_in PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
 # Its dlsym must end in a tail call in every kind of build.
-set_source_files_properties(nvrtc/dlsym.cc PROPERTIES
+set_source_files_properties(drop_in/dlsym.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
 
 kiln_program(kiln-witness SOURCES run/witness.cc)
-kiln_program(kiln-reference SOURCES run/reference.cc LINKS kiln_wire)
+kiln_program(kiln-reference SOURCES tools/nvrtc/reference.cc LINKS kiln_wire)
 set_target_properties(kiln-witness kiln-reference PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} INSTALL_RPATH $ORIGIN)
 set_target_properties(kiln-reference PROPERTIES ENABLE_EXPORTS ON)

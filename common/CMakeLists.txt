@@ -1,15 +1,15 @@
 # Needs only libc and the C++ library, for the worker and the drop-in.
-add_library(kiln_wire STATIC base/wire.cc nvrtc/call.cc nvrtc/library.cc)
+add_library(kiln_wire STATIC ipc/wire.cc nvrtc/call.cc nvrtc/library.cc)
 kiln_settings(kiln_wire)
 target_link_libraries(kiln_wire PUBLIC ${CMAKE_DL_LIBS})
 
 kiln_library(kiln_common
   SOURCES
-    base/digest.cc base/elf.cc base/errors.cc base/files.cc base/json.cc base/parallel.cc
-    base/per_user.cc base/process.cc base/source_text.cc base/text.cc base/token_file.cc
+    base/digest.cc binary/elf.cc base/errors.cc base/files.cc base/json.cc base/parallel.cc
+    config/per_user.cc ipc/process.cc nvrtc/source_text.cc base/text.cc config/token_file.cc
     files/digest_cache.cc files/file_systems.cc files/local_files.cc
-    launch/architectures.cc launch/compatibility.cc launch/cubin.cc launch/demangle.cc launch/devices.cc
-    launch/dims.cc launch/guard_stubs.cc launch/names.cc launch/occupancy.cc launch/target.cc
+    launch/architectures.cc launch/compatibility.cc binary/cubin.cc launch/demangle.cc launch/devices.cc
+    launch/dims.cc binary/guard_stubs.cc launch/names.cc launch/occupancy.cc launch/target.cc
     launch/validate.cc launch/verdicts.cc
     nvrtc/installation.cc nvrtc/options.cc ${KILN_DEMANGLER}
   LINKS kiln_wire kiln_messages fmt::fmt OpenSSL::Crypto Threads::Threads)

@@ -4,8 +4,8 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
-#include "common/base/per_user.h"
 #include "common/base/text.h"
+#include "common/config/per_user.h"
 #include "common/launch/devices.h"
 
 namespace kiln::cli {

@@ -1,8 +1,8 @@
 // compile, select, explain and check.
 #include "client/cli/commands.h"
-#include "client/cli/manifest.h"
 #include "client/cli/report.h"
 #include "client/cpp/native.h"
+#include "client/warm/manifest.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/nvrtc/options.h"

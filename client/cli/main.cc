@@ -3,9 +3,9 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
-#include "common/base/flags.h"
-#include "common/base/grpc_tuning.h"
-#include "common/base/per_user.h"
+#include "common/config/flags.h"
+#include "common/config/grpc_tuning.h"
+#include "common/config/per_user.h"
 #include "common/launch/validate.h"
 
 namespace kiln::cli {

@@ -8,8 +8,8 @@
 #include "client/cpp/driver.h"
 #include "client/cpp/native.h"
 #include "client/cpp/roots.h"
-#include "common/base/soon.h"
 #include "common/base/text.h"
+#include "common/ipc/spin_wait.h"
 #include "common/nvrtc/installation.h"
 
 namespace kiln {

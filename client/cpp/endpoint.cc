@@ -1,10 +1,10 @@
 #include "client/cpp/endpoint.h"
 
-#include "common/base/per_user.h"
-#include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/token_file.h"
-#include "common/base/wire.h"
+#include "common/config/per_user.h"
+#include "common/config/token_file.h"
+#include "common/ipc/process.h"
+#include "common/ipc/wire.h"
 #include "common/nvrtc/install_label.h"
 
 namespace kiln {

@@ -1,7 +1,7 @@
 #include "client/cpp/roots.h"
 
-#include "common/base/per_user.h"
 #include "common/base/text.h"
+#include "common/config/per_user.h"
 #include "common/nvrtc/options.h"
 
 namespace kiln {

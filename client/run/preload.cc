@@ -1,8 +1,8 @@
 #include "client/run/preload.h"
 
-#include "client/nvrtc/relay_protocol.h"
-#include "common/base/process.h"
+#include "client/drop_in/relay_protocol.h"
 #include "common/base/text.h"
+#include "common/ipc/process.h"
 
 namespace kiln::cli {
 namespace {

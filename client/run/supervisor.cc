@@ -7,7 +7,7 @@
 
 #include "client/run/witness_protocol.h"
 #include "common/base/files.h"
-#include "common/base/wire.h"
+#include "common/ipc/wire.h"
 #include "common/nvrtc/library.h"
 
 namespace kiln::cli {

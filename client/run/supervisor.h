@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "common/base/fd.h"
-#include "common/base/process.h"
+#include "common/ipc/process.h"
 
 namespace kiln::cli {
 

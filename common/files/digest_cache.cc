@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "common/base/elf.h"
+#include "common/binary/elf.h"
 
 namespace kiln {
 namespace {

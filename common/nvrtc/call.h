@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/wire.h"
+#include "common/ipc/wire.h"
 
 namespace kiln {
 

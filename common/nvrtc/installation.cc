@@ -3,9 +3,9 @@
 #include <glob.h>
 
 #include "common/base/digest.h"
-#include "common/base/elf.h"
-#include "common/base/per_user.h"
 #include "common/base/text.h"
+#include "common/binary/elf.h"
+#include "common/config/per_user.h"
 #include "common/nvrtc/library.h"
 
 namespace kiln {

@@ -5,7 +5,7 @@
 #include "common/base/digest.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
-#include "common/base/token_file.h"
+#include "common/config/token_file.h"
 
 namespace kiln {
 

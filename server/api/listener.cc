@@ -10,9 +10,9 @@
 
 #include <cstring>
 
-#include "common/base/per_user.h"
 #include "common/base/text.h"
-#include "common/base/wire.h"
+#include "common/config/per_user.h"
+#include "common/ipc/wire.h"
 #include "server/api/settings.h"
 #include "server/support/log.h"
 

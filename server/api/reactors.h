@@ -6,7 +6,7 @@
 #include <grpcpp/support/server_callback.h>
 
 #include "common/base/clock.h"
-#include "common/base/soon.h"
+#include "common/ipc/spin_wait.h"
 #include "kiln/errors.h"
 
 namespace kiln {

@@ -1,10 +1,10 @@
 // The tiers in order, with a compile behind them. Thread-safe.
 #pragma once
 
-#include "server/cache/disk_tier.h"
+#include "server/cache/disk/disk_tier.h"
 #include "server/cache/flights.h"
 #include "server/cache/memory_tier.h"
-#include "server/cache/shared_tier.h"
+#include "server/cache/shared/shared_tier.h"
 
 namespace kiln {
 

@@ -3,8 +3,8 @@
 #include <zstd.h>
 
 #include "common/base/digest.h"
-#include "common/base/per_user.h"
 #include "common/base/text.h"
+#include "common/config/per_user.h"
 #include "common/launch/names.h"
 #include "kiln/launch.h"
 #include "server/cache/stored.pb.h"

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "server/compile/compiler.h"
+#include "server/tools/nvrtc/tool.h"
 
 namespace kiln {
 

@@ -1,8 +1,8 @@
 #include "server/cache/location.h"
 
 #include "common/base/digest.h"
-#include "common/base/per_user.h"
 #include "common/base/text.h"
+#include "common/config/per_user.h"
 #include "server/support/log.h"
 
 namespace kiln {

@@ -5,8 +5,8 @@
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
-#include "server/compile/normalise.h"
 #include "server/core/results.h"
+#include "server/tools/nvrtc/normalise.h"
 
 namespace kiln {
 namespace {

@@ -3,8 +3,8 @@
 #include "common/base/text.h"
 #include "common/launch/devices.h"
 #include "common/launch/verdicts.h"
-#include "server/compile/diagnostics.h"
-#include "server/compile/failure.h"
+#include "server/tools/diagnostics/failure.h"
+#include "server/tools/diagnostics/log_parser.h"
 
 namespace kiln {
 namespace {

@@ -5,9 +5,9 @@
 #include <csignal>
 
 #include "common/base/json.h"
-#include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/wire.h"
+#include "common/ipc/process.h"
+#include "common/ipc/wire.h"
 #include "common/nvrtc/library.h"
 
 namespace kiln::bench {

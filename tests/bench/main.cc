@@ -1,7 +1,7 @@
 // kiln_bench [hits|header-hits|cub-misses|misses|warming|scale]...: prints a line of JSON for each
 // ratio.
-#include "common/base/grpc_tuning.h"
 #include "common/base/text.h"
+#include "common/config/grpc_tuning.h"
 #include "tests/bench/harness.h"
 
 int main(int argc, char** argv) try {

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
 #include "common/base/parallel.h"
-#include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/ipc/process.h"
 #include "server/support/resources.h"
 #include "tests/bench/harness.h"
 

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "common/base/text.h"
-#include "server/cache/cache_file.h"
+#include "server/cache/disk/cache_file.h"
 #include "tests/bench/harness.h"
 
 namespace kiln::bench {

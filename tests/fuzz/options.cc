@@ -1,7 +1,7 @@
 // One argument a line. Whatever normalising lets through must pass the strict allow-list too.
 #include "common/base/text.h"
 #include "kiln/errors.h"
-#include "server/compile/normalise.h"
+#include "server/tools/nvrtc/normalise.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto lines = kiln::split({reinterpret_cast<const char*>(data), size}, '\n');

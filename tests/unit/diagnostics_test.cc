@@ -1,6 +1,6 @@
-#include "server/compile/diagnostics.h"
+#include "server/tools/diagnostics/log_parser.h"
 
-#include "server/compile/failure.h"
+#include "server/tools/diagnostics/failure.h"
 #include "tests/unit/support.h"
 
 namespace kiln {

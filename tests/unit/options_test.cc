@@ -1,6 +1,6 @@
 #include <random>
 
-#include "server/compile/normalise.h"
+#include "server/tools/nvrtc/normalise.h"
 #include "tests/unit/support.h"
 
 namespace kiln {

@@ -1,5 +1,5 @@
-#include "common/base/source_text.h"
-#include "server/compile/pch_recipe.h"
+#include "common/nvrtc/source_text.h"
+#include "server/tools/nvrtc/pch/recipe.h"
 #include "tests/unit/support.h"
 
 namespace kiln {

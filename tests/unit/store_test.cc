@@ -1,7 +1,7 @@
 #include <random>
 
 #include "kiln/launch.h"
-#include "server/cache/redis_connection.h"
+#include "server/cache/shared/redis_connection.h"
 #include "tests/unit/support.h"
 
 namespace kiln {

@@ -1,0 +1,49 @@
+// A sanitizer's runtime calls dlsym while it starts, so nothing here may use what it intercepts.
+// This file is always optimised and never instrumented: see CMakeLists.txt.
+#include "client/drop_in/dlsym.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <initializer_list>
+
+namespace kiln::dropin {
+namespace {
+
+std::atomic<Dlsym> known_dlsym = nullptr;
+
+bool is_nvrtc_name(const char* name) {
+  return name[0] == 'n' && name[1] == 'v' && name[2] == 'r' && name[3] == 't' && name[4] == 'c';
+}
+
+}  // namespace
+
+[[gnu::noinline]] Dlsym next_dlsym() {
+  if (const Dlsym known = known_dlsym) return known;
+  // Its version on x86-64, on AArch64, and on any machine since it moved into libc.
+  for (const char* version : {"GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.34"}) {
+    if (const auto libcs = reinterpret_cast<Dlsym>(::dlvsym(RTLD_NEXT, "dlsym", version))) {
+      // Another library may stand in for it too.
+      known_dlsym = reinterpret_cast<Dlsym>(libcs(RTLD_NEXT, "dlsym"));
+      break;
+    }
+  }
+  return known_dlsym;
+}
+
+}  // namespace kiln::dropin
+
+extern "C" [[gnu::visibility("default")]] void* dlsym(void* handle, const char* name) noexcept {
+  using namespace kiln::dropin;
+  if (is_nvrtc_name(name)) {
+    if (void* wrapper = wrapper_for(handle, name, __builtin_return_address(0))) return wrapper;
+  }
+  // A tail call: RTLD_NEXT and RTLD_DEFAULT depend on the return address.
+  return next_dlsym()(handle, name);
+}
+
+// ASan stops a program in which any library is loaded before its own. `kiln run` also says this in
+// ASAN_OPTIONS, but scripts overwrite that, just as programs override this.
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "verify_asan_link_order=0";
+}

@@ -1,0 +1,93 @@
+// The other side of `kiln run --verify`: one compile by the real library, on the real disk, with no
+// PCH and none of the daemon's code. It differs from any other caller of NVRTC only in that
+// made-up folders lead to the real ones, and in that its clock can be put forward.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+
+#include "client/tools/nvrtc/reference_protocol.h"
+#include "common/nvrtc/library.h"
+
+namespace kiln::cli {
+namespace {
+
+// Null until it has been read, since libc is called before main.
+const ReferenceJob* current_job = nullptr;
+
+std::string on_disk(std::string_view path) {
+  for (size_t i = 0; current_job != nullptr && i < current_job->seen_folders.size(); ++i) {
+    const std::string& seen = current_job->seen_folders[i];
+    if (path == seen || path.starts_with(seen + "/"))
+      return current_job->real_folders[i] + std::string(path.substr(seen.size()));
+  }
+  return std::string(path);
+}
+
+FILE* open_real_stream(const char* path, const char* mode) {
+  static const auto next = reinterpret_cast<decltype(&::fopen)>(::dlsym(RTLD_NEXT, "fopen"));
+  return next(on_disk(path).c_str(), mode);
+}
+
+int describe_real_file(const char* path, struct stat* status, int flags) {
+  return ::fstatat(AT_FDCWD, on_disk(path).c_str(), status, flags);
+}
+
+}  // namespace
+
+// The label gives libc's name without clashing with how its headers declare that name.
+#define KILN_REDIRECT(symbol, result, parameters, value)                                 \
+  [[gnu::visibility("default")]] result redirected_##symbol parameters __asm__(#symbol); \
+  result redirected_##symbol parameters { return value; }
+
+KILN_REDIRECT(fopen, FILE*, (const char* path, const char* mode), open_real_stream(path, mode))
+KILN_REDIRECT(fopen64, FILE*, (const char* path, const char* mode), open_real_stream(path, mode))
+KILN_REDIRECT(open, int, (const char* path, int flags, mode_t mode),
+              ::openat(AT_FDCWD, on_disk(path).c_str(), flags, mode))
+KILN_REDIRECT(stat, int, (const char* path, struct stat* out), describe_real_file(path, out, 0))
+KILN_REDIRECT(stat64, int, (const char* path, struct stat* out), describe_real_file(path, out, 0))
+KILN_REDIRECT(__xstat, int, (int, const char* path, struct stat* out),
+              describe_real_file(path, out, 0))
+KILN_REDIRECT(__xstat64, int, (int, const char* path, struct stat* out),
+              describe_real_file(path, out, 0))
+KILN_REDIRECT(lstat, int, (const char* path, struct stat* out),
+              describe_real_file(path, out, AT_SYMLINK_NOFOLLOW))
+KILN_REDIRECT(__lxstat, int, (int, const char* path, struct stat* out),
+              describe_real_file(path, out, AT_SYMLINK_NOFOLLOW))
+
+[[gnu::visibility("default")]] time_t shifted_time(time_t* out) __asm__("time");
+time_t shifted_time(time_t* out) {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  if (current_job != nullptr) now.tv_sec += static_cast<time_t>(current_job->seconds_ahead);
+  if (out != nullptr) *out = now.tv_sec;
+  return now.tv_sec;
+}
+
+}  // namespace kiln::cli
+
+int main() {
+  using namespace kiln;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    wire::Reader request = wire::Reader::expect(STDIN_FILENO);
+    const cli::ReferenceJob job = cli::ReferenceJob::read(request);
+    if (::chdir(job.call.working_directory.c_str()) != 0) throw_errno("no working directory");
+    ::setenv("PWD", job.call.working_directory.c_str(), 1);
+    const NvrtcLibrary builtins(job.builtins);
+    const NvrtcLibrary nvrtc(job.library);
+    cli::current_job = &job;
+    wire::Writer reply;
+    write_output(reply, nvrtc.compile(job.call));
+    reply.send(STDIN_FILENO);
+    std::_Exit(EXIT_SUCCESS);
+  } catch (const std::exception& problem) {
+    std::fprintf(stderr, "kiln-reference: %s\n", problem.what());
+    std::_Exit(EXIT_FAILURE);
+  }
+}

@@ -1,0 +1,141 @@
+#include "client/warm/recording.h"
+
+#include <set>
+
+#include "client/cli/commands.h"
+#include "client/warm/recording.pb.h"
+#include "common/base/digest.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "common/nvrtc/source_text.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr uint32_t kFormat = 1;
+
+class RecordedFiles : public FileSource {
+ public:
+  RecordedFiles(const fs::path& folder, const recording::Compile& compile)
+      : folder_(folder / "files") {
+    for (const recording::File& file : compile.files()) {
+      v1::FileState& state = files_[file.path()];
+      state.set_kind(v1::FileState::PRESENT);
+      state.set_sha256(from_hex(file.sha256()).value_or(""));
+      state.set_size(fs::file_size(path_of(state)));
+      state.set_identity(file.identity());
+      state.set_modified(file.modified());
+    }
+  }
+
+  v1::FileAnswer answer(const v1::FileQuery& query) override {
+    v1::FileAnswer answer;
+    for (const std::string& path : query.paths()) {
+      v1::FileState& state = *answer.add_files();
+      const auto found = files_.find(path);
+      if (found == files_.end()) continue;
+      state = found->second;
+      if (!query.want_content()) continue;
+      state.set_content(read_file(path_of(state)));
+      if (sha256(state.content()) != state.sha256())
+        throw UsageError(path_of(state).string() + " has changed since it was recorded");
+    }
+    return answer;
+  }
+
+ private:
+  fs::path path_of(const v1::FileState& state) const { return folder_ / to_hex(state.sha256()); }
+
+  fs::path folder_;
+  std::map<std::string, v1::FileState> files_;
+};
+
+ManifestItem read_item(const fs::path& folder, const fs::path& path, Recording& recording) {
+  recording::Compile compile;
+  from_json(read_text_file(path), compile);
+  if (compile.format() != kFormat)
+    throw std::runtime_error(fmt::format("it has format {}, and this release reads format {}",
+                                         compile.format(), kFormat));
+  recording.toolchains[compile.request().toolchain()] = compile.nvrtc();
+  const std::string name = fs::path(compile.request().program().name()).filename();
+  return {fmt::format("{} {}", path.stem().string().substr(0, 8), name), compile.request(),
+          compile.failed(), std::make_shared<RecordedFiles>(folder, compile), path};
+}
+
+}  // namespace
+
+void Recorder::prepare(const fs::path& folder) {
+  for (const char* part : {"compiles", "files"}) fs::create_directories(folder / part);
+}
+
+v1::FileAnswer Recorder::answer(const v1::FileQuery& query) {
+  v1::FileAnswer answer = disk_.answer(query);
+  for (int i = 0; i < query.paths_size(); ++i) {
+    if (answer.files(i).kind() == v1::FileState::PRESENT)
+      present_[query.paths(i)] = answer.files(i);
+  }
+  return answer;
+}
+
+void Recorder::keep_only_read(const v1::Explanation& explanation) {
+  // What cannot be cached has no list of look-ups.
+  if (!explanation.cached()) return;
+  std::set<std::string> read;
+  for (const v1::Explanation::LookUp& look_up : explanation.look_ups())
+    read.insert(look_up.sha256());
+  std::erase_if(present_,
+                [&](const auto& file) { return !read.contains(to_hex(file.second.sha256())); });
+}
+
+void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& result,
+                    const fs::path& nvrtc) {
+  recording::Compile compile;
+  compile.set_format(kFormat);
+  compile.set_nvrtc(valid_utf8(nvrtc.native()));
+  compile.set_failed(result.has_error());
+  *compile.mutable_request() = request;
+  // As text where it can be, so that people can read the recording.
+  v1::Program& program = *compile.mutable_request()->mutable_program();
+  if (const std::string source = program.source_data(); valid_utf8(source) == source)
+    program.set_source(source);
+
+  for (auto& [path, state] : present_) {
+    if (!fs::exists(folder_ / "files" / to_hex(state.sha256()))) {
+      v1::FileQuery query;
+      query.add_paths(path);
+      query.set_want_content(true);
+      if (state.content().empty()) state = disk_.answer(query).files(0);
+      if (state.kind() != v1::FileState::PRESENT) continue;
+      write_file(folder_ / "files" / to_hex(state.sha256()), state.content());
+    }
+    recording::File& file = *compile.add_files();
+    file.set_path(path);
+    file.set_sha256(to_hex(state.sha256()));
+    file.set_identity(state.identity());
+    file.set_modified(state.modified());
+  }
+  // The artifact's id leaves out temporary folders, so a second run adds nothing.
+  const std::string name =
+      to_hex(sha256(result.has_artifact() ? result.artifact().id() : request.SerializeAsString()));
+  write_file(folder_ / "compiles" / (name.substr(0, 32) + ".json"), to_json(compile, true));
+}
+
+Recording read_recording(const fs::path& folder) {
+  if (!fs::is_directory(folder / "compiles"))
+    throw UsageError(folder.string() + " is a folder, but not one from `kiln run --record`");
+  const std::set<fs::path> paths(fs::directory_iterator(folder / "compiles"),
+                                 fs::directory_iterator{});
+  Recording recording;
+  for (const fs::path& path : paths) {
+    try {
+      if (path.extension() == ".json")
+        recording.items.push_back(read_item(folder, path, recording));
+    } catch (const std::runtime_error& problem) {
+      throw UsageError(fmt::format("{}: {}", path.string(), problem.what()));
+    }
+  }
+  if (recording.items.empty()) throw UsageError(folder.string() + " records no compile");
+  return recording;
+}
+
+}  // namespace kiln::cli

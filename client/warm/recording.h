@@ -1,0 +1,39 @@
+// What a program compiled, with its headers, so that another machine can do the same.
+// Each file is written whole under a name made from its content, so processes can share a folder.
+#pragma once
+
+#include <map>
+
+#include "client/warm/manifest.h"
+
+namespace kiln::cli {
+
+// Notes the files that one compile is told about, and saves them with it.
+class Recorder : public FileSource {
+ public:
+  Recorder(fs::path folder, FileSource& disk) : folder_(std::move(folder)), disk_(disk) {}
+
+  // Makes the folder. It and `save` throw std::system_error.
+  static void prepare(const fs::path& folder);
+  v1::FileAnswer answer(const v1::FileQuery& query) override;
+  // The daemon also asks about files that it only guesses will be read. This leaves them out.
+  void keep_only_read(const v1::Explanation& explanation);
+  void save(const v1::CompileRequest& request, const v1::TargetResult& result,
+            const fs::path& nvrtc);
+
+ private:
+  fs::path folder_;
+  FileSource& disk_;
+  std::map<std::string, v1::FileState> present_;
+};
+
+struct Recording {
+  std::vector<ManifestItem> items;
+  // The NVRTC builds that they need: from id to where each was.
+  std::map<std::string, std::string> toolchains;
+};
+
+// Throws a UsageError.
+Recording read_recording(const fs::path& folder);
+
+}  // namespace kiln::cli

@@ -1,0 +1,135 @@
+#include "client/warm/warm_report.h"
+
+#include <map>
+
+#include "client/cli/commands.h"
+#include "client/cli/report.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "common/launch/devices.h"
+
+namespace kiln::cli {
+namespace {
+
+// A mistake in the source or the manifest is a failure even where the kernel is optional.
+bool is_tolerated(const ManifestItem& item, const v1::TargetResult& result) {
+  const v1::ErrorCode code = error_of(result)->code();
+  const bool about_fit = code == v1::UNSUPPORTED_FEATURE || code == v1::ARCH_GUARD_STUB ||
+                         code == v1::INCOMPATIBLE_DEVICE || code == v1::CONSTRAINT_VIOLATED ||
+                         (code >= v1::SHARED_MEMORY_EXCEEDED && code <= v1::LOCAL_MEMORY_EXCEEDED);
+  return item.optional && (about_fit || result.has_raw());
+}
+
+std::string why_not(const v1::Error& error) {
+  const std::string& code = v1::ErrorCode_Name(error.code());
+  return error.has_required() && error.required() > error.limit()
+             ? fmt::format("{} ({} > {})", code, grouped(error.required()), grouped(error.limit()))
+             : code;
+}
+
+// By column.
+std::vector<std::pair<std::string, std::string>> cells_of(const ManifestItem& item,
+                                                          const v1::TargetResult& result) {
+  const std::string own = target_label(result.target(), result.device());
+  if (result.verdicts().empty())
+    return {{own, result.has_error() ? why_not(result.error()) : "compiles"}};
+  std::vector<std::pair<std::string, std::string>> cells;
+  for (const v1::Verdict& verdict : result.verdicts()) {
+    const std::string column =
+        item.request.devices().empty() ? own : result.target() + " on " + verdict.device().name();
+    if (cells.empty() || cells.back().first != column) cells.emplace_back(column, "fits");
+    std::string& cell = cells.back().second;
+    if (cell != "fits" && cell != "not checked") continue;
+    if (verdict.status() != v1::Verdict::ACCEPTED)
+      cell = verdict.has_error() ? why_not(verdict.error()) : "not checked";
+  }
+  return cells;
+}
+
+std::string progress_text(const v1::BatchResult& result) {
+  if (!result.has_response()) return result.status_message();
+  std::vector<std::string> parts;
+  for (const v1::TargetResult& each : result.response().results()) {
+    const v1::Error* error = error_of(each);
+    parts.push_back(each.target() + " " +
+                    (error                           ? v1::ErrorCode_Name(error->code())
+                     : each.origin() == v1::COMPILED ? "compiled"
+                                                     : "cached"));
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace
+
+void WarmReport::add(size_t index, v1::BatchResult result) {
+  const std::lock_guard lock(mutex_);
+  const std::string count = fmt::format("{}/{}", ++done_, items_.size());
+  if (::isatty(STDERR_FILENO) == 0) {
+    print_error(fmt::format("[{}] {}: {}", count, printable(result.id()),
+                            printable(progress_text(result))));
+  } else {
+    constexpr size_t kWidth = 30;
+    const std::string bar(kWidth * done_ / items_.size(), '#');
+    fmt::print(stderr, "\r\x1b[K[{:<{}}] {} {:.32}{}", bar, kWidth, count, printable(result.id()),
+               done_ == items_.size() ? "\r\x1b[K" : "");
+  }
+  results_[index] = std::move(result);
+}
+
+void WarmReport::print_grid() const {
+  std::vector<Row> rows = {{"variant"}};
+  for (size_t i = 0; i < items_.size(); ++i) {
+    Row row = {items_[i].name};
+    for (const v1::TargetResult& result : results_[i].response().results()) {
+      for (const auto& [column, cell] : cells_of(items_[i], result)) {
+        if (!has(rows[0], column)) rows[0].push_back(column);
+        row.resize(rows[0].size(), "-");
+        row[static_cast<size_t>(std::ranges::find(rows[0], column) - rows[0].begin())] = cell;
+      }
+    }
+    rows.push_back(std::move(row));
+  }
+  for (Row& row : rows) row.resize(rows[0].size(), "-");
+  print_table(rows);
+}
+
+int WarmReport::finish(bool json) const {
+  uint64_t compiled = 0;
+  uint64_t cached = 0;
+  uint64_t refused = 0;
+  uint64_t failed = 0;
+  int status = kDone;
+  for (size_t i = 0; i < items_.size(); ++i) {
+    const std::string item = printable(items_[i].place + ": " + items_[i].name);
+    if (!results_[i].has_response()) {
+      ++failed;
+      print_error(item + ": " + printable(results_[i].status_message()));
+    }
+    for (const v1::TargetResult& result : results_[i].response().results()) {
+      if (result.origin() != v1::ORIGIN_UNSPECIFIED)
+        ++(result.origin() == v1::COMPILED ? compiled : cached);
+      if (error_of(result) == nullptr) continue;
+      ++refused;
+      if (is_tolerated(items_[i], result)) continue;
+      status = kRefused;
+      print_error(fmt::format("{} for {}: {}", item, printable(result.target()),
+                              describe(*error_of(result))));
+    }
+  }
+  if (json) {
+    std::vector<std::string> results;
+    results.reserve(results_.size());
+    for (const v1::BatchResult& result : results_) results.push_back(to_json(result));
+    print(
+        fmt::format("{{\"compiled\": {}, \"cached\": {}, \"refused\": {}, \"failed\": {}, "
+                    "\"results\": [\n{}\n]}}",
+                    compiled, cached, refused, failed, join(results, ",\n")));
+  } else {
+    print_grid();
+    print(fmt::format("{} compiled, {} cached, {} refused, {} failed", compiled, cached, refused,
+                      failed));
+  }
+  return failed > 0 ? kServiceFailed : status;
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,218 @@
+// Reads a cubin's kernels and their resources with no GPU. The format is not documented;
+// docs/architecture.md lists what this relies on.
+#include <map>
+
+#include "common/base/errors.h"
+#include "common/base/text.h"
+#include "common/binary/elf.h"
+#include "common/binary/guard_stubs.h"
+#include "common/launch/dims.h"
+#include "common/launch/names.h"
+#include "common/launch/target.h"
+
+namespace kiln {
+namespace {
+
+// The names follow cuobjdump's.
+enum Attribute : uint8_t {
+  kMaxThreads = 0x05,
+  kCompatArchSpecific = 0x09,
+  kReqNtid = 0x10,
+  kFrameSize = 0x11,
+  kMinStackSize = 0x12,
+  kParamInfo = 0x17,
+  kParamSize = 0x19,
+  kRegCount = 0x2f,
+  kCtaPerCluster = 0x3d,
+  kExplicitCluster = 0x3e,
+  kMaxClusterRank = 0x3f,
+  kParamInfoV2 = 0x45,
+  kNumBarriers = 0x4c,
+  kBlocksAreClusters = 0x5b,
+};
+
+constexpr unsigned kKernelFlag = 0x10;
+constexpr uint32_t kUnknownStack = 0xffffffff;
+constexpr uint32_t kReservedShared = 1024;
+
+struct Record {
+  uint8_t attribute;
+  uint32_t value;
+  std::string_view payload;
+
+  uint32_t word(size_t index) const { return load_at<uint32_t>(payload, index * 4); }
+  v1::Dim3 dim3() const { return make_dim3(word(0), word(1), word(2)); }
+};
+
+// A record is a format byte, an attribute byte and 16 bits: a value, or a payload's length.
+std::vector<Record> records_of(const Elf::Section* section) {
+  constexpr uint8_t kByteFormat = 2;
+  constexpr uint8_t kPayloadFormat = 4;
+  std::vector<Record> records;
+  for (std::string_view rest = section ? section->data : ""; !rest.empty();) {
+    const auto format = load_at<uint8_t>(rest, 0);
+    Record record{load_at<uint8_t>(rest, 1), load_at<uint16_t>(rest, 2), {}};
+    rest.remove_prefix(4);
+    if (format == kByteFormat) record.value &= 0xffU;
+    if (format == kPayloadFormat) {
+      if (record.value > rest.size()) throw MalformedElf("an attribute is cut short");
+      record.payload = rest.substr(0, record.value);
+      rest.remove_prefix(record.value);
+    }
+    records.push_back(record);
+  }
+  return records;
+}
+
+std::string_view tool_note(const Elf& elf) {
+  const Elf::Section* note = elf.find(".note.nv.tkinfo");
+  return note ? note->data : "";
+}
+
+Target target_of(const Elf& elf) {
+  const uint32_t flags = elf.header().e_flags;
+  // CUDA 12 writes ABI version 7 below sm_100, and marks `a` targets in the flags.
+  if (elf.header().e_ident[EI_ABIVERSION] < 8) {
+    return {.sm = flags & 0xffU, .suffix = (flags & 0x800U) != 0 ? 'a' : '\0'};
+  }
+  Target target{.sm = flags >> 8U & 0xffU};
+  for (const char suffix : {'a', 'f'}) {
+    if (contains(tool_note(elf), fmt::format("sm_{}{}", target.sm, suffix))) target.suffix = suffix;
+  }
+  for (const Record& record : records_of(elf.find(".nv.compat"))) {
+    if (record.attribute == kCompatArchSpecific && record.value == 1) target.suffix = 'a';
+  }
+  return target;
+}
+
+uint32_t cuda_version_of(const Elf& elf) {
+  return parse_cuda_version(between(tool_note(elf), "release ", ",").value_or(""));
+}
+
+void read_own_attributes(const Elf::Section* section, v1::Kernel& kernel) {
+  std::map<uint32_t, v1::Parameter> parameters;
+  for (const Record& record : records_of(section)) {
+    switch (record.attribute) {
+      case kParamInfo:
+      case kParamInfoV2: {
+        v1::Parameter& parameter = parameters[record.word(1) & 0xffffU];
+        parameter.set_offset(record.word(1) >> 16U);
+        parameter.set_size(record.attribute == kParamInfo ? record.word(2) >> 18U
+                                                          : record.word(2) & 0xffffU);
+        break;
+      }
+      case kParamSize: kernel.set_parameter_bytes(record.value); break;
+      case kNumBarriers: kernel.set_barriers(record.value); break;
+      case kMaxThreads:
+        kernel.set_max_threads_per_block(record.word(0) * record.word(1) * record.word(2));
+        break;
+      case kReqNtid: *kernel.mutable_required_block() = record.dim3(); break;
+      case kCtaPerCluster: *kernel.mutable_required_cluster() = record.dim3(); break;
+      case kExplicitCluster: kernel.set_needs_cluster(true); break;
+      case kMaxClusterRank: kernel.set_max_blocks_per_cluster(record.word(0)); break;
+      case kBlocksAreClusters: kernel.set_grid_counts_clusters(true); break;
+      default: break;
+    }
+  }
+  for (const auto& [ordinal, parameter] : parameters) *kernel.add_parameters() = parameter;
+}
+
+// Registers and stack sizes are in one section for the whole file, by symbol index.
+void read_shared_attributes(const Elf& elf, std::map<uint32_t, v1::Kernel>& kernels) {
+  for (const Record& record : records_of(elf.find(".nv.info"))) {
+    const bool stack = record.attribute == kFrameSize || record.attribute == kMinStackSize;
+    if (!stack && record.attribute != kRegCount) continue;
+    const auto found = kernels.find(record.word(0));
+    if (found == kernels.end()) continue;
+    v1::Kernel& kernel = found->second;
+    if (!stack) {
+      kernel.set_registers(record.word(1));
+    } else if (record.word(1) != kUnknownStack) {
+      kernel.set_local_bytes(std::max(kernel.local_bytes(), record.word(1)));
+    }
+  }
+}
+
+v1::Kernel read_kernel(const Elf& elf, const Elf::Symbol& symbol, bool holds_reserved_shared) {
+  const std::string name(symbol.name);
+  v1::Kernel kernel;
+  kernel.set_name(valid_utf8(name));
+  kernel.set_display_name(display_name(kernel.name()));
+  // CUDA 12 keeps the barrier count in the flags of the code section.
+  if (const Elf::Section* code = elf.section_of(symbol)) {
+    kernel.set_barriers(code->header.sh_flags >> 20U & 0x1fU);
+  }
+  read_own_attributes(elf.find(".nv.info." + name), kernel);
+  if (const Elf::Section* shared = elf.find(".nv.shared." + name)) {
+    uint64_t size = shared->header.sh_size;
+    if (holds_reserved_shared && size >= kReservedShared) size -= kReservedShared;
+    if (size > UINT32_MAX) throw MalformedElf("a shared memory size is absurd");
+    kernel.set_static_shared_bytes(static_cast<uint32_t>(size));
+  }
+  return kernel;
+}
+
+std::optional<int64_t> integer_value(const Elf& elf, const Elf::Symbol& symbol) {
+  const Elf::Section* section = elf.section_of(symbol);
+  if (ELF64_ST_TYPE(symbol.entry.st_info) == STT_SECTION || section == nullptr) return std::nullopt;
+  if (section->name != ".nv.constant3" && !section->name.starts_with(".nv.global")) {
+    return std::nullopt;
+  }
+  if (contains(symbol.name, "$")) return std::nullopt;
+  const std::string_view bytes = elf.bytes_of(symbol);
+  switch (symbol.entry.st_size) {
+    case 2: return bytes.empty() ? 0 : load_at<uint16_t>(bytes, 0);
+    case 4: return bytes.empty() ? 0 : load_at<int32_t>(bytes, 0);
+    case 8: return bytes.empty() ? 0 : load_at<int64_t>(bytes, 0);
+    default: return std::nullopt;
+  }
+}
+
+v1::Artifact read_artifact(const Elf& elf) {
+  if (elf.header().e_machine != EM_CUDA) throw MalformedElf("it holds no GPU code");
+  const Target target = target_of(elf);
+  if (target.sm < 10) throw MalformedElf("it names no architecture");
+  v1::Artifact artifact;
+  artifact.set_target(target.name());
+  artifact.set_loadable(elf.header().e_type == ET_EXEC);
+  artifact.set_cuda_version(cuda_version_of(elf));
+
+  const std::vector<Elf::Symbol> symbols = elf.symbols();
+  const GuardStubs stubs(elf, symbols);
+  std::map<uint32_t, v1::Kernel> kernels;
+  for (uint32_t index = 0; index < symbols.size(); ++index) {
+    const Elf::Symbol& symbol = symbols[index];
+    if (ELF64_ST_TYPE(symbol.entry.st_info) != STT_FUNC) {
+      if (const std::optional<int64_t> value = integer_value(elf, symbol)) {
+        (*artifact.mutable_constants())[valid_utf8(symbol.name)] = *value;
+      }
+    } else if ((symbol.entry.st_other & kKernelFlag) != 0 && symbol.section != SHN_UNDEF) {
+      kernels[index] = read_kernel(elf, symbol, target.sm >= 90 && artifact.loadable());
+      kernels[index].set_stub_message(stubs.message_used_by(symbol));
+    }
+  }
+  read_shared_attributes(elf, kernels);
+  for (auto& [index, kernel] : kernels) *artifact.add_kernels() = std::move(kernel);
+  std::sort(artifact.mutable_kernels()->pointer_begin(), artifact.mutable_kernels()->pointer_end(),
+            [](const v1::Kernel* a, const v1::Kernel* b) { return a->name() < b->name(); });
+  return artifact;
+}
+
+}  // namespace
+
+v1::Artifact read_cubin(std::string_view cubin) {
+  try {
+    return read_artifact(Elf(cubin));
+  } catch (const MalformedElf& problem) {
+    v1::Error error =
+        make_error(v1::INVALID_CUBIN, fmt::format("not a readable cubin: {}", problem.what()));
+    if (contains(cubin.substr(0, 4096), ".target sm_")) {
+      add_fix(error, "this is PTX: assemble it with ptxas first");
+    } else {
+      add_fix(error, "`cuobjdump -xelf all FILE` takes the cubins out of a fatbin or a program");
+    }
+    throw Refusal(error);
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,32 @@
+#include "common/config/token_file.h"
+
+#include "common/base/text.h"
+#include "common/nvrtc/source_text.h"
+
+namespace kiln {
+
+bool is_valid_token(std::string_view token) {
+  return std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; });
+}
+
+std::vector<BearerToken> read_token_file(const fs::path& path) {
+  const std::string text = replace_all(read_text_file(path), "\t", " ");
+  std::vector<BearerToken> tokens;
+  for (const std::string_view line : split(text, '\n')) {
+    std::vector<std::string_view> words = split(trim(line), ' ');
+    words.erase(std::ranges::find_if(words, [](std::string_view word) { return word[0] == '#'; }),
+                words.end());
+    if (words.empty()) continue;
+    const std::string role = words.size() > 1 ? lower(words[1]) : "user";
+    if (words.size() > 2 || (role != "admin" && role != "user") || !is_valid_token(words[0])) {
+      throw std::runtime_error(fmt::format("{}:{}: expected an ASCII token, then perhaps 'admin'",
+                                           path.string(),
+                                           1 + std::count(text.data(), line.data(), '\n')));
+    }
+    tokens.push_back({std::string(words[0]), role == "admin"});
+  }
+  if (tokens.empty()) throw std::runtime_error(path.string() + " holds no token");
+  return tokens;
+}
+
+}  // namespace kiln

@@ -1,0 +1,226 @@
+#include "server/cache/disk/disk_tier.h"
+
+#include "common/base/clock.h"
+#include "common/base/digest.h"
+#include "common/base/text.h"
+#include "server/support/log.h"
+
+namespace kiln {
+namespace {
+
+constexpr Seconds kCatchUpInterval{5};
+constexpr Seconds kPatienceAtStart{5};
+constexpr uint64_t kMostUnwrittenBytes = 32 * kMiB;
+constexpr size_t kMostUnwritten = 1024;
+
+uint64_t identity_at(const fs::path& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? identity_of(status) : 0;
+}
+
+}  // namespace
+
+DiskTier::DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters)
+    : path_(std::move(path)), capacity_(capacity), writable_(writable), counters_(counters) {
+  if (path_.empty()) return;
+  open(kPatienceAtStart);
+  if (writable_) background_ = every(kCatchUpInterval, [this] { catch_up(); });
+}
+
+DiskTier::~DiskTier() {
+  background_ = {};
+  catch_up();
+}
+
+void DiskTier::open(Seconds patience) {
+  file_ = nullptr;
+  std::error_code reported_below;
+  if (writable_) fs::create_directories(path_.parent_path(), reported_below);
+  for (const bool last_try : {false, true}) {
+    try {
+      identity_ = identity_at(path_);
+      file_ = std::make_shared<CacheFile>(path_, writable_, patience);
+      identity_ = identity_at(path_);
+      if (writable_ && !file_->writable()) {
+        warn_once("the cache cannot be written; new entries stay in memory",
+                  "it is read-only, full or locked");
+      }
+      return;
+    } catch (const std::runtime_error& problem) {
+      const auto* error = dynamic_cast<const sql::Error*>(&problem);
+      if (error != nullptr && error->damaged() && writable_ && !last_try) {
+        set_aside(problem.what());
+        continue;
+      }
+      warn_once("the cache cannot be used; entries stay in memory", problem.what());
+      return;
+    }
+  }
+}
+
+void DiskTier::set_aside(const std::string& reason) {
+  // Another daemon has done so already.
+  if (identity_ != identity_at(path_)) return;
+  // It may be something of value, named by mistake, so no earlier one is overwritten.
+  const std::string aside = fmt::format("{}.damaged-{}", path_.string(), random_name());
+  for (const char* suffix : {"-wal", "-shm"}) ::unlink((path_.string() + suffix).c_str());
+  if (::rename(path_.c_str(), aside.c_str()) != 0) return;
+  ++counters_.damaged_entries;
+  log::warn("the cache was damaged and has been set aside", {{"as", aside}, {"reason", reason}});
+}
+
+void DiskTier::warn_once(const std::string& message, const std::string& reason) {
+  if (warned_.insert(message).second)
+    log::warn(message, {{"file", path_.native()}, {"reason", reason}});
+}
+
+std::shared_ptr<CacheFile> DiskTier::current() {
+  const std::lock_guard lock(mutex_);
+  return file_;
+}
+
+bool DiskTier::attempt(bool changes, const std::function<void(CacheFile&)>& work) {
+  const std::shared_ptr<CacheFile> file = current();
+  if (!file || (changes && !file->writable())) return false;
+  try {
+    work(*file);
+    return true;
+  } catch (const sql::Error& problem) {
+    const std::lock_guard lock(mutex_);
+    if (!file->writable() || !file->is_damage(problem)) {
+      warn_once(changes ? "the cache cannot be written; new entries stay in memory"
+                        : "the cache cannot be read",
+                problem.what());
+    } else if (file == file_) {
+      set_aside(problem.what());
+      open(kPatienceAtStart);
+    }
+    return false;
+  }
+}
+
+void DiskTier::administer(bool changes, const std::function<void(CacheFile&)>& work) {
+  catch_up();
+  const std::shared_ptr<CacheFile> file = current();
+  if (!file || (changes && !file->writable())) {
+    throw ServiceError(StatusCode::kFailedPrecondition,
+                       file ? "the daemon's cache is read-only"
+                            : "the daemon has no cache file; its log says why");
+  }
+  try {
+    work(*file);
+  } catch (const sql::Error& problem) {
+    throw ServiceError(StatusCode::kUnavailable,
+                       fmt::format("{}: {}", path_.string(), problem.what()));
+  }
+}
+
+std::vector<std::string> DiskTier::ids_in(std::string_view group) {
+  std::vector<std::string> ids;
+  attempt(false, [&](CacheFile& file) { ids = file.ids_in(group); });
+  return ids;
+}
+
+SharedEntry DiskTier::read(std::string_view id) {
+  if (const std::lock_guard lock(mutex_); hidden_.contains(id)) return nullptr;
+  std::optional<std::string> bytes;
+  attempt(false, [&](CacheFile& file) { bytes = file.read(id); });
+  if (!bytes || is_of_later_format(*bytes)) return nullptr;
+  if (SharedEntry entry = unseal(*bytes); entry && entry->id == id) return entry;
+  ++counters_.damaged_entries;
+  log::warn("dropped a damaged entry", {{"id", to_hex(id)}});
+  attempt(true, [&](CacheFile& file) { file.erase({std::string(id)}); });
+  return nullptr;
+}
+
+void DiskTier::hide(const std::string& id) {
+  {
+    const std::lock_guard lock(backlog_mutex_);
+    std::erase_if(unwritten_, [&](const SealedEntry& each) { return each.entry->id == id; });
+  }
+  const std::lock_guard lock(mutex_);
+  hidden_.insert(id);
+}
+
+std::optional<std::vector<std::string>> DiskTier::put(const SealedEntry& sealed) {
+  if (path_.empty()) return std::nullopt;
+  catch_up();
+  std::optional<std::vector<std::string>> evicted = try_put(sealed);
+  if (evicted) return evicted;
+  const std::lock_guard lock(backlog_mutex_);
+  uint64_t bytes = sealed.entry->memory_bytes();
+  for (const SealedEntry& each : unwritten_) bytes += each.entry->memory_bytes();
+  if (bytes <= kMostUnwrittenBytes && unwritten_.size() < kMostUnwritten)
+    unwritten_.push_back(sealed);
+  return std::nullopt;
+}
+
+std::optional<std::vector<std::string>> DiskTier::try_put(const SealedEntry& sealed) {
+  {
+    // Someone removed or replaced the file, or it could not be opened for writing before.
+    const std::lock_guard lock(mutex_);
+    if (!file_ || !file_->writable() || identity_ != identity_at(path_)) open(Seconds(0));
+  }
+  std::vector<std::string> evicted;
+  const auto write = [&](CacheFile& file) { evicted = file.put(sealed, capacity_); };
+  const std::shared_ptr<CacheFile> before = current();
+  // The first attempt may find the file damaged, and replace it.
+  if (!attempt(true, write) && (current() == before || !attempt(true, write))) return std::nullopt;
+  counters_.evictions += evicted.size();
+  const std::lock_guard lock(mutex_);
+  hidden_.erase(sealed.entry->id);
+  return evicted;
+}
+
+void DiskTier::mark_used(const std::string& id) {
+  if (!writable_ || path_.empty()) return;
+  const std::lock_guard lock(backlog_mutex_);
+  uses_[id] = now_in_microseconds();
+}
+
+void DiskTier::catch_up() {
+  std::unique_lock lock(backlog_mutex_);
+  const UseTimes times = std::exchange(uses_, {});
+  while (!unwritten_.empty()) {
+    SealedEntry sealed = std::move(unwritten_.front());
+    unwritten_.pop_front();
+    lock.unlock();
+    const bool written = try_put(sealed).has_value();
+    lock.lock();
+    if (written) continue;
+    unwritten_.push_back(std::move(sealed));
+    break;
+  }
+  lock.unlock();
+  if (!times.empty()) attempt(true, [&](CacheFile& file) { file.mark_used(times); });
+}
+
+v1::CacheReport DiskTier::totals() {
+  v1::CacheReport report;
+  attempt(false, [&](CacheFile& file) { report = file.totals(); });
+  return report;
+}
+
+v1::CacheReport DiskTier::verify() {
+  v1::CacheReport report;
+  const uint64_t entries = totals().entries();
+  if (current() && !attempt(false, [](CacheFile& file) { file.check_structure(); })) {
+    report.set_damaged(std::max<uint64_t>(entries, 1));
+    return report;
+  }
+  administer(false, [&](CacheFile& file) {
+    file.for_each([&](const std::string& id, const v1::CacheEntry& listed) {
+      if (is_of_later_format(file.read(id).value_or(""))) {
+        report.set_skipped(report.skipped() + 1);
+      } else if (read(id)) {
+        report.set_entries(report.entries() + 1);
+        report.set_stored_bytes(report.stored_bytes() + listed.stored_bytes());
+      } else {
+        report.set_damaged(report.damaged() + 1);
+      }
+    });
+  });
+  return report;
+}
+
+}  // namespace kiln

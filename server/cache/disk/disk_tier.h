@@ -1,0 +1,68 @@
+// A cache file whose trouble is only ever a miss: a damaged one is set aside, and a full, locked
+// or read-only one is worked around, each with one warning. Thread-safe.
+#pragma once
+
+#include <deque>
+#include <set>
+#include <thread>
+
+#include "server/cache/disk/cache_file.h"
+
+namespace kiln {
+
+class DiskTier {
+ public:
+  // An empty path means no file. A file that is not `writable` is never changed.
+  DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters);
+  ~DiskTier();
+
+  std::vector<std::string> ids_in(std::string_view group);
+  // Null if the entry is missing, damaged or of a later format.
+  SharedEntry read(std::string_view id);
+  // Returns the ids that it evicted. Or nothing, if it could not write; it then tries again later.
+  std::optional<std::vector<std::string>> put(const SealedEntry& sealed);
+  // Makes it a miss until it is put again, also in a file that cannot be changed.
+  void hide(const std::string& id);
+  // Only notes the time, which is written later.
+  void mark_used(const std::string& id);
+  v1::CacheReport totals();
+
+  // Checks every entry and drops the damaged ones.
+  v1::CacheReport verify();
+
+  // For an operator's commands, which should hear of trouble: throws a ServiceError.
+  void administer(bool changes, const std::function<void(CacheFile&)>& work);
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  std::shared_ptr<CacheFile> current();
+  // Returns false if there is no file to work on, or if the work failed.
+  bool attempt(bool changes, const std::function<void(CacheFile&)>& work);
+  std::optional<std::vector<std::string>> try_put(const SealedEntry& sealed);
+  // Writes the use times, and the entries that could not be written before.
+  void catch_up();
+  // These need the mutex held.
+  void open(Seconds patience);
+  void set_aside(const std::string& reason);
+  void warn_once(const std::string& message, const std::string& reason);
+
+  const fs::path path_;
+  const uint64_t capacity_;
+  const bool writable_;
+  Counters& counters_;
+
+  std::mutex mutex_;
+  std::shared_ptr<CacheFile> file_;
+  // Tells whether the path still leads to the file that was opened.
+  uint64_t identity_ = 0;
+  std::set<std::string> warned_;
+  std::set<std::string, std::less<>> hidden_;
+
+  std::mutex backlog_mutex_;
+  UseTimes uses_;
+  std::deque<SealedEntry> unwritten_;
+  std::jthread background_;
+};
+
+}  // namespace kiln

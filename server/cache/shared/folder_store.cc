@@ -1,0 +1,128 @@
+// The shared tier as files: ROOT/v1/<3 digits of the id>/<id>. A file is written under another
+// name and renamed, and its content never changes, so NFS needs no locks.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "server/cache/entry.h"
+#include "server/cache/shared/shared_store.h"
+
+namespace kiln {
+namespace {
+
+struct StoredFile {
+  fs::path path;
+  std::time_t used;
+  uint64_t bytes;
+};
+
+// Other nodes add and remove files all the time, so one that has gone is passed over.
+void list_into(std::vector<StoredFile>& files, const fs::path& folder, std::string_view prefix) {
+  std::error_code missing;
+  for (fs::directory_iterator at(folder, missing), end; at != end; at.increment(missing)) {
+    struct stat status {};
+    if (at->path().filename().native().starts_with(prefix) &&
+        ::lstat(at->path().c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+      files.push_back({at->path(), status.st_mtime, static_cast<uint64_t>(status.st_size)});
+    }
+  }
+}
+
+void sort_newest_first(std::vector<StoredFile>& files) {
+  std::ranges::sort(files, std::greater(), &StoredFile::used);
+}
+
+class FolderStore : public SharedStore {
+ public:
+  explicit FolderStore(const SharedOptions& options)
+      : options_(options), root_(fs::path(percent_decoded(options.url.substr(7))) / "v1") {
+    if (!root_.is_absolute() || options.url == "file://") {
+      throw std::runtime_error("--remote-cache needs an absolute path, as in file:///shared/kiln");
+    }
+  }
+
+  std::string address() const override { return options_.url; }
+
+  void ping() override {
+    std::error_code problem;
+    fs::create_directories(root_, problem);
+    if (problem) throw Unreachable(problem.message());
+  }
+
+  std::vector<std::string> ids_in(const std::string& group) override {
+    std::vector<StoredFile> files;
+    list_into(files, shard_of(group), group);
+    sort_newest_first(files);
+    std::vector<std::string> ids;
+    ids.reserve(files.size());
+    for (const StoredFile& file : files) ids.push_back(file.path.filename());
+    return ids;
+  }
+
+  std::vector<std::string> get(const std::vector<std::string>& ids) override {
+    std::vector<std::string> found;
+    for (const std::string& id : ids) {
+      const fs::path path = shard_of(id) / id;
+      try {
+        found.push_back(read_file(path));
+        ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+      } catch (const std::system_error&) {
+        continue;
+      }
+    }
+    return found;
+  }
+
+  void erase(const std::string& id) override { fs::remove(shard_of(id) / id); }
+
+  void put(const std::string& id, const std::string& sealed) override {
+    fs::create_directories(shard_of(id));
+    write_file(shard_of(id) / id, sealed);
+    written_ += sealed.size();
+  }
+
+  void tidy() override {
+    constexpr std::time_t kHour = 3600;
+    const std::time_t now = std::time(nullptr);
+    if (now - tidied_ < kHour && written_ <= options_.max_bytes / 10) return;
+    tidied_ = now;
+    written_ = 0;
+
+    std::vector<StoredFile> files;
+    std::error_code missing;
+    for (fs::directory_iterator at(root_, missing), end; at != end; at.increment(missing)) {
+      list_into(files, at->path(), "");
+    }
+    sort_newest_first(files);
+    uint64_t bytes = 0;
+    for (const StoredFile& file : files) {
+      const std::string name = file.path.filename();
+      const auto age = static_cast<double>(now - file.used);
+      // What a writer that died left behind. Files that are not Kiln's stay.
+      const bool abandoned = name.starts_with(".kiln-partial-") && age > kHour;
+      const bool is_entry = name.size() == 2 * kDigestBytes && from_hex(name);
+      if (is_entry) bytes += file.bytes;
+      if (abandoned ||
+          (is_entry && (bytes > options_.max_bytes || age > options_.max_age.count()))) {
+        ::unlink(file.path.c_str());
+      }
+    }
+  }
+
+ private:
+  fs::path shard_of(const std::string& hex) const { return root_ / hex.substr(0, 3); }
+
+  const SharedOptions options_;
+  const fs::path root_;
+  std::atomic<std::time_t> tidied_ = 0;
+  std::atomic<uint64_t> written_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<SharedStore> make_folder_store(const SharedOptions& options) {
+  return std::make_shared<FolderStore>(options);
+}
+
+}  // namespace kiln

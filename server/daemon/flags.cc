@@ -1,0 +1,189 @@
+#include "server/api/settings.h"
+
+#include <arpa/inet.h>
+
+#include "common/config/flags.h"
+#include "common/config/per_user.h"
+#include "server/support/resources.h"
+
+namespace kiln {
+namespace {
+
+bool is_loopback(std::string_view address) {
+  const std::string host(address.substr(0, address.rfind(':')));
+  in_addr ip{};
+  return host == "localhost" || host == "[::1]" ||
+         (::inet_pton(AF_INET, host.c_str(), &ip) == 1 &&
+          ntohl(ip.s_addr) >> 24U == IN_LOOPBACKNET);
+}
+
+void add_serving_flags(CLI::App& app, Settings& settings) {
+  app.add_option("--listen", settings.listen,
+                 "unix:PATH or HOST:PORT (default: a private per-user socket)")
+      ->delimiter(',');
+  add_parsed(app, "--socket-mode", "OCTAL", "660", "Who may use a Unix socket (600)",
+             [&](const std::string& text) {
+               settings.socket_mode = static_cast<uint32_t>(
+                   std::min<uint64_t>(parse_unsigned(text, 8).value_or(01000), 01000));
+               return settings.socket_mode <= 0777;
+             });
+  app.add_option("--metrics", settings.metrics, "Serve Prometheus metrics at HOST:PORT/metrics");
+  app.add_option("--log-format", settings.log.format, "How to log (text)")
+      ->check(CLI::IsMember({"text", "json"}));
+  app.add_option("--log-level", settings.log.level, "What to log (info)")
+      ->check(CLI::IsMember({"info", "warn", "error", "off"}));
+  app.add_option("--log-file", settings.log.file, "Log here, with rotation, and not to stderr");
+  add_time(app, "--drain-timeout", settings.drain_timeout,
+           "How long running calls get after SIGTERM (25s)");
+  add_time(app, "--idle-exit", settings.idle_exit,
+           "Exit after this long with no call (never; 30m if detached)");
+  app.add_flag("--detach", settings.detach, "Go into the background once ready");
+}
+
+void add_access_flags(CLI::App& app, Settings& settings) {
+  app.add_option("--token-file", settings.access.token_file,
+                 "Bearer tokens, one a line; ' admin' after one gives that role");
+  auto* certificate =
+      app.add_option("--tls-cert", settings.tls.certificate, "The PEM chain for TCP addresses");
+  certificate->needs(
+      app.add_option("--tls-key", settings.tls.key, "Its private key")->needs(certificate));
+  auto* client_ca = app.add_option("--tls-client-ca", settings.tls.client_ca,
+                                   "Require client certificates signed by this CA")
+                        ->needs(certificate);
+  app.add_option("--admin-subject", settings.access.admin_subjects,
+                 "A client certificate's common name that has the admin role")
+      ->delimiter(',')
+      ->needs(client_ca);
+  app.add_flag("--allow-unauthenticated", settings.allow_unauthenticated,
+               "Listen beyond loopback with no tokens or client certificates");
+}
+
+void add_cache_flags(CLI::App& app, CacheOptions& cache) {
+  app.add_option("--cache", cache.file, "The SQLite file (~/.cache/kiln/cache.db)");
+  add_size(app, "--cache-size", cache.file_bytes, "Its cap (4G)");
+  add_size(app, "--memory-size", cache.memory_bytes, "The cap of the memory tier (256M)");
+  app.add_option("--read-only-cache", cache.read_only_files, "An export to serve from as well")
+      ->delimiter(',')
+      ->check(CLI::ExistingFile);
+  app.add_flag("--ignore-unmarked", cache.ignore_unmarked,
+               "Answer no request from an entry that release 1.0 made");
+  SharedOptions& shared = cache.shared;
+  app.add_option("--remote-cache", shared.url,
+                 "The fleet's tier: redis://..., rediss://... or file:///...");
+  app.add_option("--remote-password-file", shared.password_file,
+                 "Redis's password, to keep it out of the URL");
+  app.add_option("--remote-ca", shared.ca_file, "The CA of a rediss:// server (the system's)");
+  add_time(app, "--remote-timeout", shared.timeout,
+           "How long the tier may take for one request before it is left alone (1s)");
+  add_time(app, "--remote-lease", shared.lease,
+           "How long a dead replica's compile is waited for (5s)");
+  add_time(app, "--remote-max-age", shared.max_age,
+           "Entries unread for this long are removed (30d)");
+  add_size(app, "--remote-size", shared.max_bytes, "The cap of a file:// tier (10G)");
+}
+
+void add_compile_flags(CLI::App& app, Settings& settings) {
+  CompilerOptions& compiler = settings.service.compiler;
+  Limits& limits = compiler.limits;
+  const Resources resources = available_resources();
+  // A compile with CUB or CUTLASS takes about this much.
+  constexpr uint64_t kMemoryPerWorker = 1024 * kMiB;
+  compiler.workers = static_cast<uint32_t>(
+      std::clamp<uint64_t>(resources.memory_bytes / kMemoryPerWorker, 1, resources.cpus));
+  limits.worker_memory = std::min(limits.worker_memory, resources.memory_bytes / 4 * 3);
+  const CLI::Range positive(1, INT32_MAX);
+
+  app.add_option("--nvrtc", settings.nvrtc,
+                 "A libnvrtc or its folder; the first is the default (searched for)")
+      ->delimiter(',');
+  app.add_option("--workers", compiler.workers,
+                 "Compiles at once (the cgroup's CPUs, at most one a GiB)")
+      ->check(CLI::Range(1, 1024));
+  add_size(app, "--worker-memory", limits.worker_memory,
+           "For one compile (8G, or 3/4 of the cgroup's)");
+  add_time(app, "--compile-timeout", limits.compile_seconds, "For one compile (10m)");
+  add_size(app, "--pch-size", compiler.pch_bytes,
+           "The cap of precompiled headers on disk; 0 turns them off (2G)");
+  add_size(app, "--header-cache-size", compiler.header_cache_bytes,
+           "Callers' headers kept in memory (32M)");
+  add_size(app, "--max-source-size", limits.source_bytes, "Of one source (16M)");
+  add_size(app, "--max-header-size", limits.header_bytes, "Of all headers of one compile (128M)");
+  app.add_option("--max-headers", limits.headers, "Of one compile (20000)")->check(positive);
+  app.add_option("--max-batch", limits.batch, "Items, variants or targets in one call (10000)")
+      ->check(positive);
+  app.add_option("--max-checks", limits.checks,
+                 "Targets x devices x launches in one request (100000)")
+      ->check(positive);
+  app.add_option("--max-queue", limits.queue, "Waiting compiles of each priority (1024)")
+      ->check(CLI::Range(0, INT32_MAX));
+  app.add_option("--max-calls", settings.calls, "Calls in progress, hits from memory aside (4096)")
+      ->check(positive);
+  add_size(app, "--max-message-size", settings.message_bytes, "Of one request (256M)");
+  add_time(app, "--file-timeout", settings.file_timeout,
+           "How long a caller may take to answer about its files (20s)");
+}
+
+void check_and_complete(Settings& settings) {
+  const SharedOptions& shared = settings.service.cache.shared;
+  if (shared.lease < Seconds(0.1) || shared.lease > Seconds(60)) {
+    throw CLI::ValidationError("--remote-lease", "must be from 100ms to 60s");
+  }
+  const bool authenticated = !settings.access.token_file.empty() || !settings.tls.client_ca.empty();
+  for (std::string& address : settings.listen) {
+    if (const std::string path = socket_path_of(address); !path.empty()) {
+      address = "unix:" + fs::absolute(path).lexically_normal().string();
+    } else if (!contains(address, ":") ||
+               parse_unsigned(address.substr(address.rfind(':') + 1)).value_or(65536) > 65535) {
+      throw CLI::ValidationError("--listen",
+                                 fmt::format("'{}' is not unix:PATH or HOST:PORT", address));
+    } else if (!is_loopback(address) && !authenticated && !settings.allow_unauthenticated) {
+      throw CLI::ValidationError("--listen",
+                                 address +
+                                     " is beyond loopback: give --token-file or --tls-client-ca, "
+                                     "or else --allow-unauthenticated");
+    }
+  }
+  settings.per_user = settings.listen.empty();
+  settings.access.socket_is_private = (settings.socket_mode & 077U) == 0;
+  settings.service.compiler.worker_program = helper_file("kiln-worker");
+  for (fs::path& file : settings.service.cache.read_only_files) file = fs::absolute(file);
+  if (!settings.log.file.empty()) settings.log.file = fs::absolute(settings.log.file);
+}
+
+}  // namespace
+
+std::string socket_path_of(const std::string& address) {
+  std::string_view path = address;
+  return consume(path, "unix://") || consume(path, "unix:") ? std::string(path) : "";
+}
+
+Settings parse_settings(int argc, char** argv) {
+  Settings settings;
+  CLI::App app("Compiles CUDA kernels with NVRTC, caches them, and checks their launches.",
+               "kilnd");
+  app.option_defaults()->group("Serving");
+  add_serving_flags(app, settings);
+  app.option_defaults()->group("Access");
+  add_access_flags(app, settings);
+  app.option_defaults()->group("Cache");
+  add_cache_flags(app, settings.service.cache);
+  app.option_defaults()->group("Compiling and limits");
+  add_compile_flags(app, settings);
+  for (CLI::Option* option : app.get_options()) {
+    if (option == app.get_help_ptr()) continue;
+    std::string name = "KILN_" + replace_all(option->get_lnames().at(0), "-", "_");
+    std::ranges::transform(name, name.begin(),
+                           [](char c) { return static_cast<char>(std::toupper(c)); });
+    option->envname(name);
+  }
+  app.set_version_flag("--version", "kilnd " + std::string(version()))->group("Options");
+  app.callback([&] {
+    check_and_complete(settings);
+    if (settings.detach && settings.per_user && app.count("--idle-exit") == 0)
+      settings.idle_exit = std::chrono::minutes(30);
+  });
+  parse_or_exit(app, argc, argv);
+  return settings;
+}
+
+}  // namespace kiln

@@ -1,0 +1,125 @@
+#include "server/inputs/file_view.h"
+
+#include "common/base/digest.h"
+#include "common/base/text.h"
+#include "server/tools/nvrtc/stand_ins.h"
+
+namespace kiln {
+namespace {
+
+std::string lexically_normal(const std::string& path) { return fs::path(path).lexically_normal(); }
+
+FileFacts facts_of_text(const std::string& text) {
+  return {v1::FileState::PRESENT, sha256(text), text.size(), reinterpret_cast<uintptr_t>(&text)};
+}
+
+}  // namespace
+
+const std::string* FileView::own_text(const PathMap::Place& place) {
+  if (place.owner == FileOwner::kStandIn) return find_stand_in(place.path.substr(1));
+  const NvrtcCall& call = plan_.call;
+  if (place.owner != FileOwner::kCaller || plan_.strict || call.header_names.empty())
+    return nullptr;
+  if (overlay_.empty()) {
+    for (size_t i = 0; i < call.header_names.size(); ++i) {
+      overlay_.emplace(lexically_normal(absolute_in(plan_.paths.anchor, call.header_names[i])),
+                       &call.header_texts[i]);
+    }
+  }
+  const auto found = overlay_.find(lexically_normal(place.path));
+  return found == overlay_.end() ? nullptr : found->second;
+}
+
+void FileView::restrict(FileFacts& facts, const KnownFiles* disk) const {
+  if (!plan_.real_paths) facts.modified = 0;
+  if (disk != &toolchain_) return;
+  // A request must not learn whether the daemon has a file outside its toolchain.
+  if (facts.kind == v1::FileState::OUTSIDE_ROOTS) facts = {};
+  // Kept apart, so that a manifest is the same whether or not the two share a machine.
+  facts.identity = ~facts.identity;
+}
+
+KnownFiles* FileView::disk_of(const PathMap::Place& place) {
+  if (place.owner == FileOwner::kToolchain) return &toolchain_;
+  return place.owner == FileOwner::kCaller && !place.path.starts_with(kNowhere) ? &caller_
+                                                                                : nullptr;
+}
+
+std::vector<FileFacts> FileView::facts(const Manifest& manifest) {
+  struct Batch {
+    KnownFiles* disk;
+    std::vector<std::string> paths;
+    std::vector<size_t> positions;
+  };
+  Batch batches[] = {{&caller_}, {&toolchain_}};
+  std::vector<FileFacts> facts(manifest.size());
+  for (size_t i = 0; i < manifest.size(); ++i) {
+    PathMap::Place place = plan_.paths.resolve(manifest[i].path);
+    if (const std::string* text = own_text(place)) {
+      facts[i] = facts_of_text(*text);
+    } else if (const KnownFiles* disk = disk_of(place)) {
+      Batch& batch = batches[disk == &caller_ ? 0 : 1];
+      batch.paths.push_back(std::move(place.path));
+      batch.positions.push_back(i);
+    }
+  }
+  for (const Batch& batch : batches) {
+    auto position = batch.positions.begin();
+    for (FileFacts& found : batch.disk->facts(batch.paths)) {
+      restrict(found, batch.disk);
+      facts[*position++] = std::move(found);
+    }
+  }
+  return facts;
+}
+
+std::vector<size_t> FileView::changes(const Manifest& manifest) {
+  const std::vector<FileFacts> now = facts(manifest);
+  std::unordered_map<uint64_t, size_t> first_seen(manifest.size());
+  std::vector<size_t> changed;
+  for (size_t i = 0; i < manifest.size(); ++i) {
+    const bool same =
+        now[i].kind == v1::FileState::PRESENT
+            ? first_seen.try_emplace(now[i].identity, i).first->second == manifest[i].first_seen &&
+                  now[i].sha256 == manifest[i].sha256 && now[i].modified == manifest[i].modified
+            : now[i].kind == v1::FileState::ABSENT && manifest[i].sha256.empty();
+    if (!same) changed.push_back(i);
+  }
+  return changed;
+}
+
+Manifest FileView::refreshed(Manifest manifest) {
+  const std::vector<FileFacts> now = facts(manifest);
+  std::unordered_map<uint64_t, uint32_t> first_seen;
+  for (uint32_t i = 0; i < manifest.size(); ++i) {
+    manifest[i].sha256 = now[i].sha256;
+    manifest[i].modified = now[i].modified;
+    manifest[i].first_seen =
+        now[i].sha256.empty() ? 0 : first_seen.try_emplace(now[i].identity, i).first->second;
+  }
+  return manifest;
+}
+
+OpenFile FileView::open(const std::string& seen, uint64_t largest) {
+  const PathMap::Place place = plan_.paths.resolve(seen);
+  if (const std::string* text = own_text(place)) {
+    const FileFacts facts = facts_of_text(*text);
+    const std::shared_ptr<const Blob> known = blobs_.find(facts.sha256);
+    return {facts, known ? known : blobs_.put(facts.sha256, *text)};
+  }
+  KnownFiles* disk = disk_of(place);
+  reached_caller_ = reached_caller_ || disk == &caller_;
+  if (disk == &caller_ && !caller_.knows(place.path)) {
+    // One round trip for the whole search, rather than one for each folder.
+    std::vector<std::string> search = plan_.paths.later_in_search(seen);
+    std::erase_if(search, [](const std::string& path) { return path.starts_with(kNowhere); });
+    search.insert(search.begin(), place.path);
+    caller_.facts(search);
+  }
+  OpenFile file = disk ? disk->open(place.path, largest) : OpenFile{};
+  restrict(file.facts, disk);
+  if (!file.facts.is_known()) file.refused_path = lexically_normal(place.path);
+  return file;
+}
+
+}  // namespace kiln

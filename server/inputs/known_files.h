@@ -1,0 +1,89 @@
+// Headers by digest, and what one request has learnt of one disk. Both are thread-safe.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "common/base/clock.h"
+#include "common/base/lru.h"
+#include "kiln/file_source.h"
+#include "server/support/counters.h"
+#include "server/tools/nvrtc/volatile_macros.h"
+
+namespace kiln {
+
+struct Blob {
+  explicit Blob(std::string bytes);
+
+  std::string content;
+  // What forgiving mode reads instead, if it differs.
+  std::optional<std::string> repaired;
+  Mentions mentions;
+};
+
+class BlobStore {
+ public:
+  explicit BlobStore(uint64_t capacity) : blobs_(capacity) {}
+
+  std::shared_ptr<const Blob> find(const std::string& digest);
+  std::shared_ptr<const Blob> put(const std::string& digest, std::string content);
+
+ private:
+  std::mutex mutex_;
+  Lru<std::shared_ptr<const Blob>> blobs_;
+};
+
+struct FileFacts {
+  v1::FileState::Kind kind = v1::FileState::ABSENT;
+  // Empty unless the file is present.
+  std::string sha256;
+  uint64_t size = 0;
+  uint64_t identity = 0;
+  int64_t modified = 0;
+
+  // False for a file that the caller may not or cannot send.
+  bool is_known() const { return kind == v1::FileState::PRESENT || kind == v1::FileState::ABSENT; }
+};
+
+struct OpenFile {
+  FileFacts facts;
+  // Null unless the file is present.
+  std::shared_ptr<const Blob> blob;
+  // The caller's own path, where the facts are not known.
+  std::string refused_path;
+};
+
+// Asks about each path once. Throws a ServiceError if the source has gone or answers nonsense.
+class KnownFiles {
+ public:
+  // With no source, every file is absent. `received` counts the bytes of content that came.
+  KnownFiles(FileSource* source, BlobStore& blobs, Counter* received = nullptr)
+      : source_(source), blobs_(blobs), received_(received) {}
+
+  // Takes these in place of the source. Nothing is known of any other file, and none can be
+  // opened. Call it first; `offered` must outlive this.
+  void know_only(const v1::OfferedFiles& offered);
+
+  // Whether the source is long in answering a question.
+  bool stalled() const;
+  bool knows(const std::string& path);
+  std::vector<FileFacts> facts(const std::vector<std::string>& paths);
+  // Fetches the content only if the store lacks it and it is no larger than `largest`.
+  OpenFile open(const std::string& path, uint64_t largest);
+
+ private:
+  v1::FileAnswer ask(const v1::FileQuery& query);
+
+  FileSource* const source_;
+  BlobStore& blobs_;
+  Counter* const received_;
+  // In the far future while no question is open.
+  std::atomic<Clock::time_point> asked_at_ = Clock::time_point::max();
+  std::mutex mutex_;
+  std::unordered_map<std::string, FileFacts> known_;
+  const v1::OfferedFiles* offered_ = nullptr;
+};
+
+}  // namespace kiln

@@ -1,0 +1,85 @@
+#include "server/run/scheduler.h"
+
+#include "common/base/text.h"
+
+namespace kiln {
+
+Scheduler::Slot::Slot(Scheduler& scheduler, const Demand& demand)
+    : scheduler_(scheduler), demand_(demand) {
+  std::unique_lock lock(scheduler.mutex_);
+  const bool interactive = demand.interactive();
+  const auto ahead = std::ranges::count_if(scheduler.waiting_, [&](const Slot* other) {
+    return other->demand_.interactive() == interactive;
+  });
+  scheduler.waiting_.push_back(this);
+  scheduler.grant_free_slots();
+  if (!granted_ && static_cast<uint64_t>(ahead) >= scheduler.queue_limit_) {
+    scheduler.waiting_.pop_back();
+    throw ServiceError(
+        StatusCode::kResourceExhausted,
+        fmt::format("{} compiles are waiting, which is the daemon's --max-queue", ahead));
+  }
+  // Waiters are many, so they look up less often than running compiles do.
+  while (!wake_.wait_for(lock, 4 * Demand::kPoll, [&] { return granted_; })) {
+    if (demand.abandoned()) {
+      scheduler.waiting_.remove(this);
+      throw ServiceError(StatusCode::kCancelled, "the request was cancelled");
+    }
+    // A running compile may have stalled, or an interactive caller may have joined this one.
+    if (scheduler.waiting_.front() == this || demand.interactive() != interactive)
+      scheduler.grant_free_slots();
+  }
+}
+
+Scheduler::Slot::~Slot() {
+  const std::lock_guard lock(scheduler_.mutex_);
+  scheduler_.running_.remove(this);
+  scheduler_.grant_free_slots();
+}
+
+void Scheduler::grant_free_slots() {
+  constexpr uint32_t kGrantsBeforeBulk = 4;
+  const auto first = [&](bool interactive) {
+    return std::ranges::find_if(
+        waiting_, [&](const Slot* slot) { return slot->demand_.interactive() == interactive; });
+  };
+  // Each stalled compile still holds a worker, so only so many are passed over.
+  constexpr uint32_t kStalledPerSlot = 16;
+  uint32_t stalled = 0;
+  uint32_t active = 0;
+  uint32_t active_bulk = 0;
+  for (const Slot* slot : running_) {
+    if (slot->demand_.stalled() && ++stalled <= kStalledPerSlot * slots_) continue;
+    ++active;
+    if (slot->counted_as_bulk_) ++active_bulk;
+  }
+  while (active < slots_ || active == active_bulk) {
+    auto next = first(true);
+    const auto bulk = active < slots_ ? first(false) : waiting_.end();
+    const bool take_bulk = bulk != waiting_.end() &&
+                           (next == waiting_.end() || grants_since_bulk_ >= kGrantsBeforeBulk);
+    if (take_bulk) next = bulk;
+    if (next == waiting_.end()) return;
+    Slot& slot = **next;
+    waiting_.erase(next);
+    grants_since_bulk_ = take_bulk ? 0 : grants_since_bulk_ + 1;
+    running_.push_back(&slot);
+    ++active;
+    if (take_bulk) ++active_bulk;
+    slot.counted_as_bulk_ = take_bulk;
+    slot.granted_ = true;
+    slot.wake_.notify_one();
+  }
+}
+
+uint32_t Scheduler::running() {
+  const std::lock_guard lock(mutex_);
+  return static_cast<uint32_t>(running_.size());
+}
+
+uint32_t Scheduler::queued() {
+  const std::lock_guard lock(mutex_);
+  return static_cast<uint32_t>(waiting_.size());
+}
+
+}  // namespace kiln

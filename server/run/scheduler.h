@@ -1,0 +1,54 @@
+// Decides which compile runs next. Thread-safe.
+//
+// Interactive compiles go first, but not so strictly that bulk ones starve. While bulk compiles
+// hold every slot, one interactive compile runs beside them, so that it never waits for a long one.
+// A compile whose caller has stalled, as a suspended job does, lends its slot meanwhile.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "server/support/waiters.h"
+
+namespace kiln {
+
+class Scheduler {
+ public:
+  // The right to run one compile.
+  class Slot {
+   public:
+    // Waits. Throws a ServiceError if the queue is full or the demand is abandoned.
+    Slot(Scheduler& scheduler, const Demand& demand);
+    Slot(const Slot&) = delete;
+    Slot& operator=(const Slot&) = delete;
+    ~Slot();
+
+   private:
+    friend class Scheduler;
+
+    Scheduler& scheduler_;
+    const Demand& demand_;
+    std::condition_variable wake_;
+    bool granted_ = false;
+    bool counted_as_bulk_ = false;
+  };
+
+  Scheduler(uint32_t slots, uint64_t queue_limit) : slots_(slots), queue_limit_(queue_limit) {}
+
+  uint32_t slots() const { return slots_; }
+  uint32_t running();
+  uint32_t queued();
+
+ private:
+  void grant_free_slots();
+
+  const uint32_t slots_;
+  const uint64_t queue_limit_;
+  std::mutex mutex_;
+  std::list<Slot*> waiting_;
+  std::list<const Slot*> running_;
+  uint32_t grants_since_bulk_ = 0;
+};
+
+}  // namespace kiln

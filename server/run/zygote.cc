@@ -1,0 +1,115 @@
+#include "server/run/zygote.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "common/base/text.h"
+#include "common/ipc/process.h"
+#include "common/launch/target.h"
+#include "server/run/worker/protocol.h"
+
+namespace kiln {
+namespace {
+
+// A stopped or stuck process then counts as a dead one.
+std::pair<Fd, Fd> socket_pair_with_timeout() {
+  std::pair<Fd, Fd> ends = wire::socket_pair();
+  const timeval timeout{.tv_sec = 60};
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    ::setsockopt(ends.first.get(), SOL_SOCKET, option, &timeout, sizeof timeout);
+  }
+  return ends;
+}
+
+// NVRTC reads variables that are not in the key, and the daemon's may hold secrets.
+std::vector<std::string> worker_environment() {
+  // Freed memory is kept for the next compile, which would otherwise fault it all in again. The
+  // setting has had two names.
+  std::vector<std::string> kept = {"MIMALLOC_PURGE_DELAY=100000", "MIMALLOC_DECOMMIT_DELAY=100000"};
+  for (const char* name : {"TZ", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
+    const std::string value = environment(name);
+    if (!value.empty()) kept.push_back(fmt::format("{}={}", name, value));
+  }
+  return kept;
+}
+
+}  // namespace
+
+Zygote::Zygote(const NvrtcInstallation& installation, const fs::path& program, bool try_pch)
+    : info_{.installation = installation,
+            .include_folders = include_folders_of(installation.library)} {
+  auto [ours, theirs] = socket_pair_with_timeout();
+  socket_ = std::move(ours);
+  // What NVRTC prints is not the daemon's log.
+  const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  Command command{
+      {program, installation.library, installation.builtins, try_pch ? "pch" : "no-pch"},
+      worker_environment()};
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (null) command.descriptors.emplace_back(null.get(), standard);
+  }
+  command.descriptors.emplace_back(theirs.get(), worker::kZygoteSocket);
+  pid_ = spawn(command);
+  theirs.close();
+  try {
+    read_greeting();
+  } catch (const std::exception&) {
+    stop();
+    throw;
+  }
+}
+
+Zygote::~Zygote() { stop(); }
+
+void Zygote::stop() {
+  ::kill(pid_, SIGKILL);
+  wait_for(pid_);
+}
+
+void Zygote::read_greeting() {
+  std::optional<wire::Reader> greeting = wire::Reader::receive(socket_.get());
+  if (!greeting) throw std::runtime_error("kiln-worker ended while loading it");
+  if (const std::string problem = greeting->text(); !problem.empty()) {
+    throw std::runtime_error(valid_utf8(problem));
+  }
+  const std::string ptx = greeting->text();
+  info_.version = between(ptx, ", V", "\n").value_or("");
+  info_.banner =
+      fmt::format("V{} {}", info_.version, between(ptx, "Build ID: ", "\n").value_or(""));
+  info_.cuda_version = parse_cuda_version(info_.version);
+  if (info_.cuda_version == 0) throw std::runtime_error("its PTX names no version");
+  sandbox_ = greeting->text();
+  info_.has_no_cache = greeting->number() != 0;
+  info_.has_random_seed = greeting->number() != 0;
+  if (greeting->number() == 0) info_.no_pch_reason = "NVRTC has them only since 12.8";
+  for (uint64_t left = greeting->number(); left > 0; --left) {
+    info_.architectures.push_back(static_cast<uint32_t>(greeting->number()));
+  }
+}
+
+int Zygote::ask(wire::Writer& request, int attached) {
+  const std::lock_guard lock(mutex_);
+  try {
+    request.send(socket_.get(), attached);
+    return static_cast<int>(wire::Reader::expect(socket_.get()).number());
+  } catch (const wire::Broken&) {
+    // A late answer must not be taken for the next request's.
+    ::shutdown(socket_.get(), SHUT_RDWR);
+    throw;
+  }
+}
+
+std::pair<pid_t, Fd> Zygote::fork_worker() {
+  auto [ours, theirs] = socket_pair_with_timeout();
+  const pid_t pid = ask(wire::Writer().number(worker::kFork), theirs.get());
+  if (pid <= 0) throw std::runtime_error("cannot start a worker: out of memory or processes");
+  return {pid, std::move(ours)};
+}
+
+int Zygote::reap(pid_t worker) {
+  return ask(wire::Writer().number(worker::kReap).number(static_cast<uint64_t>(worker)));
+}
+
+}  // namespace kiln

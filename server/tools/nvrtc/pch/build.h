@@ -1,0 +1,51 @@
+// Builds one precompiled header, with no caller there: the files come from an earlier compile.
+#pragma once
+
+#include "server/run/worker_pool.h"
+#include "server/tools/nvrtc/pch/recipe.h"
+
+namespace kiln {
+
+struct Pch {
+  // Has no name, so it goes with the daemon however that ends.
+  Fd file;
+  uint64_t bytes = 0;
+  MacroNames moved;
+  // The values of the other movable macros.
+  Macros fixed;
+  Manifest manifest;
+  Mentions mentions;
+  // About what one use saves.
+  double saving_seconds = 0;
+
+  // Read-only, and with a position of its own. Closed if that fails.
+  Fd open() const;
+};
+
+struct PchOrder {
+  WorkerPool* workers;
+  NvrtcCall call;
+  bool strict;
+  IncludePrefix prefix;
+  // Of a compile that had this prefix.
+  std::shared_ptr<const Manifest> files;
+};
+
+struct PchWorkshop {
+  BlobStore& blobs;
+  const Limits& limits;
+  const Demand& demand;
+  fs::path folder;
+};
+
+// The prefix has something to say with these macros moved, or a PCH would not pay.
+class NoPch : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Throws NoPch, or anything else if the build could not be tried.
+std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
+                               const PchWorkshop& workshop);
+
+}  // namespace kiln

@@ -1,0 +1,43 @@
+// One program for one target, as NVRTC will be given it, and the key that stands for that.
+#pragma once
+
+#include "common/nvrtc/call.h"
+#include "kiln/v1/messages.pb.h"
+#include "server/inputs/path_map.h"
+#include "server/support/limits.h"
+#include "server/tools/nvrtc/toolchain_info.h"
+
+namespace kiln {
+
+struct Plan {
+  const ToolchainInfo* toolchain = nullptr;
+  // Empty in strict mode where NVRTC is left to choose.
+  std::string target;
+  v1::OutputKind kind = v1::CUBIN;
+  bool strict = false;
+  // The output holds file paths, so real ones are used and keyed.
+  bool real_paths = false;
+
+  NvrtcCall call;
+  // The options past this many are derived from the key.
+  size_t keyed_options = 0;
+  PathMap paths;
+  // The source's path as the caller gave it.
+  std::string caller_name;
+  // About options that were dropped.
+  std::vector<v1::Diagnostic> notes;
+  // Covers all but the headers on disk, which are known only after the compile.
+  std::string key;
+
+  // A file that the compiler named, as the caller would name it.
+  std::string shown_file(const std::string& seen) const;
+};
+
+// Throws a Refusal. `target` may be left out only in strict mode.
+Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::OutputKind kind,
+               bool strict, const ToolchainInfo& toolchain, const Limits& limits);
+
+// All that goes into the key, in order. The values point into the plan.
+std::vector<std::pair<std::string_view, std::string_view>> key_fields(const Plan& plan);
+
+}  // namespace kiln

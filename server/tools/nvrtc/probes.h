@@ -1,0 +1,14 @@
+// Compiles with known answers. Kiln leans on how NVRTC reaches files and precompiles, which NVIDIA
+// does not document, so each build is tried when it is loaded. Both throw std::runtime_error,
+// saying what came out wrong.
+#pragma once
+
+#include "server/run/worker_pool.h"
+
+namespace kiln {
+
+// Sibling, shadowed and absent headers, and the cubin that comes of them.
+void probe_headers(WorkerPool& workers);
+void probe_pch(WorkerPool& workers);
+
+}  // namespace kiln
