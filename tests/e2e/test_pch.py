@@ -160,7 +160,7 @@ def test_a_header_that_warns_is_not_precompiled_and_explain_says_so(pair):
     assert not any(pair.compile('#include "a.h"', "") for _ in range(2))
     assert 'a.h:2: variable "unused"' in pair.why_none()
     assert "-lineinfo" in pair.why_none("--option=-lineinfo")
-    assert "no PCH" in pair.fast.cli("explain", "k.cu", "-t", "sm_80").stdout
+    assert "no PCH" in pair.fast.cli("explain", "k.cu", "-t", "sm_80", *QUIET).stdout
 
 
 def test_a_condition_among_the_includes_keeps_its_line_number(pair):
@@ -188,13 +188,14 @@ def test_a_source_with_no_includes_has_one_too(pair):
 def test_one_worker_tells_its_pchs_apart(start):
     daemon = start("--workers", 1)
     sources = [f"#define VALUE {value}\n{HEAVY}" for value in (1, 2)]
+    quiet = {"options": [flag.removeprefix("--option=") for flag in QUIET]}
     for built, source in enumerate(sources, 1):
         for number in range(2):
-            daemon.compile(f"{source}// {number}")
+            daemon.compile(f"{source}// {number}", program=quiet)
         wait_until(lambda built=built: daemon.stats().pch_builds == built)
     for number, which in enumerate((0, 0, 1, 1, 0, 1, 1, 0)):
         body = f"__constant__ int value = VALUE * 100 + {number};"
-        constants = daemon.compile(sources[which] + body).artifact.constants
+        constants = daemon.compile(sources[which] + body, program=quiet).artifact.constants
         assert constants["value"] == (which + 1) * 100 + number
     assert daemon.stats().pch_uses == 8
 
@@ -247,13 +248,13 @@ def test_one_that_was_dropped_is_tried_again_much_later(start):
 
 
 def test_an_idle_worker_gives_back_its_heap_and_then_compiles_the_same(pair):
-    def largest_worker():
+    def workers_memory():
         statuses = [Path(f"/proc/{pid}/status").read_text() for pid in pair.fast.workers()]
-        return max(int(text.split("RssAnon:")[1].split()[0]) << 10 for text in statuses)
+        return sum(int(text.split("RssAnon:")[1].split()[0]) << 10 for text in statuses)
 
     prefix = "#include <cub/block/block_reduce.cuh>"
     pair.learn(prefix)
     assert pair.compile(prefix, "__global__ void k() {}")
-    busy = largest_worker()
-    wait_until(lambda: largest_worker() < busy - pair.fast.stats().pch_bytes / 2, seconds=20)
+    busy = workers_memory()
+    wait_until(lambda: workers_memory() < busy - pair.fast.stats().pch_bytes / 2, seconds=20)
     assert pair.compile(prefix, "__global__ void k() {}")
