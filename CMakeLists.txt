@@ -18,7 +18,9 @@ add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(server)
 add_subdirectory(client)
-set(KILN_HELPERS kiln-worker kiln_drop_in kiln-reference kiln-witness kiln_launcher)
+set(KILN_HELPERS
+  kiln-worker kiln-nvfatbin-worker kiln-nvjitlink-worker kiln_drop_in kiln-nvjitlink-reference
+  kiln-reference kiln-witness kiln_launcher)
 add_custom_target(kiln_programs DEPENDS kiln kilnd ${KILN_HELPERS})
 if(KILN_TESTS)
   add_subdirectory(tests)

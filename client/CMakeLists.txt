@@ -8,13 +8,17 @@ kiln_library(kiln_client
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 
 kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
-  FILES client/relay/python_relay.proto client/warm/recording.proto LINKS kiln_messages)
+  FILES client/cli/reports.proto client/relay/python_relay.proto client/warm/recording.proto
+  LINKS kiln_messages)
 kiln_library(kiln_cli
   SOURCES
-    cli/daemon_commands.cc cli/kernel_commands.cc warm/manifest.cc tools/nvrtc/choice.cc
-    tools/nvrtc/interceptor.cc relay/python_relay.cc warm/recording.cc cli/report.cc run/run.cc
-    warm/toml_reader.cc warm/warm.cc warm/warm_report.cc
-    tools/nvrtc/automatic_pch.cc run/preload.cc relay/listener.cc run/supervisor.cc tools/nvrtc/verify.cc
+    cli/daemon_commands.cc cli/kernel_commands.cc cli/report.cc
+    relay/comparison.cc relay/listener.cc relay/python_relay.cc relay/relay.cc relay/session.cc
+    run/preload.cc run/run.cc run/supervisor.cc
+    tools/nvjitlink/interceptor.cc
+    tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc tools/nvrtc/verify.cc
+    warm/manifest.cc warm/recorded_links.cc warm/recording.cc warm/toml_reader.cc warm/warm.cc
+    warm/warm_report.cc
   LINKS kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
 
@@ -28,8 +32,8 @@ endfunction()
 
 # The drop-in brings its own C++ library, so that it loads nothing into the program but itself.
 kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/drop_in/exports.map
-  tools/nvrtc/drop_in.cc drop_in/binding.cc drop_in/dlsym.cc drop_in/fork_safety.cc drop_in/loaded_objects.cc
-  drop_in/relay_client.cc drop_in/wrappers.cc)
+  drop_in/binding.cc drop_in/dlsym.cc drop_in/fork_safety.cc drop_in/loaded_objects.cc
+  drop_in/relay_client.cc drop_in/wrappers.cc tools/nvjitlink/drop_in.cc tools/nvrtc/drop_in.cc)
 target_link_libraries(kiln_drop_in PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
 # Its dlsym must end in a tail call in every kind of build.
 set_source_files_properties(drop_in/dlsym.cc PROPERTIES
@@ -37,7 +41,8 @@ set_source_files_properties(drop_in/dlsym.cc PROPERTIES
 
 kiln_program(kiln-witness SOURCES run/witness.cc)
 kiln_program(kiln-reference SOURCES tools/nvrtc/reference.cc LINKS kiln_wire)
-set_target_properties(kiln-witness kiln-reference PROPERTIES
+kiln_program(kiln-nvjitlink-reference SOURCES tools/nvjitlink/reference.cc LINKS kiln_wire)
+set_target_properties(kiln-witness kiln-reference kiln-nvjitlink-reference PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} INSTALL_RPATH $ORIGIN)
 set_target_properties(kiln-reference PROPERTIES ENABLE_EXPORTS ON)
 

@@ -18,7 +18,7 @@ RUN cmake -B /build -G Ninja -DKILN_BUNDLE=ON -DCMAKE_UNITY_BUILD=ON \
  && cmake --build /build --parallel "$(nproc)" \
  && cmake --install /build --prefix /opt/kiln --component runtime --strip
 
-# NVRTC and its headers come from NVIDIA's wheels, and cuda-toolkit says which go together.
+# The compilers and their headers come from NVIDIA's wheels, and cuda-toolkit says which go together.
 # CUDA_VERSION is 13 for the newest 13.x, or a release such as 12.9.
 FROM ${BASE_IMAGE} AS nvrtc
 RUN apt-get update \
@@ -26,11 +26,13 @@ RUN apt-get update \
       ca-certificates python3-venv
 ARG CUDA_VERSION=13
 RUN case "$CUDA_VERSION" in 12*) crt=nvcc ;; *) crt=crt ;; esac \
+ && case "$CUDA_VERSION" in 12.[0-3]) fatbin= ;; *) fatbin=,nvfatbin ;; esac \
  && python3 -m venv /venv \
  && /venv/bin/pip install --no-compile --target /wheels \
-      "cuda-toolkit[nvrtc,cudart,cccl,$crt]==$CUDA_VERSION.*" \
+      "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,$crt$fatbin]==$CUDA_VERSION.*" \
  && find /wheels/nvidia -type f ! -path '*/include/*' ! -name LICENSE \
-      ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' -delete \
+      ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' ! -name 'libnvJitLink.so.*' \
+      ! -name 'libnvfatbin.so.*' ! -name libcudadevrt.a -delete \
  && cp -r /wheels/*.dist-info /wheels/nvidia/
 
 FROM ${BASE_IMAGE}

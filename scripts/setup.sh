@@ -4,8 +4,9 @@
 # Binaries built against this run on RHEL 8 and everything since.
 readonly CONDA_PACKAGES=(
   cxx-compiler "sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28"
-  ccache cli11 cmake gmock gtest libgrpc libhiredis libprotobuf libsqlite mimalloc ninja openssl
-  pkg-config patchelf prometheus-cpp 'python=3.12' redis-server spdlog tomlplusplus zlib zstd
+  ccache cli11 cmake gmock gtest libcurl libgrpc libhiredis libprotobuf libseccomp libsqlite
+  mimalloc ninja openssl pkg-config patchelf prometheus-cpp 'python=3.12' redis-server spdlog
+  tomlplusplus utfcpp zlib zstd
 )
 
 say() { printf '\n== %s\n' "$*" >&2; }
@@ -109,10 +110,11 @@ wheels() {
   echo "$*" >"$folder/.installed"
 }
 
-# cuda_release 12.4|13.0|newest: NVRTC and its headers, into build/deps/cuda-RELEASE. NVIDIA's
-# cuda-toolkit package says which wheels go together.
+# cuda_release 12.4|13.0|newest: the libraries and headers, into build/deps/cuda-RELEASE.
+# NVIDIA's cuda-toolkit package says which wheels go together.
 cuda_release() {
-  local version="==$1.*" crt=crt
+  local version="==$1.*" crt=crt fatbin=,nvfatbin
+  [[ $1 != 12.[0-3] ]] || fatbin=''
   case $1 in
     12.*) crt=nvcc ;;
     # The build that tests/data/format-1 was made with.
@@ -123,7 +125,7 @@ cuda_release() {
       find "$BUILD/deps/cuda-newest/.installed" -mtime +0 -delete 2>/dev/null || true
       ;;
   esac
-  wheels "cuda-$1" "cuda-toolkit[nvrtc,cudart,cccl,$crt]$version"
+  wheels "cuda-$1" "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,$crt$fatbin]$version"
 }
 
 # Each minor release from 12.0 on that has a wheel.
@@ -137,7 +139,9 @@ all_cuda_releases() {
 need_nvrtc() {
   local root
   for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /opt/cuda; do
-    if [[ -f $root/include/cuda_fp16.h ]] && compgen -G "$root/lib*/libnvrtc.so.1[3-9]" >/dev/null; then
+    if [[ -f $root/include/cuda_fp16.h ]] && compgen -G "$root/lib*/libnvrtc.so.1[3-9]" >/dev/null &&
+      compgen -G "$root/lib*/libnvJitLink.so.1[3-9]" >/dev/null &&
+      compgen -G "$root/lib*/libnvfatbin.so.1[3-9]" >/dev/null; then
       return
     fi
   done

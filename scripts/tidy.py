@@ -16,6 +16,7 @@ def is_clean(build: Path, file: str) -> bool:
     command += [
         f"--config-file={ROOT / '.clang-tidy'}",
         "--extra-arg=-Wno-unknown-warning-option",
+        "--extra-arg=-Wthread-safety",
         file,
     ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -1,6 +1,6 @@
 # They link only with libFuzzer, but are always declared so that the linters see them.
 foreach(name cubin log options)
-  kiln_program(fuzz_${name} SOURCES fuzz/${name}.cc LINKS kiln_compile)
+  kiln_program(fuzz_${name} SOURCES fuzz/${name}.cc LINKS kiln_tools)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
 endforeach()
@@ -24,7 +24,8 @@ kiln_test(kiln_unit_tests
     unit/source_test.cc unit/store_test.cc
   LINKS kiln_test_support)
 # Apart, and with no gRPC in it, since this is what ThreadSanitizer runs.
-kiln_test(kiln_concurrency_tests SOURCES unit/concurrency_test.cc LINKS kiln_test_support)
+kiln_test(kiln_concurrency_tests SOURCES unit/concurrency_test.cc unit/pipeline_test.cc
+  LINKS kiln_test_support)
 
 kiln_program(kiln_gpu_tests
   SOURCES gpu/driver_agreement_test.cc gpu/examples_test.cc gpu/gpu_test.cc
@@ -47,6 +48,6 @@ add_custom_target(kiln_tested DEPENDS
   kiln_fake_nvrtc)
 
 kiln_program(kiln_bench
-  SOURCES bench/bare_server.cc bench/harness.cc bench/hits.cc bench/main.cc bench/misses.cc
+  SOURCES bench/bare_server.cc bench/harness.cc bench/hits.cc bench/links.cc bench/main.cc bench/misses.cc
     bench/scale.cc
-  LINKS kiln_client kiln_cache)
+  LINKS kiln_client kiln_core)

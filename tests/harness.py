@@ -44,6 +44,11 @@ class Release:
         return library
 
     @property
+    def linker(self):
+        (library,) = self.folder.glob("nvidia/*/lib/libnvJitLink.so.1?")
+        return library
+
+    @property
     def version(self):
         """Such as (13, 0)."""
         (builtins,) = self.library.parent.glob("libnvrtc-builtins.so.*")
@@ -58,6 +63,8 @@ EMPTY_KERNEL = 'extern "C" __global__ void k() {}\n'
 ENDLESS = "".join(
     ["#define A0\n", *(f"#define A{n + 1} A{n} A{n}\n" for n in range(60)), "A60\n"],
 )
+# Its cubin has over 2 MiB, and no two MiB of it are the same.
+LARGE = "".join(f"__device__ int table{n}[100000] = {{{n + 1}}};\n" for n in range(6))
 
 
 def numbered(number):
@@ -218,14 +225,14 @@ def state_of(path, want_content):
 class Daemon:
     """A kilnd with a folder of its own, for its socket, its log and by default its cache."""
 
-    def __init__(self, *flags, prefix=(), wait=True, **settings):
+    def __init__(self, *flags, prefix=(), wait=True, program=BUILD / "bin/kilnd", **settings):
         self.folder = Path(tempfile.mkdtemp(prefix="kilnd-"))
         self.cache = self.folder / "cache.db"
         flags = [str(flag) for flag in flags]
         for flag, value in (("--listen", f"unix:{self.folder}/s"), ("--cache", self.cache)):
             if flag not in flags:
                 flags += [flag, str(value)]
-        self.command = [*map(str, prefix), str(BUILD / "bin/kilnd"), *flags]
+        self.command = [*map(str, prefix), str(program), *flags]
         self.settings = settings
         self.start(wait)
 
@@ -291,6 +298,9 @@ class Daemon:
             return log.count(" building a precompiled") == len(re.findall(" built (a|no) pre", log))
 
         wait_until(all_ended)
+
+    def wait_for_uploads(self):
+        wait_until(lambda: self.stats().pending_uploads == 0)
 
     def warnings(self):
         return [line for line in self.log().splitlines() if "Z warning " in line]

@@ -36,6 +36,7 @@ struct ProgramFlags {
   std::vector<std::string> names;
 
   v1::Program load() const;
+  void add_options_to(v1::Program& program) const;
 };
 
 struct LaunchFlags {
@@ -69,6 +70,19 @@ struct CompileFlags {
   std::string output_file;
 };
 
+struct LinkFlags {
+  std::vector<std::string> inputs;
+  // For the sources. It has no file.
+  ProgramFlags program;
+  LaunchFlags launch;
+  GpuFlags gpus;
+  // Holds the output kind, the priority and the modes.
+  v1::LinkRequest request;
+  std::vector<std::string> options;
+  std::string nvjitlink;
+  std::string output_file;
+};
+
 struct SelectFlags {
   std::string manifest;
   std::vector<v1::Variant> variants;
@@ -78,8 +92,9 @@ struct SelectFlags {
 
 struct WarmFlags {
   std::vector<std::string> manifests;
-  // Each --nvrtc, since a recording may need several.
+  // A recording may need several of each.
   std::vector<std::string> nvrtcs;
+  std::vector<std::string> nvjitlinks;
   GpuFlags gpus;
 };
 
@@ -87,12 +102,14 @@ struct RunFlags {
   std::vector<std::string> command;
   std::string record;
   bool summary = false;
-  bool require_hit = false;
+  // "nvrtc", "all", or empty for none.
+  std::string require_hit;
   bool print_nvrtc = false;
   bool verify = false;
 };
 
 int compile(const Common& common, const CompileFlags& flags);
+int link(const Common& common, const LinkFlags& flags);
 int explain(const Common& common, const CompileFlags& flags);
 int check(const Common& common, const CompileFlags& flags);
 int select(const Common& common, const SelectFlags& flags);

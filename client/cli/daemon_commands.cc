@@ -1,10 +1,14 @@
 // The commands that are about the daemon and its cache, not about a kernel.
 #include <fcntl.h>
+#include <fmt/chrono.h>
 #include <sys/file.h>
 
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
+#include "client/cli/reports.pb.h"
+#include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/cuda_libraries.h"
 #include "common/config/per_user.h"
 #include "common/launch/devices.h"
 
@@ -57,25 +61,32 @@ int print_report(const Common& common, const v1::CacheReport& report, std::strin
   return kRefused;
 }
 
-std::string utc_time(std::time_t seconds) {
-  std::tm parts{};
-  std::array<char, 32> text{};
-  if (::gmtime_r(&seconds, &parts) != nullptr)
-    std::strftime(text.data(), text.size(), "%FT%TZ", &parts);
-  return text.data();
+int done_with_json(const google::protobuf::Message& message) {
+  print_json(message);
+  return kDone;
 }
 
 }  // namespace
 
 int targets(const Common& common) {
   const v1::ListToolchainsResponse response = Client(common.client).list_toolchains(common.call);
-  if (common.json) return print_json(response), kDone;
+  if (common.json) return done_with_json(response);
   for (const v1::Toolchain& toolchain : response.toolchains()) {
     print(fmt::format("NVRTC {}{}, id {}\n  {}\n  {}\n", toolchain.version(),
                       toolchain.is_default() ? " (default)" : "", toolchain.id(),
                       printable(toolchain.library()), join(toolchain.targets(), " ")));
     if (!toolchain.no_pch_reason().empty())
       print(fmt::format("  no precompiled headers: {}\n", printable(toolchain.no_pch_reason())));
+  }
+  for (const CudaLibrary& library : {kNvJitLink, kNvFatbin}) {
+    for (const v1::Toolchain& build : response.other_tools()) {
+      if (build.tool() != library.tool) continue;
+      print(fmt::format("{} {}, id {}\n  {}\n", library.label, build.version(), build.id(),
+                        printable(build.library())));
+    }
+    if (std::ranges::count(response.other_tools(), library.tool, &v1::Toolchain::tool) == 0)
+      print(
+          fmt::format("{} is missing; NVIDIA's {} wheel has it\n", library.label, library.package));
   }
   std::vector<Row> rows = {{"GPU", "target", "SMs", "shared memory per block"}};
   for (const v1::Device& device : response.products()) {
@@ -89,8 +100,8 @@ int targets(const Common& common) {
 
 int stats(const Common& common) {
   const v1::Stats stats = Client(common.client).stats(common.call);
-  if (common.json) return print_json(stats), kDone;
-  print_table({
+  if (common.json) return done_with_json(stats);
+  std::vector<Row> rows = {
       {"daemon", fmt::format("{}, process {}, up {:.0f} s, sandbox: {}", stats.version(),
                              stats.pid(), stats.uptime_seconds(), stats.sandbox())},
       {"requests", grouped(stats.requests())},
@@ -108,15 +119,25 @@ int stats(const Common& common) {
       {"precompiled", fmt::format("{} built, {} uses, {} B", stats.pch_builds(), stats.pch_uses(),
                                   grouped(stats.pch_bytes()))},
       {"remote errors", grouped(stats.remote_errors())},
-  });
+  };
+  for (const CudaLibrary& library : {kNvJitLink, kNvFatbin}) {
+    const auto found = stats.tools().find(library.tool);
+    if (found == stats.tools().end() || found->second.ByteSizeLong() == 0) continue;
+    const v1::ToolStats& tool = found->second;
+    rows.push_back(
+        {library.label,
+         fmt::format("{} runs, and {} that failed; {} hits, saving {:.1f} s", tool.compiles(),
+                     tool.failed_compiles(), tool.hits(), tool.saved_seconds())});
+  }
+  print_table(rows);
   return kDone;
 }
 
 int health(const Common& common) {
   const bool serving = without_starting(common).is_serving(common.call);
-  print(common.json ? fmt::format("{{\"serving\": {}}}", serving)
-        : serving   ? "serving"
-                    : "not serving");
+  reports::Health report;
+  report.set_serving(serving);
+  print(common.json ? to_json(report) : serving ? "serving" : "not serving");
   return serving ? kDone : kServiceFailed;
 }
 
@@ -135,8 +156,10 @@ int daemon_status(const Common& common) {
 
 int stop_daemon(const Common& common) {
   Client client = without_starting(common);
-  if (client.is_per_user() && !stats_if_running(client, common.call))
-    return print_error("the daemon is not running"), kDone;
+  if (client.is_per_user() && !stats_if_running(client, common.call)) {
+    print_error("the daemon is not running");
+    return kDone;
+  }
   client.shutdown(common.call);
   if (client.is_per_user()) {
     // It holds this lock until it has closed its cache.
@@ -158,11 +181,11 @@ int list_cache(const Common& common) {
     all.MergeFrom(page);
     request.set_after_id(page.entries().rbegin()->id());
   }
-  if (common.json) return print_json(all), kDone;
+  if (common.json) return done_with_json(all);
   std::vector<Row> rows = {{"id", "target", "bytes", "last used", "name"}};
   for (const v1::CacheEntry& entry : all.entries()) {
     rows.push_back({entry.id(), entry.target(), grouped(entry.stored_bytes()),
-                    utc_time(entry.last_used()),
+                    fmt::format("{:%FT%TZ}", fmt::gmtime(entry.last_used())),
                     entry.name() + (entry.failed() ? " (failed)" : "")});
   }
   print_table(rows);

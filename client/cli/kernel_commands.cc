@@ -1,4 +1,4 @@
-// compile, select, explain and check.
+// compile, link, select, explain and check.
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
 #include "client/cpp/native.h"
@@ -9,12 +9,6 @@
 
 namespace kiln::cli {
 namespace {
-
-const std::string& utf8(const std::string& text) {
-  if (valid_utf8(text) != text)
-    throw UsageError(fmt::format("'{}' is not UTF-8", valid_utf8(text)));
-  return text;
-}
 
 v1::CompileRequest request_from(const Common& common, const CompileFlags& flags, Client& client) {
   v1::CompileRequest request = flags.request;
@@ -44,6 +38,68 @@ void save_binary(v1::TargetResult& result, const std::string& pattern, bool one_
   if (result.has_raw()) result.mutable_raw()->clear_ptx();
 }
 
+void refuse_to_overwrite(const std::string& input, const std::string& output) {
+  std::error_code either_missing;
+  if (fs::equivalent(input, output, either_missing))
+    throw UsageError("the output would overwrite the source");
+}
+
+// Makes a compile's or a link's call, saves its binaries and reports it. Returns the exit status.
+int make_and_report(const Common& common, const GpuFlags& gpus, const std::string& output_file,
+                    bool fatbin, std::string_view made,
+                    const std::function<v1::CompileResponse()>& call) {
+  v1::CompileResponse response;
+  try {
+    response = call();
+  } catch (const Refusal& refusal) {
+    v1::TargetResult& result = *response.add_results();
+    result.set_target(gpus.targets.empty() ? "native" : join(gpus.targets, ", "));
+    *result.mutable_error() = refusal.error();
+  }
+  bool refused = false;
+  const auto report = [&](const v1::TargetResult& result, std::string_view how) {
+    const v1::Error* error = error_of(result);
+    refused = refused || error != nullptr;
+    if (!common.json) print_result(result, how);
+    if (common.json && error != nullptr) print_error(describe(*error));
+  };
+  for (v1::TargetResult& result : *response.mutable_results()) {
+    if (!fatbin) save_binary(result, output_file, response.results_size() > 1);
+    report(result, made);
+  }
+  if (response.has_fatbin()) {
+    v1::TargetResult& packed = *response.mutable_fatbin();
+    if (!refused) save_binary(packed, output_file, false);
+    if (packed.has_artifact()) packed.mutable_artifact()->clear_binary();
+    report(packed, "packed");
+  }
+  if (common.json) print_json(response);
+  return refused ? kRefused : kDone;
+}
+
+v1::LinkRequest link_request_from(const LinkFlags& flags) {
+  v1::LinkRequest request = flags.request;
+  v1::Program* first_source = nullptr;
+  for (const std::string& file : flags.inputs) {
+    refuse_to_overwrite(file, flags.output_file);
+    v1::LinkInput& input = *request.add_inputs() = link_input_from_file(require_utf8(file));
+    if (!input.has_program()) continue;
+    flags.program.add_options_to(*input.mutable_program());
+    if (first_source == nullptr) first_source = input.mutable_program();
+  }
+  if (first_source == nullptr && !flags.program.names.empty())
+    throw UsageError(
+        "--name instantiates a template in the first source, but no input is a source");
+  for (const std::string& name : flags.program.names)
+    first_source->add_name_expressions(require_utf8(name));
+  for (const std::string& option : flags.options) request.add_options(require_utf8(option));
+  for (const v1::Launch& launch : flags.launch.launches()) *request.add_launches() = launch;
+  flags.gpus.apply_to(request);
+  if (request.targets().empty()) request.add_targets("native");
+  request.set_omit_binary(flags.output_file.empty());
+  return request;
+}
+
 void print_explanation(const v1::Explanation& explanation) {
   print(
       fmt::format("{}: {}", explanation.target(),
@@ -54,14 +110,16 @@ void print_explanation(const v1::Explanation& explanation) {
     rows.push_back({"  not stored", explanation.not_cached_reason()});
   if (!explanation.no_pch_reason().empty()) {
     rows.push_back({"  no PCH", explanation.no_pch_reason()});
-  } else if (explanation.cached()) {
+  } else if (explanation.cached() && !explanation.program_name().empty()) {
     rows.push_back({"  made", explanation.used_pch() ? "with a PCH" : "with no PCH, or by 1.0"});
   }
   rows.push_back({"  key", explanation.request_key()});
   for (const auto& field : explanation.key_fields())
     rows.push_back({"    " + field.name(), field.value()});
-  rows.push_back({"  NVRTC is given",
-                  explanation.program_name() + " " + join(explanation.effective_options(), " ")});
+  if (!explanation.program_name().empty()) {
+    rows.push_back({"  NVRTC is given",
+                    explanation.program_name() + " " + join(explanation.effective_options(), " ")});
+  }
   for (const auto& folder : explanation.folders()) {
     rows.push_back({"    " + (folder.seen_as() == folder.path() ? "as it is" : folder.seen_as()),
                     folder.path().empty() ? "Kiln's stand-in headers" : folder.path()});
@@ -81,12 +139,12 @@ v1::SelectRequest select_request_from(const SelectFlags& flags, CallOptions& cal
   if (flags.manifest.empty() && flags.variants.empty())
     throw UsageError("select needs a manifest, or --variant for each variant");
   if (!flags.manifest.empty()) {
-    const Manifest manifest = read_manifest(flags.manifest);
+    const WarmList manifest = read_warm_list(flags.manifest);
     call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
     // All the variants travel in one message.
     constexpr uint64_t kMostSourceBytes = uint64_t{256} << 20U;
     uint64_t source_bytes = 0;
-    for (const ManifestItem& item : manifest.items) {
+    for (const WarmItem& item : manifest.items) {
       if ((source_bytes += item.source->size()) > kMostSourceBytes) {
         throw UsageError(
             fmt::format("{}: the variants' sources come to over {} MiB, which is too "
@@ -94,7 +152,7 @@ v1::SelectRequest select_request_from(const SelectFlags& flags, CallOptions& cal
                         item.place, kMostSourceBytes >> 20U));
       }
     }
-    for (const ManifestItem& item : manifest.items) {
+    for (const WarmItem& item : manifest.items) {
       v1::Variant& variant = *request.add_variants();
       variant.set_name(item.name);
       *variant.mutable_program() = item.whole_request().program();
@@ -124,48 +182,49 @@ void print_selection(const v1::Selection& selection) {
 }  // namespace
 
 v1::Program ProgramFlags::load() const {
-  v1::Program program = program_from_file(file == "-" ? "/dev/null" : utf8(file));
+  v1::Program program = program_from_file(file == "-" ? "/dev/null" : require_utf8(file));
   if (file == "-") {
     program.set_source_data(read_all(STDIN_FILENO, "standard input"));
     program.set_name("stdin.cu");
   }
-  for (const std::string& define : defines) program.add_options("-D" + utf8(define));
-  for (const std::string& folder : include_folders) program.add_options("-I" + utf8(folder));
-  for (const std::string& option : options) program.add_options(utf8(option));
-  for (const std::string& name : names) program.add_name_expressions(utf8(name));
+  add_options_to(program);
+  for (const std::string& name : names) program.add_name_expressions(require_utf8(name));
   return program;
+}
+
+void ProgramFlags::add_options_to(v1::Program& program) const {
+  for (const std::string& define : defines) program.add_options("-D" + require_utf8(define));
+  for (const std::string& folder : include_folders)
+    program.add_options("-I" + require_utf8(folder));
+  for (const std::string& option : options) program.add_options(require_utf8(option));
 }
 
 std::vector<v1::Launch> LaunchFlags::launches() const {
   std::vector<v1::Launch> all;
   if (kernels.empty() && launch.ByteSizeLong() > 0) all.push_back(launch);
-  for (const std::string& kernel : kernels) all.emplace_back(launch).set_kernel(utf8(kernel));
+  for (const std::string& kernel : kernels)
+    all.emplace_back(launch).set_kernel(require_utf8(kernel));
   return all;
 }
 
 int compile(const Common& common, const CompileFlags& flags) {
-  std::error_code either_missing;
-  if (fs::equivalent(flags.program.file, flags.output_file, either_missing))
-    throw UsageError("the output would overwrite the source");
+  refuse_to_overwrite(flags.program.file, flags.output_file);
   Client client(common.client);
-  v1::CompileResponse response;
-  try {
-    response = client.compile(request_from(common, flags, client), common.call);
-  } catch (const Refusal& refusal) {
-    v1::TargetResult& result = *response.add_results();
-    result.set_target(flags.gpus.targets.empty() ? "native" : join(flags.gpus.targets, ", "));
-    *result.mutable_error() = refusal.error();
-  }
-  bool refused = false;
-  for (v1::TargetResult& result : *response.mutable_results()) {
-    save_binary(result, flags.output_file, response.results_size() > 1);
-    const v1::Error* error = error_of(result);
-    refused = refused || error != nullptr;
-    if (!common.json) print_result(result);
-    if (common.json && error != nullptr) print_error(describe(*error));
-  }
-  if (common.json) print_json(response);
-  return refused ? kRefused : kDone;
+  return make_and_report(
+      common, flags.gpus, flags.output_file, flags.request.output() == v1::FATBIN, "compiled",
+      [&] { return client.compile(request_from(common, flags, client), common.call); });
+}
+
+int link(const Common& common, const LinkFlags& flags) {
+  v1::LinkRequest request = link_request_from(flags);
+  Client client(common.client);
+  return make_and_report(common, flags.gpus, flags.output_file, request.output() == v1::FATBIN,
+                         "linked", [&] {
+                           request.set_toolchain(common.toolchain_for(client));
+                           if (!flags.nvjitlink.empty())
+                             request.set_linker(client.use_nvjitlink(flags.nvjitlink, common.call));
+                           return client.link(request, common.call);
+                         });
 }
 
 int explain(const Common& common, const CompileFlags& flags) {
@@ -207,7 +266,7 @@ int check(const Common& common, const CompileFlags& flags) {
   request.set_cubin(read_file(flags.program.file));
   for (const v1::Launch& launch : flags.launch.launches()) *request.add_launches() = launch;
   for (const std::string& device : flags.gpus.devices)
-    request.add_devices()->set_name(utf8(device));
+    request.add_devices()->set_name(require_utf8(device));
   resolve_native(*request.mutable_devices());
   const v1::ValidateResponse response = validate_subject(request, {});
   if (response.has_error()) throw Refusal(response.error());

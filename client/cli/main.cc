@@ -5,11 +5,13 @@
 #include "client/cli/report.h"
 #include "common/config/flags.h"
 #include "common/config/grpc_tuning.h"
-#include "common/config/per_user.h"
+#include "common/config/version.h"
 #include "common/launch/validate.h"
 
 namespace kiln::cli {
 namespace {
+
+constexpr const char* kOutputHelp = "Write the binary here; {target} in the name is replaced";
 
 // One value for each use of the flag, so that it does not swallow the file's name.
 CLI::Option* add_list(CLI::App& app, const std::string& name, std::vector<std::string>& values,
@@ -48,14 +50,18 @@ void add_gpus(CLI::App& app, Common& common, GpuFlags& gpus) {
       ->excludes("--nvrtc");
 }
 
-void add_program(CLI::App& app, ProgramFlags& program) {
-  app.add_option("file", program.file, "The source, or - for standard input")->required();
+void add_source_options(CLI::App& app, ProgramFlags& program) {
   add_list(app, "-D,--define", program.defines, "NAME or NAME=VALUE");
   add_list(app, "-I,--include-dir", program.include_folders, "A folder of headers on this machine");
   add_list(app, "--option", program.options,
            "An option of NVRTC or nvcc, as in --option=-std=c++20");
   add_list(app, "--name", program.names,
            "A name expression to instantiate, such as 'attention<128>'");
+}
+
+void add_program(CLI::App& app, ProgramFlags& program) {
+  app.add_option("file", program.file, "The source or PTX, or - for standard input")->required();
+  add_source_options(app, program);
 }
 
 void add_launch(CLI::App& app, LaunchFlags& flags) {
@@ -79,20 +85,50 @@ void add_launch(CLI::App& app, LaunchFlags& flags) {
       "--cooperative", [&] { launch.set_cooperative(true); }, "A cooperative launch");
 }
 
-void add_compile(CLI::App& app, Common& common, CompileFlags& flags) {
-  v1::CompileRequest& request = flags.request;
-  add_program(app, flags.program);
-  add_gpus(app, common, flags.gpus);
-  add_launch(app, flags.launch);
-  add_parsed(app, "--emit", "cubin|ptx|lto-ir", "cubin, ptx or lto-ir",
-             "The kind of output (cubin)", [&](const std::string& text) {
+template <class Request>
+void add_emit(CLI::App& app, Request& request, const char* kinds) {
+  add_parsed(app, "--emit", "KIND", kinds, fmt::format("The kind of output: {} (cubin)", kinds),
+             [&](const std::string& text) {
                const std::optional<v1::OutputKind> kind = parse_output_kind(text);
                if (kind) request.set_output(*kind);
                return kind.has_value();
              });
+}
+
+template <class Request>
+void add_output_and_modes(CLI::App& app, Request& request, std::string& output_file) {
+  app.add_option("-o,--output", output_file, kOutputHelp);
   app.add_flag_callback(
-      "--strict", [&] { request.set_strict(true); },
+      "--cache-only", [&] { request.set_cache_only(true); }, "Refuse rather than compile");
+  app.add_flag_callback(
+      "--bulk", [&] { request.set_priority(v1::BULK); }, "Let interactive callers go first");
+}
+
+void add_compile(CLI::App& app, Common& common, CompileFlags& flags) {
+  add_program(app, flags.program);
+  add_gpus(app, common, flags.gpus);
+  add_launch(app, flags.launch);
+  add_emit(app, flags.request, "cubin, ptx, lto-ir or fatbin");
+  app.add_flag_callback(
+      "--strict", [&] { flags.request.set_strict(true); },
       "Behave as NVRTC does: translate and add nothing");
+}
+
+void add_link(CLI::App& app, Common& common, LinkFlags& flags) {
+  app.add_option("input", flags.inputs,
+                 "Sources, PTX, cubins, LTO IR, fatbins, objects and archives")
+      ->required();
+  app.add_flag_callback(
+      "--lto", [&] { flags.request.set_lto(true); }, "Optimise across the inputs");
+  add_list(app, "--link-option", flags.options,
+           "An option of nvJitLink, as in --link-option=-maxrregcount=64");
+  add_source_options(app, flags.program);
+  add_gpus(app, common, flags.gpus);
+  app.add_option("--nvjitlink", flags.nvjitlink,
+                 "Link with this libnvJitLink, or the one in this folder");
+  add_launch(app, flags.launch);
+  add_emit(app, flags.request, "cubin, ptx or fatbin");
+  add_output_and_modes(app, flags.request, flags.output_file);
 }
 
 v1::Variant parse_variant(const std::string& words) {
@@ -146,17 +182,14 @@ class CommandLine {
   }
 
   void add_kernel_commands() {
-    constexpr const char* kOutputHelp = "Write the binary here; {target} in the name is replaced";
     CLI::App& compiling = add_command(app_, "compile", "Compile a source and check its launch",
                                       [this] { return compile(common_, compile_); });
     add_compile(compiling, common_, compile_);
-    compiling.add_option("-o,--output", compile_.output_file, kOutputHelp);
-    compiling.add_flag_callback(
-        "--cache-only", [this] { compile_.request.set_cache_only(true); },
-        "Refuse rather than compile");
-    compiling.add_flag_callback(
-        "--bulk", [this] { compile_.request.set_priority(v1::BULK); },
-        "Let interactive callers go first");
+    add_output_and_modes(compiling, compile_.request, compile_.output_file);
+
+    add_link(add_command(app_, "link", "Link sources and binaries, and check the launch",
+                         [this] { return link(common_, link_); }),
+             common_, link_);
 
     CLI::App& selecting =
         add_command(app_, "select", "Find the first variant that compiles and fits", [this] {
@@ -191,16 +224,20 @@ class CommandLine {
 
   void add_framework_commands() {
     CLI::App& running =
-        add_command(app_, "run", "Run a program with its NVRTC compiles served by Kiln",
+        add_command(app_, "run", "Run a program with its compiles and links served by Kiln",
                     [this] { return run(common_, run_); });
     running.add_option("command", run_.command, "The program and its arguments, after --");
     running.add_option("--record", run_.record,
                        "Write what it compiles to this folder, for kiln warm");
     running.add_flag("--summary", run_.summary, "At the end, print compiles, hits and time saved");
-    running.add_flag("--require-hit", run_.require_hit,
-                     "Fail after a compile, a fall-back, or no NVRTC call at all");
+    running
+        .add_flag(
+            "--require-hit{nvrtc}", run_.require_hit,
+            "Fail after a compile, a fall-back, or no NVRTC call at all; =all counts links too")
+        ->transform(CLI::Transformer({{"true", "nvrtc"}, {"false", ""}}).description(""))
+        ->check(CLI::IsMember({"nvrtc", "all", ""}).description(""));
     running.add_flag("--verify", run_.verify,
-                     "Also compile with the real NVRTC, and fail on any difference");
+                     "Also use the real library, and fail on any difference");
     running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC the program uses");
     add_sources(running, common_);
 
@@ -213,6 +250,7 @@ class CommandLine {
     add_gpus(warming, common_, warm_.gpus);
     warming.get_option("--nvrtc")->take_last()->each(
         [this](const std::string& path) { warm_.nvrtcs.push_back(path); });
+    add_list(warming, "--nvjitlink", warm_.nvjitlinks, "A libnvJitLink that a recording needs");
 
     add_command(app_, "relay", "", [this] { return serve_python(common_); }).group("");
   }
@@ -266,6 +304,7 @@ class CommandLine {
   std::function<int()> chosen_;
   Common common_;
   CompileFlags compile_;
+  LinkFlags link_;
   SelectFlags select_;
   std::vector<std::string> variants_;
   WarmFlags warm_;

@@ -1,6 +1,7 @@
 #include "client/cli/report.h"
 
 #include "client/cli/commands.h"
+#include "client/cli/reports.pb.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
@@ -12,10 +13,10 @@ std::string words_of(const std::string& enum_name) {
   return replace_all(lower(enum_name), "_", " ");
 }
 
-std::string origin_text(const v1::TargetResult& result) {
+std::string origin_text(const v1::TargetResult& result, std::string_view made) {
   switch (result.origin()) {
     case v1::COMPILED:
-      return fmt::format("compiled in {:.2f} s", result.artifact().compile_seconds());
+      return fmt::format("{} in {:.2f} s", made, result.artifact().compile_seconds());
     case v1::JOINED: return "shared another caller's compile";
     default: return fmt::format("cached ({})", words_of(v1::Origin_Name(result.origin())));
   }
@@ -110,7 +111,7 @@ void print_kernels(const v1::Artifact& artifact) {
   }
   if (!artifact.unread_reason().empty()) {
     print_error("warning: its kernels cannot be listed or checked: " + artifact.unread_reason());
-  } else if (artifact.kernels().empty() && artifact.loadable()) {
+  } else if (artifact.kernels().empty() && artifact.loadable() && artifact.kind() != v1::FATBIN) {
     print_error(
         "warning: the program has no kernels; a template is compiled only if --name instantiates "
         "it");
@@ -130,7 +131,7 @@ bool print_verdicts(const Repeated<v1::Verdict>& verdicts) {
   return first_refusal(verdicts) != nullptr;
 }
 
-bool print_result(const v1::TargetResult& result) {
+bool print_result(const v1::TargetResult& result, std::string_view made) {
   // Any other error says all that the compiler's own lines would.
   print_diagnostics(result.diagnostics(), result.error().code() == v1::COMPILE_FAILED);
   const std::string label = target_label(result.target(), result.device());
@@ -140,10 +141,14 @@ bool print_result(const v1::TargetResult& result) {
     return true;
   }
   const v1::Artifact& artifact = result.artifact();
-  print(fmt::format("{}: {}, {} B of {}{}", label, origin_text(result),
+  print(fmt::format("{}: {}, {} B of {}{}", label, origin_text(result, made),
                     grouped(artifact.binary_bytes()),
                     words_of(v1::OutputKind_Name(artifact.kind())),
                     artifact.loadable() ? "" : " (not loadable)"));
+  for (const v1::TargetResult::Source& source : result.sources()) {
+    print(fmt::format("  {}: {}", printable(source.name()),
+                      source.origin() == v1::COMPILED ? "compiled" : "cached"));
+  }
   if (!result.not_cached_reason().empty())
     print_error("note: this is not cached, since " + result.not_cached_reason());
   print_kernels(artifact);
@@ -154,7 +159,9 @@ int report_failures(bool json, const std::function<int()>& command) {
   try {
     return command();
   } catch (const Refusal& refusal) {
-    if (json) print(fmt::format("{{\"error\": {}}}", to_json(refusal.error())));
+    reports::Refused refused;
+    *refused.mutable_error() = refusal.error();
+    if (json) print(to_json(refused));
     print_error(refusal.what());
     return kRefused;
   } catch (const ServiceError& problem) {

@@ -16,7 +16,7 @@ using Row = std::vector<std::string>;
 void print_table(std::vector<Row> rows);
 
 // These two return whether anything was refused.
-bool print_result(const v1::TargetResult& result);
+bool print_result(const v1::TargetResult& result, std::string_view made = "compiled");
 bool print_verdicts(const Repeated<v1::Verdict>& verdicts);
 void print_kernels(const v1::Artifact& artifact);
 void print_diagnostics(const Repeated<v1::Diagnostic>& diagnostics, bool errors_too);

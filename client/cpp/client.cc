@@ -9,6 +9,8 @@
 #include "client/cpp/native.h"
 #include "client/cpp/roots.h"
 #include "common/base/text.h"
+#include "common/binary/kinds.h"
+#include "common/config/cuda_libraries.h"
 #include "common/ipc/spin_wait.h"
 #include "common/nvrtc/installation.h"
 
@@ -46,7 +48,7 @@ v1::CompileResponse look_up(Connection& connection, const v1::CompileRequest& re
       return queue.AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
              grpc::CompletionQueue::GOT_EVENT;
     };
-    if (!happens_within(std::chrono::milliseconds(3), answered)) queue.Next(&tag, &ok);
+    if (!spin_until(std::chrono::milliseconds(3), answered)) queue.Next(&tag, &ok);
     return status;
   });
   return response;
@@ -148,6 +150,22 @@ v1::ServerMessage ask_with_files(Connection& connection, const v1::ClientMessage
   return reply;
 }
 
+// `inspect` gives the library's path and the id of its build.
+template <class Connection, class Inspect>
+std::string use_library(Connection& connection, const CudaLibrary& kind, const Inspect& inspect,
+                        const CallOptions& options) {
+  v1::AdoptToolchainRequest request;
+  try {
+    const auto build = inspect();
+    if (!connection.is_per_user()) return build.id;
+    request.set_library(build.library.string());
+    request.set_tool(kind.tool);
+  } catch (const std::runtime_error& problem) {
+    throw Refusal(v1::UNKNOWN_TOOLCHAIN, problem.what());
+  }
+  return unary(connection, &Stub::AdoptToolchain, request, options).id();
+}
+
 NativeTargets prepare(v1::CompileRequest& request, std::vector<fs::path>& roots) {
   if (request.has_program()) anchor_program(*request.mutable_program(), request.strict(), roots);
   return NativeTargets(request);
@@ -209,6 +227,21 @@ void Client::compile_batch(const v1::BatchRequest& request,
   with_files(*connection_, first, std::move(roots), options, deliver, drop_finished);
 }
 
+v1::CompileResponse Client::link(const v1::LinkRequest& request, const CallOptions& options) {
+  if (request.strict()) return unary(*connection_, &Stub::Link, request, options);
+  v1::ClientMessage first;
+  v1::LinkRequest& sent = *first.mutable_link() = request;
+  std::vector<fs::path> roots;
+  for (v1::LinkInput& input : *sent.mutable_inputs()) {
+    if (input.has_program()) anchor_program(*input.mutable_program(), false, roots);
+  }
+  const NativeTargets native(sent);
+  v1::CompileResponse response =
+      std::move(*ask_with_files(*connection_, first, std::move(roots), options).mutable_compile());
+  native.restore_order(*response.mutable_results());
+  return response;
+}
+
 v1::SelectResponse Client::select(const v1::SelectRequest& request, const CallOptions& options) {
   v1::ClientMessage first;
   v1::SelectRequest& sent = *first.mutable_select() = request;
@@ -256,7 +289,8 @@ v1::ListCacheResponse Client::list_cache(const v1::ListCacheRequest& request,
   return unary(*connection_, &Stub::ListCache, request, options);
 }
 
-// A health reply has one field, an enum numbered 1, as has an Error. So that message reads it.
+// Debian ships no stub for gRPC's health service. Its reply has one field, an enum numbered 1, as
+// has an Error. So that message reads it.
 bool Client::is_serving(const CallOptions& options) {
   constexpr int kServing = 1;
   const v1::GetStatsRequest empty;
@@ -272,15 +306,13 @@ bool Client::is_serving(const CallOptions& options) {
 }
 
 std::string Client::use_nvrtc(const fs::path& path, const CallOptions& options) {
-  v1::AdoptToolchainRequest request;
-  try {
-    const NvrtcInstallation installation = inspect_nvrtc(path);
-    if (!is_per_user()) return installation.id;
-    request.set_library(installation.library.string());
-  } catch (const std::runtime_error& problem) {
-    throw Refusal(v1::UNKNOWN_TOOLCHAIN, problem.what());
-  }
-  return unary(*connection_, &Stub::AdoptToolchain, request, options).id();
+  return use_library(
+      *connection_, kNvrtc, [&] { return inspect_nvrtc(path); }, options);
+}
+
+std::string Client::use_nvjitlink(const fs::path& path, const CallOptions& options) {
+  return use_library(
+      *connection_, kNvJitLink, [&] { return inspect_library(path, kNvJitLink); }, options);
 }
 
 v1::CacheReport Client::prune_cache(const v1::PruneCacheRequest& request,
@@ -331,6 +363,21 @@ v1::Program program_from_file(const fs::path& path) {
   program.set_name(valid_utf8(path.native()));
   program.set_working_directory(valid_utf8(fs::current_path().native()));
   return program;
+}
+
+v1::LinkInput link_input_from_file(const fs::path& path) {
+  v1::LinkInput input;
+  v1::Program program = program_from_file(path);
+  // A damaged binary should be reported as one, and not compiled.
+  const bool named_as_binary =
+      has(std::array{".ptx", ".cubin", ".ltoir", ".fatbin", ".o", ".a"}, path.extension().string());
+  if (named_as_binary || kind_of_binary(program.source_data()) != v1::LinkInput::KIND_UNSPECIFIED) {
+    input.set_name(program.name());
+    input.set_data(std::move(*program.mutable_source_data()));
+  } else {
+    *input.mutable_program() = std::move(program);
+  }
+  return input;
 }
 
 const v1::Artifact& artifact_or_throw(const v1::TargetResult& result) {

@@ -36,7 +36,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint) {
 
 std::shared_ptr<const Client::Connection::Link> Client::Connection::link(
     const std::shared_ptr<const Link>& broken) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (link_ == broken) {
     endpoint_.start_daemon();
     std::shared_ptr<grpc::Channel> channel = open_channel(endpoint_);

@@ -4,8 +4,6 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
-#include <mutex>
-
 #include "client/cpp/endpoint.h"
 #include "client/cpp/likely_files.h"
 #include "kiln/v1/kiln.grpc.pb.h"
@@ -34,8 +32,8 @@ class Client::Connection {
 
   const Endpoint endpoint_;
   LikelyFiles likely_files_;
-  std::mutex mutex_;
-  std::shared_ptr<const Link> link_;
+  Mutex mutex_;
+  std::shared_ptr<const Link> link_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

@@ -33,7 +33,7 @@ std::string include_lines(const v1::Program& program) {
 
 std::optional<v1::OfferedFiles> LikelyFiles::find(const v1::Program& program) {
   const std::string options = options_of_sweep(program);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Earlier* earlier = offers_.find(options + include_lines(program));
   if (earlier == nullptr) earlier = offers_.find(options);
   if (earlier == nullptr) return std::nullopt;
@@ -55,7 +55,7 @@ void LikelyFiles::remember(const v1::Program& program, const v1::OfferedFiles& f
   const std::string exact = options + include_lines(program);
   const Earlier now{files, source_folder_of(program)};
   const uint64_t bytes = files.ByteSizeLong() + exact.size();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   offers_.put(exact, now, bytes);
   const Earlier* fewest = offers_.find(options);
   if (fewest == nullptr || count <= fewest->files.query().paths_size())

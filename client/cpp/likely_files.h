@@ -2,10 +2,10 @@
 // headers, so the next can offer the same with its request. Thread-safe.
 #pragma once
 
-#include <mutex>
 #include <optional>
 
 #include "common/base/lru.h"
+#include "common/base/mutex.h"
 #include "kiln/v1/messages.pb.h"
 
 namespace kiln {
@@ -23,8 +23,8 @@ class LikelyFiles {
     std::string source_folder;
   };
 
-  std::mutex mutex_;
-  Lru<Earlier> offers_{uint64_t{8} << 20U};
+  Mutex mutex_;
+  Lru<Earlier> offers_ KILN_GUARDED_BY(mutex_){uint64_t{8} << 20U};
 };
 
 }  // namespace kiln

@@ -1,11 +1,11 @@
 #include "kiln/module.h"
 
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include "client/cpp/driver.h"
 #include "common/base/errors.h"
+#include "common/base/mutex.h"
 #include "common/base/text.h"
 #include "common/launch/names.h"
 #include "common/launch/validate.h"
@@ -73,7 +73,7 @@ class DroppedLibraries {
   }
 
   void add(cuda::Handle library) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     libraries_.push_back(library);
   }
 
@@ -83,12 +83,12 @@ class DroppedLibraries {
 
  private:
   std::vector<cuda::Handle> take() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return std::exchange(libraries_, {});
   }
 
-  std::mutex mutex_;
-  std::vector<cuda::Handle> libraries_;
+  Mutex mutex_;
+  std::vector<cuda::Handle> libraries_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace
@@ -109,7 +109,7 @@ struct Module::State {
   CUfunc_st* prepare(const v1::Verdict& verdict, int ordinal, Use use) {
     if (verdict.has_error()) throw Refusal(verdict.error());
     const cuda::Driver& api = cuda::driver();
-    const std::lock_guard lock(mutex);
+    const MutexLock lock(mutex);
     pinned = pinned || use == Use::kMayBeInGraph;
     if (library == nullptr) {
       if (use == Use::kRunsNow) DroppedLibraries::instance().unload();
@@ -143,11 +143,11 @@ struct Module::State {
   }
 
   v1::Artifact artifact;
-  std::mutex mutex;
-  cuda::Handle library = nullptr;
+  Mutex mutex;
+  cuda::Handle library KILN_GUARDED_BY(mutex) = nullptr;
   // A graph does not keep its kernels' library loaded, and may be replayed at any time.
-  bool pinned = false;
-  std::map<std::string, Entry> entries;
+  bool pinned KILN_GUARDED_BY(mutex) = false;
+  std::map<std::string, Entry> entries KILN_GUARDED_BY(mutex);
 };
 
 struct Kernel::State {

@@ -38,9 +38,25 @@ const Binding& interned(const Binding& binding) {
   return found != all.end() ? *found : all.emplace_back(binding);
 }
 
-// Whether a global symbol belongs to something that stands in front of NVRTC, such as a tracer.
-bool is_interposer(void* symbol) {
-  if (symbol == nullptr || object_at(symbol).is_nvrtc()) return false;
+// The names by which one function is found, through `find`.
+template <class Find>
+std::vector<std::string> symbols_of(const Api& api, size_t function, const Find& find) {
+  std::vector<std::string> symbols = {api.functions[function]};
+  for (int major = 12; api.suffixed && major < 20; ++major) {
+    for (int minor = 0;; ++minor) {
+      std::string symbol =
+          "__" + symbols[0] + "_" + std::to_string(major) + "_" + std::to_string(minor);
+      if (find(symbol) == nullptr) break;
+      symbols.push_back(std::move(symbol));
+    }
+  }
+  return symbols;
+}
+
+// Whether a global symbol belongs to something that stands in front of the library, such as a
+// tracer.
+bool is_interposer(const Api& api, void* symbol) {
+  if (symbol == nullptr || object_at(symbol).is(api)) return false;
   // A program that is not position-independent has stubs for functions whose address it takes.
   Dl_info info{};
   void* entry = nullptr;
@@ -48,35 +64,50 @@ bool is_interposer(void* symbol) {
          static_cast<const ElfW(Sym)*>(entry)->st_shndx != SHN_UNDEF;
 }
 
-Binding binding_to(const LoadedObject& nvrtc) {
-  Binding binding;
-  const std::shared_ptr<void> handle = nvrtc.is_nvrtc() ? nvrtc.open() : nullptr;
-  if (!handle) return {.unservable = "its NVRTC is not in a libnvrtc"};
-  // The path may be relative to a folder that the program has left since.
-  char origin[PATH_MAX] = "";
-  if (!nvrtc.path.starts_with('/')) ::dlinfo(handle.get(), RTLD_DI_ORIGIN, origin);
-  binding.library = origin[0] == '\0' ? nvrtc.path : absolute_in(origin, base_name(nvrtc.path));
-  binding.headers = nvrtc.headers();
-  for (size_t i = 0; i < kFunctionCount; ++i) {
-    binding.functions[i] = next_dlsym()(handle.get(), kFunctionNames[i]);
-    // It would ask the real library about a program that only Kiln had compiled.
-    if (is_interposer(next_dlsym()(RTLD_DEFAULT, kFunctionNames[i])))
-      binding.unservable = std::string("the program has its own ") + kFunctionNames[i];
+// With `linked`, a call goes on to any interposer that comes after the drop-in.
+Binding binding_to(const Api& api, const LoadedObject& library, bool linked) {
+  Binding binding{&api};
+  const std::shared_ptr<void> handle = library.is(api) ? library.open() : nullptr;
+  if (handle) {
+    // The path may be relative to a folder that the program has left since.
+    char origin[PATH_MAX] = "";
+    if (!library.path.starts_with('/')) ::dlinfo(handle.get(), RTLD_DI_ORIGIN, origin);
+    binding.library =
+        origin[0] == '\0' ? library.path : absolute_in(origin, base_name(library.path));
+    binding.headers = library.headers();
+  } else {
+    binding.unservable = std::string("its ") + api.label + " is not in a library of that name";
+  }
+  const auto find = [&](const std::string& symbol) {
+    return next_dlsym()(handle ? handle.get() : RTLD_NEXT, symbol.c_str());
+  };
+  for (size_t i = 0; i < api.functions.size(); ++i) {
+    for (const std::string& symbol : symbols_of(api, i, find)) {
+      if (handle && binding.functions[i] == nullptr) binding.functions[i] = find(symbol);
+      // It would ask the real library about work that only Kiln had done.
+      if (handle && is_interposer(api, next_dlsym()(RTLD_DEFAULT, symbol.c_str())))
+        binding.unservable = "the program has its own " + symbol;
+      void* next = linked ? next_dlsym()(RTLD_NEXT, symbol.c_str()) : nullptr;
+      if (is_interposer(api, next)) binding.functions[i] = next;
+    }
   }
   return binding;
 }
 
 // In the loader's order: the global scope, then what the caller needs. The last resort is for an
 // address that one library took and another calls, as in PyTorch.
-LoadedObject linked_nvrtc(const char* version, const void* caller) {
-  const char* name = kFunctionNames[kCreateProgram];
-  if (void* global = ::dlvsym(RTLD_NEXT, name, version)) return object_at(global);
-  std::vector<LoadedObject> scopes = loaded_nvrtcs();
+LoadedObject linked_library(const Api& api, const char* version, const void* caller) {
+  const std::string_view major =
+      std::string_view(version).substr(std::string_view(version).rfind('.') + 1);
+  std::string name = api.functions[0];
+  if (api.suffixed) name = "__" + name + "_" + std::string(major) + "_0";
+  if (void* global = ::dlvsym(RTLD_NEXT, name.c_str(), version)) return object_at(global);
+  std::vector<LoadedObject> scopes = loaded_libraries(api);
   if (scopes.size() > 1) scopes.insert(scopes.begin(), object_at(caller));
   for (const LoadedObject& scope : scopes) {
     // The program's own scope is the global one.
     const std::shared_ptr<void> handle = scope.path.empty() ? nullptr : scope.open();
-    if (void* found = handle ? ::dlvsym(handle.get(), name, version) : nullptr)
+    if (void* found = handle ? ::dlvsym(handle.get(), name.c_str(), version) : nullptr)
       return object_at(found);
   }
   return {};
@@ -84,13 +115,14 @@ LoadedObject linked_nvrtc(const char* version, const void* caller) {
 
 }  // namespace
 
-int Binding::call(Function function, const Arguments& arguments) const {
-  constexpr int kInternalError = 11;
+int Binding::call(size_t function, const Arguments& arguments) const {
   const auto real = reinterpret_cast<AnyFunction>(functions[function]);
-  return real != nullptr ? std::apply(real, arguments) : kInternalError;
+  return real != nullptr ? std::apply(real, arguments) : api->internal_error;
 }
 
-const Binding& linked_binding(const char* version, const void* caller) {
+const Binding& binding_of(const Api& api, const Route& route) {
+  const auto& [binding, version, caller] = route;
+  if (binding != nullptr) return *binding;
   const auto no_forks = hold_off_forks();
   {
     const uint64_t unloads = unload_count();
@@ -98,29 +130,24 @@ const Binding& linked_binding(const char* version, const void* caller) {
     if (std::exchange(bindings().unloads, unloads) != unloads) bindings().linked.clear();
     if (const Binding* known = bindings().linked[{version, caller}]) return *known;
   }
-  Binding binding = binding_to(linked_nvrtc(version, caller));
-  for (size_t i = 0; i < kFunctionCount; ++i) {
-    if (void* next = next_dlsym()(RTLD_NEXT, kFunctionNames[i]); is_interposer(next))
-      binding.functions[i] = next;
-  }
-  const Binding& kept = interned(binding);
+  const Binding& kept = interned(binding_to(api, linked_library(api, version, caller), true));
   const auto lock = lock_tables();
   bindings().linked[{version, caller}] = &kept;
   return kept;
 }
 
-const Binding* looked_up_binding(void* handle, Function function, const void* caller) {
+const Binding* looked_up_binding(const Api& api, void* handle, const char* symbol,
+                                 const void* caller) {
   const auto no_forks = hold_off_forks();
-  const char* name = kFunctionNames[function];
   // What comes after a library is not known here. After the program comes the global scope.
   if (handle == RTLD_NEXT && !object_at(caller).path.empty()) return nullptr;
-  void* found = next_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, name);
+  void* found = next_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, symbol);
   if (found == nullptr && handle == RTLD_DEFAULT) {
     if (const std::shared_ptr<void> own = object_at(caller).open())
-      found = next_dlsym()(own.get(), name);
+      found = next_dlsym()(own.get(), symbol);
   }
-  const LoadedObject nvrtc = object_at(found);
-  return nvrtc.is_nvrtc() ? &interned(binding_to(nvrtc)) : nullptr;
+  const LoadedObject library = object_at(found);
+  return library.is(api) ? &interned(binding_to(api, library, false)) : nullptr;
 }
 
 }  // namespace kiln::dropin

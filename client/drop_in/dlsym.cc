@@ -12,8 +12,10 @@ namespace {
 
 std::atomic<Dlsym> known_dlsym = nullptr;
 
-bool is_nvrtc_name(const char* name) {
-  return name[0] == 'n' && name[1] == 'v' && name[2] == 'r' && name[3] == 't' && name[4] == 'c';
+// "nvrtc…", "nvJitLink…" or "__nvJitLink…".
+bool may_be_wrapped(const char* name) {
+  if (name[0] == '_' && name[1] == '_') name += 2;
+  return name[0] == 'n' && name[1] == 'v' && (name[2] == 'r' || name[2] == 'J');
 }
 
 }  // namespace
@@ -35,7 +37,7 @@ bool is_nvrtc_name(const char* name) {
 
 extern "C" [[gnu::visibility("default")]] void* dlsym(void* handle, const char* name) noexcept {
   using namespace kiln::dropin;
-  if (is_nvrtc_name(name)) {
+  if (may_be_wrapped(name)) {
     if (void* wrapper = wrapper_for(handle, name, __builtin_return_address(0))) return wrapper;
   }
   // A tail call: RTLD_NEXT and RTLD_DEFAULT depend on the return address.

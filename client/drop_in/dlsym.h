@@ -1,4 +1,4 @@
-// The drop-in stands in for dlsym, since that is how most programs reach NVRTC.
+// The drop-in stands in for dlsym, since that is how most programs reach these libraries.
 #pragma once
 
 namespace kiln::dropin {

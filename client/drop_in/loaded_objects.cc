@@ -23,15 +23,9 @@ LoadedObject described(const dl_phdr_info& info) {
   return {info.dlpi_name, info.dlpi_addr, {info.dlpi_phdr, info.dlpi_phnum}};
 }
 
-bool names_nvrtc(std::string_view path) {
-  return base_name(path).starts_with("libnvrtc.") ||
-         (base_name(path).starts_with("libnvrtc-") &&
-          !base_name(path).starts_with("libnvrtc-builtins"));
-}
-
 }  // namespace
 
-bool LoadedObject::is_nvrtc() const { return names_nvrtc(path); }
+bool LoadedObject::is(const Api& api) const { return api.is_library(base_name(path)); }
 
 std::string LoadedObject::headers() const {
   constexpr size_t kMostBytes = 1024;
@@ -63,10 +57,10 @@ LoadedObject object_at(const void* address) {
   return found;
 }
 
-std::vector<LoadedObject> loaded_nvrtcs() {
+std::vector<LoadedObject> loaded_libraries(const Api& api) {
   std::vector<LoadedObject> found;
   for_each_object([&](const dl_phdr_info& info) {
-    if (names_nvrtc(info.dlpi_name)) found.push_back(described(info));
+    if (api.is_library(base_name(info.dlpi_name))) found.push_back(described(info));
     return false;
   });
   return found;

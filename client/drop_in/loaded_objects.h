@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "client/drop_in/api.h"
+
 namespace kiln::dropin {
 
 struct LoadedObject {
@@ -16,8 +18,7 @@ struct LoadedObject {
   uintptr_t base = 0;
   std::span<const ElfW(Phdr)> segments;
 
-  // Also under another name that NVIDIA or auditwheel gives it.
-  bool is_nvrtc() const;
+  bool is(const Api& api) const;
   // The first bytes of its file, as loaded. They hold its size and those of its segments, and so
   // tell builds apart even where patchelf has left the build id out of reach.
   std::string headers() const;
@@ -29,7 +30,7 @@ struct LoadedObject {
 LoadedObject object_at(const void* address);
 
 // In the order in which they were loaded.
-std::vector<LoadedObject> loaded_nvrtcs();
+std::vector<LoadedObject> loaded_libraries(const Api& api);
 
 // How many objects have ever been unloaded.
 uint64_t unload_count();

@@ -13,17 +13,17 @@ namespace {
 
 // The variables that some release reads, and that change its output or are not known not to. The
 // daemon's workers have none of them. A test watches getenv for any that is new.
-constexpr const char* kNvrtcVariables[] = {"NV_NVVM_VERSION",
-                                           "LLVM_OVERRIDE_PRODUCER",
-                                           "NVVM_IR_VER_CHK",
-                                           "NVRTC_APPEND_FLAGS",
-                                           "NVRTCWIZ",
-                                           "EDG_BASE",
-                                           "EDG_MODULES_PATH",
-                                           "DUMP_KNOBS_TO_FILE",
-                                           "CAN_FINALIZE_DEBUG",
-                                           "FINALIZER_CUBIE",
-                                           "FINALIZER_USE_LEGACY_ELF_BUILDER"};
+constexpr const char* kCompilerVariables[] = {"NV_NVVM_VERSION",
+                                              "LLVM_OVERRIDE_PRODUCER",
+                                              "NVVM_IR_VER_CHK",
+                                              "NVRTC_APPEND_FLAGS",
+                                              "NVRTCWIZ",
+                                              "EDG_BASE",
+                                              "EDG_MODULES_PATH",
+                                              "DUMP_KNOBS_TO_FILE",
+                                              "CAN_FINALIZE_DEBUG",
+                                              "FINALIZER_CUBIE",
+                                              "FINALIZER_USE_LEGACY_ELF_BUILDER"};
 
 // A program may clear its environment, as tests do.
 const char* relay_socket() {
@@ -36,33 +36,37 @@ const char* relay_socket() {
 
 }  // namespace
 
-std::optional<NvrtcOutput> compile_through_relay(const Binding& real, NvrtcCall call,
-                                                 std::string reason_not_to) {
-  for (const char* name : kNvrtcVariables) {
+std::optional<wire::Reader> ask_relay(const Binding& real, std::string reason_not_to,
+                                      const std::function<void(wire::Writer&)>& write_call) {
+  const Api& api = *real.api;
+  for (const char* name : kCompilerVariables) {
     if (reason_not_to.empty() && std::getenv(name) != nullptr)
-      reason_not_to = std::string(name) + " is set, and may change what NVRTC makes";
+      reason_not_to = std::string(name) + " is set, and may change what " + api.label + " makes";
   }
   try {
     const Fd relay = wire::connect_to(relay_socket());
     if (!relay) throw wire::Broken("no relay");
-    // As NVRTC does, this prefers $PWD where that names the same folder.
-    const std::unique_ptr<char, void (*)(void*)> folder(::get_current_dir_name(), &std::free);
-    call.working_directory = folder ? folder.get() : "";
     wire::Writer request;
-    request.text(reason_not_to);
-    if (reason_not_to.empty()) write_call(request.text(real.library).text(real.headers), call);
+    request.text(api.tool).text(reason_not_to);
+    if (reason_not_to.empty()) write_call(request.text(real.library).text(real.headers));
     request.send(relay.get());
-    wire::Reader reply = wire::Reader::expect_soon(relay.get());
-    if (reply.number() != 0) return read_output(reply);
+    wire::Reader reply = wire::Reader::spin_and_expect(relay.get());
+    if (reply.number() != 0) return reply;
   } catch (const wire::Broken&) {
     static std::atomic<bool> said = false;
     if (!said.exchange(true)) {
-      std::fputs(
-          "kiln: compiling with the real NVRTC: `kiln run` is not there to relay to the daemon\n",
-          stderr);
+      std::fprintf(
+          stderr,
+          "kiln: compiling with the real %s: `kiln run` is not there to relay to the daemon\n",
+          api.label);
     }
   }
   return std::nullopt;
+}
+
+std::string working_directory() {
+  const std::unique_ptr<char, void (*)(void*)> folder(::get_current_dir_name(), &std::free);
+  return folder ? folder.get() : "";
 }
 
 }  // namespace kiln::dropin

@@ -1,15 +1,19 @@
-// The drop-in's end of the relay. It keeps no thread and no socket, so fork is safe.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "client/drop_in/binding.h"
-#include "common/nvrtc/call.h"
+#include "common/ipc/wire.h"
 
 namespace kiln::dropin {
 
-// Nothing if the real library must do the work. With a `reason_not_to`, that is only reported.
-std::optional<NvrtcOutput> compile_through_relay(const Binding& real, NvrtcCall call,
-                                                 std::string reason_not_to);
+// The relay's output. Nothing if the real library must do the work; the relay then tells the user
+// why. `reason_not_to` may be empty.
+std::optional<wire::Reader> ask_relay(const Binding& real, std::string reason_not_to,
+                                      const std::function<void(wire::Writer&)>& write_call);
+
+// Empty if it is gone. As NVRTC does, this prefers $PWD where that names the same folder.
+std::string working_directory();
 
 }  // namespace kiln::dropin

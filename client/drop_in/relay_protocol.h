@@ -1,7 +1,7 @@
-// What the drop-in and `kiln run` say to each other, in wire messages, one connection a compile.
-//   drop-in: a reason why it must use the real library; or "", that library's path, its first bytes
-//            and the call
-//   relay:   0 if the real library must do the work; or 1 and the output
+// What the drop-in and `kiln run` say to each other, in wire messages, one connection a request.
+//   drop-in: the tool, and a reason why it must use the real library; or the tool, "", that
+//            library's path, its first bytes and the tool's own call
+//   relay:   0 if the real library must do the work; or 1 and the tool's own output
 #pragma once
 
 namespace kiln::dropin {

@@ -1,10 +1,10 @@
-// The addresses that a program gets in place of NVRTC's, from the linker and from dlsym.
+// The addresses that a program gets from dlsym in place of the library's own.
 #include <algorithm>
 #include <utility>
 
+#include "client/drop_in/binding.h"
 #include "client/drop_in/dlsym.h"
 #include "client/drop_in/fork_safety.h"
-#include "client/tools/nvrtc/drop_in.h"
 
 namespace kiln::dropin {
 namespace {
@@ -15,50 +15,48 @@ std::array<const Binding*, kSlots> slots{};
 
 template <size_t Index>
 int slot_wrapper(void* a, void* b, void* c, void* d, void* e, void* f) {
-  return answer(static_cast<Function>(Index % kFunctionCount),
-                {.binding = slots[Index / kFunctionCount]}, {a, b, c, d, e, f});
+  const Binding* binding = slots[Index / kMostFunctions];
+  return answer(*binding->api, Index % kMostFunctions, {.binding = binding}, {a, b, c, d, e, f});
 }
 
 constexpr auto kSlotWrappers = []<size_t... Index>(std::index_sequence<Index...>) {
   return std::array<AnyFunction, sizeof...(Index)>{&slot_wrapper<Index>...};
 }
-(std::make_index_sequence<kSlots * kFunctionCount>());
+(std::make_index_sequence<kSlots * kMostFunctions>());
+
+void* wrapper_in_slot(const Binding* binding, size_t function) {
+  const auto lock = lock_tables();
+  for (size_t slot = 0; slot < kSlots; ++slot) {
+    if (slots[slot] == nullptr) slots[slot] = binding;
+    if (slots[slot] == binding)
+      return reinterpret_cast<void*>(kSlotWrappers[slot * kMostFunctions + function]);
+  }
+  return nullptr;
+}
 
 }  // namespace
 
-void* wrapper_for(void* handle, const char* name, const void* caller) noexcept {
-  const auto function = static_cast<Function>(
-      std::ranges::find(kFunctionNames, std::string_view(name)) - std::begin(kFunctionNames));
+int answer(const Api& api, size_t function, const Route& route,
+           const Arguments& arguments) noexcept {
   try {
-    const Binding* binding =
-        function < kFunctionCount ? looked_up_binding(handle, function, caller) : nullptr;
-    if (binding == nullptr) return nullptr;
-    const auto lock = lock_tables();
-    for (size_t slot = 0; slot < kSlots; ++slot) {
-      if (slots[slot] == nullptr) slots[slot] = binding;
-      if (slots[slot] == binding)
-        return reinterpret_cast<void*>(kSlotWrappers[slot * kFunctionCount + function]);
-    }
-    return nullptr;
+    return api.answer(function, route, arguments);
   } catch (const std::exception&) {
-    return nullptr;
+    return api.internal_error;
   }
 }
 
-// With one @, a version is not the default. Only code that was linked with libnvrtc binds to it,
-// and to dlsym the process still has no NVRTC until it loads one.
-#define KILN_EXPORT(name, major)                                                                \
-  extern "C" [[gnu::visibility("default")]] int kiln_##name##major(void* a, void* b, void* c,   \
-                                                                   void* d, void* e, void* f) { \
-    return answer(k##name,                                                                      \
-                  {.version = "libnvrtc.so." #major, .caller = __builtin_return_address(0)},    \
-                  {a, b, c, d, e, f});                                                          \
-  }                                                                                             \
-  __asm__(".symver kiln_" #name #major ", nvrtc" #name "@libnvrtc.so." #major);
-#define KILN_EXPORT_12(name) KILN_EXPORT(name, 12)
-#define KILN_EXPORT_13(name) KILN_EXPORT(name, 13)
-
-KILN_NVRTC_FUNCTIONS(KILN_EXPORT_12)
-KILN_NVRTC_COMMON_FUNCTIONS(KILN_EXPORT_13)
+void* wrapper_for(void* handle, const char* name, const void* caller) noexcept try {
+  for (const Api* api : {&kNvrtcApi, &kNvJitLinkApi}) {
+    std::string_view plain = name;
+    if (api->suffixed && plain.starts_with("__")) plain = plain.substr(2, plain.find('_', 2) - 2);
+    const auto found = std::ranges::find(api->functions, plain);
+    if (found == api->functions.end()) continue;
+    if (const Binding* binding = looked_up_binding(*api, handle, name, caller))
+      return wrapper_in_slot(binding, static_cast<size_t>(found - api->functions.begin()));
+  }
+  return nullptr;
+} catch (const std::exception&) {
+  return nullptr;
+}
 
 }  // namespace kiln::dropin

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "client/cli/report.h"
-#include "client/tools/nvrtc/interceptor.h"
+#include "client/relay/relay.h"
 
 namespace kiln::cli {
 namespace {
@@ -42,7 +42,7 @@ bool in_background(std::function<void()> work) {
 }
 
 // Each thread serves what it accepts, since waking another can take longer than a hit does.
-[[noreturn]] void serve_for_ever(NvrtcRelay& relay, int listener, std::atomic<int>& idle_threads) {
+[[noreturn]] void serve_for_ever(Relay& relay, int listener, std::atomic<int>& idle_threads) {
   const auto serve = [&relay, listener, &idle_threads] {
     serve_for_ever(relay, listener, idle_threads);
   };
@@ -58,7 +58,7 @@ bool in_background(std::function<void()> work) {
     connection.close();
     ++idle_threads;
     // A program that is starting up asks for one kernel after another.
-    wire::comes_within(listener, std::chrono::milliseconds(5));
+    wire::spin_until_readable(listener, std::chrono::milliseconds(5));
   }
 }
 
@@ -69,7 +69,7 @@ RelayProcess::RelayProcess(const Common& common, const RunFlags& flags, const fs
   const Fd listener = wire::listen_on(socket);
   process_.emplace([&] {
     spare_address_space();
-    NvrtcRelay relay(common, flags, *tally_);
+    Relay relay(common, flags, *tally_);
     // A token may come through one of them.
     relay.read_credentials();
     release_inherited_descriptors();
@@ -84,7 +84,7 @@ const Tally& RelayProcess::finish() {
   if (status && !WIFSTOPPED(*status)) {
     print_error("kiln: the relay ended early, with " + describe_exit(*status));
     // Nobody counted what came after, and it must not pass for a run of hits.
-    ++tally_->fall_backs;
+    ++tally_->nvrtc.fall_backs;
   }
   process_.reset();
   return *tally_;

@@ -2,13 +2,13 @@
 // interpreter's forks and from its own copies of gRPC and protobuf.
 #include <iostream>
 #include <map>
-#include <mutex>
 #include <thread>
 
 #include "client/cli/commands.h"
 #include "client/cpp/roots.h"
 #include "client/relay/python_relay.pb.h"
 #include "common/base/json.h"
+#include "common/base/mutex.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
@@ -22,6 +22,7 @@ void set_working_directories(python::Request& request) {
   if (request.has_compile()) set(*request.mutable_compile());
   if (request.has_select())
     std::ranges::for_each(*request.mutable_select()->mutable_variants(), set);
+  if (request.has_link()) std::ranges::for_each(*request.mutable_link()->mutable_inputs(), set);
   if (!request.has_batch()) return;
   for (v1::BatchRequest::Item& item : *request.mutable_batch()->mutable_items())
     set(*item.mutable_request());
@@ -42,7 +43,7 @@ class PythonRelay {
       return send(id, reply, true);
     set_working_directories(request);
 
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (request.cancel()) {
       if (const auto call = calls_.find(id); call != calls_.end()) call->second.request_stop();
       return;
@@ -74,7 +75,7 @@ class PythonRelay {
   }
 
   Client& client() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return client_ ? *client_ : client_.emplace(common_.client);
   }
 
@@ -84,6 +85,7 @@ class PythonRelay {
     if (request.has_timeout()) options.timeout.emplace(request.timeout());
     if (request.has_compile())
       *reply.mutable_compile() = client().compile(request.compile(), options);
+    if (request.has_link()) *reply.mutable_compile() = client().link(request.link(), options);
     if (request.has_select()) *reply.mutable_select() = client().select(request.select(), options);
     if (request.has_validate())
       *reply.mutable_validate() = client().validate(request.validate(), options);
@@ -103,16 +105,16 @@ class PythonRelay {
     reply.set_id(id);
     reply.set_last(last);
     const std::string line = to_json(reply) + "\n";
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (last) calls_.erase(id);
     std::fwrite(line.data(), 1, line.size(), stdout);
     std::fflush(stdout);
   }
 
   const Common common_;
-  std::mutex mutex_;
-  std::optional<Client> client_;
-  std::map<uint32_t, std::stop_source> calls_;
+  Mutex mutex_;
+  std::optional<Client> client_ KILN_GUARDED_BY(mutex_);
+  std::map<uint32_t, std::stop_source> calls_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace

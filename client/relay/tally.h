@@ -1,4 +1,4 @@
-// What became of a run's compiles. The relay counts, in memory that it shares with `kiln run`.
+// What became of a run's work. The relay counts, in memory that it shares with `kiln run`.
 #pragma once
 
 #include <atomic>
@@ -6,15 +6,25 @@
 
 namespace kiln::cli {
 
-struct Tally {
-  std::atomic<uint64_t> compiles = 0;
-  std::atomic<uint64_t> hits = 0;
-  std::atomic<uint64_t> fall_backs = 0;
+struct ToolTally {
+  std::atomic<uint32_t> compiles = 0;
+  std::atomic<uint32_t> hits = 0;
+  std::atomic<uint32_t> fall_backs = 0;
   std::atomic<double> saved_seconds = 0;
+
+  void count(bool compiled, double seconds_when_compiled) {
+    ++(compiled ? compiles : hits);
+    if (!compiled) saved_seconds += seconds_when_compiled;
+  }
+};
+
+struct Tally {
+  ToolTally nvrtc;
+  ToolTally nvjitlink;
   // With --verify, each compile and hit is one of these three.
-  std::atomic<uint64_t> verified = 0;
-  std::atomic<uint64_t> differences = 0;
-  std::atomic<uint64_t> not_compared = 0;
+  std::atomic<uint32_t> verified = 0;
+  std::atomic<uint32_t> differences = 0;
+  std::atomic<uint32_t> not_compared = 0;
   std::atomic<bool> recording_failed = false;
   std::atomic<bool> met_nvrtc = false;
 };

@@ -1,12 +1,17 @@
 // `kiln run`: starts a program with the drop-in preloaded, and a relay for its compiles.
 #include <sys/wait.h>
 
+#include <cmath>
+
 #include "client/cli/report.h"
+#include "client/cli/reports.pb.h"
 #include "client/relay/listener.h"
 #include "client/run/preload.h"
 #include "client/tools/nvrtc/choice.h"
 #include "client/warm/recording.h"
+#include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/cuda_libraries.h"
 
 namespace kiln::cli {
 namespace {
@@ -22,46 +27,70 @@ void print_unused_nvrtc(const RunFlags& flags, const std::optional<NvrtcInstalla
   }
 }
 
-void print_tally(const Common& common, const RunFlags& flags, const Tally& tally) {
-  const auto with_counts = [&](const char* pattern) {
-    return fmt::format(fmt::runtime(pattern), tally.compiles.load(), tally.hits.load(),
-                       tally.fall_backs.load(), tally.saved_seconds.load());
+reports::Run report_of(const RunFlags& flags, const Tally& tally) {
+  const auto fill = [](auto& counts, const ToolTally& tool) {
+    counts.set_compiles(tool.compiles);
+    counts.set_hits(tool.hits);
+    counts.set_fall_backs(tool.fall_backs);
+    counts.set_saved_seconds(std::round(tool.saved_seconds * 1000) / 1000);
   };
-  const auto with_verdicts = [&](const char* pattern) {
-    return fmt::format(fmt::runtime(pattern), tally.verified.load(), tally.differences.load(),
-                       tally.not_compared.load());
+  reports::Run report;
+  fill(report, tally.nvrtc);
+  fill((*report.mutable_tools())[kNvrtc.tool], tally.nvrtc);
+  fill((*report.mutable_tools())[kNvJitLink.tool], tally.nvjitlink);
+  if (!flags.verify) return report;
+  report.set_verified(tally.verified);
+  report.set_differences(tally.differences);
+  report.set_not_compared(tally.not_compared);
+  return report;
+}
+
+void print_summary(const RunFlags& flags, const reports::Run& report) {
+  const auto line = [](const auto& counts, const char* runs) {
+    return fmt::format("{} {}, {} hits, {} fall-backs, {:.1f} s saved", counts.compiles(), runs,
+                       counts.hits(), counts.fall_backs(), counts.saved_seconds());
   };
-  if (common.json) {
-    std::string fields =
-        with_counts(R"("compiles": {}, "hits": {}, "fall_backs": {}, "saved_seconds": {:.3f})");
-    if (flags.verify)
-      fields += with_verdicts(R"(, "verified": {}, "differences": {}, "not_compared": {})");
-    print_error("{" + fields + "}");
-    return;
+  if (flags.summary) print_error("kiln: " + line(report, "compiles"));
+  const reports::Run::Tool& links = report.tools().at(kNvJitLink.tool);
+  if (flags.summary && links.ByteSizeLong() > 0)
+    print_error("kiln: nvJitLink: " + line(links, "links"));
+  if (flags.verify) {
+    print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",
+                            report.verified(), report.differences(), report.not_compared()));
   }
-  if (flags.summary)
-    print_error(with_counts("kiln: {} compiles, {} hits, {} fall-backs, {:.1f} s saved"));
-  if (flags.verify)
-    print_error(with_verdicts("kiln: --verify: {} equal, {} different, {} not compared"));
+}
+
+reports::Run::Tool sum_of_tools(const reports::Run& report) {
+  reports::Run::Tool sum;
+  for (const auto& [name, tool] : report.tools()) {
+    sum.set_compiles(sum.compiles() + tool.compiles());
+    sum.set_hits(sum.hits() + tool.hits());
+    sum.set_fall_backs(sum.fall_backs() + tool.fall_backs());
+  }
+  return sum;
 }
 
 // Says what the flags asked for and did not get. Returns the status for a program that succeeded.
-int judge(const RunFlags& flags, const Tally& tally) {
-  const bool missed = tally.compiles + tally.fall_backs > 0;
-  if (flags.require_hit && (missed || tally.hits == 0)) {
+int judge(const RunFlags& flags, const reports::Run& report, bool recording_failed) {
+  const reports::Run::Tool all = sum_of_tools(report);
+  const bool of_all = flags.require_hit == "all";
+  const reports::Run::Tool& required = of_all ? all : report.tools().at(kNvrtc.tool);
+  const bool missed = required.compiles() + required.fall_backs() > 0;
+  if (!flags.require_hit.empty() && (missed || required.hits() == 0)) {
     print_error(missed
                     ? fmt::format("kiln: --require-hit: there were {} compiles and {} fall-backs",
-                                  tally.compiles.load(), tally.fall_backs.load())
-                    : "kiln: --require-hit: no NVRTC compile was intercepted");
+                                  required.compiles(), required.fall_backs())
+                : of_all ? "kiln: --require-hit: nothing was intercepted"
+                         : "kiln: --require-hit: no NVRTC compile was intercepted");
     return kRefused;
   }
-  if (!flags.record.empty() && tally.compiles + tally.hits == 0) {
+  if (!flags.record.empty() && all.compiles() + all.hits() == 0) {
     print_error("kiln: nothing was recorded");
-  } else if (!flags.record.empty() && tally.fall_backs > 0) {
-    print_error("kiln: what fell back to the real NVRTC is not in the recording");
+  } else if (!flags.record.empty() && all.fall_backs() > 0) {
+    print_error("kiln: what fell back to the real library is not in the recording");
   }
-  if (tally.differences > 0) return kRefused;
-  return tally.recording_failed ? kUsage : kDone;
+  if (report.differences() > 0) return kRefused;
+  return recording_failed ? kUsage : kDone;
 }
 
 // Returns a wait status, having removed all that it made.
@@ -92,8 +121,13 @@ int run_to_end(const Common& common, const RunFlags& flags) {
   const Tally nothing;
   const Tally& tally = relay ? relay->finish() : nothing;
   if (flags.print_nvrtc && !tally.met_nvrtc) print_unused_nvrtc(flags, named);
-  const int verdict = judge(flags, tally);
-  print_tally(common, flags, tally);
+  const reports::Run report = report_of(flags, tally);
+  const int verdict = judge(flags, report, tally.recording_failed);
+  if (common.json) {
+    print_error(to_json(report));
+  } else {
+    print_summary(flags, report);
+  }
   return status != 0 ? status : W_EXITCODE(verdict, 0);
 }
 

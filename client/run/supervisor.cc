@@ -7,8 +7,8 @@
 
 #include "client/run/witness_protocol.h"
 #include "common/base/files.h"
+#include "common/base/shared_library.h"
 #include "common/ipc/wire.h"
-#include "common/nvrtc/library.h"
 
 namespace kiln::cli {
 namespace {

@@ -29,7 +29,7 @@ class ManifestReader {
  public:
   explicit ManifestReader(const fs::path& path) : toml_(path), folder_(path.parent_path()) {}
 
-  Manifest read() {
+  WarmList read() {
     const toml::table& root = toml_.root();
     if (const toml::node* version = root.get("version"); version && toml_.text(*version) != "1") {
       toml_.fail(*version, "this release reads version 1 of the format");
@@ -114,11 +114,11 @@ class ManifestReader {
       manifest_.items.push_back(item_at(kernel, axes, point));
   }
 
-  ManifestItem item_at(const toml::table& kernel, const std::vector<Axis>& axes,
-                       const Substitutions& point) {
-    ManifestItem item{.request = manifest_.defaults,
-                      .optional = toml_.flag(kernel, "optional"),
-                      .place = toml_.place_of(kernel)};
+  WarmItem item_at(const toml::table& kernel, const std::vector<Axis>& axes,
+                   const Substitutions& point) {
+    WarmItem item{.request = manifest_.defaults,
+                  .optional = toml_.flag(kernel, "optional"),
+                  .place = toml_.place_of(kernel)};
     const Source& source = source_at(*kernel.get("source"), point);
     item.source = source.text;
     v1::Program& program = *item.request.mutable_program() =
@@ -202,17 +202,17 @@ class ManifestReader {
   // Paths in the manifest start here.
   fs::path folder_;
   std::map<fs::path, Source> sources_;
-  Manifest manifest_;
+  WarmList manifest_;
 };
 
 }  // namespace
 
-v1::CompileRequest ManifestItem::whole_request() const {
+v1::CompileRequest WarmItem::whole_request() const {
   v1::CompileRequest whole = request;
   if (source) whole.mutable_program()->set_source_data(*source);
   return whole;
 }
 
-Manifest read_manifest(const fs::path& path) { return ManifestReader(path).read(); }
+WarmList read_warm_list(const fs::path& path) { return ManifestReader(path).read(); }
 
 }  // namespace kiln::cli

@@ -1,13 +1,15 @@
 // A manifest written by hand. docs/cli.md has the format.
 #pragma once
 
+#include <functional>
+
 #include "common/base/files.h"
 #include "kiln/file_source.h"
 
 namespace kiln::cli {
 
 // One point of one kernel's matrix, or one recorded compile.
-struct ManifestItem {
+struct WarmItem {
   std::string name;
   v1::CompileRequest request;
   // A GPU that it does not fit is reported, but is no failure.
@@ -18,19 +20,21 @@ struct ManifestItem {
   std::string place;
   // Kept out of `request`, since the points of a matrix share it. Null for a recorded compile.
   std::shared_ptr<const std::string> source;
+  // Set, in place of all the above that make a request, for a recorded link.
+  std::function<v1::LinkRequest()> link;
 
   v1::CompileRequest whole_request() const;
 };
 
-struct Manifest {
+struct WarmList {
   // The targets, devices and toolchain that the top of the file gives.
   v1::CompileRequest defaults;
   std::vector<std::string> roots;
   // In the order written. Of a matrix's axes, the last varies fastest.
-  std::vector<ManifestItem> items;
+  std::vector<WarmItem> items;
 };
 
 // A mistake is a UsageError that starts with the file and line.
-Manifest read_manifest(const fs::path& path);
+WarmList read_warm_list(const fs::path& path);
 
 }  // namespace kiln::cli

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "client/cli/commands.h"
+#include "client/warm/recorded_links.h"
 #include "client/warm/recording.pb.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"
@@ -11,8 +12,6 @@
 
 namespace kiln::cli {
 namespace {
-
-constexpr uint32_t kFormat = 1;
 
 class RecordedFiles : public FileSource {
  public:
@@ -50,12 +49,10 @@ class RecordedFiles : public FileSource {
   std::map<std::string, v1::FileState> files_;
 };
 
-ManifestItem read_item(const fs::path& folder, const fs::path& path, Recording& recording) {
+WarmItem read_item(const fs::path& folder, const fs::path& path, Recording& recording) {
   recording::Compile compile;
   from_json(read_text_file(path), compile);
-  if (compile.format() != kFormat)
-    throw std::runtime_error(fmt::format("it has format {}, and this release reads format {}",
-                                         compile.format(), kFormat));
+  check_recording_format(compile.format());
   recording.toolchains[compile.request().toolchain()] = compile.nvrtc();
   const std::string name = fs::path(compile.request().program().name()).filename();
   return {fmt::format("{} {}", path.stem().string().substr(0, 8), name), compile.request(),
@@ -63,6 +60,12 @@ ManifestItem read_item(const fs::path& folder, const fs::path& path, Recording& 
 }
 
 }  // namespace
+
+void check_recording_format(uint32_t format) {
+  if (format == kRecordingFormat) return;
+  throw std::runtime_error(
+      fmt::format("it has format {}, and this release reads format {}", format, kRecordingFormat));
+}
 
 void Recorder::prepare(const fs::path& folder) {
   for (const char* part : {"compiles", "files"}) fs::create_directories(folder / part);
@@ -90,7 +93,7 @@ void Recorder::keep_only_read(const v1::Explanation& explanation) {
 void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& result,
                     const fs::path& nvrtc) {
   recording::Compile compile;
-  compile.set_format(kFormat);
+  compile.set_format(kRecordingFormat);
   compile.set_nvrtc(valid_utf8(nvrtc.native()));
   compile.set_failed(result.has_error());
   *compile.mutable_request() = request;
@@ -123,13 +126,18 @@ void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& r
 Recording read_recording(const fs::path& folder) {
   if (!fs::is_directory(folder / "compiles"))
     throw UsageError(folder.string() + " is a folder, but not one from `kiln run --record`");
-  const std::set<fs::path> paths(fs::directory_iterator(folder / "compiles"),
-                                 fs::directory_iterator{});
+  std::set<fs::path> paths(fs::directory_iterator(folder / "compiles"), {});
+  std::error_code has_no_steps;
+  paths.insert(fs::directory_iterator(folder / "steps", has_no_steps), {});
   Recording recording;
   for (const fs::path& path : paths) {
+    if (path.extension() != ".json") continue;
     try {
-      if (path.extension() == ".json")
+      if (path.parent_path().filename() == "steps") {
+        read_recorded_link(folder, path, recording);
+      } else {
         recording.items.push_back(read_item(folder, path, recording));
+      }
     } catch (const std::runtime_error& problem) {
       throw UsageError(fmt::format("{}: {}", path.string(), problem.what()));
     }

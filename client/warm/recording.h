@@ -8,6 +8,11 @@
 
 namespace kiln::cli {
 
+constexpr uint32_t kRecordingFormat = 1;
+
+// Throws std::runtime_error.
+void check_recording_format(uint32_t format);
+
 // Notes the files that one compile is told about, and saves them with it.
 class Recorder : public FileSource {
  public:
@@ -28,9 +33,10 @@ class Recorder : public FileSource {
 };
 
 struct Recording {
-  std::vector<ManifestItem> items;
-  // The NVRTC builds that they need: from id to where each was.
+  std::vector<WarmItem> items;
+  // The builds of NVRTC and of nvJitLink that they need: from id to where each was.
   std::map<std::string, std::string> toolchains;
+  std::map<std::string, std::string> linkers;
 };
 
 // Throws a UsageError.

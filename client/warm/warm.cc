@@ -4,35 +4,49 @@
 #include "common/base/errors.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
+#include "common/config/cuda_libraries.h"
+#include "common/launch/verdicts.h"
 #include "common/nvrtc/installation.h"
 
 namespace kiln::cli {
 namespace {
 
-std::string build_at(const fs::path& library) {
-  try {
-    return inspect_nvrtc(library).id;
-  } catch (const std::runtime_error&) {
-    return "";
-  }
-}
+// What a recording needs of one library.
+struct NeededBuilds {
+  const CudaLibrary& kind;
+  // From id to where each was.
+  const std::map<std::string, std::string>& recorded;
+  // From the command line.
+  const std::vector<std::string>& named;
+  // Throws std::runtime_error.
+  std::function<std::string(const fs::path&)> id_at;
+  std::string (Client::*use)(const fs::path&, const CallOptions&);
+};
 
 // Another build would compile it all under keys that the recorded program never asks for.
-void require_toolchains(const Recording& recording, const Common& common, const WarmFlags& flags,
-                        Client& client) {
-  std::map<std::string, std::string> missing = recording.toolchains;
+void require_builds(const NeededBuilds& needed, const Repeated<v1::Toolchain>& loaded,
+                    const Common& common, Client& client) {
+  const CudaLibrary& kind = needed.kind;
+  std::map<std::string, std::string> missing = needed.recorded;
   std::vector<std::string> others;
-  const v1::ListToolchainsResponse listed = client.list_toolchains(common.call);
-  for (const v1::Toolchain& toolchain : listed.toolchains()) {
-    missing.erase(toolchain.id());
-    others.push_back(fmt::format("{} ({})", toolchain.version(), toolchain.id()));
+  for (const v1::Toolchain& build : loaded) {
+    // Release 1.0 names no tool.
+    if (!build.tool().empty() && build.tool() != kind.tool) continue;
+    missing.erase(build.id());
+    others.push_back(fmt::format("{} ({})", build.version(), build.id()));
   }
   if (client.is_per_user() && !missing.empty()) {
     // Not the recorded paths, since a recording must not choose what code is loaded.
-    std::vector<fs::path> here = search_nvrtc({});
-    here.insert(here.begin(), flags.nvrtcs.begin(), flags.nvrtcs.end());
+    std::vector<fs::path> here = search_libraries({}, kind);
+    here.insert(here.begin(), needed.named.begin(), needed.named.end());
     for (const fs::path& library : here) {
-      if (missing.erase(build_at(library)) > 0) client.use_nvrtc(library, common.call);
+      std::string id;
+      try {
+        id = needed.id_at(library);
+      } catch (const std::runtime_error&) {
+        continue;
+      }
+      if (missing.erase(id) > 0) (client.*needed.use)(library, common.call);
     }
   }
   if (missing.empty()) return;
@@ -42,16 +56,28 @@ void require_toolchains(const Recording& recording, const Common& common, const 
     builds.push_back(fmt::format("{} ({})", id, recorded_at));
   v1::Error error = make_error(
       v1::UNKNOWN_TOOLCHAIN,
-      fmt::format("the recording was made with NVRTC build {}, but the daemon has {}; nothing that "
+      fmt::format("the recording was made with {} build {}, but the daemon has {}; nothing that "
                   "another build compiles would hit",
-                  join(builds, " and "), others.empty() ? "none" : join(others, ", ")));
-  add_fix(error, fmt::format("install each and give it to {} with --nvrtc",
-                             client.is_per_user() ? "kiln warm" : "kilnd"));
+                  kind.label, join(builds, " and "), others.empty() ? "none" : join(others, ", ")));
+  add_fix(error, fmt::format("install each and give it to {} with --{}",
+                             client.is_per_user() ? "kiln warm" : "kilnd", kind.tool));
   throw Refusal(error);
 }
 
+void require_toolchains(const Recording& recording, const Common& common, const WarmFlags& flags,
+                        Client& client) {
+  require_builds({kNvrtc, recording.toolchains, flags.nvrtcs,
+                  [](const fs::path& path) { return inspect_nvrtc(path).id; }, &Client::use_nvrtc},
+                 client.list_toolchains(common.call).toolchains(), common, client);
+  if (recording.linkers.empty()) return;
+  require_builds({kNvJitLink, recording.linkers, flags.nvjitlinks,
+                  [](const fs::path& path) { return inspect_library(path, kNvJitLink).id; },
+                  &Client::use_nvjitlink},
+                 client.list_toolchains(common.call).other_tools(), common, client);
+}
+
 void add_items(const std::string& path, const Common& common, const WarmFlags& flags,
-               Client& client, CallOptions& call, std::vector<ManifestItem>& items) {
+               Client& client, CallOptions& call, std::vector<WarmItem>& items) {
   if (fs::is_directory(path)) {
     if (!flags.gpus.targets.empty())
       throw UsageError("a recording has its own targets: others would never hit");
@@ -61,10 +87,10 @@ void add_items(const std::string& path, const Common& common, const WarmFlags& f
     return;
   }
   if (flags.nvrtcs.size() > 1) throw UsageError("a manifest takes one --nvrtc");
-  Manifest manifest = read_manifest(path);
+  WarmList manifest = read_warm_list(path);
   call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
   const std::string toolchain = common.toolchain_for(client);
-  for (ManifestItem& item : manifest.items) {
+  for (WarmItem& item : manifest.items) {
     flags.gpus.apply_to(item.request);
     if (item.request.targets().empty())
       throw UsageError(
@@ -87,22 +113,17 @@ class Warmer {
            (stats_.has_max_queue() ? std::min<size_t>(spare, stats_.max_queue()) : spare);
   }
 
-  v1::BatchResult warm(const ManifestItem& item) {
+  v1::BatchResult warm(const WarmItem& item) {
     // The daemon compiles an item's targets side by side.
     const Semaphore::Hold turn(
         compiles_, std::clamp<size_t>(item.request.targets_size(), 1, stats_.workers()));
-    v1::CompileRequest request = item.whole_request();
-    request.set_omit_binary(true);
-    request.set_priority(v1::BULK);
-    CallOptions call = call_;
-    call.files = item.files.get();
     v1::BatchResult result;
     result.set_id(item.name);
     try {
       // The client has tried again already, and each further item would take as long to fail.
       if (unreachable_)
         throw ServiceError(StatusCode::kUnavailable, "not tried, since the daemon is out of reach");
-      *result.mutable_response() = client_.compile(request, call);
+      *result.mutable_response() = item.link ? link(item) : compile(item);
     } catch (const ServiceError& problem) {
       if (problem.code() == StatusCode::kUnavailable) unreachable_ = true;
       result.clear_response();
@@ -113,6 +134,26 @@ class Warmer {
   }
 
  private:
+  v1::CompileResponse compile(const WarmItem& item) {
+    v1::CompileRequest request = item.whole_request();
+    request.set_omit_binary(true);
+    request.set_priority(v1::BULK);
+    CallOptions call = call_;
+    call.files = item.files.get();
+    return client_.compile(request, call);
+  }
+
+  v1::CompileResponse link(const WarmItem& item) {
+    v1::LinkRequest request = item.link();
+    request.set_priority(v1::BULK);
+    v1::CompileResponse response = client_.link(request, call_);
+    // The report needs no binary.
+    for (v1::TargetResult& result : *response.mutable_results()) {
+      if (result.has_raw_link()) result.mutable_raw_link()->clear_parts();
+    }
+    return response;
+  }
+
   Client& client_;
   const CallOptions call_;
   const v1::Stats stats_;
@@ -125,7 +166,7 @@ class Warmer {
 int warm(const Common& common, const WarmFlags& flags) {
   Client client(common.client);
   CallOptions call = common.call;
-  std::vector<ManifestItem> items;
+  std::vector<WarmItem> items;
   for (const std::string& path : flags.manifests)
     add_items(path, common, flags, client, call, items);
 

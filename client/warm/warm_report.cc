@@ -4,7 +4,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
-#include "common/base/json.h"
+#include "client/cli/reports.pb.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
 
@@ -12,12 +12,15 @@ namespace kiln::cli {
 namespace {
 
 // A mistake in the source or the manifest is a failure even where the kernel is optional.
-bool is_tolerated(const ManifestItem& item, const v1::TargetResult& result) {
+bool is_tolerated(const WarmItem& item, const v1::TargetResult& result) {
   const v1::ErrorCode code = error_of(result)->code();
-  const bool about_fit = code == v1::UNSUPPORTED_FEATURE || code == v1::ARCH_GUARD_STUB ||
-                         code == v1::INCOMPATIBLE_DEVICE || code == v1::CONSTRAINT_VIOLATED ||
-                         (code >= v1::SHARED_MEMORY_EXCEEDED && code <= v1::LOCAL_MEMORY_EXCEEDED);
-  return item.optional && (about_fit || result.has_raw());
+  const bool about_fit = has(
+      std::array{v1::UNSUPPORTED_FEATURE, v1::ARCH_GUARD_STUB, v1::INCOMPATIBLE_DEVICE,
+                 v1::CONSTRAINT_VIOLATED, v1::SHARED_MEMORY_EXCEEDED, v1::REGISTERS_EXCEEDED,
+                 v1::LAUNCH_BOUNDS_EXCEEDED, v1::INVALID_BLOCK, v1::INVALID_GRID,
+                 v1::INVALID_CLUSTER, v1::COOPERATIVE_GRID_TOO_LARGE, v1::LOCAL_MEMORY_EXCEEDED},
+      code);
+  return item.optional && (about_fit || result.has_raw() || result.has_raw_link());
 }
 
 std::string why_not(const v1::Error& error) {
@@ -28,7 +31,7 @@ std::string why_not(const v1::Error& error) {
 }
 
 // By column.
-std::vector<std::pair<std::string, std::string>> cells_of(const ManifestItem& item,
+std::vector<std::pair<std::string, std::string>> cells_of(const WarmItem& item,
                                                           const v1::TargetResult& result) {
   const std::string own = target_label(result.target(), result.device());
   if (result.verdicts().empty())
@@ -62,7 +65,7 @@ std::string progress_text(const v1::BatchResult& result) {
 }  // namespace
 
 void WarmReport::add(size_t index, v1::BatchResult result) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::string count = fmt::format("{}/{}", ++done_, items_.size());
   if (::isatty(STDERR_FILENO) == 0) {
     print_error(fmt::format("[{}] {}: {}", count, printable(result.id()),
@@ -94,10 +97,11 @@ void WarmReport::print_grid() const {
 }
 
 int WarmReport::finish(bool json) const {
-  uint64_t compiled = 0;
-  uint64_t cached = 0;
-  uint64_t refused = 0;
-  uint64_t failed = 0;
+  const MutexLock lock(mutex_);
+  uint32_t compiled = 0;
+  uint32_t cached = 0;
+  uint32_t refused = 0;
+  uint32_t failed = 0;
   int status = kDone;
   for (size_t i = 0; i < items_.size(); ++i) {
     const std::string item = printable(items_[i].place + ": " + items_[i].name);
@@ -117,13 +121,13 @@ int WarmReport::finish(bool json) const {
     }
   }
   if (json) {
-    std::vector<std::string> results;
-    results.reserve(results_.size());
-    for (const v1::BatchResult& result : results_) results.push_back(to_json(result));
-    print(
-        fmt::format("{{\"compiled\": {}, \"cached\": {}, \"refused\": {}, \"failed\": {}, "
-                    "\"results\": [\n{}\n]}}",
-                    compiled, cached, refused, failed, join(results, ",\n")));
+    reports::Warm report;
+    report.set_compiled(compiled);
+    report.set_cached(cached);
+    report.set_refused(refused);
+    report.set_failed(failed);
+    *report.mutable_results() = {results_.begin(), results_.end()};
+    print_json(report);
   } else {
     print_grid();
     print(fmt::format("{} compiled, {} cached, {} refused, {} failed", compiled, cached, refused,

@@ -1,17 +1,15 @@
 // The progress of `kiln warm`, and its closing table.
 #pragma once
 
-#include <mutex>
-
 #include "client/warm/manifest.h"
+#include "common/base/mutex.h"
 
 namespace kiln::cli {
 
 class WarmReport {
  public:
   // `items` must outlive it.
-  explicit WarmReport(const std::vector<ManifestItem>& items)
-      : items_(items), results_(items.size()) {}
+  explicit WarmReport(const std::vector<WarmItem>& items) : items_(items), results_(items.size()) {}
 
   // Thread-safe. Shows progress.
   void add(size_t index, v1::BatchResult result);
@@ -19,12 +17,12 @@ class WarmReport {
   int finish(bool json) const;
 
  private:
-  void print_grid() const;
+  void print_grid() const KILN_REQUIRES(mutex_);
 
-  const std::vector<ManifestItem>& items_;
-  std::mutex mutex_;
-  std::vector<v1::BatchResult> results_;
-  size_t done_ = 0;
+  const std::vector<WarmItem>& items_;
+  mutable Mutex mutex_;
+  std::vector<v1::BatchResult> results_ KILN_GUARDED_BY(mutex_);
+  size_t done_ KILN_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace kiln::cli

@@ -15,6 +15,10 @@ inline double seconds_since(Clock::time_point start) {
   return Seconds(Clock::now() - start).count();
 }
 
+inline int64_t now_in_microseconds() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+}
+
 // A thread that does `work` at each interval, until it is destroyed.
 inline std::jthread every(Seconds interval, std::function<void()> work) {
   return std::jthread([interval, work = std::move(work)](const std::stop_token& stop) {

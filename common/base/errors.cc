@@ -58,7 +58,8 @@ void check_limit(std::string_view what, uint64_t amount, uint64_t limit, const c
 
 std::string describe(const v1::Error& error) {
   std::string text = fmt::format("error[{}]: ", v1::ErrorCode_Name(error.code()));
-  if (!error.file().empty()) text += fmt::format("{}:{}: ", error.file(), error.line());
+  if (!error.file().empty())
+    text += error.file() + (error.line() == 0 ? ": " : fmt::format(":{}: ", error.line()));
   text = printable(text + error.message());
 
   std::vector<std::string> parts;

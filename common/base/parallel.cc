@@ -1,7 +1,6 @@
 #include "common/base/parallel.h"
 
 #include <atomic>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -10,14 +9,14 @@ namespace kiln {
 
 void parallel_for(size_t count, size_t width, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
-  std::mutex mutex;
+  Mutex mutex;
   std::exception_ptr failure;
   const auto drain = [&] {
     try {
       for (size_t index = next++; index < count; index = next++) work(index);
     } catch (...) {
       next = count;
-      const std::lock_guard lock(mutex);
+      const MutexLock lock(mutex);
       if (!failure) failure = std::current_exception();
     }
   };
@@ -35,13 +34,13 @@ void parallel_for(size_t count, size_t width, const std::function<void(size_t)>&
 
 Semaphore::Hold::Hold(Semaphore& semaphore, size_t units)
     : semaphore_(semaphore), units_(std::min(units, semaphore.total_)) {
-  std::unique_lock lock(semaphore.mutex_);
-  semaphore.freed_.wait(lock, [&] { return semaphore.free_ >= units_; });
+  MutexLock lock(semaphore.mutex_);
+  while (semaphore.free_ < units_) semaphore.freed_.wait(lock);
   semaphore.free_ -= units_;
 }
 
 Semaphore::Hold::~Hold() {
-  const std::lock_guard lock(semaphore_.mutex_);
+  const MutexLock lock(semaphore_.mutex_);
   semaphore_.free_ += units_;
   semaphore_.freed_.notify_all();
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstddef>
 #include <functional>
-#include <mutex>
+
+#include "common/base/mutex.h"
 
 namespace kiln {
 
@@ -31,9 +31,9 @@ class Semaphore {
 
  private:
   const size_t total_;
-  std::mutex mutex_;
-  std::condition_variable freed_;
-  size_t free_;
+  Mutex mutex_;
+  CondVar freed_;
+  size_t free_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

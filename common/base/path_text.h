@@ -7,6 +7,10 @@
 
 namespace kiln {
 
+// The working directory of a caller that gave none, or of a compile whose output must not depend on
+// one. No file is under it.
+constexpr const char* kNowhere = "/kiln/nowhere";
+
 // Joins without resolving "..", which only the file system can do where there are links.
 inline std::string absolute_in(std::string_view folder, std::string_view path) {
   if (path.starts_with('/')) return std::string(path);

@@ -1,46 +1,27 @@
 #include "common/base/text.h"
 
+#include <fmt/format.h>
+#include <utf8.h>
+
 #include <charconv>
 #include <cstdlib>
 
 namespace kiln {
-namespace {
 
-// The length of the UTF-8 sequence that `text` starts with, or 0 if it is not valid.
-size_t sequence_length(std::string_view text) {
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  uint32_t point = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-    point = point << 6U | (byte(i) & 0x3FU);
-  }
-  const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
-  const bool surrogate = point >= 0xD800 && point < 0xE000;
-  return overlong || surrogate || point > 0x10FFFF ? 0 : length;
-}
-
-}  // namespace
-
-std::string grouped(uint64_t number) {
-  std::string text = std::to_string(number);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
+std::string grouped(uint64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
 
 std::string valid_utf8(std::string_view text) {
+  // Older releases of the library throw on a sequence that the text's end cuts short.
+  const std::string ended = std::string(text) + ' ';
   std::string valid;
-  valid.reserve(text.size());
-  while (!text.empty()) {
-    const size_t length = sequence_length(text);
-    valid.append(length == 0 ? "\uFFFD" : text.substr(0, length));
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
+  utf8::replace_invalid(ended.begin(), ended.end(), std::back_inserter(valid));
+  valid.pop_back();
   return valid;
+}
+
+const std::string& require_utf8(const std::string& text) {
+  if (utf8::is_valid(text.begin(), text.end())) return text;
+  throw std::runtime_error(fmt::format("'{}' is not UTF-8", valid_utf8(text)));
 }
 
 std::string printable(std::string_view text, std::string_view kept) {

@@ -15,8 +15,11 @@ namespace kiln {
 // 101376 as "101,376".
 std::string grouped(uint64_t number);
 
-// Replaces each byte that is not part of valid UTF-8 by U+FFFD, as protobuf strings require.
+// Replaces what is not valid UTF-8 by U+FFFD, as protobuf strings require.
 std::string valid_utf8(std::string_view text);
+
+// For text that must arrive as it is. Throws std::runtime_error.
+const std::string& require_utf8(const std::string& text);
 
 // With its control characters written as escapes, such as \x1b, so that it can neither steer a
 // terminal nor start a line. Those in `kept` stay.

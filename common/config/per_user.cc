@@ -3,10 +3,9 @@
 #include <sys/stat.h>
 
 #include "common/base/text.h"
+#include "common/config/version.h"
 
 namespace kiln {
-
-std::string_view version() { return KILN_VERSION; }
 
 fs::path private_folder(const fs::path& folder) {
   if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {

@@ -1,13 +1,9 @@
 // Where the per-user daemon lives. The daemon and its clients must agree on this.
 #pragma once
 
-#include <string_view>
-
 #include "common/base/files.h"
 
 namespace kiln {
-
-std::string_view version();
 
 // A folder on local storage that only this user can enter. It is made if it is missing, and
 // refused if it is someone else's.

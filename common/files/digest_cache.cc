@@ -1,8 +1,7 @@
 #include "common/files/digest_cache.h"
 
+#include <cstring>
 #include <ctime>
-
-#include "common/binary/elf.h"
 
 namespace kiln {
 namespace {
@@ -30,7 +29,7 @@ DigestCache::Stamp DigestCache::stamp_of(const struct stat& status) {
 }
 
 std::optional<std::string> DigestCache::find(const struct stat& status) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!std::exchange(loaded_, true)) load();
   const auto found = records_.find(identity_of(status));
   if (found == records_.end() || found->second.stamp != stamp_of(status)) return std::nullopt;
@@ -41,7 +40,7 @@ void DigestCache::remember(const struct stat& status, const std::string& digest)
   if (std::time(nullptr) - status.st_ctim.tv_sec <= kSettleSeconds) return;
   Record record{identity_of(status), stamp_of(status), {}};
   digest.copy(record.digest.data(), kDigestBytes);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (records_.size() >= kMostRecords) records_.clear();
   records_[record.identity] = record;
   changed_ = true;
@@ -55,8 +54,9 @@ void DigestCache::load() {
     const std::string_view body = std::string_view(bytes).substr(kDigestBytes);
     if (!bytes.starts_with(sha256(body))) return;
     records_.reserve(body.size() / sizeof(Record));
-    for (size_t at = 0; at < body.size(); at += sizeof(Record)) {
-      const auto record = load_at<Record>(body, at);
+    for (size_t at = 0; at + sizeof(Record) <= body.size(); at += sizeof(Record)) {
+      Record record{};
+      std::memcpy(&record, body.data() + at, sizeof record);
       records_[record.identity] = record;
     }
   } catch (const std::exception&) {
@@ -65,7 +65,7 @@ void DigestCache::load() {
 }
 
 void DigestCache::save() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (store_.empty() || !std::exchange(changed_, false)) return;
   std::string body;
   for (const auto& [identity, record] : records_) {

@@ -4,12 +4,12 @@
 #include <sys/stat.h>
 
 #include <array>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "common/base/digest.h"
 #include "common/base/files.h"
+#include "common/base/mutex.h"
 
 namespace kiln {
 
@@ -36,13 +36,13 @@ class DigestCache {
   };
 
   static Stamp stamp_of(const struct stat& status);
-  void load();
+  void load() KILN_REQUIRES(mutex_);
 
   const fs::path store_;
-  std::mutex mutex_;
-  std::unordered_map<uint64_t, Record> records_;
-  bool loaded_ = false;
-  bool changed_ = false;
+  Mutex mutex_;
+  std::unordered_map<uint64_t, Record> records_ KILN_GUARDED_BY(mutex_);
+  bool loaded_ KILN_GUARDED_BY(mutex_) = false;
+  bool changed_ KILN_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace kiln

@@ -10,7 +10,7 @@ namespace kiln {
 
 // Whether `happened` says yes in time. Other threads may have the core between tries.
 template <class Condition>
-bool happens_within(std::chrono::microseconds patience, const Condition& happened) {
+bool spin_until(std::chrono::microseconds patience, const Condition& happened) {
   const auto until = std::chrono::steady_clock::now() + patience;
   while (!happened()) {
     if (std::chrono::steady_clock::now() >= until) return false;

@@ -118,8 +118,8 @@ Reader Reader::expect(int socket) {
   return std::move(*reader);
 }
 
-Reader Reader::expect_soon(int socket) {
-  comes_within(socket, std::chrono::milliseconds(3));
+Reader Reader::spin_and_expect(int socket) {
+  spin_until_readable(socket, std::chrono::milliseconds(3));
   return expect(socket);
 }
 
@@ -149,8 +149,8 @@ bool is_readable(int socket, std::chrono::milliseconds patience) {
   return ::ppoll(&watched, 1, &timeout, nullptr) > 0;
 }
 
-bool comes_within(int socket, std::chrono::microseconds patience) {
-  return happens_within(patience, [&] { return is_readable(socket); });
+bool spin_until_readable(int socket, std::chrono::microseconds patience) {
+  return spin_until(patience, [&] { return is_readable(socket); });
 }
 
 std::pair<Fd, Fd> socket_pair() {

@@ -41,7 +41,7 @@ class Reader {
   // As receive, for a message that must come.
   static Reader expect(int socket);
   // As expect, for an answer that is likely within a few milliseconds.
-  static Reader expect_soon(int socket);
+  static Reader spin_and_expect(int socket);
 
   uint64_t number();
   std::string text();
@@ -58,8 +58,8 @@ class Reader {
 
 // Whether a message, a connection or the peer's end is there in time.
 bool is_readable(int socket, std::chrono::milliseconds patience = {});
-// As is_readable, but it does not sleep: see soon.h.
-bool comes_within(int socket, std::chrono::microseconds patience);
+// As is_readable, but it does not sleep: see spin_wait.h.
+bool spin_until_readable(int socket, std::chrono::microseconds patience);
 
 std::pair<Fd, Fd> socket_pair();
 // Returns a closed Fd if nothing listens there.

@@ -71,7 +71,8 @@ std::optional<std::string> check_loads(const v1::Artifact& artifact, const v1::D
   }
   check_driver(artifact, device);
   if (artifact.kind() == v1::PTX) {
-    return "PTX has no resources until it is assembled; ask for a cubin to have it checked";
+    return "PTX has no resources until it is assembled; ask for a cubin, or compile the PTX, to "
+           "have it checked";
   }
   if (built.sm != sm && is_tegra(sm)) {
     return fmt::format("NVIDIA does not promise that a cubin for {} loads on Tegra; compile for {}",

@@ -366,6 +366,7 @@ std::optional<v1::OutputKind> parse_output_kind(std::string_view text) {
   const std::string name = replace_all(lower(text), "_", "-");
   if (name == "cubin") return v1::CUBIN;
   if (name == "ptx") return v1::PTX;
+  if (name == "fatbin") return v1::FATBIN;
   if (name == "lto-ir" || name == "ltoir") return v1::LTO_IR;
   return std::nullopt;
 }

@@ -14,7 +14,7 @@ Dims block_of(const v1::Launch& launch, const v1::Kernel& kernel);
 // Reads "4096", "48K", "max" or "@SYMBOL" into the launch. False if it is none of these.
 bool set_dynamic_shared(v1::Launch& launch, std::string_view text);
 
-// Reads "cubin", "ptx" or "lto-ir".
+// Reads "cubin", "ptx", "lto-ir" or "fatbin".
 std::optional<v1::OutputKind> parse_output_kind(std::string_view text);
 
 // Says on which targets `bytes` of shared memory for each block would fit.

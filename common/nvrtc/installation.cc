@@ -1,60 +1,13 @@
 #include "common/nvrtc/installation.h"
 
-#include <glob.h>
-
 #include "common/base/digest.h"
 #include "common/base/text.h"
-#include "common/binary/elf.h"
+#include "common/config/cuda_libraries.h"
 #include "common/config/per_user.h"
 #include "common/nvrtc/library.h"
 
 namespace kiln {
 namespace {
-
-// The paths under `folder` that match, the last in sort order (the newest release) first.
-std::vector<fs::path> matching(const fs::path& folder, std::string_view pattern) {
-  std::string escaped;
-  for (const char c : folder.string()) {
-    if (contains("*?[]{}\\", std::string_view(&c, 1))) escaped += '\\';
-    escaped += c;
-  }
-  glob_t found{};
-  ::glob(fmt::format("{}/{}", escaped, pattern).c_str(), 0, nullptr, &found);
-  std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  ::globfree(&found);
-  std::reverse(paths.begin(), paths.end());
-  return paths;
-}
-
-std::vector<fs::path> libraries_under(const fs::path& folder) {
-  std::vector<fs::path> libraries;
-  for (const char* inside :
-       {".", "lib64", "lib", "targets/*/lib", "lib/*-linux-gnu", "nvidia/cu1[3-9]/lib",
-        "nvidia/cuda_nvrtc/lib", "cu1[3-9]/lib", "cuda_nvrtc/lib"}) {
-    for (const fs::path& path : matching(folder, fmt::format("{}/libnvrtc.so.1[2-9]", inside))) {
-      libraries.push_back(path);
-    }
-  }
-  return libraries;
-}
-
-std::string build_id(const fs::path& library) {
-  const MappedFile file(library);
-  try {
-    const Elf elf(file.bytes());
-    const Elf::Section* note = elf.find(".note.gnu.build-id");
-    return note != nullptr ? std::string(note->data) : sha256(file.bytes());
-  } catch (const MalformedElf& problem) {
-    throw std::runtime_error(fmt::format("{} is no library: {}", library.string(), problem.what()));
-  }
-}
-
-// The text after ".so." in a file's name.
-std::string release_of(const fs::path& library) {
-  const std::string name = library.filename();
-  const size_t at = name.find(".so.");
-  return at == std::string::npos ? "" : name.substr(at + 4);
-}
 
 fs::path builtins_of(const fs::path& library, int major) {
   const std::string stem = contains(library.filename().string(), ".alt.") ? "libnvrtc-builtins.alt"
@@ -152,22 +105,8 @@ std::optional<fs::path> bundled_headers() {
 }  // namespace
 
 NvrtcInstallation inspect_nvrtc(const fs::path& path) {
-  if (!fs::exists(path)) throw std::runtime_error("there is no NVRTC at " + path.string());
-  const std::vector<fs::path> libraries =
-      fs::is_directory(path) ? libraries_under(path) : std::vector{path};
-  if (libraries.empty())
-    throw std::runtime_error("there is no libnvrtc.so.* under " + path.string());
-
-  NvrtcInstallation installation;
-  const fs::path absolute = fs::absolute(libraries[0]);
-  installation.library = fs::canonical(absolute.parent_path()) / absolute.filename();
-  if (release_of(installation.library).empty()) installation.library = fs::canonical(absolute);
-  const std::string release = release_of(installation.library);
-  installation.major =
-      static_cast<int>(parse_unsigned(release.substr(0, release.find('.'))).value_or(0));
-  if (installation.major < 12) {
-    throw std::runtime_error(path.string() + " is not NVRTC 12 or later (libnvrtc.so.12, .13)");
-  }
+  NvrtcInstallation installation{.library = locate_library(path, kNvrtc)};
+  installation.major = major_of(installation.library);
   installation.builtins = builtins_of(installation.library, installation.major);
   const std::string digest = Hasher()
                                  .add("nvrtc", build_id(installation.library))
@@ -201,34 +140,7 @@ std::vector<fs::path> include_folders_of(const fs::path& library) {
 }
 
 std::vector<fs::path> search_nvrtc(std::vector<fs::path> prefixes) {
-  std::vector<fs::path> folders;
-  const auto add_variable = [](std::vector<fs::path>& paths, const char* name) {
-    const std::string value = environment(name);
-    for (const std::string_view path : split(value, ':')) paths.emplace_back(path);
-  };
-  add_variable(prefixes, "PYTHONPATH");
-  add_variable(prefixes, "VIRTUAL_ENV");
-  add_variable(prefixes, "CONDA_PREFIX");
-  for (const fs::path& prefix : prefixes) {
-    folders.push_back(prefix);
-    const std::vector<fs::path> sites = matching(prefix, "lib*/python3*/*-packages");
-    folders.insert(folders.end() - 1, sites.begin(), sites.end());
-  }
-  // NVIDIA's wheels beside Kiln's own wheel, or in its build folder.
-  for (const char* up : {"../../..", ".."}) folders.push_back(own_folder() / up / "nvidia");
-  for (const char* name : {"LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH"})
-    add_variable(folders, name);
-  for (const char* folder : {"/usr/local/cuda", "/opt/cuda", "/usr"}) folders.emplace_back(folder);
-  folders.push_back(private_nvrtc());
-
-  std::vector<fs::path> libraries;
-  for (const fs::path& folder : folders) {
-    for (const fs::path& library : libraries_under(folder)) {
-      std::error_code unreadable;
-      const fs::path path = fs::canonical(library.parent_path(), unreadable) / library.filename();
-      if (!unreadable && !has(libraries, path)) libraries.push_back(path);
-    }
-  }
+  std::vector<fs::path> libraries = search_libraries(std::move(prefixes), kNvrtc);
   std::stable_partition(libraries.begin(), libraries.end(), is_usable);
   return libraries;
 }

@@ -26,9 +26,7 @@ NvrtcInstallation inspect_nvrtc(const fs::path& path);
 // it, to unpack its bundled headers into the user's cache folder.
 std::vector<fs::path> include_folders_of(const fs::path& library);
 
-// Every libnvrtc found, best first, in the order that docs/frameworks.md gives: the wheels of
-// the Python environments at `prefixes` or active now, conda, CUDA toolkits, and then Kiln's
-// private copy. Any that inspect_nvrtc refuses come last.
+// As search_libraries. Any that inspect_nvrtc refuses come last.
 std::vector<fs::path> search_nvrtc(std::vector<fs::path> prefixes);
 
 }  // namespace kiln

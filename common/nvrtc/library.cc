@@ -1,15 +1,6 @@
 #include "common/nvrtc/library.h"
 
-#include <dlfcn.h>
-
 namespace kiln {
-
-NvrtcLibrary::NvrtcLibrary(const std::string& path)
-    : handle_(::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-  if (handle_ == nullptr) throw std::runtime_error(::dlerror());
-}
-
-void* NvrtcLibrary::symbol(const char* name) const { return ::dlsym(handle_, name); }
 
 NvrtcOutput NvrtcLibrary::compile(const NvrtcCall& call) const {
   NvrtcOutput output;
@@ -48,17 +39,10 @@ std::vector<int> NvrtcLibrary::architectures() const {
 
 std::string NvrtcLibrary::fetch(void* program, const std::string& what) const {
   size_t size = 0;
-  invoke(("nvrtcGet" + what + "Size").c_str(), program, &size);
+  invoke("nvrtcGet" + what + "Size", program, &size);
   std::string bytes(size, '\0');
-  if (size > 0) invoke(("nvrtcGet" + what).c_str(), program, bytes.data());
+  if (size > 0) invoke("nvrtcGet" + what, program, bytes.data());
   return bytes;
-}
-
-std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
-  std::vector<const char*> pointers;
-  pointers.reserve(strings.size());
-  for (const std::string& text : strings) pointers.push_back(text.c_str());
-  return pointers;
 }
 
 }  // namespace kiln

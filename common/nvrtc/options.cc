@@ -98,7 +98,7 @@ constexpr OptionSpec kOptions[] = {
      kRequired, kDropped},
 
     {"--ptx|-ptx", kNone, kRefused, "ask for PTX as the output kind (--emit ptx)"},
-    {"--fatbin|-fatbin", kNone, kRefused, "give several targets: Kiln returns a cubin for each"},
+    {"--fatbin|-fatbin", kNone, kRefused, "ask for a fatbin as the output kind (--emit fatbin)"},
     {"--optix-ir|-optix-ir", kNone, kRefused, "call NVRTC directly: Kiln does not make OptiX IR"},
     {"--preprocess|-E|-M|-MM|-H", kNone, kRefused, "`kiln explain` lists the headers read"},
     {"-Xcicc", kRequired, kRefused, "leave it out: NVRTC passes no options to its optimiser"},

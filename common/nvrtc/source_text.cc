@@ -1,5 +1,7 @@
 #include "common/nvrtc/source_text.h"
 
+#include <iconv.h>
+
 #include "common/base/errors.h"
 #include "common/base/text.h"
 
@@ -8,57 +10,29 @@ namespace {
 
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
-struct WideEncoding {
-  size_t width;
-  bool big_endian;
-};
-
-uint32_t unit_at(std::string_view text, size_t at, WideEncoding encoding) {
-  uint32_t unit = 0;
-  for (size_t i = 0; i < encoding.width; ++i) {
-    const size_t byte = encoding.big_endian ? i : encoding.width - 1 - i;
-    unit = unit << 8U | static_cast<unsigned char>(text[at + byte]);
-  }
-  return unit;
+// By where the zeros are in its first character, which is a mark or ASCII. Null for UTF-8.
+const char* wide_encoding_of(std::string_view text) {
+  using namespace std::string_view_literals;
+  if (text.size() < 4) return nullptr;
+  if (text.substr(2, 2) == "\0\0"sv) return "UTF-32LE";
+  if (text.starts_with("\0\0"sv)) return "UTF-32BE";
+  if (text.starts_with("\xFF\xFE") || (text[1] == '\0' && text[3] == '\0')) return "UTF-16LE";
+  if (text.starts_with("\xFE\xFF") || (text[0] == '\0' && text[2] == '\0')) return "UTF-16BE";
+  return nullptr;
 }
 
-// By its mark or, with none, because most of its units are ASCII, as in any program.
-std::optional<WideEncoding> wide_encoding_of(std::string_view text) {
-  if (text.find('\0') == std::string_view::npos) return std::nullopt;
-  for (const WideEncoding encoding : {WideEncoding{4, false}, {4, true}, {2, false}, {2, true}}) {
-    if (text.size() % encoding.width != 0) continue;
-    size_t ascii = 0;
-    for (size_t at = 0; at < text.size(); at += encoding.width) {
-      const uint32_t unit = unit_at(text, at, encoding);
-      if (unit > 0 && unit < 0x80) ++ascii;
-    }
-    const bool marked = unit_at(text, 0, encoding) == 0xFEFF;
-    if (marked || ascii * 2 > text.size() / encoding.width) return encoding;
-  }
-  return std::nullopt;
-}
-
-void append_utf8(std::string& text, uint32_t point) {
-  const unsigned trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  constexpr uint32_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLeads[trailing] | point >> (6 * trailing));
-  for (unsigned i = trailing; i-- > 0;)
-    text += static_cast<char>(0x80U | (point >> (6 * i) & 0x3FU));
-}
-
-std::optional<std::string> decode(std::string_view text, WideEncoding encoding) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); at += encoding.width) {
-    uint32_t point = unit_at(text, at, encoding);
-    if (encoding.width == 2 && (point & 0xFC00U) == 0xD800 && at + 2 < text.size()) {
-      const uint32_t low = unit_at(text, at += 2, encoding);
-      if ((low & 0xFC00U) != 0xDC00) return std::nullopt;
-      point = 0x10000 + ((point & 0x3FFU) << 10U | (low & 0x3FFU));
-    }
-    if (point > 0x10FFFF || (point >= 0xD800 && point < 0xE000)) return std::nullopt;
-    append_utf8(decoded, point);
-  }
-  return decoded;
+std::optional<std::string> decode(std::string_view text, const char* encoding) {
+  iconv_t converter = ::iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string decoded(text.size() * 2, '\0');
+  char* from = const_cast<char*>(text.data());
+  char* to = decoded.data();
+  size_t unread = text.size();
+  size_t room = decoded.size();
+  ::iconv(converter, &from, &unread, &to, &room);
+  ::iconv_close(converter);
+  decoded.resize(decoded.size() - room);
+  return unread == 0 ? std::optional(decoded) : std::nullopt;
 }
 
 size_t next_lone_return(std::string_view text, size_t from) {
@@ -71,9 +45,7 @@ size_t next_lone_return(std::string_view text, size_t from) {
 
 std::optional<std::string> repair_text(std::string_view text) {
   std::optional<std::string> repaired;
-  if (const std::optional<WideEncoding> encoding = wide_encoding_of(text)) {
-    repaired = decode(text, *encoding);
-  }
+  if (const char* encoding = wide_encoding_of(text)) repaired = decode(text, encoding);
   if (!repaired) {
     if (!text.starts_with(kUtf8Mark) && next_lone_return(text, 0) == std::string::npos) {
       return std::nullopt;

@@ -14,11 +14,16 @@ constexpr size_t kLongestDetail = 400;
 
 void CallSummary::add(const v1::CompileRequest& request, const v1::CompileResponse& response) {
   if (detail.empty()) detail = request.program().name().substr(0, kLongestDetail);
-  for (const v1::TargetResult& result : response.results()) add(result);
+  add(response);
   // A wrong guess at the files is no refusal: the caller asks again with them.
   if (request.has_offered_files() && !response.results().empty() &&
       response.results(0).error().code() == v1::NOT_CACHED)
     refused = false;
+}
+
+void CallSummary::add(const v1::CompileResponse& response) {
+  for (const v1::TargetResult& result : response.results()) add(result);
+  if (response.has_fatbin()) add(response.fatbin());
 }
 
 void CallSummary::add(const v1::TargetResult& result) {
@@ -78,7 +83,7 @@ void Calls::record(std::string_view method, Clock::time_point start, const CallS
                               : summary.refused ? "refused"
                                                 : "ok";
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     ++outcomes_[{method, outcome}];
   }
   const int64_t microseconds = (now - start) / std::chrono::microseconds(1);
@@ -104,7 +109,7 @@ Seconds Calls::idle_time() const {
 }
 
 Calls::Outcomes Calls::outcomes() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return outcomes_;
 }
 

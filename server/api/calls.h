@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "kiln/errors.h"
 #include "kiln/v1/messages.pb.h"
 #include "server/support/counters.h"
@@ -14,6 +15,7 @@ namespace kiln {
 // What a call's log line says besides its time.
 struct CallSummary {
   void add(const v1::CompileRequest& request, const v1::CompileResponse& response);
+  void add(const v1::CompileResponse& response);
   void add(const v1::TargetResult& result);
 
   bool refused = false;
@@ -59,8 +61,8 @@ class Calls {
   std::atomic<uint64_t> running_ = 0;
   std::atomic<bool> draining_ = false;
   std::atomic<Clock::time_point> last_call_ = Clock::now();
-  std::mutex mutex_;
-  Outcomes outcomes_;
+  Mutex mutex_;
+  Outcomes outcomes_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

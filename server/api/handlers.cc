@@ -6,6 +6,7 @@
 #include "common/nvrtc/install_label.h"
 #include "kiln/v1/kiln.grpc.pb.h"
 #include "server/api/reactors.h"
+#include "server/cache/admin.h"
 #include "server/cache/transfer.h"
 
 namespace kiln {
@@ -122,6 +123,14 @@ class Handlers final : public v1::Kiln::CallbackService {
     });
   }
 
+  grpc::ServerUnaryReactor* Link(Context* context, const v1::LinkRequest* request,
+                                 v1::CompileResponse* response) override {
+    return serve<Unary>("Link", Role::kUser, context, [=, this](Unary& call, CallSummary& summary) {
+      *response = service_.link(*request, caller_of(*context, call.cancelled));
+      summary.add(*response);
+    });
+  }
+
   grpc::ServerBidiReactor<v1::ClientMessage, v1::ServerMessage>* WithFiles(
       Context* context) override {
     return serve<FileStream>(
@@ -161,23 +170,25 @@ class Handlers final : public v1::Kiln::CallbackService {
   grpc::ServerUnaryReactor* ListCache(Context* context, const v1::ListCacheRequest* request,
                                       v1::ListCacheResponse* response) override {
     return unary("ListCache", Role::kUser, context, response,
-                 [=, this] { return service_.list_cache(*request); });
+                 [=, this] { return list_cache(service_.cache(), *request); });
   }
 
   grpc::ServerUnaryReactor* AdoptToolchain(Context* context,
                                            const v1::AdoptToolchainRequest* request,
                                            v1::Toolchain* response) override {
     return unary("AdoptToolchain", Role::kAdmin, context, response, [=, this] {
-      if (settings_.per_user) return service_.add_toolchain(request->library());
+      if (settings_.per_user)
+        return service_.adopt(request->tool().empty() ? "nvrtc" : request->tool(),
+                              request->library());
       throw ServiceError(StatusCode::kPermissionDenied,
-                         "a shared daemon loads only what its own --nvrtc names");
+                         "a shared daemon loads only the libraries that its operator gave it");
     });
   }
 
   grpc::ServerUnaryReactor* PruneCache(Context* context, const v1::PruneCacheRequest* request,
                                        v1::CacheReport* response) override {
     return unary("PruneCache", Role::kAdmin, context, response,
-                 [=, this] { return service_.prune_cache(*request); });
+                 [=, this] { return prune_cache(service_.cache(), *request); });
   }
 
   grpc::ServerUnaryReactor* VerifyCache(Context* context, const v1::VerifyCacheRequest*,
@@ -257,10 +268,10 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   void run_batch(const v1::BatchRequest& request, const Caller& caller, CallSummary& summary,
                  const std::function<void(v1::BatchResult)>& write) {
-    std::mutex mutex;
+    Mutex mutex;
     summary.detail = fmt::format("{} items", request.items_size());
     service_.compile_batch(request, caller, [&](v1::BatchResult result) {
-      const std::lock_guard lock(mutex);
+      const MutexLock lock(mutex);
       for (const v1::TargetResult& each : result.response().results()) summary.add(each);
       write(std::move(result));
     });
@@ -285,6 +296,9 @@ class Handlers final : public v1::Kiln::CallbackService {
     if (first.has_compile()) {
       *last.mutable_compile() = service_.compile(first.compile(), caller);
       summary.add(first.compile(), last.compile());
+    } else if (first.has_link()) {
+      *last.mutable_compile() = service_.link(first.link(), caller);
+      summary.add(last.compile());
     } else if (first.has_select()) {
       *last.mutable_select() = run_select(first.select(), caller, summary);
     } else if (first.has_explain()) {

@@ -59,6 +59,13 @@ class Collector : public prometheus::Collectable {
     for (const auto& [kind, count] : calls_.outcomes()) {
       requests.push_back({count, {{"method", std::string(kind.first)}, {"outcome", kind.second}}});
     }
+    std::vector<Sample> tool_compiles;
+    std::vector<Sample> tool_hits;
+    for (const auto& [tool, counts] : stats.tools()) {
+      tool_compiles.push_back({counts.compiles(), {{"tool", tool}, {"result", "ok"}}});
+      tool_compiles.push_back({counts.failed_compiles(), {{"tool", tool}, {"result", "failed"}}});
+      tool_hits.push_back({counts.hits(), {{"tool", tool}}});
+    }
     const auto with = [](const char* label, const char* value, uint64_t count) {
       return Sample(count, {{label, value}});
     };
@@ -68,10 +75,13 @@ class Collector : public prometheus::Collectable {
             "hits_total", "Results that needed no compile, by tier",
             {with("tier", "memory", stats.memory_hits()), with("tier", "disk", stats.disk_hits()),
              with("tier", "remote", stats.remote_hits()), with("tier", "joined", stats.joined())}),
-        family("compiles_total", "Compiles for requests",
+        family("compiles_total", "NVRTC's compiles for requests",
                {with("result", "ok", stats.compiles()),
                 with("result", "failed", stats.failed_compiles())}),
-        histogram("compile_seconds", "Time in the compiler", service_.counters().compile_time),
+        family("tool_compiles_total", "Runs of each tool", tool_compiles),
+        family("tool_hits_total", "Results of each tool that needed no run", tool_hits),
+        histogram("compile_seconds", "Time in the compiler",
+                  service_.tools().nvrtc.counters().compile_time),
         histogram("queue_seconds", "Time waiting for a worker", service_.counters().queue_time),
         family("compile_seconds_saved_total", "What the hits took when they were compiled",
                {stats.saved_seconds()}),
@@ -84,6 +94,8 @@ class Collector : public prometheus::Collectable {
                {stats.damaged_entries()}),
         family("remote_errors_total", "Failed operations on the shared tier",
                {stats.remote_errors()}),
+        family("uploads_pending", "Entries on their way to the shared tier",
+               {stats.pending_uploads()}),
         family("workers", "Compiles that may run at once", {stats.workers()}),
         family("compiles_running", "Compiles in progress", {stats.running()}),
         family("compiles_queued", "Compiles waiting for a worker", {stats.queued()}),

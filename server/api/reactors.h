@@ -6,6 +6,7 @@
 #include <grpcpp/support/server_callback.h>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "common/ipc/spin_wait.h"
 #include "kiln/errors.h"
 
@@ -24,31 +25,31 @@ class Reactor : public Base {
 class Completion {
  public:
   void signal(bool ok) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     result_ = ok;
     done_.notify_one();
   }
 
   bool wait(grpc::CallbackServerContext& context, Seconds timeout) {
-    happens_within(std::chrono::microseconds(500), [&] {
-      const std::lock_guard lock(mutex_);
+    spin_until(std::chrono::microseconds(500), [&] {
+      const MutexLock lock(mutex_);
       return result_.has_value();
     });
-    std::unique_lock lock(mutex_);
-    const auto has_result = [&] { return result_.has_value(); };
-    if (!done_.wait_for(lock, timeout, has_result)) {
+    MutexLock lock(mutex_);
+    for (const auto deadline = Clock::now() + timeout; !result_;) {
+      if (done_.wait_until(lock, deadline) || result_) continue;
       lock.unlock();
       context.TryCancel();
       lock.lock();
-      done_.wait(lock, has_result);
+      while (!result_) done_.wait(lock);
     }
     return *std::exchange(result_, std::nullopt);
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable done_;
-  std::optional<bool> result_;
+  Mutex mutex_;
+  CondVar done_;
+  std::optional<bool> result_ KILN_GUARDED_BY(mutex_);
 };
 
 constexpr Seconds kPatient = std::chrono::hours(24);
@@ -76,7 +77,7 @@ class Writes : public Base {
   template <class Message>
   void write(grpc::CallbackServerContext& context, const Message& message,
              Seconds timeout = kPatient) {
-    const std::lock_guard one_at_a_time(writing_);
+    const MutexLock one_at_a_time(writing_);
     this->StartWrite(&message);
     if (!written_.wait(context, timeout))
       throw ServiceError(StatusCode::kCancelled, "the caller has gone");
@@ -84,7 +85,7 @@ class Writes : public Base {
   void OnWriteDone(bool ok) override { written_.signal(ok); }
 
  private:
-  std::mutex writing_;
+  Mutex writing_;
   Completion written_;
 };
 

@@ -1,6 +1,7 @@
-// All of kilnd's flags. Each is also a variable: --max-queue is KILN_MAX_QUEUE.
+// How the daemon was asked to run.
 #pragma once
 
+#include "common/base/text.h"
 #include "server/api/access.h"
 #include "server/core/service.h"
 #include "server/support/log.h"
@@ -26,6 +27,8 @@ struct Settings {
   log::Options log;
 
   std::vector<std::string> nvrtc;
+  std::vector<std::string> nvjitlink;
+  std::vector<std::string> nvfatbin;
   ServiceOptions service;
 
   uint64_t message_bytes = 256 * kMiB;
@@ -37,10 +40,10 @@ struct Settings {
   bool detach = false;
 };
 
-// Exits with 2 for flags that do not parse, or that would leave the daemon open to the network.
-Settings parse_settings(int argc, char** argv);
-
 // The path of a "unix:" address, or "".
-std::string socket_path_of(const std::string& address);
+inline std::string socket_path_of(const std::string& address) {
+  std::string_view path = address;
+  return consume(path, "unix://") || consume(path, "unix:") ? std::string(path) : "";
+}
 
 }  // namespace kiln

@@ -1,10 +1,10 @@
-// The tiers in order, with a compile behind them. Thread-safe.
+// The tiers in order. It knows keys, manifests and named outputs, and no tool. Thread-safe.
 #pragma once
 
 #include "server/cache/disk/disk_tier.h"
-#include "server/cache/flights.h"
 #include "server/cache/memory_tier.h"
 #include "server/cache/shared/shared_tier.h"
+#include "server/step/inputs.h"
 
 namespace kiln {
 
@@ -19,52 +19,50 @@ struct CacheOptions {
   bool ignore_unmarked = false;
 };
 
-// How far a look-up may go.
-enum class Reach { kMemory, kDisk, kShared, kCompiler };
+// The last tier that a look-up may ask.
+enum class Reach { kMemory, kDisk, kShared };
 
 struct Found {
   // Null for a miss.
   SharedEntry entry;
   v1::Origin origin = v1::ORIGIN_UNSPECIFIED;
-  // Why an entry that was just compiled is not stored, if it is not.
-  std::string not_cached_reason;
+
+  explicit operator bool() const { return entry != nullptr; }
 };
 
 class Cache {
  public:
-  using Compile = std::function<Compiled(const Demand&)>;
+  Cache(const CacheOptions& options, Counters& counters);
 
-  Cache(const CacheOptions& options, const Limits& limits, Counters& counters);
-
-  // An entry for `key` whose manifest describes `files`.
-  Found find(const std::string& key, FileView& files, Reach reach);
-  // These two give null if there is none.
+  // An entry for `key` whose manifest describes `inputs`.
+  Found find(const std::string& key, Inputs& inputs, Reach reach);
+  // In every tier, as one of several questions that share a budget.
+  Found find(const std::string& key, Inputs& inputs, SharedTier::Budget& budget);
+  // Null if there is none.
   SharedEntry find_by_id(const std::string& id);
-  SharedEntry newest_local(const std::string& key);
+  // Of the newest entry for `key` on this machine.
+  std::optional<Manifest> newest_manifest(const std::string& key, Reach reach);
 
-  // After a miss. Of all who ask at once, here or across the fleet, one compiles.
-  Found compile_once(const Plan& plan, FileView& files, const Demand& demand,
-                     const Compile& compile);
-
-  // Returns the ids that it pushed off the disk, or nothing if it did not get there.
+  // Stores it if it may be reused. The shared tier gets it later, and `lease` is held until then.
+  SharedEntry store(const std::string& key, Outcome outcome, SharedTier::Lease lease);
+  // On this machine. Returns the ids that it pushed off the disk, or nothing if it did not get
+  // there.
   std::optional<std::vector<std::string>> keep(const SealedEntry& sealed);
   // Removes entries from every tier. Throws a ServiceError if the shared one may still have one.
   v1::CacheReport evict(const std::vector<std::string>& ids);
 
   MemoryTier& memory() { return memory_; }
   DiskTier& disk() { return *disks_.front(); }
+  SharedTier& shared() { return shared_; }
 
  private:
-  Found find(const std::string& key, FileView& files, Reach reach, SharedTier::Budget& budget);
-  Found lead(const Plan& plan, FileView& files, Flights::Seat& seat, const Compile& compile);
+  Found find(const std::string& key, Inputs& inputs, Reach reach, SharedTier::Budget& budget);
 
-  const Limits& limits_;
   const bool ignore_unmarked_;
   MemoryTier memory_;
   // The daemon's own file comes first.
   std::vector<std::unique_ptr<DiskTier>> disks_;
   SharedTier shared_;
-  Flights flights_;
 };
 
 }  // namespace kiln

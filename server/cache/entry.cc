@@ -2,11 +2,10 @@
 
 #include <zstd.h>
 
+#include "common/base/check.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
-#include "common/config/per_user.h"
-#include "common/launch/names.h"
-#include "kiln/launch.h"
+#include "common/config/version.h"
 #include "server/cache/stored.pb.h"
 
 namespace kiln {
@@ -15,72 +14,9 @@ namespace {
 constexpr std::string_view kFormat = "KILN\x01";
 constexpr int kCompressionLevel = 3;
 constexpr uint64_t kLargestEntry = 1024 * kMiB;
+constexpr uint64_t kChunkBytes = kMiB;
 
-v1::Artifact describe_ptx(std::string_view ptx) {
-  v1::Artifact artifact;
-  artifact.set_kind(v1::PTX);
-  artifact.set_loadable(!ptx.empty());
-  for (std::string_view line : split(ptx, '\n')) {
-    if (consume(line, ".target ")) artifact.set_target(std::string(leading_identifier(line)));
-    consume(line, ".visible ") || consume(line, ".weak ");
-    if (!consume(line, ".entry ")) continue;
-    v1::Kernel& kernel = *artifact.add_kernels();
-    kernel.set_name(valid_utf8(trim(line.substr(0, line.find('(')))));
-    kernel.set_display_name(display_name(kernel.name()));
-  }
-  return artifact;
-}
-
-void take_binary(stored::Entry& stored, Entry& entry) {
-  v1::Artifact& artifact = entry.artifact;
-  if (!stored.cubin().empty()) {
-    entry.binary = std::move(*stored.mutable_cubin());
-    try {
-      artifact = read_cubin(entry.binary);
-    } catch (const Refusal& refusal) {
-      // It is NVRTC's output all the same, and the driver may well load it.
-      artifact.set_loadable(true);
-      artifact.set_unread_reason(refusal.error().message());
-    }
-  } else if (!stored.lto_ir().empty()) {
-    entry.binary = std::move(*stored.mutable_lto_ir());
-    artifact.set_kind(v1::LTO_IR);
-  } else {
-    entry.binary = stored.ptx().substr(0, stored.ptx().find('\0'));
-    artifact = describe_ptx(entry.binary);
-  }
-  artifact.set_binary_bytes(entry.binary.size());
-  for (int i = 0; i < std::min(stored.name_expressions_size(), stored.lowered_names_size()); ++i) {
-    (*artifact.mutable_lowered_names())[stored.name_expressions(i)] = stored.lowered_names(i);
-  }
-}
-
-SharedEntry entry_from(stored::Entry stored) {
-  auto entry = std::make_shared<Entry>(Entry{.request_key = stored.request_key(),
-                                             .name = stored.name(),
-                                             .result = stored.result(),
-                                             .log = std::move(*stored.mutable_log()),
-                                             .marked = !stored.made_by().empty(),
-                                             .used_pch = stored.used_pch()});
-  entry->manifest.reserve(static_cast<size_t>(stored.look_ups_size()));
-  for (stored::LookUp& look_up : *stored.mutable_look_ups()) {
-    entry->manifest.push_back({std::move(*look_up.mutable_path()),
-                               std::move(*look_up.mutable_sha256()), look_up.first_seen(),
-                               look_up.modified()});
-  }
-  entry->id = id_of(entry->request_key, entry->manifest);
-  if (!entry->failed()) take_binary(stored, *entry);
-  entry->ptx = std::move(*stored.mutable_ptx());
-
-  v1::Artifact& artifact = entry->artifact;
-  artifact.set_id(to_hex(entry->id));
-  if (!stored.target().empty()) artifact.set_target(stored.target());
-  artifact.set_cuda_version(stored.cuda_version());
-  artifact.set_compile_seconds(stored.compile_seconds());
-  return entry;
-}
-
-std::string compress(const std::string& bytes) {
+std::string compress(std::string_view bytes) {
   std::string packed(ZSTD_compressBound(bytes.size()), '\0');
   const size_t size =
       ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), kCompressionLevel);
@@ -89,73 +25,193 @@ std::string compress(const std::string& bytes) {
   return packed;
 }
 
-}  // namespace
+// Appends to `plain`. Returns false for what is malformed or larger than `largest`.
+bool decompress(std::string_view packed, uint64_t largest, std::string& plain) {
+  const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  if (size > largest) return false;
+  const size_t start = plain.size();
+  plain.resize(start + size);
+  return ZSTD_decompress(plain.data() + start, size, packed.data(), packed.size()) == size;
+}
 
-std::string id_of(const std::string& key, const Manifest& manifest) {
+std::string id_of(const std::string& request_key, const Manifest& manifest) {
   Hasher hasher;
-  hasher.add("key", key);
+  hasher.add("key", request_key);
   for (const LookUp& look_up : manifest) {
     hasher.add(look_up.path, look_up.sha256)
         .add("facts", fmt::format("{} {}", look_up.first_seen, look_up.modified));
   }
-  return std::string(group_of(key)) + hasher.finish().substr(kGroupBytes);
+  return std::string(group_of(request_key)) + hasher.finish().substr(kGroupBytes);
+}
+
+// In the same group, so that one look-up finds both kinds of entry. See stored.proto.
+std::string hidden_from_release_1(const std::string& key) {
+  return std::string(group_of(key)) + sha256(key).substr(kGroupBytes);
+}
+
+void store_for_release_1(const std::string& key, const Outcome& outcome, stored::Entry& stored) {
+  stored.set_request_key(key);
+  stored.set_result(outcome.status);
+  stored.set_cubin(std::string(outcome.output(kCubinOutput)));
+  stored.set_ptx(std::string(outcome.output(kPtxOutput)));
+  stored.set_lto_ir(std::string(outcome.output(kLtoIrOutput)));
+}
+
+std::vector<Chunk> store_by_name(const std::string& key, const Outcome& outcome,
+                                 stored::Entry& stored) {
+  stored.set_request_key(hidden_from_release_1(key));
+  stored.set_result(-1);
+  stored.set_key(key);
+  stored.set_status(outcome.status);
+  std::vector<Chunk> chunks;
+  for (const auto& [name, bytes] : outcome.outputs) {
+    stored::Output& output = *stored.add_outputs();
+    output.set_name(name);
+    if (bytes.size() <= kLargestInlineOutput) {
+      output.set_data(bytes);
+      continue;
+    }
+    for (size_t at = 0; at < bytes.size(); at += kChunkBytes) {
+      std::string packed = compress(std::string_view(bytes).substr(at, kChunkBytes));
+      const std::string& digest = *output.add_chunks() = sha256(packed);
+      chunks.push_back({name, digest, std::move(packed)});
+    }
+  }
+  return chunks;
+}
+
+Outcome outcome_of(stored::Entry& stored) {
+  Outcome outcome{.name = stored.name(),
+                  .target = stored.target(),
+                  .cuda_version = stored.cuda_version(),
+                  .status = stored.key().empty() ? stored.result() : stored.status(),
+                  .log = std::move(*stored.mutable_log()),
+                  .seconds = stored.compile_seconds(),
+                  .used_pch = stored.used_pch()};
+  outcome.add_output(kCubinOutput, std::move(*stored.mutable_cubin()));
+  outcome.add_output(kPtxOutput, std::move(*stored.mutable_ptx()));
+  outcome.add_output(kLtoIrOutput, std::move(*stored.mutable_lto_ir()));
+  for (stored::Output& output : *stored.mutable_outputs())
+    outcome.add_output(output.name(), std::move(*output.mutable_data()));
+  for (int i = 0; i < std::min(stored.name_expressions_size(), stored.lowered_names_size()); ++i)
+    outcome.lowered_names.emplace_back(stored.name_expressions(i), stored.lowered_names(i));
+  outcome.manifest.reserve(static_cast<size_t>(stored.look_ups_size()));
+  for (stored::LookUp& look_up : *stored.mutable_look_ups()) {
+    outcome.manifest.push_back({std::move(*look_up.mutable_path()),
+                                std::move(*look_up.mutable_sha256()), look_up.first_seen(),
+                                look_up.modified()});
+  }
+  return outcome;
+}
+
+SharedEntry make_entry(std::string id, std::string key, Outcome outcome, bool marked) {
+  return SharedEntry(new Entry{std::move(id), std::move(key), std::move(outcome), marked});
+}
+
+}  // namespace
+
+std::array<std::string, 2> possible_ids(const std::string& key, const Manifest& manifest) {
+  return {id_of(key, manifest), id_of(hidden_from_release_1(key), manifest)};
 }
 
 uint64_t Entry::memory_bytes() const {
-  return sizeof *this + bytes_in(manifest) + name.size() + log.size() + ptx.size() + binary.size() +
-         artifact.SpaceUsedLong();
+  // The artifact may not have been derived yet. It has a few kernels' names and resources.
+  constexpr uint64_t kArtifactBytes = 512;
+  uint64_t bytes = sizeof *this + kArtifactBytes + bytes_in(outcome.manifest) +
+                   outcome.name.size() + outcome.log.size();
+  for (const auto& [name, output] : outcome.outputs) bytes += output.capacity();
+  return bytes;
 }
 
-SealedEntry seal(const Plan& plan, Compiled compiled) {
+uint64_t SealedEntry::stored_bytes() const {
+  uint64_t total = bytes.size();
+  for (const Chunk& chunk : chunks) total += chunk.bytes.size();
+  return total;
+}
+
+SealedEntry seal(const std::string& key, Outcome outcome) {
+  KILN_CHECK(key.size() == kDigestBytes);
   stored::Entry stored;
-  stored.set_request_key(plan.key);
-  for (LookUp& look_up : compiled.manifest) {
+  for (const LookUp& look_up : outcome.manifest) {
     stored::LookUp& kept = *stored.add_look_ups();
-    kept.set_path(std::move(look_up.path));
-    kept.set_sha256(std::move(look_up.sha256));
+    kept.set_path(look_up.path);
+    kept.set_sha256(look_up.sha256);
     kept.set_first_seen(look_up.first_seen);
     kept.set_modified(look_up.modified);
   }
-  stored.set_name(valid_utf8(base_name(plan.call.name)));
-  stored.set_target(plan.target);
-  stored.set_cuda_version(plan.toolchain->cuda_version);
-  stored.set_compile_seconds(compiled.seconds);
+  stored.set_name(outcome.name);
+  stored.set_target(outcome.target);
+  stored.set_cuda_version(outcome.cuda_version);
+  stored.set_compile_seconds(outcome.seconds);
   stored.set_made_by(std::string(version()));
-  stored.set_used_pch(compiled.used_pch);
-
-  NvrtcOutput& output = compiled.output;
-  stored.set_result(output.result);
-  stored.set_log(std::move(output.log));
-  stored.set_cubin(std::move(output.cubin));
-  stored.set_lto_ir(std::move(output.lto_ir));
-  if (plan.strict || plan.kind == v1::PTX) stored.set_ptx(std::move(output.ptx));
-  for (size_t i = 0; i < output.lowered_names.size(); ++i) {
-    stored.add_name_expressions(plan.call.name_expressions.at(i));
-    stored.add_lowered_names(valid_utf8(output.lowered_names[i]));
+  stored.set_used_pch(outcome.used_pch);
+  stored.set_log(outcome.log);
+  for (const auto& [expression, symbol] : outcome.lowered_names) {
+    stored.add_name_expressions(expression);
+    stored.add_lowered_names(symbol);
   }
 
+  SealedEntry sealed;
+  const auto is_small = [](const auto& output) {
+    return output.second.size() <= kLargestInlineOutput;
+  };
+  if (outcome.suits_release_1 && std::ranges::all_of(outcome.outputs, is_small)) {
+    store_for_release_1(key, outcome, stored);
+  } else {
+    sealed.chunks = store_by_name(key, outcome, stored);
+  }
   const std::string packed = compress(stored.SerializeAsString());
-  return {entry_from(std::move(stored)), std::string(kFormat) + sha256(packed) + packed};
+  sealed.bytes = std::string(kFormat) + sha256(packed) + packed;
+  std::string id = id_of(stored.request_key(), outcome.manifest);
+  sealed.entry = make_entry(std::move(id), key, std::move(outcome), true);
+  return sealed;
 }
 
-SharedEntry unseal(std::string_view bytes) {
-  if (!consume(bytes, kFormat) || bytes.size() < kDigestBytes) return nullptr;
-  const std::string_view packed = bytes.substr(kDigestBytes);
-  if (!bytes.starts_with(sha256(packed))) return nullptr;
-  const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
-  if (size > kLargestEntry) return nullptr;
-  std::string plain(size, '\0');
+SealedEntry unseal(std::string bytes) {
+  SealedEntry sealed{.bytes = std::move(bytes)};
+  std::string_view rest = sealed.bytes;
+  if (!consume(rest, kFormat) || rest.size() < kDigestBytes) return sealed;
+  const std::string_view packed = rest.substr(kDigestBytes);
+  std::string plain;
   stored::Entry stored;
-  if (ZSTD_decompress(plain.data(), size, packed.data(), packed.size()) != size ||
+  if (!rest.starts_with(sha256(packed)) || !decompress(packed, kLargestEntry, plain) ||
       !stored.ParseFromString(plain) || stored.request_key().size() != kDigestBytes) {
-    return nullptr;
+    return sealed;
   }
-  return entry_from(std::move(stored));
+  for (const stored::Output& output : stored.outputs()) {
+    for (const std::string& digest : output.chunks())
+      sealed.chunks.push_back({output.name(), digest});
+  }
+  Outcome outcome = outcome_of(stored);
+  std::string id = id_of(stored.request_key(), outcome.manifest);
+  sealed.entry =
+      make_entry(std::move(id), stored.key().empty() ? stored.request_key() : stored.key(),
+                 std::move(outcome), !stored.made_by().empty());
+  return sealed;
 }
 
 bool is_of_later_format(std::string_view bytes) {
   return bytes.starts_with(kFormat.substr(0, kFormat.size() - 1)) &&
          bytes.substr(0, kFormat.size()) > kFormat;
+}
+
+Loaded load_chunks(SealedEntry& sealed, const FetchChunk& fetch) {
+  if (sealed.chunks.empty()) return Loaded::kWhole;
+  const Entry& entry = *sealed.entry;
+  Outcome outcome = entry.outcome;
+  for (Chunk& chunk : sealed.chunks) {
+    KILN_CHECK(chunk.bytes.empty());
+    std::optional<std::string> bytes = fetch(chunk.digest);
+    if (!bytes) return Loaded::kMissing;
+    chunk.bytes = std::move(*bytes);
+    if (sha256(chunk.bytes) != chunk.digest ||
+        !decompress(chunk.bytes, kChunkBytes, outcome.outputs[chunk.output])) {
+      return Loaded::kDamaged;
+    }
+  }
+  for (auto& [name, output] : outcome.outputs) output.shrink_to_fit();
+  sealed.entry = make_entry(entry.id, entry.key, std::move(outcome), entry.marked);
+  return Loaded::kWhole;
 }
 
 }  // namespace kiln

@@ -1,61 +1,78 @@
-// The result of one compile, ready to answer from, and its sealed form for storage.
+// The outcome of one step, ready to answer from, and its sealed form for storage.
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include "server/tools/nvrtc/tool.h"
+#include "common/base/lazy.h"
+#include "common/base/units.h"
+#include "kiln/v1/kernel.pb.h"
+#include "server/step/outcome.h"
 
 namespace kiln {
 
-// An id is the first half of the request's key, then half a digest of that key and the manifest.
-// So the entries of one request, which differ in their headers, are a group with one prefix.
+// An id is the first half of the step's key, then half a digest of that key and the manifest.
+// So the entries of one key, which differ in their headers, are a group with one prefix.
 constexpr size_t kGroupBytes = 16;
 // Past this, a group's least recently used entries go.
 constexpr size_t kMostInGroup = 256;
 // A look-up compares the files with this many of them. It finds the others by their ids.
 constexpr size_t kMostCompared = 16;
+// A larger output is stored apart, in chunks, so that judging a manifest does not fetch it.
+constexpr uint64_t kLargestInlineOutput = 256 * kKiB;
 
 inline std::string_view group_of(std::string_view key_or_id) {
   return key_or_id.substr(0, kGroupBytes);
 }
 
-std::string id_of(const std::string& key, const Manifest& manifest);
+// The ids that an entry for this key and manifest could have.
+std::array<std::string, 2> possible_ids(const std::string& key, const Manifest& manifest);
 
 struct Entry {
   std::string id;
-  std::string request_key;
-  Manifest manifest;
-  std::string name;
-  int result = 0;
-  std::string log;
-  // Kept in strict mode only, where the caller may ask for it beside the binary.
-  std::string ptx;
-  std::string binary;
-  // Without its binary. After a failure, only the id, target and time are set.
-  v1::Artifact artifact;
-
+  std::string key;
+  Outcome outcome;
   // False for an entry of release 1.0.
   bool marked = false;
-  bool used_pch = false;
+  // For the layer above to fill, since a hit is fast only if the binary is read once.
+  Lazy<v1::Artifact> artifact;
 
-  bool failed() const { return result != kNvrtcSuccess; }
   uint64_t memory_bytes() const;
 };
 
 using SharedEntry = std::shared_ptr<const Entry>;
 
-// Format 1: "KILN", a byte for the format, a SHA-256 of the rest, then stored.proto's Entry in
-// zstd.
-struct SealedEntry {
-  SharedEntry entry;
+struct Chunk {
+  std::string output;
+  std::string digest;
+  // Compressed. Empty until it is loaded.
   std::string bytes;
 };
 
-SealedEntry seal(const Plan& plan, Compiled compiled);
+// Format 1: "KILN", a byte for the format, a SHA-256 of the rest, then stored.proto's Entry in
+// zstd.
+struct SealedEntry {
+  // It lacks its large outputs until the chunks are loaded.
+  SharedEntry entry;
+  std::string bytes;
+  // In order.
+  std::vector<Chunk> chunks;
 
-// Null for anything damaged or of a later format. Safe on any bytes.
-SharedEntry unseal(std::string_view bytes);
+  uint64_t stored_bytes() const;
+};
+
+// With its chunks loaded.
+SealedEntry seal(const std::string& key, Outcome outcome);
+
+// Its entry is null for anything damaged or of a later format. Safe on any bytes.
+SealedEntry unseal(std::string bytes);
 // Such an entry is not damaged, and is left for the release that can read it.
 bool is_of_later_format(std::string_view bytes);
+
+enum class Loaded { kWhole, kMissing, kDamaged };
+using FetchChunk = std::function<std::optional<std::string>(const std::string& digest)>;
+
+// Fetches and verifies each chunk of what `unseal` gave.
+Loaded load_chunks(SealedEntry& sealed, const FetchChunk& fetch);
 
 }  // namespace kiln

@@ -1,66 +1,72 @@
 #include "server/cache/flights.h"
 
+#include "common/base/check.h"
+#include "common/base/clock.h"
+
 namespace kiln {
 
 struct Flights::Flight {
-  std::mutex mutex;
-  std::condition_variable landed;
-  std::list<const Demand*> passengers;
-  bool over = false;
-  SharedEntry entry;
-  std::optional<v1::Error> error;
+  Mutex mutex;
+  CondVar ended;
+  std::list<const Waiters*> members KILN_GUARDED_BY(mutex);
+  bool done KILN_GUARDED_BY(mutex) = false;
+  SharedEntry entry KILN_GUARDED_BY(mutex);
+  std::optional<v1::Error> error KILN_GUARDED_BY(mutex);
 };
 
-Flights::Seat::Seat(Flights& flights, std::string key, const Demand& demand)
-    : flights_(flights), key_(std::move(key)), demand_(demand) {
-  const std::lock_guard lock(flights.mutex_);
+Flights::Member::Member(Flights& flights, std::string key, const Waiters& caller)
+    : flights_(flights), key_(std::move(key)), caller_(caller) {
+  const MutexLock lock(flights.mutex_);
   std::shared_ptr<Flight>& flight = flights.flights_[key_];
   leads_ = !flight;
   if (leads_) flight = std::make_shared<Flight>();
   flight_ = flight;
-  const std::lock_guard flight_lock(flight_->mutex);
-  place_ = flight_->passengers.insert(flight_->passengers.end(), &demand);
+  const MutexLock flight_lock(flight_->mutex);
+  place_ = flight_->members.insert(flight_->members.end(), &caller);
 }
 
-Flights::Seat::~Seat() {
+Flights::Member::~Member() {
   if (leads_) {
-    const std::lock_guard lock(flights_.mutex_);
+    const MutexLock lock(flights_.mutex_);
     flights_.flights_.erase(key_);
   }
-  const std::lock_guard lock(flight_->mutex);
-  flight_->passengers.erase(place_);
+  const MutexLock lock(flight_->mutex);
+  flight_->members.erase(place_);
   if (!leads_) return;
-  flight_->over = true;
-  flight_->landed.notify_all();
+  flight_->done = true;
+  flight_->ended.notify_all();
 }
 
-void Flights::Seat::succeed(SharedEntry entry) {
-  const std::lock_guard lock(flight_->mutex);
+void Flights::Member::succeed(SharedEntry entry) {
+  KILN_CHECK(leads_ && entry->outcome.reuse != Outcome::Reuse::kPrivate);
+  const MutexLock lock(flight_->mutex);
   flight_->entry = std::move(entry);
 }
 
-void Flights::Seat::fail(const v1::Error& error) {
-  const std::lock_guard lock(flight_->mutex);
+void Flights::Member::fail(const v1::Error& error) {
+  KILN_CHECK(leads_);
+  const MutexLock lock(flight_->mutex);
   flight_->error = error;
 }
 
-SharedEntry Flights::Seat::wait() {
-  std::unique_lock lock(flight_->mutex);
-  while (!flight_->landed.wait_for(lock, 4 * kPoll, [&] { return flight_->over; })) {
-    demand_.throw_if_abandoned();
+SharedEntry Flights::Member::wait() {
+  KILN_CHECK(!leads_);
+  MutexLock lock(flight_->mutex);
+  while (!flight_->done) {
+    if (!flight_->ended.wait_until(lock, Clock::now() + 4 * kPoll)) caller_.throw_if_abandoned();
   }
   if (flight_->error) throw Refusal(*flight_->error);
   return flight_->entry;
 }
 
-bool Flights::Seat::interactive() const {
-  const std::lock_guard lock(flight_->mutex);
-  return std::ranges::any_of(flight_->passengers, &Demand::interactive);
+bool Flights::Member::interactive() const {
+  const MutexLock lock(flight_->mutex);
+  return std::ranges::any_of(flight_->members, &Waiters::interactive);
 }
 
-bool Flights::Seat::abandoned() const {
-  const std::lock_guard lock(flight_->mutex);
-  return std::ranges::all_of(flight_->passengers, &Demand::abandoned);
+bool Flights::Member::abandoned() const {
+  const MutexLock lock(flight_->mutex);
+  return std::ranges::all_of(flight_->members, &Waiters::abandoned);
 }
 
 }  // namespace kiln

@@ -1,10 +1,12 @@
 // Lets concurrent requests for one key share one piece of work. Thread-safe.
 #pragma once
 
-#include <condition_variable>
 #include <list>
+#include <unordered_map>
 
+#include "common/base/mutex.h"
 #include "server/cache/entry.h"
+#include "server/support/waiters.h"
 
 namespace kiln {
 
@@ -12,14 +14,14 @@ class Flights {
   struct Flight;
 
  public:
-  // One request's part in a flight. As a Demand it speaks for all of them, so the work goes on
+  // One request's part in a flight. As Waiters it speaks for all of them, so the work goes on
   // while anyone waits, and is urgent if anyone is.
-  class Seat : public Demand {
+  class Member : public Waiters {
    public:
-    Seat(Flights& flights, std::string key, const Demand& demand);
-    Seat(const Seat&) = delete;
-    Seat& operator=(const Seat&) = delete;
-    ~Seat() override;
+    Member(Flights& flights, std::string key, const Waiters& caller);
+    Member(const Member&) = delete;
+    Member& operator=(const Member&) = delete;
+    ~Member() override;
 
     bool leads() const { return leads_; }
     // The leader's. If it leaves without calling either, the others start again.
@@ -32,20 +34,20 @@ class Flights {
 
     bool interactive() const override;
     bool abandoned() const override;
-    bool stalled() const override { return demand_.stalled(); }
+    bool stalled() const override { return caller_.stalled(); }
 
    private:
     Flights& flights_;
     const std::string key_;
-    const Demand& demand_;
+    const Waiters& caller_;
     std::shared_ptr<Flight> flight_;
-    std::list<const Demand*>::iterator place_;
+    std::list<const Waiters*>::iterator place_;
     bool leads_ = false;
   };
 
  private:
-  std::mutex mutex_;
-  std::unordered_map<std::string, std::shared_ptr<Flight>> flights_;
+  Mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<Flight>> flights_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

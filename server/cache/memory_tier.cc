@@ -3,7 +3,7 @@
 namespace kiln {
 
 std::vector<SharedEntry> MemoryTier::find(std::string_view group) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::vector<SharedEntry>* entries = groups_.find(group);
   return entries ? *entries : std::vector<SharedEntry>();
 }
@@ -15,7 +15,7 @@ void MemoryTier::erase(std::string_view id) { replace(id, nullptr); }
 void MemoryTier::replace(std::string_view id, const SharedEntry& entry) {
   std::vector<SharedEntry> entries;
   if (entry) entries.push_back(entry);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const std::vector<SharedEntry>* old = groups_.find(group_of(id))) {
     for (const SharedEntry& other : *old) {
       if (other->id != id && entries.size() < kMostCompared) entries.push_back(other);
@@ -31,12 +31,12 @@ void MemoryTier::replace(std::string_view id, const SharedEntry& entry) {
 }
 
 void MemoryTier::clear() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   groups_.clear();
 }
 
 uint64_t MemoryTier::bytes() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return groups_.cost();
 }
 

@@ -1,6 +1,8 @@
 // The most recently used entries, ready to answer from, under a byte cap. Thread-safe.
 #pragma once
 
+#include "common/base/lru.h"
+#include "common/base/mutex.h"
 #include "server/cache/entry.h"
 
 namespace kiln {
@@ -19,8 +21,8 @@ class MemoryTier {
  private:
   void replace(std::string_view id, const SharedEntry& entry);
 
-  std::mutex mutex_;
-  Lru<std::vector<SharedEntry>> groups_;
+  Mutex mutex_;
+  Lru<std::vector<SharedEntry>> groups_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

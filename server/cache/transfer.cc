@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/text.h"
+#include "kiln/errors.h"
 
 namespace kiln {
 namespace {
@@ -41,15 +42,17 @@ v1::CacheReport import_cache(Cache& cache, const std::function<bool(std::string&
   try {
     CacheFile source(upload.path(), false);
     source.for_each([&](const std::string& id, const v1::CacheEntry&) {
-      SealedEntry sealed{nullptr, source.read(id).value_or("")};
+      SealedEntry sealed = unseal(source.read(id).value_or(""));
       if (is_of_later_format(sealed.bytes)) return report.set_skipped(report.skipped() + 1);
-      sealed.entry = unseal(sealed.bytes);
-      if (!sealed.entry || sealed.entry->id != id) return report.set_damaged(report.damaged() + 1);
+      if (!sealed.entry || sealed.entry->id != id ||
+          load_chunks(sealed, std::bind_front(&CacheFile::read_chunk, &source)) != Loaded::kWhole) {
+        return report.set_damaged(report.damaged() + 1);
+      }
       const std::optional<std::vector<std::string>> evicted = cache.keep(sealed);
       if (!evicted)
         throw ServiceError(StatusCode::kUnavailable,
                            "the cache cannot be written; the daemon's log says why");
-      stored_bytes[id] = sealed.bytes.size();
+      stored_bytes[id] = sealed.stored_bytes();
       for (const std::string& gone : *evicted) {
         if (stored_bytes.erase(gone) > 0) report.set_skipped(report.skipped() + 1);
       }

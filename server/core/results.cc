@@ -1,29 +1,48 @@
 #include "server/core/results.h"
 
-#include "common/base/text.h"
+#include "common/base/digest.h"
+#include "common/binary/ptx.h"
 #include "common/launch/devices.h"
-#include "common/launch/verdicts.h"
-#include "server/tools/diagnostics/failure.h"
-#include "server/tools/diagnostics/log_parser.h"
 
 namespace kiln {
 namespace {
 
-std::vector<v1::Diagnostic> diagnostics_for(const Plan& plan, const Entry& entry) {
-  // Such a name would pass for the start of another diagnostic, so it is left out of the parse.
-  const std::string& name = plan.call.name;
-  const bool misleads = contains(name, "\n") || contains(name, "): ");
-  constexpr std::string_view kStandIn = "<the program>";
-  std::vector<v1::Diagnostic> diagnostics =
-      parse_log(misleads ? replace_all(entry.log, name, kStandIn) : entry.log);
-  for (v1::Diagnostic& diagnostic : diagnostics) {
-    if (misleads && diagnostic.file() == kStandIn) diagnostic.set_file(name);
-    if (!diagnostic.file().empty())
-      diagnostic.set_file(valid_utf8(plan.shown_file(diagnostic.file())));
-    diagnostic.set_message(valid_utf8(plan.paths.shown(diagnostic.message())));
-    diagnostic.set_context(valid_utf8(plan.paths.shown(diagnostic.context())));
+std::pair<v1::OutputKind, std::string_view> binary_of(const Outcome& outcome) {
+  for (const auto& [kind, name] : {std::pair{v1::CUBIN, kCubinOutput},
+                                   {v1::LTO_IR, kLtoIrOutput},
+                                   {v1::FATBIN, kFatbinOutput}}) {
+    if (!outcome.output(name).empty()) return {kind, outcome.output(name)};
   }
-  return diagnostics;
+  const std::string_view ptx = outcome.output(kPtxOutput);
+  return {v1::PTX, ptx.substr(0, ptx.find('\0'))};
+}
+
+v1::Artifact read_binary(v1::OutputKind kind, std::string_view binary) {
+  v1::Artifact artifact;
+  artifact.set_loadable(kind != v1::LTO_IR);
+  try {
+    if (kind == v1::CUBIN) artifact = read_cubin(binary);
+    if (kind == v1::PTX) artifact = read_ptx(binary);
+  } catch (const Refusal& refusal) {
+    // It is the tool's output all the same, and the driver may well load it.
+    artifact.set_unread_reason(refusal.error().message());
+  }
+  artifact.set_kind(kind);
+  artifact.set_binary_bytes(binary.size());
+  return artifact;
+}
+
+v1::Artifact describe_entry(const Entry& entry) {
+  const Outcome& outcome = entry.outcome;
+  const auto [kind, binary] = binary_of(outcome);
+  v1::Artifact artifact = read_binary(kind, binary);
+  for (const auto& [expression, symbol] : outcome.lowered_names)
+    (*artifact.mutable_lowered_names())[expression] = symbol;
+  artifact.set_id(to_hex(entry.id));
+  if (!outcome.target.empty()) artifact.set_target(outcome.target);
+  if (outcome.cuda_version != 0) artifact.set_cuda_version(outcome.cuda_version);
+  artifact.set_compile_seconds(outcome.seconds);
+  return artifact;
 }
 
 // With no launch to refuse, a stub is still worth a warning, and a program of nothing else a
@@ -44,35 +63,21 @@ void report_stubs(const v1::Artifact& artifact, v1::TargetResult& result) {
 }  // namespace
 
 v1::Artifact artifact_of(const Entry& entry, bool omit_binary) {
-  v1::Artifact artifact = entry.artifact;
-  if (!omit_binary) artifact.set_binary(entry.binary);
+  v1::Artifact artifact = entry.artifact.get([&] { return describe_entry(entry); });
+  if (!omit_binary) artifact.set_binary(std::string(binary_of(entry.outcome).second));
   return artifact;
 }
 
-void fill_result(const v1::CompileRequest& request, const Plan& plan, const Entry& entry,
-                 v1::TargetResult& result) {
-  const std::vector<v1::Diagnostic> diagnostics = diagnostics_for(plan, entry);
-  result.mutable_diagnostics()->Add(plan.notes.begin(), plan.notes.end());
-  result.mutable_diagnostics()->Add(diagnostics.begin(), diagnostics.end());
-  if (plan.strict) {
-    v1::RawOutput& raw = *result.mutable_raw();
-    raw.set_result(entry.result);
-    raw.set_log(plan.paths.shown(entry.log));
-    if (!request.omit_binary()) raw.set_ptx(entry.ptx);
-  }
-  if (entry.failed()) {
-    *result.mutable_error() = explain_failure(entry.result, diagnostics, plan.target);
-    return;
-  }
+void add_verdicts(const Repeated<v1::Launch>& launches, const Repeated<v1::Device>& devices,
+                  v1::TargetResult& result) {
+  const v1::Artifact& artifact = result.artifact();
   if (!result.has_device()) {
-    result.set_target(entry.artifact.target());
+    result.set_target(artifact.target());
     *result.mutable_device() =
         device_of_architecture(parse_target(result.target()).value_or(Target{.sm = 10}).sm);
   }
-  *result.mutable_artifact() = artifact_of(entry, request.omit_binary());
-  *result.mutable_verdicts() =
-      validate_all(entry.artifact, request.launches(), request.devices(), result.device());
-  if (request.launches().empty()) report_stubs(entry.artifact, result);
+  *result.mutable_verdicts() = validate_all(artifact, launches, devices, result.device());
+  if (launches.empty()) report_stubs(artifact, result);
 }
 
 }  // namespace kiln

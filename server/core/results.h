@@ -1,14 +1,16 @@
-// From a cache entry to what one caller is told: its own paths, and verdicts on its own launches.
+// From a cache entry to what one caller is told: an artifact, and verdicts on its own launches.
 #pragma once
 
+#include "common/launch/verdicts.h"
 #include "server/cache/entry.h"
 
 namespace kiln {
 
-// `result` must have its target and device.
-void fill_result(const v1::CompileRequest& request, const Plan& plan, const Entry& entry,
-                 v1::TargetResult& result);
-
+// The entry must not be a failure.
 v1::Artifact artifact_of(const Entry& entry, bool omit_binary);
+
+// Judges the result's artifact. A result with no device gets that of the artifact's target.
+void add_verdicts(const Repeated<v1::Launch>& launches, const Repeated<v1::Device>& devices,
+                  v1::TargetResult& result);
 
 }  // namespace kiln

@@ -76,7 +76,7 @@ void select_for(size_t target, const v1::SelectRequest& request, std::deque<Comp
 v1::SelectResponse select_variants(CallScope& scope, const v1::SelectRequest& request) {
   if (request.variants().empty())
     throw ServiceError(StatusCode::kInvalidArgument, "the request has no variants");
-  const Limits& limits = scope.compiler.limits();
+  const Limits& limits = scope.limits;
   const uint64_t gpus =
       request.targets_size() + request.target_devices_size() + request.devices_size();
   check_count("the number of variants", request.variants_size(), limits.batch, "--max-batch");
@@ -90,7 +90,7 @@ v1::SelectResponse select_variants(CallScope& scope, const v1::SelectRequest& re
   }
   v1::SelectResponse response;
   for (size_t i = 0; i < runs[0].targets(); ++i) response.add_selections();
-  parallel_for(runs[0].targets(), scope.compiler.scheduler().slots(), [&](size_t target) {
+  parallel_for(runs[0].targets(), scope.slots, [&](size_t target) {
     select_for(target, request, runs, *response.mutable_selections(static_cast<int>(target)));
   });
   return response;

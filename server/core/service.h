@@ -8,7 +8,12 @@
 namespace kiln {
 
 struct ServiceOptions {
-  CompilerOptions compiler;
+  // Of the worker programs.
+  fs::path worker_folder;
+  uint32_t workers = 1;
+  Limits limits;
+  uint64_t header_cache_bytes = 32 * kMiB;
+  NvrtcOptions nvrtc;
   CacheOptions cache;
 };
 
@@ -28,6 +33,7 @@ class Service {
   // Never waits, also not for a disk. Returns false if it cannot answer it all so.
   bool compile_from_memory(const v1::CompileRequest& request, const Caller& caller,
                            v1::CompileResponse& response);
+  v1::CompileResponse link(const v1::LinkRequest& request, const Caller& caller);
   // `emit` is called from several threads.
   void compile_batch(const v1::BatchRequest& request, const Caller& caller,
                      const std::function<void(v1::BatchResult)>& emit);
@@ -37,26 +43,29 @@ class Service {
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request);
   v1::ValidateResponse validate(const v1::ValidateRequest& request);
 
-  v1::Toolchain add_toolchain(const fs::path& path);
+  v1::Toolchain adopt(std::string_view tool, const fs::path& path);
   v1::ListToolchainsResponse list_toolchains(const Caller& caller);
   v1::Stats stats();
-  v1::ListCacheResponse list_cache(const v1::ListCacheRequest& request);
-  v1::CacheReport prune_cache(const v1::PruneCacheRequest& request);
 
-  Toolchains& toolchains() { return compiler_.toolchains(); }
+  Tools& tools() { return tools_; }
   Cache& cache() { return cache_; }
   Counters& counters() { return counters_; }
 
  private:
+  Toolchains& toolchains() { return tools_.nvrtc.toolchains(); }
   // Loads the caller's own NVRTC if need be. Null if it names none.
   Toolchain* toolchain_of(const Caller& caller);
   CallScope scope_of(const Caller& caller, bool needs_default);
-  bool compile_within(Reach reach, const v1::CompileRequest& request, const Caller& caller,
-                      v1::CompileResponse& response);
 
+  const Limits limits_;
   Counters counters_;
-  Compiler compiler_;
+  ContentStore contents_;
+  Scheduler scheduler_;
+  IdleWorkers idle_workers_;
+  const WorkerContext workers_;
+  Tools tools_;
   Cache cache_;
+  Pipeline pipeline_;
   const Clock::time_point started_ = Clock::now();
 };
 

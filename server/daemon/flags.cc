@@ -1,9 +1,9 @@
-#include "server/api/settings.h"
+#include "server/daemon/flags.h"
 
 #include <arpa/inet.h>
 
 #include "common/config/flags.h"
-#include "common/config/per_user.h"
+#include "common/config/version.h"
 #include "server/support/resources.h"
 
 namespace kiln {
@@ -83,12 +83,12 @@ void add_cache_flags(CLI::App& app, CacheOptions& cache) {
 }
 
 void add_compile_flags(CLI::App& app, Settings& settings) {
-  CompilerOptions& compiler = settings.service.compiler;
-  Limits& limits = compiler.limits;
+  ServiceOptions& service = settings.service;
+  Limits& limits = service.limits;
   const Resources resources = available_resources();
   // A compile with CUB or CUTLASS takes about this much.
   constexpr uint64_t kMemoryPerWorker = 1024 * kMiB;
-  compiler.workers = static_cast<uint32_t>(
+  service.workers = static_cast<uint32_t>(
       std::clamp<uint64_t>(resources.memory_bytes / kMemoryPerWorker, 1, resources.cpus));
   limits.worker_memory = std::min(limits.worker_memory, resources.memory_bytes / 4 * 3);
   const CLI::Range positive(1, INT32_MAX);
@@ -96,20 +96,26 @@ void add_compile_flags(CLI::App& app, Settings& settings) {
   app.add_option("--nvrtc", settings.nvrtc,
                  "A libnvrtc or its folder; the first is the default (searched for)")
       ->delimiter(',');
-  app.add_option("--workers", compiler.workers,
+  app.add_option("--nvjitlink", settings.nvjitlink,
+                 "A libnvJitLink or its folder (the one installed with the NVRTC, or searched for)")
+      ->delimiter(',');
+  app.add_option("--nvfatbin", settings.nvfatbin, "A libnvfatbin or its folder (likewise)")
+      ->delimiter(',');
+  app.add_option("--workers", service.workers,
                  "Compiles at once (the cgroup's CPUs, at most one a GiB)")
       ->check(CLI::Range(1, 1024));
   add_size(app, "--worker-memory", limits.worker_memory,
-           "For one compile (8G, or 3/4 of the cgroup's)");
+           "For one compile, and for all idle workers together (8G, or 3/4 of the cgroup's)");
   add_time(app, "--compile-timeout", limits.compile_seconds, "For one compile (10m)");
-  add_size(app, "--pch-size", compiler.pch_bytes,
+  add_size(app, "--pch-size", service.nvrtc.pch_bytes,
            "The cap of precompiled headers on disk; 0 turns them off (2G)");
-  add_size(app, "--header-cache-size", compiler.header_cache_bytes,
+  add_size(app, "--header-cache-size", service.header_cache_bytes,
            "Callers' headers kept in memory (32M)");
   add_size(app, "--max-source-size", limits.source_bytes, "Of one source (16M)");
   add_size(app, "--max-header-size", limits.header_bytes, "Of all headers of one compile (128M)");
   app.add_option("--max-headers", limits.headers, "Of one compile (20000)")->check(positive);
-  app.add_option("--max-batch", limits.batch, "Items, variants or targets in one call (10000)")
+  app.add_option("--max-batch", limits.batch,
+                 "Items, variants, inputs or targets in one call (10000)")
       ->check(positive);
   app.add_option("--max-checks", limits.checks,
                  "Targets x devices x launches in one request (100000)")
@@ -145,22 +151,18 @@ void check_and_complete(Settings& settings) {
   }
   settings.per_user = settings.listen.empty();
   settings.access.socket_is_private = (settings.socket_mode & 077U) == 0;
-  settings.service.compiler.worker_program = helper_file("kiln-worker");
+  settings.service.worker_folder = helper_file("");
   for (fs::path& file : settings.service.cache.read_only_files) file = fs::absolute(file);
   if (!settings.log.file.empty()) settings.log.file = fs::absolute(settings.log.file);
 }
 
 }  // namespace
 
-std::string socket_path_of(const std::string& address) {
-  std::string_view path = address;
-  return consume(path, "unix://") || consume(path, "unix:") ? std::string(path) : "";
-}
-
 Settings parse_settings(int argc, char** argv) {
   Settings settings;
-  CLI::App app("Compiles CUDA kernels with NVRTC, caches them, and checks their launches.",
-               "kilnd");
+  CLI::App app(
+      "Compiles CUDA kernels with NVRTC, links and caches them, and checks their launches.",
+      "kilnd");
   app.option_defaults()->group("Serving");
   add_serving_flags(app, settings);
   app.option_defaults()->group("Access");

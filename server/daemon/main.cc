@@ -4,9 +4,11 @@
 #include "common/base/text.h"
 #include "common/config/grpc_tuning.h"
 #include "common/config/per_user.h"
+#include "common/config/version.h"
 #include "server/api/metrics.h"
 #include "server/api/rpc_server.h"
 #include "server/cache/location.h"
+#include "server/daemon/flags.h"
 #include "server/daemon/lifecycle.h"
 
 namespace kiln {
@@ -36,10 +38,12 @@ std::string wait_for_stop(const sigset_t& signals, const RpcServer::Listeners& l
 }
 
 void load_toolchains(const Settings& settings, Service& service) {
-  for (const std::string& path : settings.nvrtc) service.add_toolchain(path);
+  for (const std::string& path : settings.nvrtc) service.adopt("nvrtc", path);
+  for (const std::string& path : settings.nvjitlink) service.tools().nvjitlink.prefer(path);
+  for (const std::string& path : settings.nvfatbin) service.tools().nvfatbin.prefer(path);
   if (!settings.nvrtc.empty()) return;
   try {
-    service.toolchains().add_default();
+    service.tools().nvrtc.toolchains().add_default();
   } catch (const std::runtime_error& problem) {
     // A daemon that a client started can still adopt that client's NVRTC.
     if (!settings.per_user || !settings.detach) throw;
@@ -65,16 +69,20 @@ void serve(Settings& settings) {
   }
 
   place_cache(settings.service.cache);
-  settings.service.compiler.pch_folder = pch_folder(settings.service.cache);
+  settings.service.nvrtc.pch_folder = pch_folder(settings.service.cache);
   Service service(settings.service);
   load_toolchains(settings, service);
+  for (Tool* tool : service.tools().all()) {
+    if (tool->builds().empty())
+      log::info("a tool is missing; requests that need it are refused", {{"tool", tool->name()}});
+  }
 
   Calls calls(settings.calls, service.counters());
   std::optional<MetricsServer> metrics;
   if (!settings.metrics.empty()) metrics.emplace(settings.metrics, service, calls);
   const RpcServer server(settings, listeners, service, calls);
   log::info("ready", {{"version", version()},
-                      {"workers", std::to_string(settings.service.compiler.workers), true},
+                      {"workers", std::to_string(settings.service.workers), true},
                       {"cache", settings.service.cache.file.native()}});
   if (background) background->ready();
   log::info("stopping", {{"reason", wait_for_stop(signals, listeners, calls, settings.idle_exit)}});

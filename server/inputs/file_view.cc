@@ -1,13 +1,10 @@
 #include "server/inputs/file_view.h"
 
 #include "common/base/digest.h"
-#include "common/base/text.h"
-#include "server/tools/nvrtc/stand_ins.h"
+#include "common/base/files.h"
 
 namespace kiln {
 namespace {
-
-std::string lexically_normal(const std::string& path) { return fs::path(path).lexically_normal(); }
 
 FileFacts facts_of_text(const std::string& text) {
   return {v1::FileState::PRESENT, sha256(text), text.size(), reinterpret_cast<uintptr_t>(&text)};
@@ -15,23 +12,8 @@ FileFacts facts_of_text(const std::string& text) {
 
 }  // namespace
 
-const std::string* FileView::own_text(const PathMap::Place& place) {
-  if (place.owner == FileOwner::kStandIn) return find_stand_in(place.path.substr(1));
-  const NvrtcCall& call = plan_.call;
-  if (place.owner != FileOwner::kCaller || plan_.strict || call.header_names.empty())
-    return nullptr;
-  if (overlay_.empty()) {
-    for (size_t i = 0; i < call.header_names.size(); ++i) {
-      overlay_.emplace(lexically_normal(absolute_in(plan_.paths.anchor, call.header_names[i])),
-                       &call.header_texts[i]);
-    }
-  }
-  const auto found = overlay_.find(lexically_normal(place.path));
-  return found == overlay_.end() ? nullptr : found->second;
-}
-
 void FileView::restrict(FileFacts& facts, const KnownFiles* disk) const {
-  if (!plan_.real_paths) facts.modified = 0;
+  if (!layout_.keeps_times) facts.modified = 0;
   if (disk != &toolchain_) return;
   // A request must not learn whether the daemon has a file outside its toolchain.
   if (facts.kind == v1::FileState::OUTSIDE_ROOTS) facts = {};
@@ -54,8 +36,8 @@ std::vector<FileFacts> FileView::facts(const Manifest& manifest) {
   Batch batches[] = {{&caller_}, {&toolchain_}};
   std::vector<FileFacts> facts(manifest.size());
   for (size_t i = 0; i < manifest.size(); ++i) {
-    PathMap::Place place = plan_.paths.resolve(manifest[i].path);
-    if (const std::string* text = own_text(place)) {
+    PathMap::Place place = layout_.paths.resolve(manifest[i].path);
+    if (const std::string* text = layout_.overlay(place)) {
       facts[i] = facts_of_text(*text);
     } else if (const KnownFiles* disk = disk_of(place)) {
       Batch& batch = batches[disk == &caller_ ? 0 : 1];
@@ -88,7 +70,8 @@ std::vector<size_t> FileView::changes(const Manifest& manifest) {
   return changed;
 }
 
-Manifest FileView::refreshed(Manifest manifest) {
+Manifest FileView::refreshed(const Manifest& earlier) {
+  Manifest manifest = earlier;
   const std::vector<FileFacts> now = facts(manifest);
   std::unordered_map<uint64_t, uint32_t> first_seen;
   for (uint32_t i = 0; i < manifest.size(); ++i) {
@@ -101,24 +84,24 @@ Manifest FileView::refreshed(Manifest manifest) {
 }
 
 OpenFile FileView::open(const std::string& seen, uint64_t largest) {
-  const PathMap::Place place = plan_.paths.resolve(seen);
-  if (const std::string* text = own_text(place)) {
+  const PathMap::Place place = layout_.paths.resolve(seen);
+  if (const std::string* text = layout_.overlay(place)) {
     const FileFacts facts = facts_of_text(*text);
-    const std::shared_ptr<const Blob> known = blobs_.find(facts.sha256);
-    return {facts, known ? known : blobs_.put(facts.sha256, *text)};
+    const std::shared_ptr<const FileContent> known = contents_.find(facts.sha256);
+    return {facts, known ? known : contents_.put(facts.sha256, *text)};
   }
   KnownFiles* disk = disk_of(place);
   reached_caller_ = reached_caller_ || disk == &caller_;
   if (disk == &caller_ && !caller_.knows(place.path)) {
     // One round trip for the whole search, rather than one for each folder.
-    std::vector<std::string> search = plan_.paths.later_in_search(seen);
+    std::vector<std::string> search = layout_.paths.later_in_search(seen);
     std::erase_if(search, [](const std::string& path) { return path.starts_with(kNowhere); });
     search.insert(search.begin(), place.path);
     caller_.facts(search);
   }
   OpenFile file = disk ? disk->open(place.path, largest) : OpenFile{};
   restrict(file.facts, disk);
-  if (!file.facts.is_known()) file.refused_path = lexically_normal(place.path);
+  if (!file.facts.is_known()) file.refused_path = fs::path(place.path).lexically_normal();
   return file;
 }
 

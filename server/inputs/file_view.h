@@ -1,51 +1,59 @@
-// The file system that one plan sees: its in-memory headers, the caller's disk, the toolchain's
-// folders and the stand-ins. For one thread at a time.
+// The file system that one step sees: the caller's disk, the toolchain's folders, and texts that
+// lie over both. For one thread at a time.
 #pragma once
 
+#include <functional>
+
 #include "server/inputs/known_files.h"
-#include "server/step/manifest.h"
-#include "server/tools/nvrtc/plan.h"
+#include "server/inputs/path_map.h"
+#include "server/step/inputs.h"
 
 namespace kiln {
 
-class FileView {
+class FileView : public Inputs {
  public:
-  // All must outlive this.
-  FileView(const Plan& plan, KnownFiles& caller, FileSource& toolchain, BlobStore& blobs)
-      : plan_(plan), caller_(caller), toolchain_(&toolchain, blobs), blobs_(blobs) {}
+  struct Layout {
+    const PathMap& paths;
+    // The text that stands in for a place, or null.
+    std::function<const std::string*(const PathMap::Place&)> overlay;
+    // The output records when each file was changed, so that is an input too.
+    bool keeps_times;
+  };
+
+  // All that they refer to must outlive this.
+  FileView(Layout layout, KnownFiles& caller, FileSource& toolchain, ContentStore& contents)
+      : layout_(std::move(layout)),
+        caller_(caller),
+        toolchain_(&toolchain, contents),
+        contents_(contents) {}
 
   // What each look-up would find now. Costs at most one round trip to the caller.
   std::vector<FileFacts> facts(const Manifest& manifest);
   // The positions of the look-ups that would now end otherwise.
   std::vector<size_t> changes(const Manifest& manifest);
-  bool matches(const Manifest& manifest) { return manifest.empty() || changes(manifest).empty(); }
 
-  // The manifest of a compile that made the same look-ups now.
-  Manifest refreshed(Manifest manifest);
+  bool matches(const Manifest& manifest) override {
+    return manifest.empty() || changes(manifest).empty();
+  }
+  Manifest refreshed(const Manifest& earlier) override;
+  bool reached_caller() const override { return reached_caller_; }
 
   // From now on nothing is known of the toolchain's files, whose disk may be slow.
   void keep_off_disk() { toolchain_.know_only(v1::OfferedFiles::default_instance()); }
 
   OpenFile open(const std::string& seen, uint64_t largest);
 
-  // Whether a compile has looked on the caller's disk.
-  bool reached_caller() const { return reached_caller_; }
-
  private:
-  // The text of an in-memory header or a stand-in, or null.
-  const std::string* own_text(const PathMap::Place& place);
-  // Takes out what this plan may not depend on.
+  // Takes out what the step may not depend on.
   void restrict(FileFacts& facts, const KnownFiles* disk) const;
   // Null for a place where there can be no file.
   KnownFiles* disk_of(const PathMap::Place& place);
 
-  const Plan& plan_;
+  const Layout layout_;
   KnownFiles& caller_;
   KnownFiles toolchain_;
-  BlobStore& blobs_;
+  ContentStore& contents_;
   bool reached_caller_ = false;
-  // The in-memory headers, by where they would be if they were files.
-  std::unordered_map<std::string, const std::string*> overlay_;
 };
 
 }  // namespace kiln

@@ -2,7 +2,6 @@
 
 #include "common/base/digest.h"
 #include "common/base/errors.h"
-#include "common/nvrtc/source_text.h"
 
 namespace kiln {
 namespace {
@@ -44,25 +43,6 @@ std::vector<FileFacts> facts_offered(const v1::OfferedFiles& offered,
 
 }  // namespace
 
-Blob::Blob(std::string bytes) : content(std::move(bytes)), repaired(repair_text(content)) {
-  mentions.scan(content);
-  if (repaired) mentions.scan(*repaired);
-}
-
-std::shared_ptr<const Blob> BlobStore::find(const std::string& digest) {
-  const std::lock_guard lock(mutex_);
-  const auto* blob = blobs_.find(digest);
-  return blob ? *blob : nullptr;
-}
-
-std::shared_ptr<const Blob> BlobStore::put(const std::string& digest, std::string content) {
-  constexpr uint64_t kOverhead = 256;
-  auto blob = std::make_shared<const Blob>(std::move(content));
-  const std::lock_guard lock(mutex_);
-  blobs_.put(digest, blob, kOverhead + blob->content.size() * (blob->repaired ? 2 : 1));
-  return blob;
-}
-
 v1::FileAnswer KnownFiles::ask(const v1::FileQuery& query) {
   asked_at_ = Clock::now();
   v1::FileAnswer answer = source_->answer(query);
@@ -81,7 +61,7 @@ bool KnownFiles::stalled() const {
 }
 
 bool KnownFiles::knows(const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return known_.contains(path);
 }
 
@@ -89,7 +69,7 @@ std::vector<FileFacts> KnownFiles::facts(const std::vector<std::string>& paths) 
   if (offered_ != nullptr) return facts_offered(*offered_, paths);
   std::vector<FileFacts> facts(paths.size());
   if (source_ == nullptr || paths.empty()) return facts;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   v1::FileQuery query;
   std::vector<size_t> asked;
   for (size_t i = 0; i < paths.size(); ++i) {
@@ -110,9 +90,9 @@ std::vector<FileFacts> KnownFiles::facts(const std::vector<std::string>& paths) 
 OpenFile KnownFiles::open(const std::string& path, uint64_t largest) {
   OpenFile file{facts({path})[0]};
   if (file.facts.sha256.empty() || file.facts.size > largest || offered_ != nullptr) return file;
-  const std::lock_guard lock(mutex_);
-  file.blob = blobs_.find(file.facts.sha256);
-  if (file.blob) return file;
+  const MutexLock lock(mutex_);
+  file.content = contents_.find(file.facts.sha256);
+  if (file.content) return file;
 
   v1::FileQuery query;
   query.add_paths(path);
@@ -126,7 +106,7 @@ OpenFile KnownFiles::open(const std::string& path, uint64_t largest) {
   if (sha256(state.content()) != file.facts.sha256)
     bad_answer("has content that is not its digest's");
   if (received_ != nullptr) *received_ += state.content().size();
-  file.blob = blobs_.put(file.facts.sha256, std::move(*state.mutable_content()));
+  file.content = contents_.put(file.facts.sha256, std::move(*state.mutable_content()));
   return file;
 }
 

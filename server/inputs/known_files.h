@@ -1,39 +1,16 @@
-// Headers by digest, and what one request has learnt of one disk. Both are thread-safe.
+// What one request has learnt of one disk. Thread-safe.
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "common/base/clock.h"
-#include "common/base/lru.h"
 #include "kiln/file_source.h"
+#include "server/inputs/content_store.h"
 #include "server/support/counters.h"
-#include "server/tools/nvrtc/volatile_macros.h"
 
 namespace kiln {
-
-struct Blob {
-  explicit Blob(std::string bytes);
-
-  std::string content;
-  // What forgiving mode reads instead, if it differs.
-  std::optional<std::string> repaired;
-  Mentions mentions;
-};
-
-class BlobStore {
- public:
-  explicit BlobStore(uint64_t capacity) : blobs_(capacity) {}
-
-  std::shared_ptr<const Blob> find(const std::string& digest);
-  std::shared_ptr<const Blob> put(const std::string& digest, std::string content);
-
- private:
-  std::mutex mutex_;
-  Lru<std::shared_ptr<const Blob>> blobs_;
-};
 
 struct FileFacts {
   v1::FileState::Kind kind = v1::FileState::ABSENT;
@@ -50,7 +27,7 @@ struct FileFacts {
 struct OpenFile {
   FileFacts facts;
   // Null unless the file is present.
-  std::shared_ptr<const Blob> blob;
+  std::shared_ptr<const FileContent> content;
   // The caller's own path, where the facts are not known.
   std::string refused_path;
 };
@@ -59,8 +36,8 @@ struct OpenFile {
 class KnownFiles {
  public:
   // With no source, every file is absent. `received` counts the bytes of content that came.
-  KnownFiles(FileSource* source, BlobStore& blobs, Counter* received = nullptr)
-      : source_(source), blobs_(blobs), received_(received) {}
+  KnownFiles(FileSource* source, ContentStore& contents, Counter* received = nullptr)
+      : source_(source), contents_(contents), received_(received) {}
 
   // Takes these in place of the source. Nothing is known of any other file, and none can be
   // opened. Call it first; `offered` must outlive this.
@@ -74,15 +51,15 @@ class KnownFiles {
   OpenFile open(const std::string& path, uint64_t largest);
 
  private:
-  v1::FileAnswer ask(const v1::FileQuery& query);
+  v1::FileAnswer ask(const v1::FileQuery& query) KILN_REQUIRES(mutex_);
 
   FileSource* const source_;
-  BlobStore& blobs_;
+  ContentStore& contents_;
   Counter* const received_;
   // In the far future while no question is open.
   std::atomic<Clock::time_point> asked_at_ = Clock::time_point::max();
-  std::mutex mutex_;
-  std::unordered_map<std::string, FileFacts> known_;
+  Mutex mutex_;
+  std::unordered_map<std::string, FileFacts> known_ KILN_GUARDED_BY(mutex_);
   const v1::OfferedFiles* offered_ = nullptr;
 };
 

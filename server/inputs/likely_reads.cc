@@ -12,7 +12,7 @@ std::string searched_folders(const PathMap& paths) {
 }  // namespace
 
 std::shared_ptr<const Manifest> LikelyReads::find(const PathMap& paths) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto* known = manifests_.find(searched_folders(paths));
   return known != nullptr ? *known : nullptr;
 }
@@ -21,7 +21,7 @@ void LikelyReads::remember(const PathMap& paths, const Manifest& manifest) {
   const std::string folders = searched_folders(paths);
   // With no such folders, there is nothing to tell one caller's paths from another's.
   if (folders.empty()) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto* known = manifests_.find(folders);
   if (known != nullptr && (*known)->size() >= manifest.size()) return;
   manifests_.put(folders, std::make_shared<const Manifest>(manifest),

@@ -4,9 +4,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "common/base/lru.h"
+#include "common/base/mutex.h"
 #include "server/inputs/path_map.h"
 #include "server/step/manifest.h"
 
@@ -22,8 +22,8 @@ class LikelyReads {
   void remember(const PathMap& paths, const Manifest& manifest);
 
  private:
-  std::mutex mutex_;
-  Lru<std::shared_ptr<const Manifest>> manifests_{uint64_t{8} << 20U};
+  Mutex mutex_;
+  Lru<std::shared_ptr<const Manifest>> manifests_ KILN_GUARDED_BY(mutex_){uint64_t{8} << 20U};
 };
 
 }  // namespace kiln

@@ -1,5 +1,6 @@
 #include "server/inputs/look_up_recorder.h"
 
+#include "common/base/check.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "server/inputs/path_map.h"
@@ -26,15 +27,14 @@ namespace {
 
 }  // namespace
 
-void Reading::inherit(const Manifest& manifest, const std::vector<FileFacts>& facts,
-                      const Mentions& mentions) {
+void LookUpRecorder::inherit(const Manifest& manifest, const std::vector<FileFacts>& facts) {
+  KILN_CHECK(manifest_.empty() && facts.size() == manifest.size());
   for (size_t i = 0; i < manifest.size(); ++i) record(manifest[i].path, facts[i]);
   consistent_ = consistent_ && manifest_ == manifest;
-  mentions_.merge(mentions);
   inherited_ = manifest_.size();
 }
 
-ServedFile Reading::serve(const std::string& path, bool opening) {
+ServedFile LookUpRecorder::serve(const std::string& path, bool opening) {
   // NVRTC compares the folders of files that share a name. Each spelling is a folder of its own
   // here, which leaves the question to the files' inodes.
   if (folders_.contains(path)) return {nullptr, std::hash<std::string>()(path), true};
@@ -44,18 +44,15 @@ ServedFile Reading::serve(const std::string& path, bool opening) {
     if (opening) refuse_file(file.refused_path, file.facts.kind);
     return {};
   }
-  // A caller's word for the size is not enough.
-  if (file.blob) file.facts.size = file.blob->content.size();
+  // The limits count the bytes that came, since a caller could report a smaller size.
+  if (file.content) file.facts.size = file.content->bytes.size();
   const LookUp& look_up = record(path, file.facts);
-  if (!file.blob) return {};
-  last_served_ = std::move(file.blob);
-  const Blob& blob = *last_served_;
-  mentions_.merge(blob.mentions);
-  return {!strict_ && blob.repaired ? &*blob.repaired : &blob.content,
-          std::hash<std::string>()(manifest_[look_up.first_seen].path), false, look_up.modified};
+  if (!file.content) return {};
+  return {std::move(file.content), std::hash<std::string>()(manifest_[look_up.first_seen].path),
+          false, look_up.modified};
 }
 
-const LookUp& Reading::record(const std::string& path, const FileFacts& facts) {
+const LookUp& LookUpRecorder::record(const std::string& path, const FileFacts& facts) {
   const auto [known, is_new] = by_path_.try_emplace(path, manifest_.size());
   if (!is_new) {
     consistent_ = consistent_ && manifest_[known->second].sha256 == facts.sha256;

@@ -11,30 +11,27 @@
 namespace kiln {
 
 struct ServedFile {
-  // Null for a file that is absent. Good until the next look-up.
-  const std::string* text = nullptr;
+  // Null for a file that is absent.
+  std::shared_ptr<const FileContent> content;
   // The same for the same file in every compile, as a precompiled header needs.
   uint64_t inode = 0;
   bool is_folder = false;
   int64_t modified = 0;
 };
 
-class Reading {
+class LookUpRecorder {
  public:
-  // Gives a file as NVRTC names it, without its content if that is larger than the number.
+  // Gives a file as the tool names it, without its content if that is larger than the number.
   using Opener = std::function<OpenFile(const std::string&, uint64_t)>;
 
-  Reading(Opener open, bool strict, const Limits& limits)
-      : open_(std::move(open)), strict_(strict), limits_(limits) {}
+  LookUpRecorder(Opener open, const Limits& limits) : open_(std::move(open)), limits_(limits) {}
 
   // Takes on the look-ups that a precompiled header spares the compiler.
-  void inherit(const Manifest& manifest, const std::vector<FileFacts>& facts,
-               const Mentions& mentions);
+  void inherit(const Manifest& manifest, const std::vector<FileFacts>& facts);
   // Throws a Refusal at a limit, or on `opening` a file that the caller may not or cannot send.
   ServedFile serve(const std::string& path, bool opening);
 
   const Manifest& manifest() const { return manifest_; }
-  const Mentions& mentions() const { return mentions_; }
   // False if a file changed under the compile, so that no manifest describes it.
   bool consistent() const { return consistent_; }
   // Whether an inherited file was reached again by another path. A precompiled header forgets
@@ -45,14 +42,11 @@ class Reading {
   const LookUp& record(const std::string& path, const FileFacts& facts);
 
   Opener open_;
-  bool strict_;
   const Limits& limits_;
   Manifest manifest_;
-  Mentions mentions_;
   std::unordered_map<std::string, size_t> by_path_;
   std::unordered_map<uint64_t, uint32_t> by_identity_;
   std::unordered_set<std::string> folders_ = {"."};
-  std::shared_ptr<const Blob> last_served_;
   uint64_t bytes_ = 0;
   bool consistent_ = true;
   size_t inherited_ = 0;

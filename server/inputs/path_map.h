@@ -1,5 +1,5 @@
-// NVRTC is shown made-up folders, so that the same tree hits wherever it is installed. This maps
-// the paths that it sees to the files behind them, and back for diagnostics.
+// A compiler is shown made-up folders, so that the same tree hits wherever it is installed. This
+// maps the paths that it sees to the files behind them, and back for diagnostics.
 #pragma once
 
 #include <string>
@@ -7,14 +7,10 @@
 #include <vector>
 
 #include "common/base/path_text.h"
-#include "server/run/worker/protocol.h"
 
 namespace kiln {
 
 enum class FileOwner { kCaller, kToolchain, kStandIn };
-
-// Also stands for the working directory of a caller that gave none. No file is under it.
-constexpr std::string_view kNowhere = worker::kNowhere;
 
 struct Mount {
   std::string seen;

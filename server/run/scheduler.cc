@@ -1,15 +1,17 @@
 #include "server/run/scheduler.h"
 
+#include "common/base/check.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 namespace kiln {
 
-Scheduler::Slot::Slot(Scheduler& scheduler, const Demand& demand)
-    : scheduler_(scheduler), demand_(demand) {
-  std::unique_lock lock(scheduler.mutex_);
-  const bool interactive = demand.interactive();
+Scheduler::Slot::Slot(Scheduler& scheduler, const Waiters& waiters)
+    : scheduler_(scheduler), waiters_(waiters) {
+  MutexLock lock(scheduler.mutex_);
+  const bool interactive = waiters.interactive();
   const auto ahead = std::ranges::count_if(scheduler.waiting_, [&](const Slot* other) {
-    return other->demand_.interactive() == interactive;
+    return other->waiters_.interactive() == interactive;
   });
   scheduler.waiting_.push_back(this);
   scheduler.grant_free_slots();
@@ -20,28 +22,29 @@ Scheduler::Slot::Slot(Scheduler& scheduler, const Demand& demand)
         fmt::format("{} compiles are waiting, which is the daemon's --max-queue", ahead));
   }
   // Waiters are many, so they look up less often than running compiles do.
-  while (!wake_.wait_for(lock, 4 * Demand::kPoll, [&] { return granted_; })) {
-    if (demand.abandoned()) {
+  while (!granted_) {
+    if (wake_.wait_until(lock, Clock::now() + 4 * Waiters::kPoll) || granted_) continue;
+    if (waiters.abandoned()) {
       scheduler.waiting_.remove(this);
       throw ServiceError(StatusCode::kCancelled, "the request was cancelled");
     }
     // A running compile may have stalled, or an interactive caller may have joined this one.
-    if (scheduler.waiting_.front() == this || demand.interactive() != interactive)
+    if (scheduler.waiting_.front() == this || waiters.interactive() != interactive)
       scheduler.grant_free_slots();
   }
 }
 
 Scheduler::Slot::~Slot() {
-  const std::lock_guard lock(scheduler_.mutex_);
-  scheduler_.running_.remove(this);
+  const MutexLock lock(scheduler_.mutex_);
+  KILN_CHECK(scheduler_.running_.remove(this) == 1);
   scheduler_.grant_free_slots();
 }
 
 void Scheduler::grant_free_slots() {
   constexpr uint32_t kGrantsBeforeBulk = 4;
-  const auto first = [&](bool interactive) {
+  const auto first = [&queue = waiting_](bool interactive) {
     return std::ranges::find_if(
-        waiting_, [&](const Slot* slot) { return slot->demand_.interactive() == interactive; });
+        queue, [&](const Slot* slot) { return slot->waiters_.interactive() == interactive; });
   };
   // Each stalled compile still holds a worker, so only so many are passed over.
   constexpr uint32_t kStalledPerSlot = 16;
@@ -49,7 +52,7 @@ void Scheduler::grant_free_slots() {
   uint32_t active = 0;
   uint32_t active_bulk = 0;
   for (const Slot* slot : running_) {
-    if (slot->demand_.stalled() && ++stalled <= kStalledPerSlot * slots_) continue;
+    if (slot->waiters_.stalled() && ++stalled <= kStalledPerSlot * slots_) continue;
     ++active;
     if (slot->counted_as_bulk_) ++active_bulk;
   }
@@ -73,12 +76,12 @@ void Scheduler::grant_free_slots() {
 }
 
 uint32_t Scheduler::running() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return static_cast<uint32_t>(running_.size());
 }
 
 uint32_t Scheduler::queued() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return static_cast<uint32_t>(waiting_.size());
 }
 

@@ -1,14 +1,13 @@
-// Decides which compile runs next. Thread-safe.
+// Decides which step runs next, for all tools. Thread-safe.
 //
 // Interactive compiles go first, but not so strictly that bulk ones starve. While bulk compiles
 // hold every slot, one interactive compile runs beside them, so that it never waits for a long one.
 // A compile whose caller has stalled, as a suspended job does, lends its slot meanwhile.
 #pragma once
 
-#include <condition_variable>
 #include <list>
-#include <mutex>
 
+#include "common/base/mutex.h"
 #include "server/support/waiters.h"
 
 namespace kiln {
@@ -18,8 +17,8 @@ class Scheduler {
   // The right to run one compile.
   class Slot {
    public:
-    // Waits. Throws a ServiceError if the queue is full or the demand is abandoned.
-    Slot(Scheduler& scheduler, const Demand& demand);
+    // Waits. Throws a ServiceError if the queue is full or nobody waits any more.
+    Slot(Scheduler& scheduler, const Waiters& waiters);
     Slot(const Slot&) = delete;
     Slot& operator=(const Slot&) = delete;
     ~Slot();
@@ -28,8 +27,8 @@ class Scheduler {
     friend class Scheduler;
 
     Scheduler& scheduler_;
-    const Demand& demand_;
-    std::condition_variable wake_;
+    const Waiters& waiters_;
+    CondVar wake_;
     bool granted_ = false;
     bool counted_as_bulk_ = false;
   };
@@ -41,14 +40,14 @@ class Scheduler {
   uint32_t queued();
 
  private:
-  void grant_free_slots();
+  void grant_free_slots() KILN_REQUIRES(mutex_);
 
   const uint32_t slots_;
   const uint64_t queue_limit_;
-  std::mutex mutex_;
-  std::list<Slot*> waiting_;
-  std::list<const Slot*> running_;
-  uint32_t grants_since_bulk_ = 0;
+  Mutex mutex_;
+  std::list<Slot*> waiting_ KILN_GUARDED_BY(mutex_);
+  std::list<const Slot*> running_ KILN_GUARDED_BY(mutex_);
+  uint32_t grants_since_bulk_ KILN_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace kiln

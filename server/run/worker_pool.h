@@ -1,59 +1,59 @@
-// The long-lived processes in which one toolchain compiles. Thread-safe. It starts as many as
-// are asked for at once; the Scheduler bounds that.
+// The processes in which one build of one tool runs. Thread-safe. It starts as many as are asked
+// for at once; the Scheduler bounds that.
 #pragma once
 
-#include <memory>
-
-#include "common/nvrtc/call.h"
-#include "server/inputs/look_up_recorder.h"
-#include "server/run/zygote.h"
-#include "server/support/waiters.h"
+#include "common/base/files.h"
+#include "server/run/idle_workers.h"
+#include "server/support/counters.h"
 
 namespace kiln {
 
-struct Job {
-  const NvrtcCall& call;
-  Reading& reading;
-  const Demand& demand;
-  bool strict = false;
-  // The file behind kPchPath, or -1.
-  int pch = -1;
-  // Shows NVRTC a date and a time that are not the true ones.
-  bool other_clock = false;
+// What all pools share. It must outlive them.
+struct WorkerContext {
+  // Of the worker programs.
+  fs::path folder;
+  const Limits& limits;
+  Counters& counters;
+  IdleWorkers& idle;
+};
+
+struct WorkerProgram {
+  std::string name;
+  // The first is the library's path.
+  std::vector<std::string> arguments;
+  // Whether that is still the build that the keys name. It may throw.
+  std::function<bool()> is_unchanged;
+  int jobs_per_worker;
 };
 
 class WorkerPool {
  public:
-  // Goes on with no precompiled headers if NVRTC cannot start with them. Throws
-  // std::runtime_error, saying why it does not work at all.
-  WorkerPool(const NvrtcInstallation& installation, fs::path program, bool try_pch,
-             const Limits& limits, Counters& counters);
+  // Throws std::runtime_error, saying why the library does not work.
+  WorkerPool(WorkerProgram program, const WorkerContext& context);
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
 
-  const ToolchainInfo& info() const { return info_; }
-  const std::string& sandbox() const { return sandbox_; }
-  // Precompiled headers work only among the workers of one generation.
-  pid_t generation();
+  // Once, before any job.
+  wire::Reader take_greeting() { return zygote()->take_greeting(); }
+  std::string sandbox() { return zygote()->sandbox(); }
+  // Workers of one generation share their parent's memory layout.
+  pid_t generation() { return zygote()->pid(); }
 
-  // A compile that is past a limit or crashes twice throws a Refusal, and one that nobody wants
-  // any more a ServiceError. Whatever is thrown, its worker is killed.
-  NvrtcOutput run(const Job& job);
+  // A job that is past a limit or crashes twice throws a Refusal, and one that nobody wants any
+  // more a ServiceError. Whatever is thrown, its worker is killed.
+  void run(const Job& job);
 
  private:
-  class Worker;
+  std::shared_ptr<Zygote> zygote();
+  std::shared_ptr<Zygote> start_zygote() const;
+  std::unique_ptr<WorkerProcess> take();
+  std::unique_ptr<WorkerProcess> fork();
 
-  std::unique_ptr<Worker> take();
-  std::unique_ptr<Worker> fork();
-
-  const fs::path program_;
-  bool try_pch_;
-  const Limits& limits_;
-  Counters& counters_;
-  std::mutex mutex_;
-  std::shared_ptr<Zygote> zygote_;
-  std::vector<std::unique_ptr<Worker>> idle_;
-  ToolchainInfo info_;
-  std::string sandbox_;
+  const WorkerProgram program_;
+  const WorkerContext& context_;
+  Mutex mutex_;
+  std::shared_ptr<Zygote> zygote_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

@@ -7,7 +7,6 @@
 
 #include "common/base/text.h"
 #include "common/ipc/process.h"
-#include "common/launch/target.h"
 #include "server/run/worker/protocol.h"
 
 namespace kiln {
@@ -23,11 +22,13 @@ std::pair<Fd, Fd> socket_pair_with_timeout() {
   return ends;
 }
 
-// NVRTC reads variables that are not in the key, and the daemon's may hold secrets.
+// The libraries read variables that are not in the key, and the daemon's may hold secrets.
 std::vector<std::string> worker_environment() {
   // Freed memory is kept for the next compile, which would otherwise fault it all in again. The
   // setting has had two names.
   std::vector<std::string> kept = {"MIMALLOC_PURGE_DELAY=100000", "MIMALLOC_DECOMMIT_DELAY=100000"};
+  // NVIDIA's own cache would load the driver, and loses ptxas's log.
+  kept.emplace_back("CUDA_CACHE_DISABLE=1");
   for (const char* name : {"TZ", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
     const std::string value = environment(name);
     if (!value.empty()) kept.push_back(fmt::format("{}={}", name, value));
@@ -37,16 +38,11 @@ std::vector<std::string> worker_environment() {
 
 }  // namespace
 
-Zygote::Zygote(const NvrtcInstallation& installation, const fs::path& program, bool try_pch)
-    : info_{.installation = installation,
-            .include_folders = include_folders_of(installation.library)} {
+Zygote::Zygote(std::vector<std::string> arguments) {
   auto [ours, theirs] = socket_pair_with_timeout();
-  socket_ = std::move(ours);
-  // What NVRTC prints is not the daemon's log.
+  // What a library prints is not the daemon's log.
   const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
-  Command command{
-      {program, installation.library, installation.builtins, try_pch ? "pch" : "no-pch"},
-      worker_environment()};
+  Command command{std::move(arguments), worker_environment()};
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (null) command.descriptors.emplace_back(null.get(), standard);
   }
@@ -54,7 +50,8 @@ Zygote::Zygote(const NvrtcInstallation& installation, const fs::path& program, b
   pid_ = spawn(command);
   theirs.close();
   try {
-    read_greeting();
+    read_greeting(ours.get());
+    socket_ = std::move(ours);
   } catch (const std::exception&) {
     stop();
     throw;
@@ -63,34 +60,22 @@ Zygote::Zygote(const NvrtcInstallation& installation, const fs::path& program, b
 
 Zygote::~Zygote() { stop(); }
 
-void Zygote::stop() {
+void Zygote::stop() const {
   ::kill(pid_, SIGKILL);
   wait_for(pid_);
 }
 
-void Zygote::read_greeting() {
-  std::optional<wire::Reader> greeting = wire::Reader::receive(socket_.get());
-  if (!greeting) throw std::runtime_error("kiln-worker ended while loading it");
-  if (const std::string problem = greeting->text(); !problem.empty()) {
+void Zygote::read_greeting(int socket) {
+  std::optional<wire::Reader> report = wire::Reader::receive(socket);
+  if (!report) throw std::runtime_error("its worker ended while loading it");
+  if (const std::string problem = report->text(); !problem.empty())
     throw std::runtime_error(valid_utf8(problem));
-  }
-  const std::string ptx = greeting->text();
-  info_.version = between(ptx, ", V", "\n").value_or("");
-  info_.banner =
-      fmt::format("V{} {}", info_.version, between(ptx, "Build ID: ", "\n").value_or(""));
-  info_.cuda_version = parse_cuda_version(info_.version);
-  if (info_.cuda_version == 0) throw std::runtime_error("its PTX names no version");
-  sandbox_ = greeting->text();
-  info_.has_no_cache = greeting->number() != 0;
-  info_.has_random_seed = greeting->number() != 0;
-  if (greeting->number() == 0) info_.no_pch_reason = "NVRTC has them only since 12.8";
-  for (uint64_t left = greeting->number(); left > 0; --left) {
-    info_.architectures.push_back(static_cast<uint32_t>(greeting->number()));
-  }
+  sandbox_ = report->text();
+  greeting_ = wire::Reader::expect(socket);
 }
 
 int Zygote::ask(wire::Writer& request, int attached) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   try {
     request.send(socket_.get(), attached);
     return static_cast<int>(wire::Reader::expect(socket_.get()).number());

@@ -1,25 +1,24 @@
-// The daemon's end of a kiln-worker process, which forks the workers of one toolchain.
+// The daemon's end of a worker program, which loads one library and forks the workers that run it.
 // Thread-safe. Its calls throw wire::Broken once the process has died.
 #pragma once
 
 #include <sys/types.h>
 
-#include <mutex>
-
+#include "common/base/mutex.h"
 #include "common/ipc/wire.h"
-#include "server/tools/nvrtc/toolchain_info.h"
 
 namespace kiln {
 
 class Zygote {
  public:
-  // Throws std::runtime_error, saying why NVRTC does not work.
-  Zygote(const NvrtcInstallation& installation, const fs::path& program, bool try_pch);
+  // Throws std::runtime_error, saying why the library does not work.
+  explicit Zygote(std::vector<std::string> arguments);
   Zygote(const Zygote&) = delete;
   Zygote& operator=(const Zygote&) = delete;
   ~Zygote();
 
-  const ToolchainInfo& info() const { return info_; }
+  // What the tool had to say when it had loaded.
+  wire::Reader take_greeting() { return std::move(greeting_); }
   // Such as "landlock, seccomp".
   const std::string& sandbox() const { return sandbox_; }
   pid_t pid() const { return pid_; }
@@ -29,15 +28,15 @@ class Zygote {
   int reap(pid_t worker);
 
  private:
-  void read_greeting();
-  void stop();
+  void read_greeting(int socket);
+  void stop() const;
   int ask(wire::Writer& request, int attached = -1);
 
-  ToolchainInfo info_;
+  wire::Reader greeting_;
   std::string sandbox_;
   pid_t pid_ = -1;
-  std::mutex mutex_;
-  Fd socket_;
+  Mutex mutex_;
+  Fd socket_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-// What a compile looked for on disk, in order, found or not. With the plan's key it covers every
+// What a compile looked for on disk, in order, found or not. With the step's key it covers every
 // input, so an entry is a hit exactly when its manifest still describes the caller's files.
 #pragma once
 
@@ -9,7 +9,7 @@
 namespace kiln {
 
 struct LookUp {
-  // As NVRTC saw it.
+  // As the tool saw it.
   std::string path;
   // Empty for a file that was not there.
   std::string sha256;

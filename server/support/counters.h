@@ -24,15 +24,22 @@ struct Timings {
   std::atomic<double> total_seconds = 0;
 };
 
-struct Counters {
-  Counter requests = 0;
+struct ToolCounters {
+  uint64_t hits() const { return memory_hits + disk_hits + remote_hits + joined; }
+
   Counter compiles = 0;
   Counter failed_compiles = 0;
-  Counter self_tests = 0;
   Counter memory_hits = 0;
   Counter disk_hits = 0;
   Counter remote_hits = 0;
   Counter joined = 0;
+  std::atomic<double> saved_seconds = 0;
+  Timings compile_time;
+};
+
+struct Counters {
+  Counter requests = 0;
+  Counter self_tests = 0;
   Counter evictions = 0;
   Counter damaged_entries = 0;
   Counter remote_errors = 0;
@@ -40,8 +47,6 @@ struct Counters {
   Counter header_bytes_received = 0;
   Counter pch_builds = 0;
   Counter pch_uses = 0;
-  std::atomic<double> saved_seconds = 0;
-  Timings compile_time;
   Timings queue_time;
 };
 

@@ -1,11 +1,9 @@
 // What one request may cost. Each has a flag of kilnd, and a refusal names it.
 #pragma once
 
-#include <cstdint>
+#include "common/base/units.h"
 
 namespace kiln {
-
-constexpr uint64_t kMiB = uint64_t{1} << 20U;
 
 struct Limits {
   uint64_t source_bytes = 16 * kMiB;
@@ -19,6 +17,7 @@ struct Limits {
   // Waiting compiles of one priority.
   uint64_t queue = 1024;
   double compile_seconds = 600;
+  // Of one compile, and of all idle workers together.
   uint64_t worker_memory = 8192 * kMiB;
 };
 

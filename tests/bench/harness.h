@@ -78,6 +78,7 @@ void measure_hits();
 void measure_header_hits();
 void measure_cub_misses();
 void measure_misses();
+void measure_links();
 void measure_warming();
 void measure_scale();
 

@@ -1,5 +1,5 @@
-// kiln_bench [hits|header-hits|cub-misses|misses|warming|scale]...: prints a line of JSON for each
-// ratio.
+// kiln_bench [hits|header-hits|cub-misses|misses|links|warming|scale]...: prints a line of JSON for
+// each ratio.
 #include "common/base/text.h"
 #include "common/config/grpc_tuning.h"
 #include "tests/bench/harness.h"
@@ -18,12 +18,14 @@ int main(int argc, char** argv) try {
                                                       {"header-hits", measure_header_hits},
                                                       {"cub-misses", measure_cub_misses},
                                                       {"misses", measure_misses},
+                                                      {"links", measure_links},
                                                       {"warming", measure_warming},
                                                       {"scale", measure_scale}};
   for (const std::string& word : words) {
     if (std::ranges::none_of(parts, [&](const auto& part) { return part.first == word; }))
       throw std::runtime_error("there is no part " + word);
   }
+  fmt::print(stderr, "NVRTC is {}\n", nvrtc().library.string());
   for (const auto& [name, measure] : parts) {
     if (words.empty() || kiln::has(words, name)) measure();
   }

@@ -3,6 +3,8 @@
 
 #include "common/base/text.h"
 #include "server/cache/disk/cache_file.h"
+#include "server/tools/nvrtc/plan.h"
+#include "server/tools/nvrtc/toolchains.h"
 #include "tests/bench/harness.h"
 
 namespace kiln::bench {
@@ -12,7 +14,9 @@ namespace {
 void fill(const fs::path& path, int entries) {
   Counters counters;
   const Limits limits;
-  Toolchains toolchains(helper_file("kiln-worker"), false, limits, counters);
+  IdleWorkers idle(0, 0);
+  const WorkerContext workers{helper_file(""), limits, counters, idle};
+  Toolchains toolchains(false, workers);
   const ToolchainInfo& toolchain = toolchains.add(nvrtc().library).info;
   const std::string cubin =
       Server(kilnd()).client().compile(request_for(small_kernel(0))).results(0).artifact().binary();
@@ -20,7 +24,10 @@ void fill(const fs::path& path, int entries) {
   for (int number = 0; number < entries; ++number) {
     const Plan plan = make_plan(request_for(small_kernel(number)).program(), Target{.sm = 90},
                                 v1::CUBIN, false, toolchain, limits);
-    file.put(seal(plan, {.output = {.cubin = cubin}}), UINT64_MAX);
+    file.put(
+        seal(plan.key,
+             {.target = plan.target, .outputs = {{kCubinOutput, cubin}}, .suits_release_1 = true}),
+        UINT64_MAX);
   }
 }
 

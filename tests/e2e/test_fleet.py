@@ -10,6 +10,7 @@ from certificates import issue
 from harness import (
     BUILD,
     ENDLESS,
+    LARGE,
     children_of,
     in_parallel,
     numbered,
@@ -33,19 +34,82 @@ def test_3_daemons_and_48_callers_cause_one_compile(start, redis):
 
     assert len(set(in_parallel(48, ask))) == 1
     assert sum(daemon.stats().compiles for daemon in daemons) == 1
+    for daemon in daemons:
+        daemon.wait_for_uploads()
     assert redis.call("KEYS", "*lease*") == []
+
+
+def test_a_compile_that_waits_in_a_busy_replicas_queue_holds_up_no_other(start, redis):
+    busy, idle = (start("--remote-cache", redis.url, "--workers", 1) for _ in range(2))
+    endless = busy.stub.Compile.future(request(ENDLESS, priority="BULK"))
+    wait_until(lambda: busy.stats().running == 1)
+    queued = busy.stub.Compile.future(request(numbered(1), priority="BULK"))
+    wait_until(lambda: busy.stats().queued == 1)
+    assert origin_of(idle.stub.Compile(request(numbered(1)), timeout=20).results[0]) == "COMPILED"
+    endless.cancel()
+    assert origin_of(queued.result(60).results[0]) == "REMOTE"
+
+
+def test_a_replica_that_waits_for_anothers_compile_holds_no_slot(start, redis):
+    holder, other = (start("--remote-cache", redis.url, "--workers", 1) for _ in range(2))
+    calls = [holder.stub.Compile.future(request(ENDLESS))]
+    wait_until(lambda: redis.call("KEYS", "*lease*"))
+    calls.append(other.stub.Compile.future(request(ENDLESS)))
+    wait_until(lambda: other.stats().calls == 2)
+    assert value_of(other.stub.Compile(request(numbered(1)), timeout=20).results[0]) == 1
+    assert [call.cancel() for call in calls] == [True, True]
+
+
+def test_a_slow_write_delays_no_answer_and_is_finished_before_the_daemon_stops(start, redis):
+    flags = ("--remote-cache", redis.url, "--remote-timeout", "60s", "--remote-lease", "60s")
+    daemon = start(*flags)
+    call = daemon.stub.Compile.future(request(slow(1)))
+    wait_until(lambda: daemon.workers() and redis.call("KEYS", "*lease*"))
+    wait_until(lambda: "cmdstat_hkeys:calls=2" in " ".join(redis.call("INFO", "commandstats")))
+    redis.call("CLIENT", "PAUSE", 60000, "WRITE")
+    assert value_of(call.result(30).results[0]) == 1 and daemon.stats().pending_uploads == 1
+    daemon.process.terminate()
+    wait_until(lambda: "stopping" in daemon.log())
+    redis.call("CLIENT", "UNPAUSE")
+    assert daemon.process.wait(60) == 0 and redis.call("KEYS", "*lease*") == []
+    assert origin_of(start(*flags).compile(slow(1))) == "REMOTE"
+
+
+@pytest.mark.parametrize("tier", ["redis", "folder"])
+def test_a_large_binary_moves_in_chunks_and_a_lost_one_is_a_miss(start, redis, folder, tier):
+    flags = ("--remote-cache", redis.url if tier == "redis" else f"file://{folder}/shared")
+    first = start(*flags)
+    binary = first.compile(LARGE).artifact.binary
+    first.wait_for_uploads()
+    chunks = redis.call("KEYS", "kiln:1:chunk:*") or list(folder.glob("shared/v1/chunks/*/*"))
+    assert len(binary) > 2 << 20 and len(chunks) == 3
+
+    second = start(*flags)
+    second.compile(LARGE)
+    second.cli("cache", "export", "export.kiln")
+    second.restart()
+    imported = start()
+    imported.cli("cache", "import", "export.kiln")
+    for daemon in (second, imported, start("--read-only-cache", "export.kiln")):
+        result = daemon.compile(LARGE)
+        assert (origin_of(result), result.artifact.binary) == ("DISK", binary)
+
+    redis.call("DEL", chunks[1]) if tier == "redis" else chunks[1].unlink()
+    mender = start(*flags)
+    assert origin_of(mender.compile(LARGE)) == "COMPILED"
+    mender.wait_for_uploads()
+    assert origin_of(start(*flags).compile(LARGE)) == "REMOTE"
 
 
 def test_killing_the_lease_holder_strands_no_caller(start, redis):
     holder, *others = (
         start("--remote-cache", redis.url, "--remote-lease", "1s", "--workers", 1) for _ in range(3)
     )
-    doomed = [holder.stub.Compile.future(request(ENDLESS))]
-    wait_until(lambda: holder.stats().running == 1)
-    doomed.append(holder.stub.Compile.future(request(numbered(1))))
-    wait_until(lambda: holder.stats().queued == 1)
-    waiting = [others[n % 2].stub.Compile.future(request(numbered(1))) for n in range(8)]
+    doomed = holder.stub.Compile.future(request(slow(1)))
+    wait_until(lambda: redis.call("KEYS", "*lease*"))
     holder.kill()
+    assert doomed.exception(60) is not None
+    waiting = [others[n % 2].stub.Compile.future(request(slow(1))) for n in range(8)]
     assert [value_of(call.result(60).results[0]) for call in waiting] == [1] * 8
     assert sum(daemon.stats().compiles for daemon in others) == 1
 
@@ -67,6 +131,7 @@ def test_a_new_replica_hits_at_once_and_only_for_the_same_headers(start, redis, 
 def test_a_lost_redis_costs_one_delay_and_is_used_again_when_it_returns(start, redis, fault):
     daemon = start("--remote-cache", redis.url, "--remote-timeout", "300ms")
     daemon.compile(numbered(0))
+    daemon.wait_for_uploads()
     redis.kill() if fault == "killed" else redis.process.send_signal(signal.SIGSTOP)
     assert [value_of(daemon.compile(numbered(n))) for n in range(1, 9)] == list(range(1, 9))
     assert (daemon.stats().remote_errors, len(daemon.warnings())) == (1, 1)
@@ -91,6 +156,7 @@ def test_a_corrupt_redis_gives_no_wrong_binary_and_is_mended(start, redis, scrip
         daemon = start("--remote-cache", redis.url)
         results = [daemon.compile(numbered(n)) for n in range(3)]
         assert [value_of(result) for result in results] == [0, 1, 2]
+        daemon.wait_for_uploads()
         return {origin_of(result) for result in results}
 
     origins()
@@ -105,6 +171,7 @@ def test_a_lease_that_would_never_expire_and_a_full_redis_fail_nothing(start, re
     key = daemon.stub.Explain(request(numbered(1))).explanations[0].request_key
     redis.call("SET", f"kiln:1:lease:{key}", "nobody")
     assert value_of(daemon.compile(numbered(1))) == 1
+    daemon.wait_for_uploads()
     assert 0 < int(redis.call("TTL", f"kiln:1:entries:{key[:32]}")[0]) <= 3600
     redis.call("CONFIG", "SET", "maxmemory", 1)
     assert value_of(daemon.compile(numbered(2))) == 2
@@ -181,6 +248,8 @@ def test_a_folder_is_shared_with_no_locks_and_its_damage_is_a_miss(start, folder
     flags = ["--remote-cache", f"file://{folder}/shared"]
     daemons = [start(*flags) for _ in range(2)]
     in_parallel(2, lambda side: [daemons[side].compile(numbered(n)) for n in range(6)])
+    for daemon in daemons:
+        daemon.wait_for_uploads()
     files = [path for path in Path("shared").rglob("*") if path.is_file()]
     assert len(files) == 6
     for path in files[:2]:

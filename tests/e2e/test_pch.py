@@ -254,7 +254,8 @@ def test_an_idle_worker_gives_back_its_heap_and_then_compiles_the_same(pair):
 
     prefix = "#include <cub/block/block_reduce.cuh>"
     pair.learn(prefix)
-    assert pair.compile(prefix, "__global__ void k() {}")
+    # Not the pair, whose plain compile may take longer than a worker waits.
+    pair.fast.result(write("k.cu", f"{prefix}\n__global__ void k() {{}}"))
     busy = workers_memory()
     wait_until(lambda: workers_memory() < busy - pair.fast.stats().pch_bytes / 2, seconds=20)
     assert pair.compile(prefix, "__global__ void k() {}")

@@ -7,8 +7,10 @@ import hashlib
 import json
 import re
 import sqlite3
+import sys
 from pathlib import Path
 
+import direct_nvjitlink
 import pytest
 from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, run, wait_until, write
 from kiln_run import ARCH, driver, kiln_run
@@ -142,3 +144,15 @@ def test_a_user_who_may_not_evict_is_given_the_operators_command(start):
 
 def test_the_programs_own_failure_keeps_its_status(daemon):
     daemon.cli("run", "--verify", "--", "sh", "-c", "exit 7", env=GUEST_ENV, status=7)
+
+
+def test_a_wrong_link_is_found_and_evicted(start):
+    daemon = start()
+    write("k.ptx", ".version 7.0\n.target sm_80\n.address_size 64\n.visible .entry marked() {ret;}")
+    command = [sys.executable, direct_nvjitlink.__file__, RELEASE.linker, f'[["{ARCH}", "k.ptx"]]']
+    expected = kiln_run(command, "--server", daemon.address)[0]
+    falsify(daemon, b"marked", b"forged")
+    flags = ("--verify", "--server", daemon.address)
+    printed, said, _ = kiln_run(command, *flags, status=1)
+    assert printed == expected and "nvJitLink's in its cubin; it has been evicted" in said[0]
+    assert kiln_run(command, *flags)[2]["tools"]["nvjitlink"]["compiles"] == 1

@@ -1,7 +1,7 @@
 // Any log must give diagnostics and an error that can be sent, which means valid UTF-8.
 #include "kiln/v1/messages.pb.h"
-#include "server/tools/diagnostics/failure.h"
 #include "server/tools/diagnostics/log_parser.h"
+#include "server/tools/nvrtc/failure.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto diagnostics = kiln::parse_log({reinterpret_cast<const char*>(data), size});

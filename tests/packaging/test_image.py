@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, EMPTY_KERNEL, ROOT, cli, cli_json, run, wait_until, write
+from link_inputs import LAUNCHES_ON_DEVICE
 
 STORE = BUILD / "images"
 BUILDAH = [
@@ -119,6 +120,8 @@ def test_it_serves_as_any_user_on_a_read_only_root_and_keeps_its_cache(image, fo
                 (result,) = cli_json("compile", source, "-Iother", "-t", "h100", *server)["results"]
                 assert result["origin"] == origin
                 assert int(result["artifact"]["constants"]["value"]) == 1
+            link = ["link", write("launch.cu", LAUNCHES_ON_DEVICE), "-t", "h100,a100", "--lto"]
+            assert cli_json(*link, "--emit", "fatbin", *server)["fatbin"]["origin"] == origin
             stats = cli_json("stats", *server)
             assert Path(f"/proc/{stats['pid']}").stat().st_uid == 54321
             assert int(stats["pch_uses"]) > 0 or origin == "DISK"

@@ -8,6 +8,7 @@ import readme
 from e2e.test_input import STANDARD_HEADERS, using
 from environment import Environment, newest, wheel
 from harness import EMPTY_KERNEL, ROOT, run, write
+from link_inputs import LAUNCHES_ON_DEVICE
 
 LOADED_NVRTC = "from cuda.bindings import nvrtc; print(*nvrtc.nvrtcVersion()[1:], sep='.')"
 COMPILE_WITH_BINDINGS = """
@@ -116,6 +117,17 @@ def test_beside_pytorchs_pins_it_uses_their_nvrtc_and_lends_what_they_lack(folde
     if release == "13.0":
         # An earlier one knows none of the README's GPUs from sm_100 on.
         readme.follow(environment)
+
+
+def test_it_says_what_a_link_lacks_and_the_extra_brings_it_to_a_running_daemon(folder):
+    environment = Environment(folder / "env")
+    environment.install(wheel())
+    link = ["kiln", "link", write("k.cu", LAUNCHES_ON_DEVICE), "-t", "h100", "--lto"]
+    link += ["--emit", "fatbin"]
+    assert "kiln-jit[link]" in environment.run(*link, status=1).stderr
+    environment.install(f"{wheel()}[link]")
+    assert "B of fatbin" in environment.run(*link).stdout
+    assert not any("nvrtc" in package for package in environment.packages())
 
 
 def test_an_nvrtc_that_cannot_work_is_passed_over(bare):

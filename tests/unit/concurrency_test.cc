@@ -3,31 +3,16 @@
 
 #include "common/base/parallel.h"
 #include "common/launch/names.h"
+#include "server/cache/admin.h"
 #include "tests/unit/support.h"
 
 namespace kiln {
 namespace {
 
-struct FixedDemand : Demand {
-  explicit FixedDemand(bool is_urgent) : urgent(is_urgent) {}
-  bool interactive() const override { return urgent; }
-  bool abandoned() const override { return gone; }
-
-  std::atomic<bool> urgent;
-  std::atomic<bool> gone = false;
-};
-
-void wait_until(const std::function<bool()>& condition) {
-  for (const Clock::time_point start = Clock::now(); !condition();) {
-    ASSERT_LT(seconds_since(start), 60);
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-}
-
 TEST(Scheduling, InteractiveGoesFirstAndBulkStillMoves) {
   Scheduler scheduler(1, 100);
-  const FixedDemand interactive(true);
-  const FixedDemand bulk(false);
+  const FixedWaiters interactive(true);
+  const FixedWaiters bulk(false);
   std::mutex mutex;
   std::string order;
   std::vector<std::jthread> threads;
@@ -49,8 +34,8 @@ TEST(Scheduling, InteractiveGoesFirstAndBulkStillMoves) {
 
 TEST(Scheduling, OneInteractiveCompileRunsBesideBulkOnesAndTheQueueIsBounded) {
   Scheduler scheduler(1, 0);
-  const FixedDemand interactive(true);
-  const FixedDemand bulk(false);
+  const FixedWaiters interactive(true);
+  const FixedWaiters bulk(false);
   const Scheduler::Slot long_job(scheduler, bulk);
   EXPECT_THROW(Scheduler::Slot(scheduler, bulk), ServiceError);
   const Scheduler::Slot beside(scheduler, interactive);
@@ -58,13 +43,13 @@ TEST(Scheduling, OneInteractiveCompileRunsBesideBulkOnesAndTheQueueIsBounded) {
   EXPECT_EQ(scheduler.running(), 2U);
 }
 
-TEST(Flight, IsWantedAndUrgentIfAnyPassengerSaysSo) {
+TEST(Flight, IsWantedAndUrgentIfAnyMemberSaysSo) {
   Flights flights;
-  FixedDemand first(false);
-  FixedDemand second(true);
-  const Flights::Seat leader(flights, "key", first);
+  FixedWaiters first(false);
+  FixedWaiters second(true);
+  const Flights::Member leader(flights, "key", first);
   EXPECT_FALSE(leader.interactive());
-  const Flights::Seat waiter(flights, "key", second);
+  const Flights::Member waiter(flights, "key", second);
   EXPECT_TRUE(leader.leads() && !waiter.leads() && leader.interactive());
   first.gone = true;
   EXPECT_FALSE(leader.abandoned());
@@ -140,32 +125,6 @@ TEST_F(Core, AWaiterTakesOverFromALeaderWhoseFilesAreGone) {
   EXPECT_EQ(service_->stats().compiles(), 1U);
 }
 
-TEST_F(Core, AWaiterDoesNotTakeAResultWhoseHeaderChangedUnderIt) {
-  struct Wanted : Demand {
-    bool interactive() const override { return true; }
-    bool abandoned() const override { return ++asked, false; }
-    mutable std::atomic<int> asked = 0;
-  } leader, waiter;
-  const ToolchainInfo toolchain = imaginary_toolchain();
-  const Plan plan{.toolchain = &toolchain, .key = sha256("")};
-  const auto get = [&](const Demand& demand, const Cache::Compile& compile) {
-    BlobStore blobs(0);
-    OneHeader none(0);
-    KnownFiles caller(nullptr, blobs);
-    FileView files(plan, caller, none, blobs);
-    return service_->cache().compile_once(plan, files, demand, compile).entry->binary;
-  };
-  std::jthread other;
-  get(leader, [&](const Demand&) {
-    other = std::jthread([&] {
-      EXPECT_EQ(get(waiter, [](const Demand&) { return Compiled{{.lto_ir = "own"}}; }), "own");
-    });
-    // It asks once on arriving, and again only while it waits.
-    while (waiter.asked < 2) std::this_thread::yield();
-    return Compiled{.output = {.lto_ir = "mixed"}, .consistent = false, .reasons = {"changed"}};
-  });
-}
-
 TEST_F(Core, AnAnswerThatMayNotWaitReadsNoHeaderOfTheToolchain) {
   for (const std::string source : {"", "#include <vector_types.h>"}) {
     v1::CompileRequest request;
@@ -182,7 +141,7 @@ TEST_F(Core, ResultsStayRightWhileTheCacheIsPrunedAndVerified) {
   const std::jthread operator_at_work = every(std::chrono::milliseconds(30), [&] {
     v1::PruneCacheRequest prune;
     prune.set_max_bytes(4000);
-    service_->prune_cache(prune);
+    prune_cache(service_->cache(), prune);
     service_->cache().disk().verify();
     service_->stats();
   });

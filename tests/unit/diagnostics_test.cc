@@ -1,6 +1,6 @@
 #include "server/tools/diagnostics/log_parser.h"
 
-#include "server/tools/diagnostics/failure.h"
+#include "server/tools/nvrtc/failure.h"
 #include "tests/unit/support.h"
 
 namespace kiln {

@@ -6,8 +6,8 @@
 namespace kiln {
 namespace {
 
-struct Inputs {
-  Inputs() {
+struct PlanInputs {
+  PlanInputs() {
     program.set_source("source");
     program.set_name("src/k.cu");
     program.set_working_directory("/home/a");
@@ -28,17 +28,17 @@ struct Inputs {
   ToolchainInfo toolchain = imaginary_toolchain();
 };
 
-using Change = std::function<void(Inputs&)>;
+using Change = std::function<void(PlanInputs&)>;
 
 // As release 1.0 made them. If one changes, every cache that users have goes cold.
 TEST(Key, IsWhatRelease1Made) {
   const auto key_after = [](const Change& change) {
-    Inputs inputs;
+    PlanInputs inputs;
     change(inputs);
     return to_hex(inputs.key());
   };
   const auto with = [](bool strict, const std::vector<std::string>& options) {
-    return [=](Inputs& inputs) {
+    return [=](PlanInputs& inputs) {
       inputs.strict = strict;
       inputs.program.clear_headers();
       for (const std::string& option : options) inputs.program.add_options(option);
@@ -53,7 +53,7 @@ TEST(Key, IsWhatRelease1Made) {
             "cc0e0fb73f0905e524da29468fc233accf8700c682fe6071d1bac63688b563fd");
   EXPECT_EQ(key_after(with(true, {"-arch=sm_90", "-lineinfo"})),
             "dad619b0a85b3e3f84ae305d0b01fcd325056f0880ebd26d40370ca55e278080");
-  EXPECT_EQ(key_after([](Inputs& inputs) {
+  EXPECT_EQ(key_after([](PlanInputs& inputs) {
               inputs.add_header("d/a.h", "other");
               inputs.program.add_name_expressions("k<1>");
             }),
@@ -61,15 +61,15 @@ TEST(Key, IsWhatRelease1Made) {
 }
 
 TEST(Key, IsNotRelease1sForAnNvrtcThatItGaveTheWrongHeaders) {
-  Inputs inputs;
+  PlanInputs inputs;
   const std::string before = inputs.key();
   inputs.toolchain.cuda_version = 13010;
   EXPECT_NE(inputs.key(), before);
 }
 
 bool changes_key(
-    const Change& change, const Change& setting = [](Inputs&) {}) {
-  Inputs inputs;
+    const Change& change, const Change& setting = [](PlanInputs&) {}) {
+  PlanInputs inputs;
   setting(inputs);
   const std::string before = inputs.key();
   change(inputs);
@@ -77,53 +77,53 @@ bool changes_key(
 }
 
 TEST(Key, CoversTheSource) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.program.set_source("source "); }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.program.set_source("source "); }));
 }
 TEST(Key, CoversTheTarget) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.target.sm = 80; }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.target.sm = 80; }));
 }
 TEST(Key, CoversTheTargetsSuffix) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.target.suffix = 'a'; }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.target.suffix = 'a'; }));
 }
 TEST(Key, CoversOptions) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.program.add_options("-DA"); }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.program.add_options("-DA"); }));
 }
 TEST(Key, CoversNameExpressions) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.program.add_name_expressions("k<1>"); }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.program.add_name_expressions("k<1>"); }));
 }
 TEST(Key, CoversTheBaseName) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.program.set_name("src/j.cu"); }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.program.set_name("src/j.cu"); }));
 }
 TEST(Key, CoversTheMode) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.strict = true; }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.strict = true; }));
 }
 TEST(Key, CoversTheToolchainsBuildIds) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.toolchain.installation.id = "4567"; }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.toolchain.installation.id = "4567"; }));
 }
 TEST(Key, CoversTheToolchainsBanner) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.toolchain.banner = "V13.0.89"; }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.toolchain.banner = "V13.0.89"; }));
 }
 TEST(Key, CoversAHeadersName) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.program.mutable_headers(0)->set_name("g.h"); }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.program.mutable_headers(0)->set_name("g.h"); }));
 }
 TEST(Key, CoversAHeadersText) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.program.mutable_headers(0)->set_text(""); }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.program.mutable_headers(0)->set_text(""); }));
 }
 
 TEST(Key, CoversTheOutputKind) {
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.kind = v1::PTX; }));
-  EXPECT_TRUE(changes_key([](Inputs& in) { in.kind = v1::LTO_IR; }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.kind = v1::PTX; }));
+  EXPECT_TRUE(changes_key([](PlanInputs& in) { in.kind = v1::LTO_IR; }));
 }
 
 TEST(Key, CoversFoldersOnlyWhereTheOutputHoldsThem) {
   for (const Change& move :
-       std::vector<Change>{[](Inputs& in) { in.program.set_working_directory("/home/b"); },
-                           [](Inputs& in) { in.program.set_name("/tmp/other/k.cu"); },
-                           [](Inputs& in) { in.program.set_options(0, "-I/opt/include"); }}) {
+       std::vector<Change>{[](PlanInputs& in) { in.program.set_working_directory("/home/b"); },
+                           [](PlanInputs& in) { in.program.set_name("/tmp/other/k.cu"); },
+                           [](PlanInputs& in) { in.program.set_options(0, "-I/opt/include"); }}) {
     for (const bool strict : {false, true}) {
-      EXPECT_FALSE(changes_key(move, [&](Inputs& in) { in.strict = strict; }));
+      EXPECT_FALSE(changes_key(move, [&](PlanInputs& in) { in.strict = strict; }));
       for (const char* option : {"-lineinfo", "-G"}) {
-        EXPECT_TRUE(changes_key(move, [&](Inputs& in) {
+        EXPECT_TRUE(changes_key(move, [&](PlanInputs& in) {
           in.strict = strict;
           in.program.add_options(option);
         }));
@@ -133,11 +133,12 @@ TEST(Key, CoversFoldersOnlyWhereTheOutputHoldsThem) {
 }
 
 TEST(Key, IgnoresWhatCannotMatter) {
-  EXPECT_FALSE(changes_key([](Inputs& in) { in.program.add_options("-O3"); }));
-  EXPECT_FALSE(changes_key([](Inputs& in) { in.program.set_source_data("\xEF\xBB\xBFsource"); }));
-  EXPECT_FALSE(changes_key([](Inputs& in) { in.toolchain.include_folders = {"/elsewhere"}; }));
-  EXPECT_FALSE(changes_key([](Inputs& in) { in.program.mutable_headers()->SwapElements(0, 1); },
-                           [](Inputs& in) { in.add_header("g.h", ""); }));
+  EXPECT_FALSE(changes_key([](PlanInputs& in) { in.program.add_options("-O3"); }));
+  EXPECT_FALSE(
+      changes_key([](PlanInputs& in) { in.program.set_source_data("\xEF\xBB\xBFsource"); }));
+  EXPECT_FALSE(changes_key([](PlanInputs& in) { in.toolchain.include_folders = {"/elsewhere"}; }));
+  EXPECT_FALSE(changes_key([](PlanInputs& in) { in.program.mutable_headers()->SwapElements(0, 1); },
+                           [](PlanInputs& in) { in.add_header("g.h", ""); }));
 }
 
 // Pieces are drawn from so few letters that many inputs differ only in where one field ends.
@@ -147,7 +148,7 @@ TEST(KeyProperties, TwoInputsShareAKeyExactlyWhenTheyAreEqual) {
   std::map<std::string, std::string> inputs_by_key;
   std::map<std::string, std::string> keys_by_input;
   for (int round = 0; round < 20000; ++round) {
-    Inputs inputs;
+    PlanInputs inputs;
     inputs.program.set_source(piece());
     inputs.program.set_name("k" + piece());
     if (random() % 2 == 0) inputs.add_header("z" + piece(), piece());

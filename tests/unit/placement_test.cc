@@ -55,8 +55,8 @@ TEST_F(NetworkHome, TheDatabaseIsLocalAndANewNodeStartsWarm) {
        {std::pair{"one", v1::COMPILED}, std::pair{"two", v1::REMOTE}}) {
     const CacheOptions cache = placed_on(node);
     EXPECT_TRUE(cache.file.native().starts_with((folder() / node).native()));
-    Service service({.compiler = {.worker_program = helper_file("kiln-worker")}, .cache = cache});
-    service.toolchains().add_default();
+    Service service({.worker_folder = helper_file(""), .cache = cache});
+    service.tools().nvrtc.toolchains().add_default();
     EXPECT_EQ(service.compile(request, {never}).results(0).origin(), origin);
   }
 }

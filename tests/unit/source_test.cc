@@ -6,7 +6,7 @@ namespace kiln {
 namespace {
 
 bool reads_clock(std::string_view text) {
-  Mentions mentions;
+  VolatileMacros mentions;
   mentions.scan(text);
   return mentions.clock();
 }
@@ -21,7 +21,7 @@ TEST(SourceText, WideEncodingsBecomeUtf8) {
   EXPECT_EQ(repair_text("a stray\0 byte!"s), std::nullopt);
 }
 
-TEST(Mentions, TheClockIsSeenHoweverItIsSpelt) {
+TEST(VolatileMacros, TheClockIsSeenHoweverItIsSpelt) {
   for (const char* text : {"x = __DATE__;", "__TIME__", "__TI\\\nME__", "CAT(__DA, TE__)",
                            "CAT3(__, TIME, __)", "\"//\" __DATE__", "R\"(\")//)\" __DATE__",
                            "1'000 + '\"' + __TIME__[0] + '\"'", "#error don't\n__DATE__"}) {

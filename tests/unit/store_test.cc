@@ -2,6 +2,7 @@
 
 #include "kiln/launch.h"
 #include "server/cache/shared/redis_connection.h"
+#include "server/core/results.h"
 #include "tests/unit/support.h"
 
 namespace kiln {
@@ -9,42 +10,53 @@ namespace {
 
 // Its bytes are random, so that they do not compress.
 SealedEntry entry_numbered(unsigned number, size_t bytes = 10000, Manifest manifest = {}) {
-  static const ToolchainInfo toolchain = imaginary_toolchain();
   std::mt19937 random(number);
-  Compiled compiled{.manifest = std::move(manifest)};
-  std::generate_n(std::back_inserter(compiled.output.lto_ir), bytes, random);
-  return seal({.toolchain = &toolchain, .target = "sm_80", .key = sha256(std::to_string(number))},
-              std::move(compiled));
+  Outcome outcome{.target = "sm_80", .manifest = std::move(manifest)};
+  std::generate_n(std::back_inserter(outcome.outputs["object"]), bytes, random);
+  return seal(sha256(std::to_string(number)), std::move(outcome));
 }
 
 TEST(SealedEntry, IsCompressed) {
-  const ToolchainInfo toolchain = imaginary_toolchain();
-  EXPECT_LT(seal({.toolchain = &toolchain, .key = sha256("")},
-                 {.output = {.lto_ir = std::string(100000, 'x')}})
-                .bytes.size(),
-            1000U);
+  EXPECT_LT(seal(sha256(""), {.outputs = {{"a", std::string(100000, 'x')}}}).bytes.size(), 1000U);
 }
 
 TEST(SealedEntry, NoFlippedByteOrCutGoesUnnoticed) {
   const SealedEntry sealed = entry_numbered(1, 300, {{"a.h", sha256("a"), 0}});
-  ASSERT_EQ(unseal(sealed.bytes)->binary, sealed.entry->binary);
-  ASSERT_EQ(unseal(sealed.bytes)->manifest, sealed.entry->manifest);
+  ASSERT_EQ(unseal(sealed.bytes).entry->outcome.outputs, sealed.entry->outcome.outputs);
+  ASSERT_EQ(unseal(sealed.bytes).entry->outcome.manifest, sealed.entry->outcome.manifest);
   for (size_t at = 0; at < sealed.bytes.size(); ++at) {
     std::string flipped = sealed.bytes;
     flipped[at] ^= 0x10;
-    EXPECT_EQ(unseal(flipped), nullptr) << at;
-    EXPECT_EQ(unseal(sealed.bytes.substr(0, at)), nullptr) << at;
+    EXPECT_EQ(unseal(flipped).entry, nullptr) << at;
+    EXPECT_EQ(unseal(sealed.bytes.substr(0, at)).entry, nullptr) << at;
   }
 }
 
+TEST(SealedEntry, HasItsLargeOutputsApartAndVerifiesEachChunk) {
+  const SealedEntry whole = entry_numbered(1, 2 * kMiB + 1);
+  EXPECT_LT(whole.bytes.size(), 1000U);
+  ASSERT_EQ(whole.chunks.size(), 3U);
+  const auto load = [&](const std::function<std::optional<std::string>(std::string)>& last) {
+    SealedEntry sealed = unseal(whole.bytes);
+    const Loaded loaded = load_chunks(sealed, [&](const std::string& digest) {
+      const auto chunk = std::ranges::find(whole.chunks, digest, &Chunk::digest);
+      return chunk + 1 == whole.chunks.end() ? last(chunk->bytes) : chunk->bytes;
+    });
+    EXPECT_EQ(sealed.entry->outcome.outputs == whole.entry->outcome.outputs,
+              loaded == Loaded::kWhole);
+    return loaded;
+  };
+  EXPECT_EQ(load([](const std::string& bytes) { return bytes; }), Loaded::kWhole);
+  EXPECT_EQ(load([](const std::string&) { return std::nullopt; }), Loaded::kMissing);
+  EXPECT_EQ(load([&](const std::string&) { return whole.chunks[0].bytes; }), Loaded::kDamaged);
+}
+
 TEST(SealedEntry, KeepsACubinThatCannotBeReadAndItsLaunchesAreNotChecked) {
-  const ToolchainInfo toolchain = imaginary_toolchain();
-  const SharedEntry entry =
-      unseal(seal({.toolchain = &toolchain, .target = "sm_80", .key = sha256("")},
-                  {.output = {.cubin = "a cubin of the future"}})
-                 .bytes);
-  EXPECT_EQ(entry->binary, "a cubin of the future");
-  const v1::Verdict verdict = validate_launch(entry->artifact, {}, device_named("a100"));
+  const SealedEntry sealed = unseal(
+      seal(sha256(""), {.target = "sm_80", .outputs = {{kCubinOutput, "of the future"}}}).bytes);
+  const v1::Artifact artifact = artifact_of(*sealed.entry, false);
+  EXPECT_EQ(artifact.binary(), "of the future");
+  const v1::Verdict verdict = validate_launch(artifact, {}, device_named("a100"));
   EXPECT_EQ(verdict.status(), v1::Verdict::NOT_CHECKED);
   EXPECT_THAT(verdict.not_checked(0), testing::HasSubstr("ELF"));
 }
@@ -52,6 +64,18 @@ TEST(SealedEntry, KeepsACubinThatCannotBeReadAndItsLaunchesAreNotChecked) {
 TEST(RedisAddress, FindsItsCaFromAnyWorkingDirectory) {
   EXPECT_EQ(RedisAddress({.url = "redis://host", .ca_file = "ca.pem"}).ca_file,
             fs::current_path() / "ca.pem");
+}
+
+TEST(RedisAddress, TakesWhatReleasesHaveTaken) {
+  const RedisAddress full({.url = "redis://me:p@ss/#%41@[::1]:7000/2"});
+  EXPECT_EQ(std::tie(full.user, full.password, full.host, full.port, full.database),
+            std::tuple("me", "p@ss/#A", "::1", 7000, "2"));
+  const RedisAddress bare({.url = "redis://word@my_host/"});
+  EXPECT_EQ(std::tie(bare.user, bare.password, bare.host, bare.port, bare.database),
+            std::tuple("", "word", "my_host", 6379, ""));
+  for (const char* url :
+       {"redis://", "redis://h:0", "redis://h:65536", "redis://h/x", "redis://h/1?a"})
+    EXPECT_THROW(RedisAddress({.url = url}), std::runtime_error) << url;
 }
 
 class Disk : public InFolder {
@@ -67,9 +91,9 @@ TEST_F(Disk, EvictsTheLeastRecentlyUsed) {
     disk.put(entry_numbered(number));
     disk.mark_used(favourite);
   }
-  EXPECT_NE(disk.read(favourite), nullptr);
-  EXPECT_NE(disk.read(entry_numbered(99).entry->id), nullptr);
-  EXPECT_EQ(disk.read(entry_numbered(1).entry->id), nullptr);
+  EXPECT_NE(disk.read(favourite).entry, nullptr);
+  EXPECT_NE(disk.read(entry_numbered(99).entry->id).entry, nullptr);
+  EXPECT_EQ(disk.read(entry_numbered(1).entry->id).entry, nullptr);
   EXPECT_EQ(counters_.evictions + disk.totals().entries(), 100U);
 }
 
@@ -89,7 +113,21 @@ TEST_F(Disk, AnEntryLargerThanTheCapEvictsNothing) {
   DiskTier disk(file(), 200000, true, counters_);
   disk.put(entry_numbered(1));
   disk.put(entry_numbered(2, 300000));
-  EXPECT_NE(disk.read(entry_numbered(1).entry->id), nullptr);
+  EXPECT_NE(disk.read(entry_numbered(1).entry->id).entry, nullptr);
+}
+
+TEST_F(Disk, AChunkIsStoredOnceAndGoesWithItsLastEntry) {
+  CacheFile cache(file(), true);
+  const SealedEntry first = entry_numbered(1, kMiB);
+  const SealedEntry second = entry_numbered(1, kMiB, {{"a.h", sha256("a"), 0}});
+  for (const SealedEntry& sealed : {first, second, second}) cache.put(sealed, 100 * kMiB);
+  sql::Connection database(file(), sql::Connection::Mode::kReadWrite);
+  EXPECT_EQ(database.run("SELECT count(*) FROM chunks"), 1);
+  cache.erase({first.entry->id});
+  EXPECT_EQ(cache.read_chunk(first.chunks[0].digest), first.chunks[0].bytes);
+  // As release 1.0 would, which knows of no chunks.
+  database.script("DELETE FROM entries");
+  EXPECT_EQ(database.run("SELECT count(*) FROM chunks"), 0);
 }
 
 TEST_F(Disk, AGroupIsBounded) {
@@ -104,7 +142,7 @@ TEST_F(Disk, AReadDoesNotWaitForAWriter) {
   disk.put(entry_numbered(1));
   sql::Connection writer(file(), sql::Connection::Mode::kReadWrite);
   writer.script("BEGIN IMMEDIATE; DELETE FROM entries");
-  EXPECT_NE(disk.read(entry_numbered(1).entry->id), nullptr);
+  EXPECT_NE(disk.read(entry_numbered(1).entry->id).entry, nullptr);
 }
 
 TEST_F(Disk, AnotherProgramsOrALaterReleasesFileIsLeftAlone) {
@@ -141,11 +179,11 @@ TEST_F(Folder, KeepsWhatIsRecentWithinItsBoundsAndWhatIsNotItsOwn) {
                                         .max_bytes = 35000});
   const fs::path foreign = write("v1/abc/notes.txt", "mine");
   const auto is_kept = [&](unsigned number) {
-    return !store->ids_in(entry_numbered(number).entry->artifact.id()).empty();
+    return !store->ids_in(to_hex(entry_numbered(number).entry->id)).empty();
   };
   const auto put = [&](unsigned number, int hours_ago) {
     const SealedEntry sealed = entry_numbered(number);
-    const std::string& id = sealed.entry->artifact.id();
+    const std::string id = to_hex(sealed.entry->id);
     store->put(id, sealed.bytes);
     fs::last_write_time(folder() / "v1" / id.substr(0, 3) / id,
                         fs::file_time_type::clock::now() - std::chrono::hours(hours_ago));

@@ -81,16 +81,15 @@ fs::path InFolder::write(const std::string& name, const std::string& text) const
 }
 
 std::unique_ptr<Service> InFolder::start_service(uint32_t workers) const {
-  // ThreadSanitizer's build borrows a plain worker: NVRTC is not built for it.
-  const std::string borrowed = environment("KILN_TEST_WORKER");
+  // ThreadSanitizer's build borrows plain workers: NVRTC is not built for it.
+  const std::string borrowed = environment("KILN_TEST_WORKERS");
   auto service = std::make_unique<Service>(
-      ServiceOptions{.compiler = {.worker_program = borrowed.empty() ? helper_file("kiln-worker")
-                                                                     : fs::path(borrowed),
-                                  .workers = workers,
-                                  .pch_folder = folder()},
+      ServiceOptions{.worker_folder = borrowed.empty() ? helper_file("") : fs::path(borrowed),
+                     .workers = workers,
+                     .nvrtc = {.pch_folder = folder()},
                      .cache = {.file = folder() / "cache.db",
                                .shared = {.url = "file://" + (folder() / "shared").string()}}});
-  service->toolchains().add_default();
+  service->tools().nvrtc.toolchains().add_default();
   return service;
 }
 

@@ -29,6 +29,22 @@ ToolchainInfo imaginary_toolchain();
 // The error that `work` is refused with. It has no code if there was no refusal.
 v1::Error refusal_of(const std::function<void()>& work);
 
+struct FixedWaiters : Waiters {
+  explicit FixedWaiters(bool is_urgent) : urgent(is_urgent) {}
+  bool interactive() const override { return urgent; }
+  bool abandoned() const override { return gone; }
+
+  std::atomic<bool> urgent;
+  std::atomic<bool> gone = false;
+};
+
+inline void wait_until(const std::function<bool()>& condition) {
+  for (const Clock::time_point start = Clock::now(); !condition();) {
+    ASSERT_LT(seconds_since(start), 60);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
 class InFolder : public testing::Test {
  protected:
   const fs::path& folder() const { return folder_.path(); }

@@ -13,6 +13,7 @@ from ._relay import Relay
 from ._requests import (
     Job,
     Launch,
+    LinkInput,
     Output,
     PathLike,
     Program,
@@ -20,6 +21,7 @@ from ._requests import (
     as_program,
     checks,
     encoded,
+    link_input,
     one_target,
 )
 from ._results import Compiled, Selection, selection_or_raise, verdicts_or_raise
@@ -34,6 +36,21 @@ def _roots(programs: Iterable[Program | str]) -> list[str]:
 
 def _compile_request(job: Job) -> Json:
     return {"compile": job._json(), "roots": _roots([job.program])}
+
+
+def _link_request(
+    inputs: Sequence[LinkInput], target: str, options: Sequence[str], **fields: object
+) -> Json:
+    if isinstance(inputs, str | bytes):
+        raise TypeError("inputs is a list, also for one input")
+    parts = [link_input(each) for each in inputs]
+    link = {
+        "inputs": [part for part, _ in parts],
+        "targets": one_target(target, "call link for each"),
+        "options": [options] if isinstance(options, str) else list(options),
+        **fields,
+    }
+    return {"link": link, "roots": [root for _, roots in parts for root in roots]}
 
 
 def _batch_request(jobs: Mapping[str, Job]) -> Json:
@@ -120,6 +137,30 @@ class Client(_Base):
         job = Job(program, target, launches, devices, output, toolchain, cache_only)
         return Compiled(self._ask(_compile_request(job))["compile"]["results"][0])
 
+    def link(
+        self,
+        inputs: Sequence[LinkInput],
+        target: str = "native",
+        *,
+        lto: bool = False,
+        options: Sequence[str] = (),
+        launches: Sequence[Launch] = (),
+        devices: Sequence[str] = (),
+        toolchain: str = "",
+        cache_only: bool = False,
+    ) -> Compiled:
+        """Sources are compiled through the cache first. `options` are nvJitLink's."""
+        request = _link_request(
+            inputs,
+            target,
+            options,
+            lto=lto,
+            toolchain=toolchain,
+            cache_only=cache_only,
+            **checks(launches, devices),
+        )
+        return Compiled(self._ask(request)["compile"]["results"][0])
+
     def batch(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Compiled | KilnError]]:
         """Yields each job's name and outcome as it finishes. One failure does not end the rest."""
         with self._call(_batch_request(jobs)) as replies:
@@ -171,6 +212,29 @@ class AsyncClient(_Base):
     ) -> Compiled:
         job = Job(program, target, launches, devices, output, toolchain, cache_only)
         return Compiled((await self._ask(_compile_request(job)))["compile"]["results"][0])
+
+    async def link(
+        self,
+        inputs: Sequence[LinkInput],
+        target: str = "native",
+        *,
+        lto: bool = False,
+        options: Sequence[str] = (),
+        launches: Sequence[Launch] = (),
+        devices: Sequence[str] = (),
+        toolchain: str = "",
+        cache_only: bool = False,
+    ) -> Compiled:
+        request = _link_request(
+            inputs,
+            target,
+            options,
+            lto=lto,
+            toolchain=toolchain,
+            cache_only=cache_only,
+            **checks(launches, devices),
+        )
+        return Compiled((await self._ask(request))["compile"]["results"][0])
 
     async def batch(
         self, jobs: Mapping[str, Job]

@@ -53,7 +53,7 @@ class KernelError(KilnError):
         self.rejected = list(rejected)
 
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}: " if self.file else ""
+        place = f"{self.file}{f':{self.line}' if self.line else ''}: " if self.file else ""
         lines = [f"{self.code}: {place}{self.message}"]
         lines += [f"fix: {fix.message}" for fix in self.fixes]
         lines += [f"not {name}: {error.message}" for name, error in self.rejected]

@@ -162,3 +162,22 @@ class Variant:
             "program": as_program(self.program)._json(),
             "launches": launches,
         }
+
+
+#: Source or PTX as text, a binary's bytes, or the path of a file of either kind.
+LinkInput = Program | str | bytes | os.PathLike[str]
+_BINARY_SUFFIXES = (".ptx", ".cubin", ".ltoir", ".fatbin", ".o", ".a")
+
+
+def link_input(given: LinkInput) -> tuple[Json, list[str]]:
+    """As the request has it, and its roots."""
+    if isinstance(given, bytes | bytearray | memoryview):
+        return {"data": encoded(bytes(given))}, []
+    if isinstance(given, os.PathLike):
+        path = Path(given)
+        if path.suffix in _BINARY_SUFFIXES:
+            return {"name": str(path), "data": encoded(path.read_bytes())}, []
+        given = Program.from_file(path)
+    if not isinstance(given, Program | str):
+        raise TypeError(f"an input is a Program, text, bytes or a Path, not {given!r}")
+    return {"program": as_program(given)._json()}, as_program(given)._roots()

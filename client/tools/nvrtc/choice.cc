@@ -16,23 +16,16 @@ fs::path on_path(const std::string& program) {
   return {};
 }
 
+}  // namespace
+
 // A link may stand beside the builtins library, or lead to where that is.
-NvrtcInstallation inspect_through_link(const fs::path& path) {
+NvrtcInstallation loaded_nvrtc(const fs::path& path) {
   try {
     return inspect_nvrtc(path);
   } catch (const std::runtime_error&) {
     if (!fs::is_symlink(path)) throw;
     return inspect_nvrtc(fs::canonical(path));
   }
-}
-
-}  // namespace
-
-NvrtcInstallation loaded_nvrtc(const fs::path& path, std::string_view headers) {
-  NvrtcInstallation nvrtc = inspect_through_link(path);
-  if (!MappedFile(nvrtc.library).bytes().starts_with(headers))
-    throw std::runtime_error(path.string() + " has been replaced since the program loaded it");
-  return nvrtc;
 }
 
 NvrtcInstallation likely_nvrtc(const std::vector<std::string>& command) {

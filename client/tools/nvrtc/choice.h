@@ -5,9 +5,8 @@
 
 namespace kiln::cli {
 
-// The library that a process loaded from `path`, whose file then began with `headers`.
-// Throws std::runtime_error if Kiln cannot use it, or if another build is there now.
-NvrtcInstallation loaded_nvrtc(const fs::path& path, std::string_view headers);
+// The library that a process loaded from `path`. Throws std::runtime_error if Kiln cannot use it.
+NvrtcInstallation loaded_nvrtc(const fs::path& path);
 
 // The first in the command's environment, in the order that docs/frameworks.md gives. It is only a
 // guess, for which nothing is run. Throws std::runtime_error if there is none.

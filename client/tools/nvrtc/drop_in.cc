@@ -1,16 +1,38 @@
-#include "client/tools/nvrtc/drop_in.h"
-
-#include <algorithm>
-#include <map>
-
-#include "client/drop_in/fork_safety.h"
+// NVRTC's API, with compiles sent to Kiln. Every program is also created in the real library, which
+// judges all arguments and does whatever cannot be served. Only a served compile is answered here.
+#include "client/drop_in/handles.h"
 #include "client/drop_in/relay_client.h"
 #include "common/nvrtc/library.h"
 
+// Those of CUDA 12 and of CUDA 13.
+#define KILN_NVRTC_COMMON_FUNCTIONS(X) \
+  X(CreateProgram)                     \
+  X(DestroyProgram)                    \
+  X(CompileProgram)                    \
+  X(AddNameExpression)                 \
+  X(GetLoweredName)                    \
+  X(SetFlowCallback)                   \
+  X(GetProgramLog)                     \
+  X(GetProgramLogSize)                 \
+  X(GetCUBIN)                          \
+  X(GetCUBINSize)                      \
+  X(GetPTX)                            \
+  X(GetPTXSize)                        \
+  X(GetLTOIR)                          \
+  X(GetLTOIRSize)
+#define KILN_NVRTC_FUNCTIONS(X) KILN_NVRTC_COMMON_FUNCTIONS(X) X(GetNVVM) X(GetNVVMSize)
+
 namespace kiln::dropin {
+namespace nvrtc {
 namespace {
 
-constexpr int kOutOfMemory = 1;
+#define KILN_NVRTC_ENUMERATOR(name) k##name,
+enum Function : size_t { KILN_NVRTC_FUNCTIONS(KILN_NVRTC_ENUMERATOR) };
+
+#define KILN_NVRTC_SYMBOL(name) "nvrtc" #name,
+constexpr const char* kFunctions[] = {KILN_NVRTC_FUNCTIONS(KILN_NVRTC_SYMBOL)};
+static_assert(std::size(kFunctions) <= kMostFunctions);
+
 constexpr int kInvalidInput = 3;
 constexpr int kNoNameExpressionsAfterCompilation = 8;
 constexpr int kNameExpressionNotValid = 10;
@@ -23,29 +45,6 @@ struct Program {
   // Why the real library must compile it, if it must.
   std::string unservable;
 };
-
-// By handle. Under lock_tables, and never destroyed, since threads may compile during exit.
-std::map<void*, Program>& programs() {
-  static auto& instance = *new std::map<void*, Program>;
-  return instance;
-}
-
-// Null for a handle that was not made here.
-Program* find(void* handle) {
-  const auto lock = lock_tables();
-  const auto found = programs().find(handle);
-  return found == programs().end() ? nullptr : &found->second;
-}
-
-bool copy_strings(void* count_argument, void* strings_argument, std::vector<std::string>& copies) {
-  const auto count = static_cast<int>(reinterpret_cast<intptr_t>(count_argument));
-  const auto* strings = static_cast<const char* const*>(strings_argument);
-  if (count < 0 ||
-      (count > 0 && (strings == nullptr || std::count(strings, strings + count, nullptr) > 0)))
-    return false;
-  copies.assign(strings, strings + count);
-  return true;
-}
 
 std::string text_of(void* argument) {
   return argument != nullptr ? static_cast<const char*>(argument) : "";
@@ -60,8 +59,7 @@ int create(const Binding& real, const Arguments& arguments) {
       !copy_strings(count, names, program.call.header_names)) {
     program.unservable = "its source or a header is a null pointer";
   }
-  const auto lock = lock_tables();
-  programs()[*static_cast<void**>(handle)] = std::move(program);
+  Handles<Program>::add(*static_cast<void**>(handle), std::move(program));
   return result;
 }
 
@@ -71,12 +69,14 @@ int compile(Program& program, const Arguments& arguments) {
     if (program.served) {
       // A second compile builds on what the first left in the real program.
       std::vector<const char*> first = c_strings(program.call.options);
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      void* count = reinterpret_cast<void*>(first.size());
-      program.real->call(kCompileProgram, {arguments[0], count, first.data()});
+      program.real->call(kCompileProgram, {arguments[0], as_argument(first.size()), first.data()});
     }
     program.call.options = std::move(options);
-    program.served = compile_through_relay(*program.real, program.call, program.unservable);
+    program.call.working_directory = working_directory();
+    std::optional<wire::Reader> reply =
+        ask_relay(*program.real, program.unservable,
+                  [&](wire::Writer& request) { write_call(request, program.call); });
+    program.served = reply ? std::optional(read_output(*reply)) : std::nullopt;
     program.unservable = "one program is compiled twice";
     // NVRTC rejects options at once, and leaves the program in a state of its own.
     if (program.served && program.served->result == kNvrtcInvalidOption) program.served.reset();
@@ -111,7 +111,7 @@ int set_flow_callback(Program& program, const Arguments& arguments) {
   return result;
 }
 
-int get_output(const Program& program, Function function, const Arguments& arguments) {
+int get_output(const Program& program, size_t function, const Arguments& arguments) {
   struct Getter {
     Function size;
     Function copy;
@@ -132,24 +132,17 @@ int get_output(const Program& program, Function function, const Arguments& argum
   return kNvrtcSuccess;
 }
 
-int dispatch(Function function, const Route& route, const Arguments& arguments) {
+int dispatch(size_t function, const Route& route, const Arguments& arguments) {
   void* handle = function == kCreateProgram ? nullptr : arguments[0];
   if (function == kDestroyProgram && handle != nullptr) handle = *static_cast<void**>(handle);
-  Program* program = find(handle);
+  Program* program = Handles<Program>::find(handle);
   if (program == nullptr) {
-    const Binding& real =
-        route.binding != nullptr ? *route.binding : linked_binding(route.version, route.caller);
+    const Binding& real = binding_of(kNvrtcApi, route);
     return function == kCreateProgram ? create(real, arguments) : real.call(function, arguments);
   }
   switch (function) {
-    case kDestroyProgram: {
-      const Binding& real = *program->real;
-      {
-        const auto lock = lock_tables();
-        programs().erase(handle);
-      }
-      return real.call(function, arguments);
-    }
+    case kDestroyProgram:
+      return Handles<Program>::remove(handle).mapped().real->call(function, arguments);
     case kCompileProgram: return compile(*program, arguments);
     case kAddNameExpression: return add_name_expression(*program, arguments);
     case kGetLoweredName: return lowered_name(*program, arguments);
@@ -158,15 +151,30 @@ int dispatch(Function function, const Route& route, const Arguments& arguments) 
   }
 }
 
+bool is_library(std::string_view file) {
+  return file.starts_with("libnvrtc.") ||
+         (file.starts_with("libnvrtc-") && !file.starts_with("libnvrtc-builtins"));
+}
+
 }  // namespace
 
-int answer(Function function, const Route& route, const Arguments& arguments) noexcept {
-  try {
-    return dispatch(function, route, arguments);
-  } catch (const std::exception&) {
-    // No exception may reach a C caller.
-    return kOutOfMemory;
-  }
-}
+#define KILN_NVRTC_EXPORT(name, major)                                                    \
+  KILN_DEFINE_WRAPPER(kiln_nvrtc##name##major, kNvrtcApi, k##name, "libnvrtc.so." #major) \
+  __asm__(".symver kiln_nvrtc" #name #major ", nvrtc" #name "@libnvrtc.so." #major);
+#define KILN_NVRTC_EXPORT_12(name) KILN_NVRTC_EXPORT(name, 12)
+#define KILN_NVRTC_EXPORT_13(name) KILN_NVRTC_EXPORT(name, 13)
+
+KILN_NVRTC_FUNCTIONS(KILN_NVRTC_EXPORT_12)
+KILN_NVRTC_COMMON_FUNCTIONS(KILN_NVRTC_EXPORT_13)
+
+}  // namespace nvrtc
+
+constinit const Api kNvrtcApi = {.tool = "nvrtc",
+                                 .label = "NVRTC",
+                                 .functions = nvrtc::kFunctions,
+                                 .suffixed = false,
+                                 .is_library = nvrtc::is_library,
+                                 .internal_error = 11,
+                                 .answer = nvrtc::dispatch};
 
 }  // namespace kiln::dropin

@@ -3,7 +3,6 @@
 #include "client/tools/nvrtc/reference_protocol.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
-#include "common/ipc/process.h"
 #include "common/nvrtc/options.h"
 
 namespace kiln::cli {
@@ -26,28 +25,6 @@ ReferenceJob job_for(const NvrtcInstallation& nvrtc, const NvrtcCall& call,
   return job;
 }
 
-NvrtcOutput run_reference(const ReferenceJob& job) {
-  auto [ours, theirs] = wire::socket_pair();
-  // As for a program that was served, none of NVRTC's own variables is set.
-  const pid_t pid = spawn({{helper_file("kiln-reference")},
-                           {"LD_LIBRARY_PATH=" + environment("LD_LIBRARY_PATH")},
-                           {{theirs.get(), STDIN_FILENO}}});
-  theirs.close();
-  try {
-    wire::Writer request;
-    job.write(request);
-    request.send(ours.get());
-    wire::Reader reply = wire::Reader::expect(ours.get());
-    NvrtcOutput output = read_output(reply);
-    wait_for(pid);
-    return output;
-  } catch (const wire::Broken&) {
-    ours.close();
-    throw std::runtime_error("the real library's compile ended with " +
-                             describe_exit(wait_for(pid)));
-  }
-}
-
 // The source's folder, and those that the options name, in order.
 std::vector<std::string> folders_in(const NvrtcCall& call) {
   std::vector<std::string> folders = {std::string(folder_of(call.name))};
@@ -60,7 +37,9 @@ std::vector<std::string> folders_in(const NvrtcCall& call) {
 
 // A served log spells folders as the program did.
 NvrtcOutput real_answer(const ReferenceJob& job, const NvrtcCall& call) {
-  NvrtcOutput output = run_reference(job);
+  wire::Reader reply =
+      run_reference("kiln-reference", [&](wire::Writer& request) { job.write(request); });
+  NvrtcOutput output = read_output(reply);
   const std::vector<std::string> seen = folders_in(job.call);
   const std::vector<std::string> given = folders_in(call);
   for (size_t i = 0; i < std::min(seen.size(), given.size()); ++i) {
@@ -68,16 +47,6 @@ NvrtcOutput real_answer(const ReferenceJob& job, const NvrtcCall& call) {
       output.log = replace_all(output.log, seen[i] + "/", absolute_in(given[i], ""));
   }
   return output;
-}
-
-// ptxas's -v says how long it took.
-std::string without_timings(std::string log) {
-  constexpr std::string_view kLabel = ": Compile time = ";
-  for (size_t at = 0; (at = log.find(kLabel, at)) != std::string::npos;) {
-    at += kLabel.size();
-    log.erase(at, log.find_first_not_of("0123456789.", at) - at);
-  }
-  return log;
 }
 
 std::vector<std::string> differing_parts(const NvrtcOutput& a, const NvrtcOutput& b) {

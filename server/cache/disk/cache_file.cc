@@ -1,6 +1,6 @@
 #include "server/cache/disk/cache_file.h"
 
-#include "common/base/clock.h"
+#include "common/base/check.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
 
@@ -34,6 +34,22 @@ constexpr const char* kSchema = R"(
   END;
 )";
 
+// Release 1.0 lacks these, so they are added to any file that is written to. It may go on using the
+// file, and its deletions then free chunks too, through the triggers.
+constexpr const char* kChunkSchema = R"(
+  CREATE TABLE IF NOT EXISTS chunks (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
+  CREATE TABLE IF NOT EXISTS chunk_uses (
+    number INTEGER NOT NULL, digest BLOB NOT NULL, PRIMARY KEY (number, digest)) WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS chunk_uses_by_digest ON chunk_uses (digest);
+  CREATE TRIGGER IF NOT EXISTS chunks_released AFTER DELETE ON entries BEGIN
+    DELETE FROM chunk_uses WHERE number = old.number;
+  END;
+  CREATE TRIGGER IF NOT EXISTS chunk_unused AFTER DELETE ON chunk_uses
+  WHEN NOT EXISTS (SELECT 1 FROM chunk_uses WHERE digest = old.digest) BEGIN
+    DELETE FROM chunks WHERE digest = old.digest;
+  END;
+)";
+
 // Returns false for a database with nothing in it.
 bool has_schema(sql::Connection& database) try {
   if (database.run("SELECT count(*) FROM sqlite_master") == 0) return false;
@@ -52,6 +68,11 @@ bool has_schema(sql::Connection& database) try {
   // Every file of this format takes these statements.
   if (problem.misfit()) throw sql::Error(kSqliteCorrupt, problem.what());
   throw;
+}
+
+bool has_chunk_schema(sql::Connection& database) {
+  return database.run(
+             "SELECT count(*) FROM sqlite_master WHERE name IN ('chunks', 'chunk_uses')") == 2;
 }
 
 std::vector<std::string> first_column(sql::Rows rows) {
@@ -98,17 +119,15 @@ void evict_while(sql::Connection& database, std::vector<std::string>& evicted,
 
 }  // namespace
 
-int64_t now_in_microseconds() {
-  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
-}
-
 CacheFile::CacheFile(const fs::path& path, bool writable, Seconds patience)
     : path_(fs::absolute(path)) {
   const auto each_wait =
       std::min(std::chrono::duration_cast<std::chrono::milliseconds>(patience), sql::kPatience);
   for (const Clock::time_point start = Clock::now(); writable;) {
+    const MutexLock lock(writer_mutex_);
     try {
       open_for_writing(each_wait);
+      writable_ = true;
       return;
     } catch (const sql::Error& problem) {
       writer_.reset();
@@ -135,7 +154,7 @@ bool CacheFile::is_damage(const sql::Error& problem) const {
   if (!problem.misfit()) return problem.damaged();
   try {
     sql::Connection reader(path_, reader_mode_);
-    return !has_schema(reader);
+    return !has_schema(reader) || (writable_ && !has_chunk_schema(reader));
   } catch (const sql::Error& second) {
     return second.damaged();
   } catch (const ForeignFile&) {
@@ -153,6 +172,7 @@ void CacheFile::open_for_writing(std::chrono::milliseconds patience) {
       "PRAGMA journal_size_limit = 1048576; PRAGMA secure_delete = OFF");
   database.transaction([&] {
     if (!has_schema(database)) database.script(kSchema);
+    database.script(kChunkSchema);
     // Fails if the file is read-only.
     database.script("UPDATE totals SET entries = entries");
   });
@@ -160,7 +180,8 @@ void CacheFile::open_for_writing(std::chrono::milliseconds patience) {
 }
 
 v1::CacheReport CacheFile::write(const std::function<void(sql::Connection&)>& work) {
-  const std::lock_guard lock(writer_mutex_);
+  KILN_CHECK(writable_);
+  const MutexLock lock(writer_mutex_);
   sql::Connection& database = *writer_;
   v1::CacheReport removed;
   try {
@@ -181,7 +202,7 @@ v1::CacheReport CacheFile::write(const std::function<void(sql::Connection&)>& wo
 }
 
 void CacheFile::fold_in_log(const char* pragma) {
-  const std::lock_guard lock(writer_mutex_);
+  const MutexLock lock(writer_mutex_);
   writer_->script(pragma);
 }
 
@@ -189,7 +210,7 @@ template <class Work>
 auto CacheFile::with_reader(const Work& work) {
   constexpr size_t kMostIdleReaders = 4;
   std::optional<sql::Connection> reader;
-  std::unique_lock lock(readers_mutex_);
+  MutexLock lock(readers_mutex_);
   if (!idle_readers_.empty()) {
     reader = std::move(idle_readers_.back());
     idle_readers_.pop_back();
@@ -210,6 +231,14 @@ std::optional<std::string> CacheFile::read(std::string_view id) {
   return with_reader([&](sql::Connection& database) {
     sql::Rows rows = database.query(
         "SELECT bytes FROM entries LEFT JOIN sealed USING (number) WHERE id = ?", id);
+    return rows.next() ? std::optional(rows.bytes(0)) : std::nullopt;
+  });
+}
+
+std::optional<std::string> CacheFile::read_chunk(std::string_view digest) {
+  return with_reader([&](sql::Connection& database) -> std::optional<std::string> {
+    if (!has_chunk_schema(database)) return std::nullopt;
+    sql::Rows rows = database.query("SELECT bytes FROM chunks WHERE digest = ?", digest);
     return rows.next() ? std::optional(rows.bytes(0)) : std::nullopt;
   });
 }
@@ -252,7 +281,7 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
   const Entry& entry = *sealed.entry;
   std::vector<std::string> evicted;
   // It would push out everything else, and then itself.
-  if (sealed.bytes.size() > capacity) return {entry.id};
+  if (sealed.stored_bytes() > capacity) return {entry.id};
   write([&](sql::Connection& database) {
     erase_row(database, entry.id);
     for (auto group = group_by_use(database, group_of(entry.id)); group.size() >= kMostInGroup;
@@ -260,9 +289,17 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
       erase_row(database, evicted.emplace_back(group.back()));
     }
     database.run("INSERT INTO entries VALUES (NULL, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?)",
-                 entry.id, entry.name, entry.artifact.target(), int64_t{entry.failed()},
-                 static_cast<int64_t>(sealed.bytes.size()), now_in_microseconds());
-    database.run("INSERT OR REPLACE INTO sealed VALUES (last_insert_rowid(), ?)", sealed.bytes);
+                 entry.id, entry.outcome.name, entry.outcome.target,
+                 int64_t{entry.outcome.failed()}, static_cast<int64_t>(sealed.stored_bytes()),
+                 now_in_microseconds());
+    const int64_t number = database.run("SELECT last_insert_rowid()");
+    database.run("INSERT OR REPLACE INTO sealed VALUES (?, ?)", number, sealed.bytes);
+    for (const Chunk& chunk : sealed.chunks) {
+      KILN_CHECK(!chunk.bytes.empty());
+      // One that is there may be damaged.
+      database.run("INSERT OR REPLACE INTO chunks VALUES (?, ?)", chunk.digest, chunk.bytes);
+      database.run("INSERT OR IGNORE INTO chunk_uses VALUES (?, ?)", number, chunk.digest);
+    }
     evict_while(database, evicted, [&] { return bytes_in_use(database) > capacity; });
   });
   // The file shrinks when the log is folded in, which matters after the cap was lowered.

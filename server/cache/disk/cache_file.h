@@ -5,6 +5,9 @@
 #include <optional>
 
 #include "common/base/clock.h"
+#include "common/base/files.h"
+#include "common/base/mutex.h"
+#include "kiln/v1/messages.pb.h"
 #include "server/cache/disk/sqlite.h"
 #include "server/cache/entry.h"
 
@@ -18,7 +21,6 @@ class ForeignFile : public std::runtime_error {
 
 // Microseconds since 1970, by id.
 using UseTimes = std::unordered_map<std::string, int64_t>;
-int64_t now_in_microseconds();
 
 class CacheFile {
  public:
@@ -26,13 +28,14 @@ class CacheFile {
   // for longer than `patience`.
   CacheFile(const fs::path& path, bool writable, Seconds patience = Seconds(5));
 
-  bool writable() const { return writer_.has_value(); }
+  bool writable() const { return writable_; }
   // Whether an error that one of the calls threw means that the file is beyond use.
   bool is_damage(const sql::Error& problem) const;
 
   // Most recently used first.
   std::vector<std::string> ids_in(std::string_view group);
   std::optional<std::string> read(std::string_view id);
+  std::optional<std::string> read_chunk(std::string_view digest);
   // One page, in order of id.
   std::vector<v1::CacheEntry> list(std::string_view after_id);
   // `visit` is given each id, and may change the file.
@@ -52,7 +55,7 @@ class CacheFile {
   v1::CacheReport prune(uint64_t most_bytes, int64_t used_before);
 
  private:
-  void open_for_writing(std::chrono::milliseconds patience);
+  void open_for_writing(std::chrono::milliseconds patience) KILN_REQUIRES(writer_mutex_);
   // In a transaction. Returns what it removed.
   v1::CacheReport write(const std::function<void(sql::Connection&)>& work);
   void fold_in_log(const char* pragma);
@@ -61,11 +64,12 @@ class CacheFile {
 
   const fs::path path_;
   sql::Connection::Mode reader_mode_ = sql::Connection::Mode::kReadOnly;
-  std::mutex writer_mutex_;
-  std::optional<sql::Connection> writer_;
+  bool writable_ = false;
+  Mutex writer_mutex_;
+  std::optional<sql::Connection> writer_ KILN_GUARDED_BY(writer_mutex_);
   // Declared last, so that the writer is the one to close the file and fold in its log.
-  std::mutex readers_mutex_;
-  std::vector<sql::Connection> idle_readers_;
+  Mutex readers_mutex_;
+  std::vector<sql::Connection> idle_readers_ KILN_GUARDED_BY(readers_mutex_);
 };
 
 }  // namespace kiln

@@ -3,6 +3,8 @@
 #include "common/base/clock.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
+#include "common/files/digest_cache.h"
+#include "kiln/errors.h"
 #include "server/support/log.h"
 
 namespace kiln {
@@ -23,6 +25,7 @@ uint64_t identity_at(const fs::path& path) {
 DiskTier::DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters)
     : path_(std::move(path)), capacity_(capacity), writable_(writable), counters_(counters) {
   if (path_.empty()) return;
+  const MutexLock lock(mutex_);
   open(kPatienceAtStart);
   if (writable_) background_ = every(kCatchUpInterval, [this] { catch_up(); });
 }
@@ -75,7 +78,7 @@ void DiskTier::warn_once(const std::string& message, const std::string& reason) 
 }
 
 std::shared_ptr<CacheFile> DiskTier::current() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return file_;
 }
 
@@ -86,7 +89,7 @@ bool DiskTier::attempt(bool changes, const std::function<void(CacheFile&)>& work
     work(*file);
     return true;
   } catch (const sql::Error& problem) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!file->writable() || !file->is_damage(problem)) {
       warn_once(changes ? "the cache cannot be written; new entries stay in memory"
                         : "the cache cannot be read",
@@ -121,24 +124,40 @@ std::vector<std::string> DiskTier::ids_in(std::string_view group) {
   return ids;
 }
 
-SharedEntry DiskTier::read(std::string_view id) {
-  if (const std::lock_guard lock(mutex_); hidden_.contains(id)) return nullptr;
+SealedEntry DiskTier::read(std::string_view id) {
+  if (const MutexLock lock(mutex_); hidden_.contains(id)) return {};
   std::optional<std::string> bytes;
   attempt(false, [&](CacheFile& file) { bytes = file.read(id); });
-  if (!bytes || is_of_later_format(*bytes)) return nullptr;
-  if (SharedEntry entry = unseal(*bytes); entry && entry->id == id) return entry;
+  if (!bytes || is_of_later_format(*bytes)) return {};
+  if (SealedEntry sealed = unseal(std::move(*bytes)); sealed.entry && sealed.entry->id == id)
+    return sealed;
+  drop_damaged(id);
+  return {};
+}
+
+bool DiskTier::load_chunks(SealedEntry& sealed) {
+  const Loaded loaded = kiln::load_chunks(sealed, [&](const std::string& digest) {
+    std::optional<std::string> bytes;
+    attempt(false, [&](CacheFile& file) { bytes = file.read_chunk(digest); });
+    return bytes;
+  });
+  // A missing one may just have been evicted, or have been left behind by release 1.0's import.
+  if (loaded == Loaded::kDamaged) drop_damaged(sealed.entry->id);
+  return loaded == Loaded::kWhole;
+}
+
+void DiskTier::drop_damaged(std::string_view id) {
   ++counters_.damaged_entries;
   log::warn("dropped a damaged entry", {{"id", to_hex(id)}});
   attempt(true, [&](CacheFile& file) { file.erase({std::string(id)}); });
-  return nullptr;
 }
 
 void DiskTier::hide(const std::string& id) {
   {
-    const std::lock_guard lock(backlog_mutex_);
+    const MutexLock lock(backlog_mutex_);
     std::erase_if(unwritten_, [&](const SealedEntry& each) { return each.entry->id == id; });
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   hidden_.insert(id);
 }
 
@@ -147,7 +166,7 @@ std::optional<std::vector<std::string>> DiskTier::put(const SealedEntry& sealed)
   catch_up();
   std::optional<std::vector<std::string>> evicted = try_put(sealed);
   if (evicted) return evicted;
-  const std::lock_guard lock(backlog_mutex_);
+  const MutexLock lock(backlog_mutex_);
   uint64_t bytes = sealed.entry->memory_bytes();
   for (const SealedEntry& each : unwritten_) bytes += each.entry->memory_bytes();
   if (bytes <= kMostUnwrittenBytes && unwritten_.size() < kMostUnwritten)
@@ -158,7 +177,7 @@ std::optional<std::vector<std::string>> DiskTier::put(const SealedEntry& sealed)
 std::optional<std::vector<std::string>> DiskTier::try_put(const SealedEntry& sealed) {
   {
     // Someone removed or replaced the file, or it could not be opened for writing before.
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!file_ || !file_->writable() || identity_ != identity_at(path_)) open(Seconds(0));
   }
   std::vector<std::string> evicted;
@@ -167,19 +186,19 @@ std::optional<std::vector<std::string>> DiskTier::try_put(const SealedEntry& sea
   // The first attempt may find the file damaged, and replace it.
   if (!attempt(true, write) && (current() == before || !attempt(true, write))) return std::nullopt;
   counters_.evictions += evicted.size();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   hidden_.erase(sealed.entry->id);
   return evicted;
 }
 
 void DiskTier::mark_used(const std::string& id) {
   if (!writable_ || path_.empty()) return;
-  const std::lock_guard lock(backlog_mutex_);
+  const MutexLock lock(backlog_mutex_);
   uses_[id] = now_in_microseconds();
 }
 
 void DiskTier::catch_up() {
-  std::unique_lock lock(backlog_mutex_);
+  MutexLock lock(backlog_mutex_);
   const UseTimes times = std::exchange(uses_, {});
   while (!unwritten_.empty()) {
     SealedEntry sealed = std::move(unwritten_.front());
@@ -212,10 +231,11 @@ v1::CacheReport DiskTier::verify() {
     file.for_each([&](const std::string& id, const v1::CacheEntry& listed) {
       if (is_of_later_format(file.read(id).value_or(""))) {
         report.set_skipped(report.skipped() + 1);
-      } else if (read(id)) {
+      } else if (SealedEntry sealed = read(id); sealed.entry && load_chunks(sealed)) {
         report.set_entries(report.entries() + 1);
         report.set_stored_bytes(report.stored_bytes() + listed.stored_bytes());
       } else {
+        if (sealed.entry && file.writable()) file.erase({id});
         report.set_damaged(report.damaged() + 1);
       }
     });

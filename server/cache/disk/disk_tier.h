@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "server/cache/disk/cache_file.h"
+#include "server/support/counters.h"
 
 namespace kiln {
 
@@ -17,8 +18,10 @@ class DiskTier {
   ~DiskTier();
 
   std::vector<std::string> ids_in(std::string_view group);
-  // Null if the entry is missing, damaged or of a later format.
-  SharedEntry read(std::string_view id);
+  // Without its chunks. Its entry is null if it is missing, damaged or of a later format.
+  SealedEntry read(std::string_view id);
+  // Returns false if a chunk is missing or damaged.
+  bool load_chunks(SealedEntry& sealed);
   // Returns the ids that it evicted. Or nothing, if it could not write; it then tries again later.
   std::optional<std::vector<std::string>> put(const SealedEntry& sealed);
   // Makes it a miss until it is put again, also in a file that cannot be changed.
@@ -42,26 +45,26 @@ class DiskTier {
   std::optional<std::vector<std::string>> try_put(const SealedEntry& sealed);
   // Writes the use times, and the entries that could not be written before.
   void catch_up();
-  // These need the mutex held.
-  void open(Seconds patience);
-  void set_aside(const std::string& reason);
-  void warn_once(const std::string& message, const std::string& reason);
+  void drop_damaged(std::string_view id);
+  void open(Seconds patience) KILN_REQUIRES(mutex_);
+  void set_aside(const std::string& reason) KILN_REQUIRES(mutex_);
+  void warn_once(const std::string& message, const std::string& reason) KILN_REQUIRES(mutex_);
 
   const fs::path path_;
   const uint64_t capacity_;
   const bool writable_;
   Counters& counters_;
 
-  std::mutex mutex_;
-  std::shared_ptr<CacheFile> file_;
+  Mutex mutex_;
+  std::shared_ptr<CacheFile> file_ KILN_GUARDED_BY(mutex_);
   // Tells whether the path still leads to the file that was opened.
-  uint64_t identity_ = 0;
-  std::set<std::string> warned_;
-  std::set<std::string, std::less<>> hidden_;
+  uint64_t identity_ KILN_GUARDED_BY(mutex_) = 0;
+  std::set<std::string> warned_ KILN_GUARDED_BY(mutex_);
+  std::set<std::string, std::less<>> hidden_ KILN_GUARDED_BY(mutex_);
 
-  std::mutex backlog_mutex_;
-  UseTimes uses_;
-  std::deque<SealedEntry> unwritten_;
+  Mutex backlog_mutex_;
+  UseTimes uses_ KILN_GUARDED_BY(backlog_mutex_);
+  std::deque<SealedEntry> unwritten_ KILN_GUARDED_BY(backlog_mutex_);
   std::jthread background_;
 };
 

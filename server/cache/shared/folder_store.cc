@@ -1,12 +1,15 @@
-// The shared tier as files: ROOT/v1/<3 digits of the id>/<id>. A file is written under another
-// name and renamed, and its content never changes, so NFS needs no locks.
+// The shared tier as files: ROOT/v1/<3 digits of the id>/<id>, and the same under v1/chunks by
+// digest. A file is written under another name and renamed, and its content never changes, so NFS
+// needs no locks.
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/base/digest.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "server/cache/entry.h"
 #include "server/cache/shared/shared_store.h"
+#include "server/cache/shared/url.h"
 
 namespace kiln {
 namespace {
@@ -31,6 +34,16 @@ void list_into(std::vector<StoredFile>& files, const fs::path& folder, std::stri
 
 void sort_newest_first(std::vector<StoredFile>& files) {
   std::ranges::sort(files, std::greater(), &StoredFile::used);
+}
+
+std::optional<std::string> read_and_mark_used(const fs::path& path) {
+  try {
+    std::string bytes = read_file(path);
+    ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+    return bytes;
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
 }
 
 class FolderStore : public SharedStore {
@@ -63,13 +76,8 @@ class FolderStore : public SharedStore {
   std::vector<std::string> get(const std::vector<std::string>& ids) override {
     std::vector<std::string> found;
     for (const std::string& id : ids) {
-      const fs::path path = shard_of(id) / id;
-      try {
-        found.push_back(read_file(path));
-        ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
-      } catch (const std::system_error&) {
-        continue;
-      }
+      if (std::optional<std::string> sealed = read_and_mark_used(shard_of(id) / id))
+        found.push_back(std::move(*sealed));
     }
     return found;
   }
@@ -77,9 +85,15 @@ class FolderStore : public SharedStore {
   void erase(const std::string& id) override { fs::remove(shard_of(id) / id); }
 
   void put(const std::string& id, const std::string& sealed) override {
-    fs::create_directories(shard_of(id));
-    write_file(shard_of(id) / id, sealed);
-    written_ += sealed.size();
+    write(shard_of(id) / id, sealed);
+  }
+
+  std::optional<std::string> get_chunk(const std::string& digest) override {
+    return read_and_mark_used(chunk_path(digest));
+  }
+
+  void put_chunk(const std::string& digest, const std::string& bytes) override {
+    write(chunk_path(digest), bytes);
   }
 
   void tidy() override {
@@ -90,9 +104,10 @@ class FolderStore : public SharedStore {
     written_ = 0;
 
     std::vector<StoredFile> files;
-    std::error_code missing;
-    for (fs::directory_iterator at(root_, missing), end; at != end; at.increment(missing)) {
-      list_into(files, at->path(), "");
+    for (const fs::path& shards : {root_, root_ / "chunks"}) {
+      std::error_code missing;
+      for (fs::directory_iterator at(shards, missing), end; at != end; at.increment(missing))
+        list_into(files, at->path(), "");
     }
     sort_newest_first(files);
     uint64_t bytes = 0;
@@ -112,6 +127,15 @@ class FolderStore : public SharedStore {
 
  private:
   fs::path shard_of(const std::string& hex) const { return root_ / hex.substr(0, 3); }
+  fs::path chunk_path(const std::string& digest) const {
+    return root_ / "chunks" / digest.substr(0, 3) / digest;
+  }
+
+  void write(const fs::path& path, const std::string& bytes) {
+    fs::create_directories(path.parent_path());
+    write_file(path, bytes);
+    written_ += bytes.size();
+  }
 
   const SharedOptions options_;
   const fs::path root_;

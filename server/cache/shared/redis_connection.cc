@@ -9,6 +9,7 @@
 
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "server/cache/shared/url.h"
 
 namespace kiln {
 
@@ -19,6 +20,7 @@ RedisAddress::RedisAddress(const SharedOptions& options)
   std::string_view rest = options.url;
   tls = consume(rest, "rediss://");
   consume(rest, "redis://");
+  // Not by libcurl, since a password may hold characters that a URL would have to escape.
   if (const size_t at = rest.rfind('@'); at != std::string_view::npos) {
     const std::string_view credentials = rest.substr(0, at);
     const size_t colon = credentials.find(':');
@@ -27,19 +29,11 @@ RedisAddress::RedisAddress(const SharedOptions& options)
     rest.remove_prefix(at + 1);
   }
   if (!options.password_file.empty()) password = trim(read_file(options.password_file));
-  if (const size_t slash = rest.find('/'); slash != std::string_view::npos) {
-    database = rest.substr(slash + 1);
-    rest = rest.substr(0, slash);
-  }
-  if (const size_t colon = rest.rfind(':');
-      colon != std::string_view::npos && !rest.ends_with(']')) {
-    port = static_cast<int>(
-        std::min<uint64_t>(parse_unsigned(rest.substr(colon + 1)).value_or(0), 65536));
-    rest = rest.substr(0, colon);
-  }
-  host = between(rest, "[", "]").value_or(rest);
-  if (host.empty() || port == 0 || port > 65535 ||
-      (!database.empty() && !parse_unsigned(database))) {
+  const Url url = parse_url("redis://" + std::string(rest)).value_or(Url());
+  host = url.host;
+  port = url.port.value_or(port);
+  database = url.path;
+  if (host.empty() || port == 0 || (!database.empty() && !parse_unsigned(database))) {
     throw std::runtime_error(
         "--remote-cache must look like redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]");
   }

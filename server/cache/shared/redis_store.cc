@@ -1,5 +1,7 @@
-// The shared tier in Redis. "kiln:1:entries:<group>" is a hash from id to sealed entry, and
-// "kiln:1:lease:<name>" holds the name of the replica that is compiling.
+// The shared tier in Redis. "kiln:1:entries:<group>" is a hash from id to sealed entry,
+// "kiln:1:chunk:<digest>" is a chunk, and "kiln:1:lease:<name>" holds the name of the replica that
+// is compiling.
+#include "common/base/mutex.h"
 #include "common/base/text.h"
 #include "server/cache/entry.h"
 #include "server/cache/shared/redis_connection.h"
@@ -19,6 +21,9 @@ constexpr std::string_view kLeaseScript = R"(
   if left >= 0 and left <= 60000 and redis.pcall('GET', KEYS[1]) ~= ARGV[1] then return 0 end
   redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
   return 1)";
+constexpr std::string_view kIsLeasedScript = R"(
+  local left = redis.call('PTTL', KEYS[1])
+  return left >= 0 and left <= 60000 and redis.pcall('GET', KEYS[1]) ~= ARGV[1])";
 constexpr std::string_view kReleaseScript = R"(
   if redis.pcall('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end)";
 
@@ -29,6 +34,8 @@ std::string milliseconds(Seconds time) {
 std::string entries_key(std::string_view group_or_id) {
   return fmt::format("kiln:1:entries:{}", group_or_id.substr(0, 2 * kGroupBytes));
 }
+
+std::string chunk_key(const std::string& digest) { return "kiln:1:chunk:" + digest; }
 
 std::string lease_key(const std::string& name) { return "kiln:1:lease:" + name; }
 
@@ -56,18 +63,29 @@ class RedisStore : public SharedStore {
     std::vector<std::string_view> arguments = {"HMGET", key};
     arguments.insert(arguments.end(), ids.begin(), ids.end());
     std::vector<std::string> found = command(arguments).values;
-    try {
-      if (!found.empty()) command({"PEXPIRE", key, max_age_});
-    } catch (const std::runtime_error&) {
-      // A replica may be allowed to read only.
-      return found;
-    }
+    if (!found.empty()) mark_used(key);
     return found;
   }
 
   void put(const std::string& id, const std::string& sealed) override {
     command({"EVAL", kPutScript, "1", entries_key(id), id, sealed, max_age_,
              std::to_string(kMostInGroup)});
+  }
+
+  std::optional<std::string> get_chunk(const std::string& digest) override {
+    // Unlike GET, this takes a key of the wrong type for a missing one.
+    std::vector<std::string> found = command({"MGET", chunk_key(digest)}).values;
+    if (found.empty()) return std::nullopt;
+    mark_used(chunk_key(digest));
+    return std::move(found[0]);
+  }
+
+  void put_chunk(const std::string& digest, const std::string& bytes) override {
+    command({"SET", chunk_key(digest), bytes, "PX", max_age_});
+  }
+
+  bool is_leased_to_another(const std::string& name, const std::string& holder) override {
+    return command({"EVAL", kIsLeasedScript, "1", lease_key(name), holder}).number == 1;
   }
 
   bool lease(const std::string& name, const std::string& holder) override {
@@ -79,28 +97,44 @@ class RedisStore : public SharedStore {
   }
 
  private:
+  void mark_used(const std::string& key) {
+    try {
+      command({"PEXPIRE", key, max_age_});
+    } catch (const std::runtime_error&) {
+      // A replica may be allowed to read only.
+      return;
+    }
+  }
+
   RedisReply command(const std::vector<std::string_view>& arguments) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (!idle_.empty()) {
       RedisConnection connection = std::move(idle_.back());
       idle_.pop_back();
       lock.unlock();
-      try {
-        return run(std::move(connection), arguments);
-      } catch (const Unreachable&) {
-        // The server may have closed idle connections, or restarted.
-        lock.lock();
-        idle_.clear();
-      }
+      if (std::optional<RedisReply> reply = try_run(std::move(connection), arguments))
+        return std::move(*reply);
+      // The server may have closed idle connections, or restarted.
+      lock.lock();
+      idle_.clear();
     }
     lock.unlock();
     return run(RedisConnection(address_), arguments);
   }
 
+  std::optional<RedisReply> try_run(RedisConnection connection,
+                                    const std::vector<std::string_view>& arguments) {
+    try {
+      return run(std::move(connection), arguments);
+    } catch (const Unreachable&) {
+      return std::nullopt;
+    }
+  }
+
   RedisReply run(RedisConnection connection, const std::vector<std::string_view>& arguments) {
     constexpr size_t kMostIdle = 16;
     RedisReply reply = connection.command(arguments);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
     return reply;
   }
@@ -108,8 +142,8 @@ class RedisStore : public SharedStore {
   const RedisAddress address_;
   const std::string max_age_;
   const std::string lease_;
-  std::mutex mutex_;
-  std::vector<RedisConnection> idle_;
+  Mutex mutex_;
+  std::vector<RedisConnection> idle_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace

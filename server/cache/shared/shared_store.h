@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ class Unreachable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Groups, ids and lease names are in hex.
+// Groups, ids, digests and lease names are in hex.
 class SharedStore {
  public:
   virtual ~SharedStore() = default;
@@ -46,9 +47,14 @@ class SharedStore {
   virtual std::vector<std::string> get(const std::vector<std::string>& ids) = 0;
   virtual void erase(const std::string& id) = 0;
   virtual void put(const std::string& id, const std::string& sealed) = 0;
+  virtual std::optional<std::string> get_chunk(const std::string& digest) = 0;
+  virtual void put_chunk(const std::string& digest, const std::string& bytes) = 0;
 
   // Takes or renews the lease, unless another holder has it. A store with no leases grants all.
   virtual bool lease(const std::string& /*name*/, const std::string& /*holder*/) { return true; }
+  virtual bool is_leased_to_another(const std::string& /*name*/, const std::string& /*holder*/) {
+    return false;
+  }
   virtual void release(const std::string& /*name*/, const std::string& /*holder*/) {}
   // Called often. Removes what is past the bounds, if that is due.
   virtual void tidy() {}
@@ -57,8 +63,5 @@ class SharedStore {
 // Neither connects. Both throw std::runtime_error for options that make no sense.
 std::shared_ptr<SharedStore> make_redis_store(const SharedOptions& options);
 std::shared_ptr<SharedStore> make_folder_store(const SharedOptions& options);
-
-// Reads the %XX escapes of a URL.
-std::string percent_decoded(std::string_view text);
 
 }  // namespace kiln

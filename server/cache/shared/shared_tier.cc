@@ -1,6 +1,8 @@
 #include "server/cache/shared/shared_tier.h"
 
+#include "common/base/check.h"
 #include "common/base/digest.h"
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "server/support/log.h"
 
@@ -15,6 +17,9 @@ std::shared_ptr<SharedStore> make_store(const SharedOptions& options) {
   throw std::runtime_error("--remote-cache must start with redis://, rediss:// or file://");
 }
 
+// For each write, since no request waits for it.
+constexpr Seconds kUploadTimeout{10};
+
 using Texts = std::vector<std::string>;
 
 bool is_idle(const std::future<bool>& task) {
@@ -22,17 +27,6 @@ bool is_idle(const std::future<bool>& task) {
 }
 
 }  // namespace
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const auto byte =
-        text[at] == '%' && at + 2 < text.size() ? from_hex(text.substr(at + 1, 2)) : std::nullopt;
-    decoded += byte ? (*byte)[0] : text[at];
-    if (byte) at += 2;
-  }
-  return decoded;
-}
 
 // On a thread of its own, since neither a name look-up nor a hung NFS mount can be interrupted.
 template <class Result>
@@ -69,10 +63,14 @@ SharedTier::SharedTier(const SharedOptions& options, Counters& counters)
       holder_(random_name()) {
   if (!store_) return;
   Budget budget = timeout_;
-  if (attempt<bool>(budget, [](SharedStore& store) { return store.ping(), true; })) {
+  if (attempt<bool>(budget, [](SharedStore& store) {
+        store.ping();
+        return true;
+      })) {
     log::info("using a shared cache", {{"address", store_->address()}});
   }
   keeper_ = every(std::min(Seconds(1), options.lease / 4), [this] { keep_up(); });
+  uploads_.emplace(kUploadTimeout);
 }
 
 void SharedTier::report(const std::exception& problem, bool unreachable) {
@@ -88,7 +86,10 @@ void SharedTier::keep_up() {
     renew_leases();
     if (down_) check_health();
     if (!down_ && is_idle(tidying_))
-      tidying_ = start<bool>([](SharedStore& store) { return store.tidy(), true; });
+      tidying_ = start<bool>([](SharedStore& store) {
+        store.tidy();
+        return true;
+      });
   } catch (const std::system_error& problem) {
     // No thread could be started. The next round may have one.
     report(problem, false);
@@ -103,7 +104,7 @@ void SharedTier::check_health() {
     return;
   }
   check_ = start<bool>([timeout = timeout_](SharedStore& store) {
-    // A lease, a search, the entry and the release.
+    // Two searches, and two questions about the lease.
     constexpr int kOperationsPerMiss = 4;
     const Clock::time_point asked = Clock::now();
     try {
@@ -116,7 +117,7 @@ void SharedTier::check_health() {
 }
 
 void SharedTier::renew_leases() {
-  std::unique_lock lock(leases_mutex_);
+  MutexLock lock(leases_mutex_);
   const std::set<std::string> names(leases_.begin(), leases_.end());
   for (const std::string& name : names) {
     lock.unlock();
@@ -127,14 +128,16 @@ void SharedTier::renew_leases() {
     if (leases_.contains(name)) continue;
     // It was released meanwhile, and this may have taken it again.
     lock.unlock();
-    release(name, budget = timeout_);
+    release(name);
     lock.lock();
   }
 }
 
-void SharedTier::release(const std::string& name, Budget& budget) {
+void SharedTier::release(const std::string& name) {
+  Budget budget = timeout_;
   attempt<bool>(budget, [name, holder = holder_](SharedStore& store) {
-    return store.release(name, holder), true;
+    store.release(name, holder);
+    return true;
   });
 }
 
@@ -156,52 +159,93 @@ std::vector<SealedEntry> SharedTier::get(std::span<const std::string> ids, Budge
       attempt<Texts>(budget, [in_hex](SharedStore& store) { return store.get(in_hex); });
   if (!found) return entries;
   for (std::string& bytes : *found) {
-    if (SharedEntry entry = unseal(bytes); entry && has(ids, entry->id)) {
-      entries.push_back({std::move(entry), std::move(bytes)});
-    } else if (!is_of_later_format(bytes)) {
+    if (SealedEntry sealed = unseal(std::move(bytes)); sealed.entry && has(ids, sealed.entry->id)) {
+      entries.push_back(std::move(sealed));
+    } else if (!is_of_later_format(sealed.bytes)) {
       ++counters_.damaged_entries;
     }
   }
   return entries;
 }
 
-void SharedTier::put(const SealedEntry& sealed, Budget& budget) {
-  if (!store_) return;
-  attempt<bool>(budget, [sealed](SharedStore& store) {
-    return store.put(sealed.entry->artifact.id(), sealed.bytes), true;
+bool SharedTier::load_chunks(SealedEntry& sealed) {
+  const Loaded loaded = kiln::load_chunks(sealed, [&](const std::string& digest) {
+    Budget budget = timeout_;
+    return attempt<std::optional<std::string>>(
+               budget, [hex = to_hex(digest)](SharedStore& store) { return store.get_chunk(hex); })
+        .value_or(std::nullopt);
+  });
+  if (loaded == Loaded::kDamaged) ++counters_.damaged_entries;
+  return loaded == Loaded::kWhole;
+}
+
+void SharedTier::put_later(SealedEntry sealed, Lease lease) {
+  if (!uploads_) return;
+  const auto kept = std::make_shared<const SealedEntry>(std::move(sealed));
+  if (!uploads_->add(kept->entry->id, kept->stored_bytes() + kept->entry->memory_bytes(),
+                     [this, kept, lease = std::move(lease)] { put(kept); })) {
+    report(std::runtime_error("too many entries are waiting to be written"), false);
+  }
+}
+
+void SharedTier::put(const std::shared_ptr<const SealedEntry>& sealed) {
+  const auto write = [&](const Operation<bool>& operation) {
+    Budget budget = std::max(timeout_, kUploadTimeout);
+    return attempt(budget, operation).has_value();
+  };
+  // The entry comes last, so that whoever finds it finds its chunks.
+  for (const Chunk& chunk : sealed->chunks) {
+    const bool written = write([sealed, &chunk](SharedStore& store) {
+      store.put_chunk(to_hex(chunk.digest), chunk.bytes);
+      return true;
+    });
+    if (!written) return;
+  }
+  write([sealed](SharedStore& store) {
+    store.put(to_hex(sealed->entry->id), sealed->bytes);
+    return true;
   });
 }
 
 bool SharedTier::erase(std::string_view id, Budget& budget) {
-  return !store_ || attempt<bool>(budget, [hex = to_hex(id)](SharedStore& store) {
-                      return store.erase(hex), true;
-                    }).has_value();
+  if (!uploads_) return true;
+  uploads_->cancel(id);
+  const auto erase = [hex = to_hex(id)](SharedStore& store) {
+    store.erase(hex);
+    return true;
+  };
+  return attempt<bool>(budget, erase).has_value();
 }
 
-SharedTier::Lease::Lease(SharedTier& tier, std::string_view key, Budget& budget)
-    : tier_(tier), name_(to_hex(key)), budget_(budget) {}
-
-bool SharedTier::Lease::try_take() {
-  const std::optional<bool> taken =
-      tier_.attempt<bool>(budget_, [name = name_, holder = tier_.holder_](SharedStore& store) {
-        return store.lease(name, holder);
-      });
-  held_ = taken.value_or(false);
-  if (held_) {
-    const std::lock_guard lock(tier_.leases_mutex_);
-    tier_.leases_.insert(name_);
-  }
-  return taken.value_or(true);
+bool SharedTier::is_leased_elsewhere(std::string_view key, Budget& budget) {
+  const auto ask = [name = to_hex(key), holder = holder_](SharedStore& store) {
+    return store.is_leased_to_another(name, holder);
+  };
+  return attempt<bool>(budget, ask).value_or(false);
 }
 
-SharedTier::Lease::~Lease() {
-  if (!held_) return;
+SharedTier::Lease SharedTier::try_lease(std::string_view key, Budget& budget) {
+  const std::string name = to_hex(key);
+  const std::optional<bool> taken = attempt<bool>(
+      budget, [name, holder = holder_](SharedStore& store) { return store.lease(name, holder); });
+  if (!taken) return std::make_shared<const std::string>(name);
+  if (!*taken) return nullptr;
   {
-    const std::lock_guard lock(tier_.leases_mutex_);
-    tier_.leases_.erase(tier_.leases_.find(name_));
-    if (tier_.leases_.contains(name_)) return;
+    const MutexLock lock(leases_mutex_);
+    leases_.insert(name);
   }
-  tier_.release(name_, budget_);
+  return {this, [this, name](const SharedTier*) { end_lease(name); }};
+}
+
+void SharedTier::end_lease(const std::string& name) {
+  {
+    const MutexLock lock(leases_mutex_);
+    const auto held = leases_.find(name);
+    KILN_CHECK(held != leases_.end());
+    leases_.erase(held);
+    if (leases_.contains(name)) return;
+  }
+  release(name);
 }
 
 }  // namespace kiln

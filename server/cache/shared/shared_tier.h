@@ -9,6 +9,8 @@
 
 #include "server/cache/entry.h"
 #include "server/cache/shared/shared_store.h"
+#include "server/cache/shared/upload_queue.h"
+#include "server/support/counters.h"
 
 namespace kiln {
 
@@ -17,24 +19,8 @@ class SharedTier {
   // What is left of the time that one request may spend on the tier.
   using Budget = Seconds;
 
-  // The right to compile for the fleet. It is renewed while it is held.
-  class Lease {
-   public:
-    // `budget` must outlive it.
-    Lease(SharedTier& tier, std::string_view key, Budget& budget);
-    Lease(const Lease&) = delete;
-    Lease& operator=(const Lease&) = delete;
-    ~Lease();
-
-    // Also true where the store cannot say, since compiling twice is better than not at all.
-    bool try_take();
-
-   private:
-    SharedTier& tier_;
-    const std::string name_;
-    Budget& budget_;
-    bool held_ = false;
-  };
+  // The right to run one key's step for the fleet. It is renewed until its last copy has gone.
+  using Lease = std::shared_ptr<const void>;
 
   // With an empty URL it holds nothing and grants every lease.
   SharedTier(const SharedOptions& options, Counters& counters);
@@ -42,11 +28,20 @@ class SharedTier {
   Budget budget() const { return timeout_; }
 
   std::vector<std::string> ids_in(std::string_view group, Budget& budget);
-  // The ids are of one group.
+  // Without their chunks. The ids are of one group.
   std::vector<SealedEntry> get(std::span<const std::string> ids, Budget& budget);
-  void put(const SealedEntry& sealed, Budget& budget);
+  // Each chunk has a budget of its own. Returns false if one is missing or damaged.
+  bool load_chunks(SealedEntry& sealed);
+  // Does not wait. `lease` may be null.
+  void put_later(SealedEntry sealed, Lease lease);
+  size_t pending_uploads() { return uploads_ ? uploads_->size() : 0; }
   // Returns false if the entry may still be there.
   bool erase(std::string_view id, Budget& budget);
+
+  bool is_leased_elsewhere(std::string_view key, Budget& budget);
+  // Null if another replica has it. It is granted where the store cannot say, since compiling twice
+  // is better than not at all.
+  Lease try_lease(std::string_view key, Budget& budget);
 
  private:
   // It may outlive the request and this object, so it must own what it uses.
@@ -58,10 +53,12 @@ class SharedTier {
   template <class Result>
   std::optional<Result> attempt(Budget& budget, Operation<Result> operation);
   void report(const std::exception& problem, bool unreachable);
+  void put(const std::shared_ptr<const SealedEntry>& sealed);
   void keep_up();
   void check_health();
   void renew_leases();
-  void release(const std::string& name, Budget& budget);
+  void end_lease(const std::string& name);
+  void release(const std::string& name);
 
   const Seconds timeout_;
   Counters& counters_;
@@ -69,13 +66,15 @@ class SharedTier {
   const std::string holder_;
   std::atomic<bool> down_ = false;
   std::atomic<bool> warned_of_refusal_ = false;
-  std::mutex leases_mutex_;
+  Mutex leases_mutex_;
   // Compiles with different headers may hold one lease together.
-  std::multiset<std::string> leases_;
+  std::multiset<std::string> leases_ KILN_GUARDED_BY(leases_mutex_);
   // A hung folder must not collect one stuck thread a second.
   std::future<bool> check_;
   std::future<bool> tidying_;
   std::jthread keeper_;
+  // Last, so that its leases are renewed while it drains.
+  std::optional<UploadQueue> uploads_;
 };
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-// Defines a libc function for the whole process, NVRTC included.
+// Defines a libc function for the whole process, the loaded library included.
 #pragma once
 
 // The label gives libc's name without clashing with how its headers declare that name.

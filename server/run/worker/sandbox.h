@@ -1,4 +1,5 @@
-// A second wall behind file_calls.h, in case source takes control of the compiler.
+// A second wall behind the libc functions that a worker defines, in case input takes control of the
+// compiler.
 #pragma once
 
 namespace kiln::worker {

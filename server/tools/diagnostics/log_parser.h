@@ -1,4 +1,4 @@
-// Reads NVRTC's log, which may hold NULs and invalid UTF-8. Safe on any bytes.
+// Reads the log of NVRTC or ptxas, which may hold NULs and invalid UTF-8. Safe on any bytes.
 #pragma once
 
 #include <string_view>

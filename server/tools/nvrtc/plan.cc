@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/nvrtc/source_text.h"
 #include "server/tools/nvrtc/normalise.h"
+#include "server/tools/nvrtc/stand_ins.h"
 
 namespace kiln {
 namespace {
@@ -199,9 +200,7 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   if (!strict) planner.add_own_folders();
 
   plan.keyed_options = plan.call.options.size();
-  Hasher hasher;
-  for (const auto& [tag, value] : key_fields(plan)) hasher.add(tag, value);
-  plan.key = hasher.finish();
+  plan.key = key_of(key_fields(plan));
 
   // With no seed, the names of internal symbols hold the process id and the time.
   if (toolchain.has_random_seed && !any_is(options, OptionRole::kSeed)) {
@@ -211,9 +210,9 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   return plan;
 }
 
-std::vector<std::pair<std::string_view, std::string_view>> key_fields(const Plan& plan) {
+KeyFields key_fields(const Plan& plan) {
   const NvrtcCall& call = plan.call;
-  std::vector<std::pair<std::string_view, std::string_view>> fields = {
+  KeyFields fields = {
       // Release 1.0 gave these toolchains the wrong headers, so its entries must not answer.
       {"key format", plan.toolchain->makes_paths_absolute() ? "2" : "1"},
       {"toolchain", plan.toolchain->installation.id},
@@ -232,6 +231,24 @@ std::vector<std::pair<std::string_view, std::string_view>> key_fields(const Plan
   for (const std::string& name : call.name_expressions)
     fields.emplace_back("name expression", name);
   return fields;
+}
+
+FileView::Layout layout_of(const Plan& plan) {
+  const auto normal = [](const std::string& path) { return fs::path(path).lexically_normal(); };
+  // In forgiving mode, in-memory headers are where they would be if they were files.
+  std::unordered_map<std::string, const std::string*> in_memory;
+  for (size_t i = 0; !plan.strict && i < plan.call.header_names.size(); ++i) {
+    in_memory.emplace(normal(absolute_in(plan.paths.anchor, plan.call.header_names[i])),
+                      &plan.call.header_texts[i]);
+  }
+  auto overlay = [normal, in_memory = std::move(in_memory)](
+                     const PathMap::Place& place) -> const std::string* {
+    if (place.owner == FileOwner::kStandIn) return find_stand_in(place.path.substr(1));
+    if (place.owner != FileOwner::kCaller || in_memory.empty()) return nullptr;
+    const auto found = in_memory.find(normal(place.path));
+    return found == in_memory.end() ? nullptr : found->second;
+  };
+  return {plan.paths, std::move(overlay), plan.real_paths};
 }
 
 std::string Plan::shown_file(const std::string& seen) const {

@@ -3,7 +3,8 @@
 
 #include "common/nvrtc/call.h"
 #include "kiln/v1/messages.pb.h"
-#include "server/inputs/path_map.h"
+#include "server/inputs/file_view.h"
+#include "server/step/key.h"
 #include "server/support/limits.h"
 #include "server/tools/nvrtc/toolchain_info.h"
 
@@ -38,6 +39,9 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
                bool strict, const ToolchainInfo& toolchain, const Limits& limits);
 
 // All that goes into the key, in order. The values point into the plan.
-std::vector<std::pair<std::string_view, std::string_view>> key_fields(const Plan& plan);
+KeyFields key_fields(const Plan& plan);
+
+// The files that its compile sees. It points into the plan.
+FileView::Layout layout_of(const Plan& plan);
 
 }  // namespace kiln

@@ -5,8 +5,8 @@
 #include "common/base/digest.h"
 #include "common/base/text.h"
 #include "kiln/launch.h"
-#include "server/inputs/file_view.h"
 #include "server/tools/nvrtc/pch/recipe.h"
+#include "server/tools/nvrtc/plan.h"
 
 namespace kiln {
 namespace {
@@ -32,9 +32,9 @@ const std::map<std::string, std::string> kProbeFiles = {
 };
 
 // One source in /probe/src, planned and served as a caller's would be.
-class Probe : private FileSource, private Demand {
+class Probe : private FileSource, private Waiters {
  public:
-  Probe(WorkerPool& workers, const std::string& source, const std::string& architecture)
+  Probe(NvrtcWorkers& workers, const std::string& source, const std::string& architecture)
       : workers_(workers), plan_(plan_of(source, architecture)) {}
 
   const NvrtcCall& call() const { return plan_.call; }
@@ -42,11 +42,12 @@ class Probe : private FileSource, private Demand {
   const Manifest& manifest() const { return manifest_; }
 
   NvrtcOutput run(const NvrtcCall& call, int pch = -1) {
-    KnownFiles caller(this, blobs_);
-    FileView files(plan_, caller, *this, blobs_);
-    Reading reading(std::bind_front(&FileView::open, &files), true, limits_);
-    NvrtcOutput output = workers_.run({call, reading, *this, true, pch});
-    manifest_ = reading.manifest();
+    KnownFiles caller(this, contents_);
+    FileView files(layout_of(plan_), caller, *this, contents_);
+    LookUpRecorder recorder(std::bind_front(&FileView::open, &files), limits_);
+    VolatileMacros ignored;
+    NvrtcOutput output = workers_.run({call, recorder, ignored, *this, true, pch});
+    manifest_ = recorder.manifest();
     return output;
   }
 
@@ -78,9 +79,9 @@ class Probe : private FileSource, private Demand {
   bool interactive() const override { return true; }
   bool abandoned() const override { return false; }
 
-  WorkerPool& workers_;
+  NvrtcWorkers& workers_;
   const Limits limits_;
-  BlobStore blobs_{kMiB};
+  ContentStore contents_{kMiB};
   const Plan plan_;
   Manifest manifest_;
 };
@@ -93,7 +94,7 @@ std::string_view first_line(std::string_view log) {
   return log.substr(0, log.find_first_of(std::string_view("\n\0", 2)));
 }
 
-std::string some_architecture(const WorkerPool& workers) {
+std::string some_architecture(const NvrtcWorkers& workers) {
   const std::vector<uint32_t>& all = workers.info().architectures;
   expect(!all.empty(), "it lists no architecture");
   return std::to_string(has(all, 80U) ? 80 : all[0]);
@@ -101,7 +102,7 @@ std::string some_architecture(const WorkerPool& workers) {
 
 }  // namespace
 
-void probe_headers(WorkerPool& workers) {
+void probe_headers(NvrtcWorkers& workers) {
   Probe probe(workers, R"(
       #include "beside.h"
       #include <shadowed.h>
@@ -128,7 +129,7 @@ void probe_headers(WorkerPool& workers) {
   }
 }
 
-void probe_pch(WorkerPool& workers) {
+void probe_pch(NvrtcWorkers& workers) {
   const std::string architecture = "compute_" + some_architecture(workers);
   const MacroNames moved = {"SWEPT"};
   const Fd file(::memfd_create("probe", MFD_CLOEXEC));

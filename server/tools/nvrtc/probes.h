@@ -3,12 +3,12 @@
 // saying what came out wrong.
 #pragma once
 
-#include "server/run/worker_pool.h"
+#include "server/tools/nvrtc/workers.h"
 
 namespace kiln {
 
 // Sibling, shadowed and absent headers, and the cubin that comes of them.
-void probe_headers(WorkerPool& workers);
-void probe_pch(WorkerPool& workers);
+void probe_headers(NvrtcWorkers& workers);
+void probe_pch(NvrtcWorkers& workers);
 
 }  // namespace kiln

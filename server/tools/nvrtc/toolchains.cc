@@ -17,9 +17,9 @@ bool answers_to(const Toolchain& toolchain, std::string_view name) {
 
 }  // namespace
 
-Toolchain::Toolchain(const NvrtcInstallation& installation, const fs::path& worker_program,
-                     bool try_pch, const Limits& limits, Counters& counters)
-    : workers(installation, worker_program, try_pch, limits, counters),
+Toolchain::Toolchain(const NvrtcInstallation& installation, bool try_pch,
+                     const WorkerContext& context)
+    : workers(installation, try_pch, context),
       info(workers.info()),
       id(installation.id),
       headers(info.include_folders, digests, LocalFiles::Links::kMayLeadAnywhere) {
@@ -30,26 +30,25 @@ Toolchain::Toolchain(const NvrtcInstallation& installation, const fs::path& work
     info.no_pch_reason = problem.what();
     log::warn("precompiled headers are off for this NVRTC", {{"reason", problem.what()}});
   }
-  ++counters.self_tests;
+  ++context.counters.self_tests;
 }
 
 Toolchain& Toolchains::add(const fs::path& path) {
   const NvrtcInstallation installation = inspect_nvrtc(path);
   const std::vector<fs::path> include_folders = include_folders_of(installation.library);
-  const std::lock_guard one_at_a_time(adding_);
+  const MutexLock one_at_a_time(adding_);
   bool build_is_known = false;
   for (Toolchain* known : all()) {
     if (known->info.installation.id != installation.id) continue;
     build_is_known = true;
     if (known->info.include_folders != include_folders) continue;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return *(by_label_[install_label(installation)] = known);
   }
 
   std::unique_ptr<Toolchain> toolchain;
   try {
-    toolchain =
-        std::make_unique<Toolchain>(installation, worker_program_, try_pch_, limits_, counters_);
+    toolchain = std::make_unique<Toolchain>(installation, try_pch_, context_);
   } catch (const std::runtime_error& problem) {
     log::warn("refused an NVRTC",
               {{"library", installation.library.native()}, {"reason", problem.what()}});
@@ -70,7 +69,7 @@ Toolchain& Toolchains::add(const fs::path& path) {
   if (info.include_folders.empty()) {
     log::warn("no CUDA headers are installed with this NVRTC; callers must bring their own");
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   by_label_[install_label(installation)] = toolchain.get();
   return *toolchains_.emplace_back(std::move(toolchain));
 }
@@ -83,20 +82,20 @@ void Toolchains::add_default() {
           "no NVRTC was found: install a CUDA toolkit or NVIDIA's nvidia-cuda-nvrtc wheel");
     add(found[0]);
   } catch (const std::runtime_error& problem) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     why_none_ = valid_utf8(problem.what());
     throw;
   }
 }
 
 Toolchain* Toolchains::find_install(const std::string& label) {
-  const std::shared_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = by_label_.find(label);
   return found == by_label_.end() ? nullptr : found->second;
 }
 
 Toolchain& Toolchains::find(std::string_view name) {
-  const std::shared_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& toolchain : toolchains_) {
     if (answers_to(*toolchain, name)) return *toolchain;
   }
@@ -113,7 +112,7 @@ Toolchain& Toolchains::find(std::string_view name) {
 }
 
 std::vector<Toolchain*> Toolchains::all() {
-  const std::shared_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Toolchain*> all;
   all.reserve(toolchains_.size());
   for (const auto& toolchain : toolchains_) all.push_back(toolchain.get());

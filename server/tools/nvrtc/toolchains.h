@@ -2,19 +2,17 @@
 #pragma once
 
 #include <map>
-#include <shared_mutex>
 
 #include "common/files/local_files.h"
-#include "server/run/worker_pool.h"
+#include "server/tools/nvrtc/workers.h"
 
 namespace kiln {
 
 struct Toolchain {
   // Loads it and runs its probes. Throws std::runtime_error, saying why it cannot be trusted.
-  Toolchain(const NvrtcInstallation& installation, const fs::path& worker_program, bool try_pch,
-            const Limits& limits, Counters& counters);
+  Toolchain(const NvrtcInstallation& installation, bool try_pch, const WorkerContext& context);
 
-  WorkerPool workers;
+  NvrtcWorkers workers;
   ToolchainInfo info;
   // By which requests name it. Keys hold the build's id alone, and manifests its headers.
   std::string id;
@@ -24,11 +22,7 @@ struct Toolchain {
 
 class Toolchains {
  public:
-  Toolchains(fs::path worker_program, bool try_pch, const Limits& limits, Counters& counters)
-      : worker_program_(std::move(worker_program)),
-        try_pch_(try_pch),
-        limits_(limits),
-        counters_(counters) {}
+  Toolchains(bool try_pch, const WorkerContext& context) : try_pch_(try_pch), context_(context) {}
 
   // Loads a libnvrtc, unless that build is here already with the same header folders. The first
   // is the default. Throws std::runtime_error.
@@ -44,16 +38,14 @@ class Toolchains {
   std::vector<Toolchain*> all();
 
  private:
-  const fs::path worker_program_;
   const bool try_pch_;
-  const Limits& limits_;
-  Counters& counters_;
+  const WorkerContext& context_;
   // Held while one loads, so that look-ups need not wait for that.
-  std::mutex adding_;
-  std::shared_mutex mutex_;
-  std::vector<std::unique_ptr<Toolchain>> toolchains_;
-  std::map<std::string, Toolchain*> by_label_;
-  std::string why_none_ = "none was given";
+  Mutex adding_;
+  Mutex mutex_;
+  std::vector<std::unique_ptr<Toolchain>> toolchains_ KILN_GUARDED_BY(mutex_);
+  std::map<std::string, Toolchain*> by_label_ KILN_GUARDED_BY(mutex_);
+  std::string why_none_ KILN_GUARDED_BY(mutex_) = "none was given";
 };
 
 }  // namespace kiln

@@ -68,6 +68,8 @@ class Client {
   void compile_batch(const v1::BatchRequest& request,
                      const std::function<void(v1::BatchResult)>& on_result,
                      const CallOptions& options = {});
+  // Its programs' headers are offered as for `compile`.
+  v1::CompileResponse link(const v1::LinkRequest& request, const CallOptions& options = {});
   v1::SelectResponse select(const v1::SelectRequest& request, const CallOptions& options = {});
   v1::ExplainResponse explain(const v1::CompileRequest& request, const CallOptions& options = {});
 
@@ -84,6 +86,8 @@ class Client {
   // The id by which requests name the NVRTC at `path`. The per-user daemon is made to load it;
   // a shared one must have that build already.
   std::string use_nvrtc(const std::filesystem::path& path, const CallOptions& options = {});
+  // The same, for a LinkRequest's `linker`.
+  std::string use_nvjitlink(const std::filesystem::path& path, const CallOptions& options = {});
 
   // These need the admin role.
   v1::CacheReport prune_cache(const v1::PruneCacheRequest& request,
@@ -102,6 +106,9 @@ class Client {
 
 // A program whose quoted includes are beside the file. Throws std::system_error.
 v1::Program program_from_file(const std::filesystem::path& path);
+
+// A source, or a binary of any kind that can be linked. Throws std::system_error.
+v1::LinkInput link_input_from_file(const std::filesystem::path& path);
 
 // Throws the result's error, or that of its first refused launch, as a Refusal.
 const v1::Artifact& artifact_or_throw(const v1::TargetResult& result);

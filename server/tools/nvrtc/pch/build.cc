@@ -8,19 +8,19 @@
 namespace kiln {
 namespace {
 
-Reading replay(const PchOrder& order, const PchWorkshop& workshop) {
+LookUpRecorder replay(const PchOrder& order, const PchBuildContext& context) {
   std::unordered_map<std::string_view, const LookUp*> by_path;
   for (const LookUp& look_up : *order.files) by_path.emplace(look_up.path, &look_up);
-  const auto open = [by_path = std::move(by_path), &workshop](const std::string& path, uint64_t) {
+  const auto open = [by_path = std::move(by_path), &context](const std::string& path, uint64_t) {
     const auto found = by_path.find(path);
     if (found == by_path.end()) return OpenFile{{v1::FileState::UNREADABLE}, nullptr, path};
     const LookUp& look_up = *found->second;
     if (look_up.sha256.empty()) return OpenFile{};
-    const std::shared_ptr<const Blob> blob = workshop.blobs.find(look_up.sha256);
-    if (!blob) throw std::runtime_error(path + " is no longer in memory");
-    return OpenFile{{v1::FileState::PRESENT, look_up.sha256, 0, look_up.first_seen}, blob};
+    const std::shared_ptr<const FileContent> content = context.contents.find(look_up.sha256);
+    if (!content) throw std::runtime_error(path + " is no longer in memory");
+    return OpenFile{{v1::FileState::PRESENT, look_up.sha256, 0, look_up.first_seen}, content};
   };
-  return {open, order.strict, workshop.limits};
+  return {open, context.limits};
 }
 
 Fd nameless_file(const fs::path& folder) {
@@ -38,14 +38,14 @@ Fd Pch::open() const {
 }
 
 std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
-                               const PchWorkshop& workshop) {
-  auto pch = std::make_unique<Pch>(Pch{.file = nameless_file(workshop.folder), .moved = moved});
+                               const PchBuildContext& context) {
+  auto pch = std::make_unique<Pch>(Pch{.file = nameless_file(context.folder), .moved = moved});
   // Returns the seconds that it took.
-  const auto compile_prefix = [&](Reading& reading, const Fd& file, bool create) {
+  const auto compile_prefix = [&](LookUpRecorder& recorder, const Fd& file, bool create) {
     const NvrtcCall call = prefix_call(order.call, order.prefix, moved, create);
     const Clock::time_point start = Clock::now();
-    const NvrtcOutput output =
-        order.workers->run({call, reading, workshop.demand, order.strict, file.get()});
+    const NvrtcOutput output = order.workers->run(
+        {call, recorder, pch->volatile_macros, context.waiters, order.strict, file.get()});
     const std::string complaint = complaint_about_prefix(output);
     if (complaint.empty()) return seconds_since(start);
     throw NoPch(moved.empty() ? "one would not repeat what its includes report: " + complaint
@@ -53,11 +53,10 @@ std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
                                 "or they warn");
   };
 
-  Reading reading = replay(order, workshop);
-  const double building = compile_prefix(reading, pch->file, true);
-  pch->manifest = reading.manifest();
-  pch->mentions = reading.mentions();
-  Mentions all = reading.mentions();
+  LookUpRecorder recorder = replay(order, context);
+  const double building = compile_prefix(recorder, pch->file, true);
+  pch->manifest = recorder.manifest();
+  VolatileMacros all = pch->volatile_macros;
   for (const std::string& text : order.call.header_texts) all.scan(text);
   for (const std::string& option : order.call.options) all.scan(option);
   all.scan(order.prefix.directives);
@@ -68,7 +67,7 @@ std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
   // timing of a few milliseconds says little.
   constexpr int kMostTrials = 3;
   for (int trials = 0; trials < kMostTrials && pch->saving_seconds <= 0; ++trials) {
-    Reading trial = replay(order, workshop);
+    LookUpRecorder trial = replay(order, context);
     const double loading = compile_prefix(trial, pch->open(), false);
     // Building takes up to twice as long as parsing does.
     pch->saving_seconds = building / 2 - loading;

@@ -1,8 +1,8 @@
 // Builds one precompiled header, with no caller there: the files come from an earlier compile.
 #pragma once
 
-#include "server/run/worker_pool.h"
 #include "server/tools/nvrtc/pch/recipe.h"
+#include "server/tools/nvrtc/workers.h"
 
 namespace kiln {
 
@@ -14,7 +14,7 @@ struct Pch {
   // The values of the other movable macros.
   Macros fixed;
   Manifest manifest;
-  Mentions mentions;
+  VolatileMacros volatile_macros;
   // About what one use saves.
   double saving_seconds = 0;
 
@@ -23,7 +23,7 @@ struct Pch {
 };
 
 struct PchOrder {
-  WorkerPool* workers;
+  NvrtcWorkers* workers;
   NvrtcCall call;
   bool strict;
   IncludePrefix prefix;
@@ -31,10 +31,10 @@ struct PchOrder {
   std::shared_ptr<const Manifest> files;
 };
 
-struct PchWorkshop {
-  BlobStore& blobs;
+struct PchBuildContext {
+  ContentStore& contents;
   const Limits& limits;
-  const Demand& demand;
+  const Waiters& waiters;
   fs::path folder;
 };
 
@@ -46,6 +46,6 @@ class NoPch : public std::runtime_error {
 
 // Throws NoPch, or anything else if the build could not be tried.
 std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
-                               const PchWorkshop& workshop);
+                               const PchBuildContext& context);
 
 }  // namespace kiln

@@ -2,28 +2,27 @@
 // results under a byte cap for as long as they pay. Thread-safe.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <list>
 #include <thread>
 
-#include "server/inputs/file_view.h"
 #include "server/tools/nvrtc/pch/build.h"
+#include "server/tools/nvrtc/plan.h"
 
 namespace kiln {
 
-class PchCache : private Demand {
-  // The compiles that share one prefix and one context.
-  struct Family;
+class PchCache : private Waiters {
+  // Of the compiles that share one prefix and one context. Guarded by the mutex.
+  struct PrefixStats;
 
  public:
   // One compile's dealings with the cache.
-  struct Visit {
-    WorkerPool* workers = nullptr;
+  struct Attempt {
+    NvrtcWorkers* workers = nullptr;
     Macros macros;
-    // In step, shortest first.
+    // Shortest first, with the statistics of each at its position.
     std::vector<IncludePrefix> prefixes;
-    std::vector<std::shared_ptr<Family>> families;
+    std::vector<std::shared_ptr<PrefixStats>> stats;
     // The PCH to try, if any, and the position of its prefix.
     std::shared_ptr<const Pch> pch;
     size_t chosen = 0;
@@ -31,7 +30,7 @@ class PchCache : private Demand {
     std::string no_pch_reason;
   };
 
-  PchCache(uint64_t capacity, fs::path folder, BlobStore& blobs, const Limits& limits,
+  PchCache(uint64_t capacity, fs::path folder, ContentStore& contents, const Limits& limits,
            Counters& counters);
   ~PchCache() override;
 
@@ -39,49 +38,50 @@ class PchCache : private Demand {
   static std::string rules_out(const Plan& plan);
 
   // Never waits for a build.
-  Visit begin(const Plan& plan, WorkerPool& workers, FileView& files);
-  // `stood` says whether the result of the compile with the PCH could be kept.
-  void report_use(const Visit& visit, bool stood, double seconds);
+  Attempt begin(const Plan& plan, NvrtcWorkers& workers, FileView& files);
+  // `result_valid` says whether the result of the compile with the PCH could be kept.
+  void report_use(const Attempt& attempt, bool result_valid, double seconds);
   // After a compile that succeeded. `plain_seconds` is 0 if it used a PCH.
-  void finish(const Visit& visit, const Plan& plan, const Manifest& manifest, double plain_seconds);
+  void finish(const Attempt& attempt, const Plan& plan, const Manifest& manifest,
+              double plain_seconds);
 
   uint64_t bytes();
 
  private:
   struct Kept {
-    std::shared_ptr<Family> family;
+    std::shared_ptr<PrefixStats> stats;
     std::shared_ptr<const Pch> pch;
   };
   struct Pending {
-    std::shared_ptr<Family> family;
+    std::shared_ptr<PrefixStats> stats;
     PchOrder order;
     // The sets of macros to try moving, in order.
-    std::vector<MacroNames> attempts;
+    std::vector<MacroNames> moves;
   };
 
   bool interactive() const override { return false; }
   bool abandoned() const override { return stopping_; }
 
-  void count_sighting(Visit& visit, const Plan& plan);
-  void choose(Visit& visit, FileView& files);
-  // These four need the mutex held.
-  std::string why_none(const Visit& visit) const;
-  Family* worth_building(const Visit& visit, size_t& position) const;
-  void order_build(const Visit& visit, const Plan& plan);
-  void keep(const std::shared_ptr<Family>& family, std::shared_ptr<const Pch> pch);
+  void count_seen(Attempt& attempt, const Plan& plan);
+  void choose(Attempt& attempt, FileView& files);
+  std::string why_none(const Attempt& attempt) const KILN_REQUIRES(mutex_);
+  PrefixStats* worth_building(const Attempt& attempt, size_t& position) const KILN_REQUIRES(mutex_);
+  void order_build(const Attempt& attempt, const Plan& plan) KILN_REQUIRES(mutex_);
+  void keep(const std::shared_ptr<PrefixStats>& stats, std::shared_ptr<const Pch> pch)
+      KILN_REQUIRES(mutex_);
   void build(const Pending& pending);
   void build_until_stopped();
 
   const uint64_t capacity_;
-  const PchWorkshop workshop_;
+  const PchBuildContext build_context_;
   Counters& counters_;
   std::atomic<bool> stopping_ = false;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  Lru<std::shared_ptr<Family>> families_;
+  Mutex mutex_;
+  CondVar wake_;
+  Lru<std::shared_ptr<PrefixStats>> stats_ KILN_GUARDED_BY(mutex_);
   // Most recently used first.
-  std::list<Kept> kept_;
-  std::deque<Pending> pending_;
+  std::list<Kept> kept_ KILN_GUARDED_BY(mutex_);
+  std::deque<Pending> pending_ KILN_GUARDED_BY(mutex_);
   std::jthread builder_;
 };
 

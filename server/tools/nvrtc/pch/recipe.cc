@@ -3,9 +3,9 @@
 #include "common/base/digest.h"
 #include "common/base/text.h"
 #include "server/inputs/path_map.h"
-#include "server/run/worker/protocol.h"
 #include "server/tools/diagnostics/log_parser.h"
 #include "server/tools/nvrtc/normalise.h"
+#include "server/tools/nvrtc/worker/protocol.h"
 
 namespace kiln {
 namespace {

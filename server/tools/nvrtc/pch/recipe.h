@@ -9,7 +9,7 @@
 #include <set>
 
 #include "common/nvrtc/call.h"
-#include "server/tools/nvrtc/volatile_macros.h"
+#include "server/tools/nvrtc/pch/prefixes.h"
 
 namespace kiln {
 

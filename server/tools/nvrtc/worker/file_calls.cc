@@ -10,9 +10,10 @@
 #include <ctime>
 #include <unordered_map>
 
+#include "common/base/path_text.h"
 #include "common/ipc/wire.h"
 #include "server/run/worker/define_libc.h"
-#include "server/run/worker/protocol.h"
+#include "server/tools/nvrtc/worker/protocol.h"
 
 namespace kiln::worker {
 namespace {
@@ -72,8 +73,8 @@ File* look_up(const char* path, bool opening) {
   File& file = entry->second;
   if (socket >= 0 && (is_new || (opening && file.type == 0 && !file.opened))) {
     try {
-      wire::Writer().number(kLookUp).number(opening).text(path).send(socket);
-      wire::Reader answer = wire::Reader::expect_soon(socket);
+      wire::Writer().number(kQuestion).number(opening).text(path).send(socket);
+      wire::Reader answer = wire::Reader::spin_and_expect(socket);
       file = {answer.number(), answer.number(), answer.number(), answer.text(), opening};
     } catch (const std::exception&) {
       // Going on would make a lost header look like a missing one.
@@ -97,7 +98,8 @@ int describe(const char* path, struct stat* status) {
   status->st_ino = file->inode;
   status->st_mode = static_cast<mode_t>(file->type) | 0555U;
   status->st_nlink = 1;
-  // Only ptxas reads these two. What has no time is no file of the caller's, and so has no size.
+  // Only ptxas reads these two, for line information. The daemon gives a time only for a file on
+  // disk, and for an in-memory header the real library finds neither.
   status->st_size = file->modified != 0 ? static_cast<off_t>(file->text.size()) : 0;
   status->st_mtime = static_cast<time_t>(file->modified);
   return 0;

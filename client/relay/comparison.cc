@@ -1,0 +1,42 @@
+#include "client/relay/comparison.h"
+
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/ipc/process.h"
+
+namespace kiln::cli {
+
+wire::Reader run_reference(const char* program,
+                           const std::function<void(wire::Writer&)>& write_job) {
+  auto [ours, theirs] = wire::socket_pair();
+  // As for a program that was served, none of the library's own variables is set.
+  const pid_t pid =
+      spawn({{helper_file(program)},
+             {"LD_LIBRARY_PATH=" + environment("LD_LIBRARY_PATH"), "CUDA_CACHE_DISABLE=1"},
+             {{theirs.get(), STDIN_FILENO}}});
+  theirs.close();
+  try {
+    wire::Writer request;
+    write_job(request);
+    request.send(ours.get());
+    wire::Reader reply = wire::Reader::expect(ours.get());
+    wait_for(pid);
+    return reply;
+  } catch (const wire::Broken&) {
+    ours.close();
+    throw std::runtime_error("the real library's compile ended with " +
+                             describe_exit(wait_for(pid)));
+  }
+}
+
+std::string without_timings(std::string log) {
+  for (const std::string_view label : {": Compile time = ", " time until ", " time to finish"}) {
+    for (size_t at = 0; (at = log.find(label, at)) != std::string::npos;) {
+      at += label.size();
+      log.erase(at, log.find('\n', at) - at);
+    }
+  }
+  return log;
+}
+
+}  // namespace kiln::cli

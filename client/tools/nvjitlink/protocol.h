@@ -1,0 +1,14 @@
+// nvJitLink's part of client/drop_in/relay_protocol.h.
+//   call:   a Purpose, whether an earlier request for this link ran nvJitLink, the working
+//           directory, and the LinkCall
+//   output: whether this request ran it, and the LinkOutput
+#pragma once
+
+#include <cstdint>
+
+namespace kiln::dropin {
+
+// A link takes several requests, of which one is counted and verified.
+enum Purpose : uint64_t { kAlongTheWay, kEndsLink };
+
+}  // namespace kiln::dropin

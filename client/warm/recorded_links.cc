@@ -1,0 +1,62 @@
+#include "client/warm/recorded_links.h"
+
+#include "client/cli/commands.h"
+#include "client/warm/recording.pb.h"
+#include "common/base/digest.h"
+#include "common/base/json.h"
+#include "common/base/path_text.h"
+#include "common/base/text.h"
+#include "common/nvrtc/source_text.h"
+
+namespace kiln::cli {
+
+void record_link(const fs::path& folder, v1::LinkRequest request, const fs::path& library) {
+  recording::Step step;
+  for (v1::LinkInput& input : *request.mutable_inputs()) {
+    const fs::path file = folder / "files" / (*step.add_inputs() = to_hex(sha256(input.data())));
+    if (!fs::exists(file)) write_file(file, input.data());
+    input.clear_data();
+  }
+  *step.mutable_link() = std::move(request);
+  // Before the library's path is added, so that a run elsewhere adds nothing.
+  const std::string name = to_hex(sha256(step.SerializeAsString()).substr(0, 16));
+  step.set_format(kRecordingFormat);
+  step.set_library(valid_utf8(library.native()));
+  fs::create_directories(folder / "steps");
+  write_file(folder / "steps" / (name + ".json"), to_json(step, true));
+}
+
+void read_recorded_link(const fs::path& folder, const fs::path& path, Recording& recording) {
+  recording::Step step;
+  from_json(read_text_file(path), step);
+  check_recording_format(step.format());
+  if (step.inputs_size() != step.link().inputs_size())
+    throw std::runtime_error("it must have one digest for each input");
+  std::vector<fs::path> files;
+  for (const std::string& digest : step.inputs()) {
+    files.push_back(folder / "files" / to_hex(from_hex(digest).value_or("")));
+    if (!fs::is_regular_file(files.back()))
+      throw std::runtime_error(files.back().string() + " is missing");
+  }
+  recording.linkers[step.link().linker()] = step.library();
+  const std::string first = files.empty() ? "" : step.link().inputs(0).name();
+  // Its inputs are read when its turn comes.
+  const auto load = [files, recorded = step.link()] {
+    v1::LinkRequest request = recorded;
+    auto input = request.mutable_inputs()->begin();
+    for (const fs::path& file : files) {
+      input->set_data(read_file(file));
+      if (to_hex(sha256(input++->data())) != file.filename())
+        throw UsageError(file.string() + " has changed since it was recorded");
+    }
+    return request;
+  };
+  recording.items.push_back(
+      {.name = fmt::format("{} {} {}", path.stem().string().substr(0, 8),
+                           step.link().add_only() ? "add" : "link", base_name(first)),
+       .optional = true,
+       .place = path,
+       .link = load});
+}
+
+}  // namespace kiln::cli

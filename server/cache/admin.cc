@@ -1,0 +1,60 @@
+#include "server/cache/admin.h"
+
+#include "common/base/digest.h"
+#include "kiln/errors.h"
+
+namespace kiln {
+namespace {
+
+std::vector<std::string> unmarked_in(CacheFile& file) {
+  std::vector<std::string> ids;
+  file.for_each([&](const std::string& id, const v1::CacheEntry&) {
+    const SharedEntry entry = unseal(file.read(id).value_or("")).entry;
+    if (entry && !entry->marked) ids.push_back(id);
+  });
+  return ids;
+}
+
+}  // namespace
+
+std::string id_from_hex(const std::string& hex) {
+  const std::optional<std::string> id = from_hex(hex);
+  if (id && id->size() == kDigestBytes) return *id;
+  throw ServiceError(StatusCode::kInvalidArgument, "an artifact id is 64 hex digits");
+}
+
+v1::ListCacheResponse list_cache(Cache& cache, const v1::ListCacheRequest& request) {
+  const std::string after = request.after_id().empty() ? "" : id_from_hex(request.after_id());
+  v1::ListCacheResponse response;
+  cache.disk().administer(false, [&](CacheFile& file) {
+    for (v1::CacheEntry& entry : file.list(after)) *response.add_entries() = std::move(entry);
+  });
+  return response;
+}
+
+v1::CacheReport prune_cache(Cache& cache, const v1::PruneCacheRequest& request) {
+  constexpr uint64_t kMicroseconds = 1000000;
+  const auto now = static_cast<uint64_t>(now_in_microseconds());
+  const uint64_t unused =
+      request.has_unused_for_seconds() ? request.unused_for_seconds() : UINT64_MAX;
+  const uint64_t used_before = unused > now / kMicroseconds ? 0 : now - unused * kMicroseconds;
+  std::vector<std::string> ids;
+  for (const std::string& hex : request.ids()) ids.push_back(id_from_hex(hex));
+  v1::CacheReport removed = cache.evict(ids);
+  if (!request.has_max_bytes() && !request.has_unused_for_seconds() && !request.unmarked())
+    return removed;
+
+  const auto count = [&](const v1::CacheReport& more) {
+    removed.set_entries(removed.entries() + more.entries());
+    removed.set_stored_bytes(removed.stored_bytes() + more.stored_bytes());
+  };
+  cache.disk().administer(true, [&](CacheFile& file) {
+    if (request.unmarked()) count(file.erase(unmarked_in(file)));
+    count(file.prune(request.has_max_bytes() ? request.max_bytes() : UINT64_MAX,
+                     static_cast<int64_t>(used_before)));
+  });
+  cache.memory().clear();
+  return removed;
+}
+
+}  // namespace kiln

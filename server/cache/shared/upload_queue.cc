@@ -1,0 +1,64 @@
+#include "server/cache/shared/upload_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace kiln {
+
+UploadQueue::UploadQueue(Seconds patience) : patience_(patience) {
+  // An upload mostly waits for the network, so one thread would fall behind many workers.
+  constexpr int kThreads = 4;
+  for (int i = 0; i < kThreads; ++i) threads_.emplace_back([this] { run_until_stopped(); });
+}
+
+UploadQueue::~UploadQueue() {
+  MutexLock lock(mutex_);
+  for (const auto deadline = Clock::now() + patience_; !queued_.empty();) {
+    if (!changed_.wait_until(lock, deadline)) break;
+  }
+  stopping_ = true;
+  changed_.notify_all();
+}
+
+bool UploadQueue::add(std::string id, uint64_t bytes, std::function<void()> work) {
+  const MutexLock lock(mutex_);
+  uint64_t waiting = 0;
+  for (const Upload& upload : queued_) waiting += upload.bytes;
+  if (queued_.size() >= kMostUploads || waiting >= kMostBytes) return false;
+  queued_.push_back({std::move(id), bytes, std::move(work)});
+  changed_.notify_all();
+  return true;
+}
+
+void UploadQueue::cancel(std::string_view id) {
+  // Destroyed after the lock is released, since each may give up a lease.
+  std::list<Upload> cancelled;
+  MutexLock lock(mutex_);
+  for (auto at = queued_.begin(); at != queued_.end();) {
+    const auto upload = at++;
+    if (upload->id == id) cancelled.splice(cancelled.end(), queued_, upload);
+  }
+  while (std::ranges::find(running_, id, &Upload::id) != running_.end()) changed_.wait(lock);
+}
+
+size_t UploadQueue::size() {
+  const MutexLock lock(mutex_);
+  return queued_.size() + running_.size();
+}
+
+void UploadQueue::run_until_stopped() {
+  MutexLock lock(mutex_);
+  while (true) {
+    while (queued_.empty() && !stopping_) changed_.wait(lock);
+    if (stopping_) return;
+    const auto upload = queued_.begin();
+    running_.splice(running_.end(), queued_, upload);
+    lock.unlock();
+    std::exchange(upload->work, nullptr)();
+    lock.lock();
+    running_.erase(upload);
+    changed_.notify_all();
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,48 @@
+// Writes to the shared tier, done after the request that made them has been answered. Thread-safe.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <thread>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/mutex.h"
+#include "common/base/units.h"
+
+namespace kiln {
+
+class UploadQueue {
+ public:
+  static constexpr size_t kMostUploads = 1024;
+  static constexpr uint64_t kMostBytes = 256 * kMiB;
+
+  // Its destructor lets the uploads go on for `patience`, and then drops those not begun.
+  explicit UploadQueue(Seconds patience);
+  ~UploadQueue();
+
+  // `work` must not throw. Returns false, having dropped it, if the queue is full.
+  bool add(std::string id, uint64_t bytes, std::function<void()> work);
+  // Returns once no upload of this id is queued or running.
+  void cancel(std::string_view id);
+  size_t size();
+
+ private:
+  struct Upload {
+    std::string id;
+    uint64_t bytes;
+    std::function<void()> work;
+  };
+
+  void run_until_stopped();
+
+  const Seconds patience_;
+  Mutex mutex_;
+  CondVar changed_;
+  std::list<Upload> queued_ KILN_GUARDED_BY(mutex_);
+  std::list<Upload> running_ KILN_GUARDED_BY(mutex_);
+  bool stopping_ KILN_GUARDED_BY(mutex_) = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace kiln

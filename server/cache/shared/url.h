@@ -1,0 +1,24 @@
+// The parts of a shared tier's URL, through libcurl.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kiln {
+
+struct Url {
+  // An IPv6 address comes without its brackets.
+  std::string host;
+  std::optional<int> port;
+  // With no leading slash.
+  std::string path;
+};
+
+// Nothing if it is malformed, or has a query or a fragment.
+std::optional<Url> parse_url(const std::string& text);
+
+// Reads the %XX escapes.
+std::string percent_decoded(std::string_view text);
+
+}  // namespace kiln

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/cache/cache.h"
+#include "server/step/step.h"
+
+namespace kiln {
+
+// The step's key, and whether it would hit. It runs nothing.
+void explain_step(Step& step, Cache& cache, v1::Explanation& explanation);
+
+}  // namespace kiln

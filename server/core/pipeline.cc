@@ -1,0 +1,90 @@
+// A miss, in order:   find -> flight -> slot -> lease -> find -> run -> store
+#include "server/core/pipeline.h"
+
+namespace kiln {
+namespace {
+
+// Each waiter would meet these in turn, unless the leader's own files had a part in them.
+bool applies_to_all_waiters(const v1::Error& error, Step& step) {
+  const v1::ErrorCode code = error.code();
+  return !step.inputs().reached_caller() &&
+         (code == v1::COMPILE_TIMED_OUT || code == v1::COMPILE_OUT_OF_MEMORY ||
+          code == v1::COMPILER_CRASHED);
+}
+
+// The flight to try after `flight`, whose files were not this caller's. Callers whose files differ
+// from those in the same way meet in it, and others run beside them.
+std::string next_flight(const std::string& flight, const Manifest& theirs, Step& step) {
+  const Manifest ours = step.inputs().refreshed(theirs);
+  KeyFields fields = {{"after", step.key()}};
+  for (const LookUp& look_up : ours) fields.emplace_back("file", look_up.sha256);
+  // Files can differ in more than their content. The same flight would then never end.
+  if (key_of(fields) == flight) fields[0].second = flight;
+  return key_of(fields);
+}
+
+void count_run(ToolCounters& counters, const Outcome& outcome) {
+  ++(outcome.failed() ? counters.failed_compiles : counters.compiles);
+  counters.compile_time.add(outcome.seconds);
+}
+
+}  // namespace
+
+Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns) {
+  // Only a flight's leader asks the shared tier, so that it is asked once.
+  if (Found found = cache_.find(step.key(), step.inputs(), Reach::kDisk)) return found;
+  for (std::string flight = step.key();;) {
+    caller.throw_if_abandoned();
+    Flights::Member member(flights_, flight, caller);
+    if (!member.leads()) {
+      const SharedEntry entry = member.wait();
+      if (entry && step.inputs().matches(entry->outcome.manifest)) return {entry, v1::JOINED};
+      if (entry) flight = next_flight(flight, entry->outcome.manifest, step);
+      continue;
+    }
+    // Those who differ from an entry that is here may be under way already, in a later flight.
+    const auto known = cache_.newest_manifest(step.key(), Reach::kMemory);
+    if (known && flight == step.key()) {
+      flight = next_flight(flight, *known, step);
+      continue;
+    }
+    try {
+      Found found = lead(step, member, turns);
+      if (found.entry->outcome.reuse != Outcome::Reuse::kPrivate) member.succeed(found.entry);
+      return found;
+    } catch (const Refusal& refusal) {
+      if (applies_to_all_waiters(refusal.error(), step)) member.fail(refusal.error());
+      throw;
+    }
+  }
+}
+
+Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns) {
+  SharedTier& fleet = cache_.shared();
+  for (const Clock::time_point start = Clock::now();;) {
+    SharedTier::Budget budget = fleet.budget();
+    if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
+    const Seconds waited = Clock::now() - start;
+    const bool is_patient = waited.count() <= limits_.compile_seconds;
+    if (is_patient && fleet.is_leased_elsewhere(step.key(), budget)) {
+      std::this_thread::sleep_for(std::clamp<Seconds>(waited / 8, Waiters::kPoll, Seconds(0.2)));
+      waiters.throw_if_abandoned();
+      continue;
+    }
+    // The slot comes first: a lease that waited in this queue would hold up the whole fleet.
+    const Semaphore::Hold turn(turns, 1);
+    const Clock::time_point queued = Clock::now();
+    std::optional<Scheduler::Slot> slot(std::in_place, scheduler_, waiters);
+    counters_.queue_time.add(seconds_since(queued));
+    SharedTier::Lease lease = fleet.try_lease(step.key(), budget);
+    if (!lease && is_patient) continue;
+    // The lease's last holder stored its entry before letting go.
+    if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
+    Outcome outcome = step.run(waiters);
+    slot.reset();
+    count_run(step.tool().counters(), outcome);
+    return {cache_.store(step.key(), std::move(outcome), std::move(lease)), v1::COMPILED};
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+// The way of every step, whichever its tool. Of all who ask for one at once, here or across the
+// fleet, one runs it. Thread-safe.
+#pragma once
+
+#include "common/base/parallel.h"
+#include "server/cache/cache.h"
+#include "server/cache/flights.h"
+#include "server/run/scheduler.h"
+#include "server/step/step.h"
+#include "server/support/limits.h"
+
+namespace kiln {
+
+class Pipeline {
+ public:
+  Pipeline(Cache& cache, Scheduler& scheduler, const Limits& limits, Counters& counters)
+      : cache_(cache), scheduler_(scheduler), limits_(limits), counters_(counters) {}
+
+  // Always has an entry, or throws what the step throws. A unit of `turns` is held while the step
+  // is queued or runs, so that one call cannot fill the queue.
+  Found get(Step& step, const Waiters& caller, Semaphore& turns);
+
+ private:
+  Found lead(Step& step, const Waiters& waiters, Semaphore& turns);
+
+  Cache& cache_;
+  Scheduler& scheduler_;
+  const Limits& limits_;
+  Counters& counters_;
+  Flights flights_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,171 @@
+#include "server/core/request_run.h"
+
+#include "common/base/errors.h"
+#include "common/launch/devices.h"
+#include "server/core/results.h"
+#include "server/tools/nvfatbin/step.h"
+
+namespace kiln {
+namespace {
+
+// A refusal is a result.
+void or_refusal(v1::TargetResult& result, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Refusal& refusal) {
+    result.clear_artifact();
+    *result.mutable_error() = refusal.error();
+  }
+}
+
+}  // namespace
+
+void check_count(std::string_view what, uint64_t count, uint64_t limit, const char* flag) {
+  try {
+    check_limit(what, count, limit, flag);
+  } catch (const Refusal& refusal) {
+    throw ServiceError(StatusCode::kResourceExhausted, refusal.error().message());
+  }
+}
+
+RequestRun::RequestRun(CallScope& scope, const CommonFields& fields)
+    : scope_(scope), fields_(fields) {
+  if (!v1::OutputKind_IsValid(fields.output)) {
+    throw ServiceError(StatusCode::kInvalidArgument,
+                       "the output kind is not one that this release knows");
+  }
+  check_count("the number of targets", targets(), scope.limits.batch, "--max-batch");
+  check_count("the number of launch checks",
+              targets() * std::max(1, fields.devices.size()) * std::max(1, fields.launches.size()),
+              scope.limits.checks, "--max-checks");
+  if (fields.cache_only) reach_ = Reach::kShared;
+}
+
+size_t RequestRun::targets() const {
+  return std::max(1, fields_.targets.size() + fields_.target_devices.size());
+}
+
+v1::CompileResponse RequestRun::run() {
+  v1::CompileResponse response;
+  for (size_t i = 0; i < targets(); ++i) response.add_results();
+  parallel_for(targets(), scope_.slots,
+               [&](size_t i) { answer(i, *response.mutable_results(static_cast<int>(i))); });
+  if (fields_.output == v1::FATBIN) pack_fatbin(response);
+  count_hits();
+  return response;
+}
+
+v1::TargetResult RequestRun::run_one(size_t index) {
+  v1::TargetResult result;
+  answer(index, result);
+  count_hits();
+  return result;
+}
+
+bool RequestRun::run_from(Reach reach, v1::CompileResponse& response) {
+  if (fields_.output == v1::FATBIN) return false;
+  reach_ = reach;
+  for (size_t i = 0; i < targets(); ++i) {
+    v1::TargetResult& result = *response.add_results();
+    answer(i, result);
+    if (result.error().code() == v1::NOT_CACHED) return false;
+  }
+  count_hits();
+  return true;
+}
+
+void RequestRun::answer(size_t index, v1::TargetResult& result) {
+  if (index < static_cast<size_t>(fields_.targets.size()))
+    result.set_target(fields_.targets[static_cast<int>(index)]);
+  or_refusal(result, [&] {
+    make(index, result);
+    if (result.has_artifact()) add_verdicts(fields_.launches, fields_.devices, result);
+  });
+}
+
+void RequestRun::pack_fatbin(v1::CompileResponse& response) {
+  std::vector<v1::Artifact> images;
+  for (v1::TargetResult& result : *response.mutable_results()) {
+    if (!result.has_artifact()) continue;
+    images.push_back(result.artifact());
+    result.mutable_artifact()->clear_binary();
+  }
+  if (images.size() < targets()) return;
+  or_refusal(*response.mutable_fatbin(), [&] {
+    FatbinStep step(scope_.tools.nvfatbin, build_of(scope_.tools.nvfatbin), std::move(images));
+    get(step, fields_.omit_binary, *response.mutable_fatbin());
+  });
+}
+
+void RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& result) {
+  const Found found = reach_ ? scope_.cache.find(step.key(), step.inputs(), *reach_)
+                             : scope_.pipeline.get(step, *this, scope_.turns);
+  if (!found) throw Refusal(v1::NOT_CACHED, step.name() + " is not in the cache");
+  const Outcome& outcome = found.entry->outcome;
+  result.set_origin(found.origin);
+  result.set_not_cached_reason(outcome.why_not_stored);
+  step.present(outcome, result);
+  if (result.has_raw_link()) result.mutable_raw_link()->set_entry_id(to_hex(found.entry->id));
+  if (!outcome.failed()) *result.mutable_artifact() = artifact_of(*found.entry, omit_binary);
+  if (found.origin == v1::COMPILED) return;
+  const MutexLock lock(mutex_);
+  hits_.push_back({&step.tool().counters(), found.origin, outcome.failed() ? 0 : outcome.seconds});
+}
+
+void RequestRun::count_hits() {
+  const MutexLock lock(mutex_);
+  for (const auto& [counters, origin, saved_seconds] : hits_) {
+    switch (origin) {
+      case v1::MEMORY: ++counters->memory_hits; break;
+      case v1::DISK: ++counters->disk_hits; break;
+      case v1::REMOTE: ++counters->remote_hits; break;
+      default: ++counters->joined;
+    }
+    counters->saved_seconds += saved_seconds;
+  }
+  hits_.clear();
+}
+
+std::optional<Target> RequestRun::resolve_target(
+    size_t index, const std::function<std::optional<Target>()>& implied,
+    v1::TargetResult& result) const {
+  const auto position = static_cast<int>(index);
+  std::optional<Target> target;
+  if (position < fields_.targets.size()) {
+    result.set_target(fields_.targets[position]);
+    target = parse_target(fields_.targets[position]);
+    if (!target) *result.mutable_device() = device_named(fields_.targets[position]);
+  } else if (!fields_.target_devices.empty()) {
+    const v1::Device& given = fields_.target_devices[position - fields_.targets.size()];
+    result.set_target(given.name());
+    *result.mutable_device() = complete_device(given);
+  } else {
+    target = implied();
+  }
+  if (result.has_device()) {
+    // An -arch option may ask for less than the GPU has.
+    const uint32_t sm = sm_of(result.device());
+    target = implied();
+    if (!target || target->sm != sm) target = most_specific_target(sm);
+    target->is_virtual = false;
+  } else if (target) {
+    *result.mutable_device() = device_of_architecture(target->sm);
+  }
+  if (target) result.set_target(target->name());
+  // Before any step, so that a misspelt device costs no time.
+  for (const v1::Device& device : fields_.devices) complete_device(device);
+  return target;
+}
+
+Toolchain& RequestRun::toolchain() const {
+  if (fields_.toolchain.empty() && scope_.default_toolchain) return *scope_.default_toolchain;
+  return scope_.tools.nvrtc.toolchains().find(fields_.toolchain);
+}
+
+LibraryBuild RequestRun::build_of(LibraryTool& tool, const std::string& wanted) const {
+  if (may_not_wait()) throw Refusal(v1::NOT_CACHED, "its library is on disk");
+  const bool has_nvrtc = !fields_.toolchain.empty() || !scope_.tools.nvrtc.libraries().empty();
+  return tool.find(wanted, has_nvrtc ? toolchain().info.installation.library : fs::path());
+}
+
+}  // namespace kiln

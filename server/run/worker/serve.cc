@@ -1,0 +1,96 @@
+#include "server/run/worker/serve.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <ctime>
+
+#include "server/run/worker/protocol.h"
+#include "server/run/worker/sandbox.h"
+
+namespace kiln::worker {
+namespace {
+
+// Whatever a child of this process can do, a worker can.
+bool works_in_child(bool (*action)()) {
+  const pid_t child = ::fork();
+  if (child == 0) ::_exit(action() ? 0 : 1);
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  return status == 0;
+}
+
+// Returns what confines the workers.
+std::string confine() {
+  // This reads files that the sandbox will hide.
+  ::tzset();
+  std::string sandbox = apply_landlock() ? "landlock" : "";
+  if (works_in_child(apply_seccomp)) sandbox += sandbox.empty() ? "seccomp" : ", seccomp";
+  return sandbox.empty() ? "none" : sandbox;
+}
+
+pid_t fork_worker(const RunJobs& run_jobs, const Fd& socket) {
+  const pid_t zygote = ::getpid();
+  const pid_t pid = ::fork();
+  if (pid != 0) return pid;
+  ::close(kZygoteSocket);
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() == zygote) {
+    apply_seccomp();
+    run_jobs(socket.get());
+  }
+  ::_exit(0);
+}
+
+void serve_daemon(const RunJobs& run_jobs) {
+  while (std::optional<wire::Reader> request = wire::Reader::receive(kZygoteSocket)) {
+    int answer = 0;
+    if (request->number() == kFork) {
+      answer = fork_worker(run_jobs, request->take_attached());
+    } else {
+      const auto pid = static_cast<pid_t>(request->number());
+      ::kill(pid, SIGKILL);
+      TEMP_FAILURE_RETRY(::waitpid(pid, &answer, 0));
+    }
+    wire::Writer().number(static_cast<uint64_t>(answer)).send(kZygoteSocket);
+  }
+}
+
+void prepare_process() {
+  // Not all that the daemon's libraries open is closed on exec, and one is its link to Redis.
+  close_descriptors_from(kZygoteSocket + 1);
+  // A signal to the whole group or service must leave running compiles to the daemon's draining.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGXFSZ}) sigaddset(&blocked, signal);
+  ::sigprocmask(SIG_BLOCK, &blocked, nullptr);
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  // Short of memory, the kernel should kill a worker and not the daemon.
+  const Fd score(::openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  if (score) (void)!::write(score.get(), "500", 3);
+}
+
+}  // namespace
+
+void serve(const std::function<RunJobs(wire::Writer&)>& load) {
+  prepare_process();
+  try {
+    wire::Writer greeting;
+    const RunJobs run_jobs = load(greeting);
+    wire::Writer().text("").text(confine()).send(kZygoteSocket);
+    greeting.send(kZygoteSocket);
+    serve_daemon(run_jobs);
+  } catch (const wire::Broken&) {
+    // The daemon has gone.
+  } catch (const std::exception& problem) {
+    wire::Writer().text(problem.what()).send(kZygoteSocket);
+  }
+  // The library's destructors would try to remove files.
+  ::_exit(0);
+}
+
+}  // namespace kiln::worker

@@ -1,0 +1,45 @@
+// One unit of work, planned: all that the pipeline knows of any tool. For one thread at a time.
+#pragma once
+
+#include "server/step/inputs.h"
+#include "server/step/key.h"
+#include "server/step/outcome.h"
+#include "server/step/tool.h"
+#include "server/support/waiters.h"
+
+namespace kiln {
+
+class Step {
+ public:
+  explicit Step(Tool& tool) : tool_(tool) {}
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  virtual ~Step() = default;
+
+  Tool& tool() const { return tool_; }
+  // What messages call it.
+  virtual std::string name() const = 0;
+
+  // With a manifest that `inputs` matches, it stands for everything that the outcome depends on.
+  virtual const std::string& key() const = 0;
+  virtual KeyFields key_fields() const = 0;
+  virtual Inputs& inputs() { return no_inputs_; }
+
+  // Called with a slot of the scheduler held. A fault in the input is an outcome. What depends on
+  // the moment or on the caller is thrown, as a Refusal or a ServiceError, and is never stored.
+  virtual Outcome run(const Waiters& waiters) = 0;
+
+  // Adds the diagnostics in this caller's terms, and the error if the outcome is a failure.
+  virtual void present(const Outcome& outcome, v1::TargetResult& result) const = 0;
+
+  // For `kiln explain`, where there is more to say than the key. `marked` is false for an entry of
+  // release 1.0. `newest` is the manifest of an entry that has the key and did not match.
+  virtual void explain_hit(const Outcome& /*outcome*/, bool /*marked*/, v1::Explanation& /*out*/) {}
+  virtual void explain_miss(const Manifest& /*newest*/, v1::Explanation& /*out*/) {}
+
+ private:
+  Tool& tool_;
+  Inputs no_inputs_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,29 @@
+// Steps over the parts of C++ text that hold no tokens.
+#pragma once
+
+#include <string_view>
+
+namespace kiln {
+
+// Just past the next `terminator` from `from` on, or the end of the text.
+inline size_t past(std::string_view text, std::string_view terminator, size_t from) {
+  const size_t at = text.find(terminator, from);
+  return at == std::string_view::npos ? text.size() : at + terminator.size();
+}
+
+// Just past the end of the line, continuation lines included.
+inline size_t past_line(std::string_view text, size_t at) {
+  do {
+    at = past(text, "\n", at);
+  } while (at < text.size() &&
+           (text.substr(0, at).ends_with("\\\n") || text.substr(0, at).ends_with("\\\r\n")));
+  return at;
+}
+
+// `at` itself if no comment starts there.
+inline size_t past_comment(std::string_view text, size_t at) {
+  if (text.substr(at, 2) == "//") return past_line(text, at);
+  return text.substr(at, 2) == "/*" ? past(text, "*/", at + 2) : at;
+}
+
+}  // namespace kiln

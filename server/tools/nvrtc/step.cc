@@ -1,0 +1,254 @@
+#include "server/tools/nvrtc/step.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "kiln/launch.h"
+#include "server/support/log.h"
+#include "server/tools/diagnostics/log_parser.h"
+#include "server/tools/nvrtc/failure.h"
+
+namespace kiln {
+namespace {
+
+constexpr const char* kUsesClock = "it uses __DATE__ or __TIME__";
+
+VolatileMacros volatile_macros_in(const NvrtcCall& call) {
+  VolatileMacros volatile_macros;
+  volatile_macros.scan(call.source);
+  for (const auto* texts : {&call.header_texts, &call.options, &call.name_expressions}) {
+    for (const std::string& text : *texts) volatile_macros.scan(text);
+  }
+  return volatile_macros;
+}
+
+// The log is left out, since it may hold timings.
+bool same_code(const NvrtcOutput& a, const NvrtcOutput& b) {
+  return a.result == b.result && a.cubin == b.cubin && a.ptx == b.ptx && a.lto_ir == b.lto_ir &&
+         a.lowered_names == b.lowered_names;
+}
+
+std::string why_not_cached(NvrtcWorkers& workers, NvrtcJob job, const NvrtcOutput& output) {
+  if (!has(std::array{kNvrtcSuccess, kNvrtcCompilationError, kNvrtcInvalidOption}, output.result))
+    return fmt::format("NVRTC's result, {}, is not about the source", output.result);
+  VolatileMacros volatile_macros = volatile_macros_in(job.call);
+  volatile_macros.merge(job.volatile_macros);
+  if (volatile_macros.whole_clock()) return kUsesClock;
+  // The pieces are most likely names of their own, such as a constant TIME.
+  job.other_clock = true;
+  if (volatile_macros.clock() && !same_code(output, workers.run(job)))
+    return "its output changes with the date or the time";
+  return job.recorder.consistent() ? "" : "a header changed during the compile";
+}
+
+// Release 1.0 would take an entry with any other cubin for damaged.
+bool is_readable(const std::string& cubin) {
+  try {
+    read_cubin(cubin);
+    return true;
+  } catch (const Refusal&) {
+    return false;
+  }
+}
+
+std::vector<v1::Diagnostic> diagnostics_for(const Plan& plan, const std::string& log) {
+  // Such a name would pass for the start of another diagnostic, so it is left out of the parse.
+  const std::string& name = plan.call.name;
+  const bool misleads = contains(name, "\n") || contains(name, "): ");
+  constexpr std::string_view kStandIn = "<the program>";
+  std::vector<v1::Diagnostic> diagnostics =
+      parse_log(misleads ? replace_all(log, name, kStandIn) : log);
+  for (v1::Diagnostic& diagnostic : diagnostics) {
+    if (misleads && diagnostic.file() == kStandIn) diagnostic.set_file(name);
+    if (!diagnostic.file().empty())
+      diagnostic.set_file(valid_utf8(plan.shown_file(diagnostic.file())));
+    diagnostic.set_message(valid_utf8(plan.paths.shown(diagnostic.message())));
+    diagnostic.set_context(valid_utf8(plan.paths.shown(diagnostic.context())));
+  }
+  return diagnostics;
+}
+
+}  // namespace
+
+struct NvrtcStep::Compiled {
+  NvrtcOutput output;
+  Manifest manifest;
+  double seconds = 0;
+  // False if a file changed under the compile.
+  bool consistent = true;
+  bool used_pch = false;
+  Reasons reasons;
+};
+
+NvrtcStep::NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFiles& caller_files)
+    : Step(tool),
+      nvrtc_(tool),
+      workers_(toolchain.workers),
+      plan_(std::move(plan)),
+      files_(layout_of(plan_), caller_files, toolchain.headers, tool.contents_) {}
+
+Outcome NvrtcStep::run(const Waiters& waiters) {
+  const PchCache::Attempt attempt = nvrtc_.pchs_.begin(plan_, workers_, files_);
+  Compiled compiled{.reasons = {.no_pch = attempt.no_pch_reason}};
+  if (attempt.pch) {
+    try {
+      compiled = compile(waiters, &attempt);
+    } catch (const Refusal& refusal) {
+      // A PCH must not be the cause of a refusal, but a time-out is too dear to repeat.
+      if (refusal.error().code() == v1::COMPILE_TIMED_OUT) throw;
+      compiled.reasons.no_pch = "the compile with one was refused: " + refusal.error().message();
+    }
+    nvrtc_.pchs_.report_use(attempt, compiled.used_pch, compiled.seconds);
+  }
+  if (!compiled.used_pch) {
+    std::string no_pch = std::move(compiled.reasons.no_pch);
+    compiled = compile(waiters, nullptr);
+    compiled.reasons.no_pch = std::move(no_pch);
+  } else if (attempt.prefixes[attempt.chosen].end == 0 && contains(plan_.call.source, "#include")) {
+    compiled.reasons.no_pch =
+        "its includes follow a declaration, a pragma or a comment on a directive's line, so only "
+        "NVRTC's own header is precompiled";
+  }
+
+  report(compiled.reasons);
+  if (compiled.output.result == kNvrtcSuccess)
+    nvrtc_.pchs_.finish(attempt, plan_, compiled.manifest,
+                        compiled.used_pch ? 0 : compiled.seconds);
+  return outcome_of(std::move(compiled));
+}
+
+NvrtcStep::Compiled NvrtcStep::compile(const Waiters& waiters, const PchCache::Attempt* with_pch) {
+  const Clock::time_point start = Clock::now();
+  int look_ups = 0;
+  const auto open = [&](const std::string& path, uint64_t largest) {
+    if (++look_ups == LikelyReads::kFewestLookUps) {
+      if (const auto likely = nvrtc_.likely_reads_.find(plan_.paths)) files_.facts(*likely);
+    }
+    return files_.open(path, largest);
+  };
+  LookUpRecorder recorder(open, nvrtc_.limits_);
+  VolatileMacros volatile_macros;
+  NvrtcCall rewritten;
+  Fd pch_file;
+  if (with_pch != nullptr) {
+    const Pch& pch = *with_pch->pch;
+    recorder.inherit(pch.manifest, files_.facts(pch.manifest));
+    volatile_macros = pch.volatile_macros;
+    rewritten = call_with_pch(plan_.call, with_pch->prefixes[with_pch->chosen], pch.moved);
+    pch_file = pch.open();
+  }
+  const NvrtcJob job{with_pch ? rewritten : plan_.call,
+                     recorder,
+                     volatile_macros,
+                     waiters,
+                     plan_.strict,
+                     pch_file.get()};
+  Compiled compiled{.output = workers_.run(job)};
+  compiled.seconds = seconds_since(start);
+  if (with_pch != nullptr) {
+    compiled.reasons.no_pch = recorder.met_inherited_alias()
+                                  ? "it reaches a precompiled file again by another path"
+                                  : why_not_as_plain(compiled.output);
+    compiled.used_pch = compiled.reasons.no_pch.empty();
+    if (!compiled.used_pch) return compiled;
+  }
+  compiled.reasons.not_cached = why_not_cached(workers_, job, compiled.output);
+  compiled.consistent = recorder.consistent();
+  compiled.manifest = recorder.manifest();
+  if (look_ups >= LikelyReads::kFewestLookUps)
+    nvrtc_.likely_reads_.remember(plan_.paths, compiled.manifest);
+  return compiled;
+}
+
+void NvrtcStep::report(const Reasons& reasons) const {
+  const auto or_else = [](const std::string& reason, std::string_view otherwise) {
+    return reason.empty() ? std::string(otherwise) : "no: " + reason;
+  };
+  // The request's own line has the whole name.
+  constexpr size_t kLongestStem = 64;
+  log::info("compiled",
+            {{"stem", leading_identifier(base_name(plan_.caller_name)).substr(0, kLongestStem)},
+             {"key", to_hex(plan_.key.substr(0, 8))},
+             {"target", plan_.target},
+             {"cached", or_else(reasons.not_cached, "yes")},
+             {"pch", or_else(reasons.no_pch, "yes")}});
+  nvrtc_.remember_reasons(plan_.key, reasons);
+}
+
+Outcome NvrtcStep::outcome_of(Compiled compiled) const {
+  NvrtcOutput& output = compiled.output;
+  Outcome outcome{.name = valid_utf8(base_name(plan_.call.name)),
+                  .target = plan_.target,
+                  .cuda_version = plan_.toolchain->cuda_version,
+                  .status = output.result,
+                  .log = std::move(output.log),
+                  .manifest = std::move(compiled.manifest),
+                  .seconds = compiled.seconds,
+                  .used_pch = compiled.used_pch,
+                  .why_not_stored = std::move(compiled.reasons.not_cached),
+                  .suits_release_1 = output.cubin.empty() || is_readable(output.cubin)};
+  if (!outcome.why_not_stored.empty()) outcome.reuse = Outcome::Reuse::kShare;
+  if (!compiled.consistent) outcome.reuse = Outcome::Reuse::kPrivate;
+  outcome.add_output(kCubinOutput, std::move(output.cubin));
+  outcome.add_output(kLtoIrOutput, std::move(output.lto_ir));
+  // In strict mode the caller may ask for it beside the binary.
+  if (plan_.strict || plan_.kind == v1::PTX) outcome.add_output(kPtxOutput, std::move(output.ptx));
+  for (size_t i = 0; i < output.lowered_names.size(); ++i) {
+    outcome.lowered_names.emplace_back(plan_.call.name_expressions.at(i),
+                                       valid_utf8(output.lowered_names[i]));
+  }
+  return outcome;
+}
+
+void NvrtcStep::present(const Outcome& outcome, v1::TargetResult& result) const {
+  const std::vector<v1::Diagnostic> diagnostics = diagnostics_for(plan_, outcome.log);
+  result.mutable_diagnostics()->Add(plan_.notes.begin(), plan_.notes.end());
+  result.mutable_diagnostics()->Add(diagnostics.begin(), diagnostics.end());
+  if (plan_.strict) {
+    v1::RawOutput& raw = *result.mutable_raw();
+    raw.set_result(outcome.status);
+    raw.set_log(plan_.paths.shown(outcome.log));
+    raw.set_ptx(std::string(outcome.output(kPtxOutput)));
+  }
+  if (outcome.failed())
+    *result.mutable_error() = explain_failure(outcome.status, diagnostics, plan_.target);
+}
+
+void NvrtcStep::explain_plan(v1::Explanation& out) const {
+  out.set_program_name(plan_.call.name);
+  out.mutable_effective_options()->Add(plan_.call.options.begin(), plan_.call.options.end());
+  out.mutable_diagnostics()->Add(plan_.notes.begin(), plan_.notes.end());
+  for (const Mount& mount : plan_.paths.mounts) {
+    v1::Explanation::Folder& folder = *out.add_folders();
+    folder.set_seen_as(valid_utf8(mount.seen));
+    folder.set_path(valid_utf8(mount.real));
+  }
+  out.set_no_pch_reason(valid_utf8(plan_.paths.shown(reasons().no_pch)));
+}
+
+void NvrtcStep::explain_hit(const Outcome& outcome, bool marked, v1::Explanation& out) {
+  explain_plan(out);
+  out.set_used_pch(outcome.used_pch);
+  // Release 1.0 gave strict mode no seed.
+  if (plan_.strict && !marked && plan_.call.options.size() > plan_.keyed_options)
+    out.mutable_effective_options()->RemoveLast();
+  for (const LookUp& look_up : outcome.manifest) {
+    v1::Explanation::LookUp& listed = *out.add_look_ups();
+    listed.set_path(valid_utf8(plan_.shown_file(look_up.path)));
+    listed.set_sha256(to_hex(look_up.sha256));
+  }
+}
+
+void NvrtcStep::explain_miss(const Manifest& newest, v1::Explanation& out) {
+  explain_plan(out);
+  out.set_not_cached_reason(valid_utf8(reasons().not_cached));
+  for (const size_t changed : files_.changes(newest))
+    out.add_changed_files(valid_utf8(plan_.shown_file(newest[changed].path)));
+}
+
+Reasons NvrtcStep::reasons() const {
+  if (std::optional<Reasons> recent = nvrtc_.recent_reasons(plan_.key)) return std::move(*recent);
+  return {volatile_macros_in(plan_.call).whole_clock() ? kUsesClock : "",
+          PchCache::rules_out(plan_)};
+}
+
+}  // namespace kiln

@@ -1,0 +1,40 @@
+// One program for one target: compiled in a worker, with a precompiled header where one helps.
+#pragma once
+
+#include "server/step/step.h"
+#include "server/tools/nvrtc/tool.h"
+
+namespace kiln {
+
+class NvrtcStep : public Step {
+ public:
+  // All that it refers to must outlive this.
+  NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFiles& caller_files);
+
+  std::string name() const override { return plan_.caller_name; }
+  const std::string& key() const override { return plan_.key; }
+  KeyFields key_fields() const override { return kiln::key_fields(plan_); }
+  FileView& inputs() override { return files_; }
+  Outcome run(const Waiters& waiters) override;
+  void present(const Outcome& outcome, v1::TargetResult& result) const override;
+  void explain_hit(const Outcome& outcome, bool marked, v1::Explanation& out) override;
+  void explain_miss(const Manifest& newest, v1::Explanation& out) override;
+
+ private:
+  struct Compiled;
+
+  // With a PCH, `used_pch` is set only if the output is sure to be what it would be without.
+  Compiled compile(const Waiters& waiters, const PchCache::Attempt* with_pch);
+  void report(const Reasons& reasons) const;
+  Outcome outcome_of(Compiled compiled) const;
+  // What the plan itself shows, or else what its last compile here did.
+  Reasons reasons() const;
+  void explain_plan(v1::Explanation& out) const;
+
+  NvrtcTool& nvrtc_;
+  NvrtcWorkers& workers_;
+  const Plan plan_;
+  FileView files_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,46 @@
+// NVRTC's side of a WorkerPool: its calls, and the files that it asks for. Thread-safe.
+#pragma once
+
+#include "common/nvrtc/call.h"
+#include "server/inputs/look_up_recorder.h"
+#include "server/run/worker_pool.h"
+#include "server/tools/nvrtc/toolchain_info.h"
+#include "server/tools/nvrtc/volatile_macros.h"
+
+namespace kiln {
+
+struct NvrtcJob {
+  const NvrtcCall& call;
+  LookUpRecorder& recorder;
+  // Gains those of each file that is read.
+  VolatileMacros& volatile_macros;
+  const Waiters& waiters;
+  bool strict = false;
+  // The file behind kPchPath, or -1.
+  int pch = -1;
+  // Shows NVRTC a date and a time that are not the true ones.
+  bool other_clock = false;
+};
+
+class NvrtcWorkers {
+ public:
+  // Goes on with no precompiled headers if NVRTC cannot start with them. Throws
+  // std::runtime_error, saying why it does not work at all.
+  NvrtcWorkers(const NvrtcInstallation& installation, bool try_pch, const WorkerContext& context);
+
+  const ToolchainInfo& info() const { return info_; }
+  std::string sandbox() const { return pool_->sandbox(); }
+  // Precompiled headers work only among the workers of one generation.
+  pid_t generation() const { return pool_->generation(); }
+
+  // Throws as WorkerPool::run does.
+  NvrtcOutput run(const NvrtcJob& job);
+
+ private:
+  void start(bool try_pch, const WorkerContext& context);
+
+  ToolchainInfo info_;
+  std::unique_ptr<WorkerPool> pool_;
+};
+
+}  // namespace kiln
