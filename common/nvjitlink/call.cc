@@ -9,7 +9,10 @@ int read_int(wire::Reader& reader) { return static_cast<int>(reader.number()); }
 }  // namespace
 
 void write_link_call(wire::Writer& writer, const LinkCall& call) {
-  writer.texts(call.options).number(call.complete).number(call.inputs.size());
+  writer.texts(call.options)
+      .number(call.complete)
+      .number(call.stop_at_failure)
+      .number(call.inputs.size());
   for (const LinkCall::Input& input : call.inputs) {
     writer.number(widened(input.kind)).number(input.name.has_value());
     if (input.name) writer.text(*input.name);
@@ -18,7 +21,9 @@ void write_link_call(wire::Writer& writer, const LinkCall& call) {
 }
 
 LinkCall read_link_call(wire::Reader& reader) {
-  LinkCall call{.options = reader.texts(), .complete = reader.number() != 0};
+  LinkCall call{.options = reader.texts(),
+                .complete = reader.number() != 0,
+                .stop_at_failure = reader.number() != 0};
   for (uint64_t left = reader.number(); left > 0; --left) {
     LinkCall::Input& input = call.inputs.emplace_back();
     input.kind = read_int(reader);

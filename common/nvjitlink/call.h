@@ -21,6 +21,8 @@ struct LinkCall {
   std::vector<Input> inputs;
   // False to stop before nvJitLinkComplete.
   bool complete = true;
+  // So that the logs speak of a rejected input alone, and not of its absence too.
+  bool stop_at_failure = false;
 };
 
 // What nvJitLinkGet…Size and nvJitLinkGet… give, in the order of the proto's RawLink.

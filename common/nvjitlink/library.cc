@@ -51,19 +51,20 @@ LinkOutput LinkLibrary::link(const LinkCall& call) const {
   const std::vector<const char*> options = c_strings(call.options);
   output.results = {
       invoke(symbol_of("Create"), &link, static_cast<uint32_t>(options.size()), options.data())};
-  if (output.results[0] == 0) {
-    for (const LinkCall::Input& input : call.inputs) {
-      output.results.push_back(invoke(symbol_of("AddData"), link, input.kind, input.data.data(),
-                                      input.data.size(),
-                                      input.name ? input.name->c_str() : nullptr));
-    }
-    if (call.complete) output.results.push_back(invoke(symbol_of("Complete"), link));
+  const auto goes_on = [&] {
+    return output.results[0] == 0 && (output.results.back() == 0 || !call.stop_at_failure);
+  };
+  for (const LinkCall::Input& input : call.inputs) {
+    if (!goes_on()) break;
+    output.results.push_back(invoke(symbol_of("AddData"), link, input.kind, input.data.data(),
+                                    input.data.size(), input.name ? input.name->c_str() : nullptr));
   }
+  if (call.complete && goes_on()) output.results.push_back(invoke(symbol_of("Complete"), link));
   if (link != nullptr) {
     output.parts[kErrorLog] = fetch(link, "ErrorLog");
     output.parts[kInfoLog] = fetch(link, "InfoLog");
   }
-  if (output.results[0] == 0 && call.complete) {
+  if (call.complete && goes_on()) {
     output.parts[kLinkedCubin] = fetch(link, "LinkedCubin");
     output.parts[kLinkedPtx] = fetch(link, "LinkedPtx");
     output.parts[kLinkedLtoIr] = fetch(link, "LinkedLTOIR");

@@ -90,6 +90,7 @@ def test_a_large_binary_moves_in_chunks_and_a_lost_one_is_a_miss(start, redis, f
     second.restart()
     imported = start()
     imported.cli("cache", "import", "export.kiln")
+    imported.restart()
     for daemon in (second, imported, start("--read-only-cache", "export.kiln")):
         result = daemon.compile(LARGE)
         assert (origin_of(result), result.artifact.binary) == ("DISK", binary)

@@ -126,11 +126,13 @@ def test_a_device_side_launch_links(daemon, lto):
 def test_a_bad_input_or_option_is_named(daemon):
     make_binaries(daemon, "other", operator(2), target="sm_90", kinds=["cubin"])
     make_binaries(daemon, "op", operator(2), kinds=["cubin", "ptx"])
+    daemon.result(write("whole.cu", EMPTY_KERNEL), "-o", "whole.cubin")
     write("cut.cubin", Path("op.cubin").read_bytes()[:200])
     write("later.ptx", Path("op.ptx").read_text().replace(".version ", ".version 9"))
     for name, words in {
         "other.cubin": "cubin for sm_90",
         "cut.cubin": "cut short",
+        "whole.cubin": "linked already",
         "later.ptx": "version",
         str(write("empty.o", "")): "empty",
         str(write("text.fatbin", "hello")): "is not PTX",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import direct_nvjitlink
 import pytest
-from harness import BUILD, GUEST_ENV, RELEASE, Daemon, cli, in_parallel, run, write
+from harness import BUILD, GUEST_ENV, RELEASE, Daemon, Release, cli, in_parallel, run, write
 from kiln_run import OTHER, build_c, kiln_run
 from link_inputs import GREEDY_OPERATOR, KERNEL, make_binaries, make_object_and_archive, operator
 
@@ -86,10 +86,12 @@ def served(command, *flags, **settings):
 
 
 def test_each_link_is_that_of_a_fresh_process_whatever_came_before():
-    expected = dict(zip(CASES, in_parallel(len(CASES), lambda n: alone(CASES[n])), strict=True))
-    links = len(CASES) - 1
+    fresh = in_parallel(len(CASES), lambda n: run(*driver(CASES[n]), env=GUEST_ENV, status=None))
+    expected = {case: each.stdout for case, each in zip(CASES, fresh, strict=True) if each.stdout}
+    assert len(expected) == len(CASES) or RELEASE.version < (12, 4), "only early releases crash"
+    links = sum(len(json.loads(line)[1]) > 2 for line in expected.values())
     for seed in range(3):
-        order = random.Random(seed).sample(CASES, len(CASES))
+        order = random.Random(seed).sample(list(expected), len(expected))
         printed, counts, tally = served(driver(*order), "--verify")
         assert printed.splitlines(keepends=True) == [expected[case] for case in order]
         assert (tally["verified"], tally["differences"]) == (links, 0)
@@ -105,6 +107,7 @@ def test_a_changed_source_file_changes_line_information_as_it_would_have(binarie
         assert served(driver(case))[0] == alone(case)
 
 
+@pytest.mark.skipif(RELEASE.version < (12, 4), reason="early releases crash on such calls")
 @pytest.mark.parametrize(
     ("case", "flags"),
     [
@@ -170,9 +173,11 @@ def test_a_recording_warms_links_and_require_hit_counts_them_only_if_asked(start
 
 
 def test_a_shared_daemon_that_lacks_the_build_is_not_made_to_load_it(start):
-    daemon = start()
-    command = driver("", library=OTHER.linker)
+    # Of CUDA 12, which no toolkit or build folder here has.
+    other = Release("12.9").linker
+    daemon = start(env={"PYTHONPATH": str(Release("13.0").folder)})
+    command = driver("", library=other)
     assert served(command, "--server", daemon.address)[1] == (0, 0, 1)
     served(command, "--record", "recording")
     assert "--nvjitlink" in daemon.cli("warm", "recording", status=1).stderr
-    assert served(command, "--server", start("--nvjitlink", OTHER.linker).address)[1] == (1, 0, 0)
+    assert served(command, "--server", start("--nvjitlink", other).address)[1] == (1, 0, 0)

@@ -16,7 +16,8 @@
 #define KILN_NVJITLINK_FUNCTIONS(X)                                                             \
   X(Create)                                                                                     \
   X(Destroy)                                                                                    \
-  X(AddData) X(AddFile) X(Complete) X(GetLinkedCubinSize) X(GetLinkedCubin) X(GetLinkedPtxSize) \
+  X(AddData)                                                                                    \
+  X(AddFile) X(Complete) X(GetLinkedCubinSize) X(GetLinkedCubin) X(GetLinkedPtxSize)            \
       X(GetLinkedPtx) X(GetLinkedLTOIRSize) X(GetLinkedLTOIR) X(GetErrorLogSize) X(GetErrorLog) \
           X(GetInfoLogSize) X(GetInfoLog)
 
@@ -89,9 +90,10 @@ class Link {
     if (!tried || tried->results.size() < 2) return fall_back("");
     call_.inputs.push_back(std::move(alone.inputs[0]));
     output_.reset();
-    if (tried->results[1] == 0 && !ended_) return 0;
+    const bool failed = tried->results[1] != 0;
     // What follows a failure depends on all that came before.
-    if (bring_up_to_date(kEndsLink)) return output_->results.back();
+    if (!failed && !ended_ && (!merges_on_add_ || call_.inputs.size() == 1)) return 0;
+    if (bring_up_to_date(failed ? kEndsLink : kAlongTheWay)) return output_->results.back();
     call_.inputs.pop_back();
     return fall_back("");
   }
@@ -129,6 +131,7 @@ class Link {
         });
     if (!reply) return std::nullopt;
     ran_ = reply->number() != 0 || ran_;
+    merges_on_add_ = reply->number() != 0;
     ended_ = ended_ || purpose == kEndsLink;
     return read_link_output(*reply);
   }
@@ -167,6 +170,7 @@ class Link {
   bool ran_ = false;
   // It has been counted, at its completion or at its first failure.
   bool ended_ = false;
+  bool merges_on_add_ = false;
   bool fell_back_ = false;
   size_t printed_to_output_ = 0;
   size_t printed_to_error_ = 0;

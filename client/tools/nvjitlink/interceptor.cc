@@ -6,6 +6,7 @@
 #include "client/warm/recorded_links.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
+#include "common/launch/target.h"
 #include "common/nvjitlink/messages.h"
 
 namespace kiln::cli {
@@ -100,7 +101,9 @@ class LinkInterceptor : public Interceptor {
     }
     const std::string id = result.raw_link().entry_id();
     const LinkOutput output = from_message(std::move(*result.mutable_raw_link()));
-    write_link_output(reply.number(ran), output);
+    // Before 12.6, a duplicate symbol fails the input that has it.
+    const bool merges_on_add = parse_cuda_version(library.file.version) < 12060;
+    write_link_output(reply.number(ran).number(merges_on_add), output);
     if (!ends_link) return true;
     tally().count(ran || ran_before, result.artifact().compile_seconds());
     if (!session_.flags().verify) return true;

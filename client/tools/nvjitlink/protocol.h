@@ -1,7 +1,8 @@
 // nvJitLink's part of client/drop_in/relay_protocol.h.
 //   call:   a Purpose, whether an earlier request for this link ran nvJitLink, the working
 //           directory, and the LinkCall
-//   output: whether this request ran it, and the LinkOutput
+//   output: whether this request ran it, whether this release judges an input by those before it,
+//           and the LinkOutput
 #pragma once
 
 #include <cstdint>

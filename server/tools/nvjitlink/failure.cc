@@ -148,6 +148,10 @@ v1::Error explain_link_failure(const LinkPlan& plan, const LinkOutput& output,
   }
   const std::vector<v1::Diagnostic> diagnostics = as_reported(plan, output);
   const Errors errors = errors_among(diagnostics);
+  if (auto error = about_symbols(errors, v1::DUPLICATE_SYMBOL,
+                                 {"Multiple definition of '", "Linking globals named '"})) {
+    return *error;
+  }
   if (const std::optional<size_t> rejected = rejected_input(plan, output)) {
     const bool too_new = contains(text, "newer version") || contains(text, "Unsupported .version");
     if (errors.empty() || too_new) {
@@ -169,10 +173,6 @@ v1::Error explain_link_failure(const LinkPlan& plan, const LinkOutput& output,
   if (errors.empty()) {
     return make_error(v1::LINK_FAILED, fmt::format("nvJitLink failed with result {}: {}",
                                                    status_of(output), reported));
-  }
-  if (auto error = about_symbols(errors, v1::DUPLICATE_SYMBOL,
-                                 {"Multiple definition of '", "Linking globals named '"})) {
-    return *error;
   }
   if (auto error = explain_ptxas_failure(errors, target)) return *error;
   if (auto error = about_symbols(errors, v1::UNRESOLVED_SYMBOL,

@@ -26,10 +26,17 @@ bool wants_ptx(const v1::LinkRequest& request, const Target& target) {
 }
 
 LinkPlan plan_for(const Target& target) {
-  return {.call = {.options = {"-arch=" + target.name()}}, .target = target.name()};
+  return {.call = {.options = {"-arch=" + target.name()}, .stop_at_failure = true},
+          .target = target.name()};
 }
 
-// What nvJitLink would crash on, or report less clearly.
+// nvJitLink passes over such an object in silence, as it does one with no device code.
+bool has_only_linked_code(std::string_view object) {
+  const Elf elf(object);
+  return elf.find(".nv_fatbin") != nullptr && elf.find("__nv_relfatbin") == nullptr;
+}
+
+// What nvJitLink would crash on, pass over, or report less clearly.
 std::string fault_of(v1::LinkInput::Kind kind, std::string_view data) {
   if (data.empty()) return "it is empty";
   if (kind == v1::LinkInput::KIND_UNSPECIFIED)
@@ -41,6 +48,8 @@ std::string fault_of(v1::LinkInput::Kind kind, std::string_view data) {
   } catch (const MalformedElf& problem) {
     return problem.what();
   }
+  if (kind == v1::LinkInput::CUBIN && load_at<Elf64_Ehdr>(data, 0).e_type != ET_REL)
+    return "it is linked already, and nvJitLink would leave it out; compile it with -rdc=true";
   return "";
 }
 
@@ -86,6 +95,11 @@ void LinkPlan::add_input(const std::string& name, std::string data, v1::LinkInpu
   }
   if (kind == v1::LinkInput::LTO_IR && !has(call.options, "-lto"))
     call.options.emplace_back("-lto");
+  if (kind == v1::LinkInput::OBJECT && has_only_linked_code(data)) {
+    v1::Diagnostic& note = notes.emplace_back();
+    note.set_severity(v1::Diagnostic::WARNING);
+    note.set_message(shown + " is left out: its device code is not relocatable (nvcc -dc)");
+  }
   // A bare name, so that the link hits from any folder.
   call.inputs.push_back(
       {kind, std::string(base_name(without_nul(shown, v1::INVALID_INPUT))), std::move(data)});

@@ -42,7 +42,8 @@ KeyFields LinkStep::key_fields() const {
   KeyFields fields = {{"tool", nvjitlink_.name()},
                       {"key format", "1"},
                       {"build", build_.id},
-                      {"calls", plan_.call.complete ? "whole" : "add only"}};
+                      {"calls", plan_.call.complete ? "whole" : "add only"},
+                      {"mode", plan_.strict ? "strict" : "forgiving"}};
   for (const std::string& option : plan_.call.options) fields.emplace_back("option", option);
   auto label = labels_.begin();
   for (const LinkCall::Input& input : plan_.call.inputs) {
