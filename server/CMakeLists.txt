@@ -26,7 +26,8 @@ kiln_library(kiln_tools
   SOURCES
     tools/library_tool.cc tools/diagnostics/log_parser.cc tools/diagnostics/ptxas_failure.cc
     tools/nvfatbin/step.cc
-    tools/nvjitlink/failure.cc tools/nvjitlink/plan.cc tools/nvjitlink/step.cc
+    tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/plan.cc
+    tools/nvjitlink/step.cc
     tools/nvrtc/failure.cc tools/nvrtc/normalise.cc tools/nvrtc/plan.cc tools/nvrtc/probes.cc
     tools/nvrtc/stand_ins.cc tools/nvrtc/step.cc tools/nvrtc/tool.cc tools/nvrtc/toolchain_info.cc
     tools/nvrtc/toolchains.cc tools/nvrtc/volatile_macros.cc tools/nvrtc/workers.cc

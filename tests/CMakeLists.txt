@@ -1,5 +1,5 @@
 # They link only with libFuzzer, but are always declared so that the linters see them.
-foreach(name cubin log options)
+foreach(name cubin link_input log options)
   kiln_program(fuzz_${name} SOURCES fuzz/${name}.cc LINKS kiln_tools)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)

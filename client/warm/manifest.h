@@ -22,6 +22,8 @@ struct WarmItem {
   std::shared_ptr<const std::string> source;
   // Set, in place of all the above that make a request, for a recorded link.
   std::function<v1::LinkRequest()> link;
+  // It is a part of that link, so its failure means nothing.
+  bool partial = false;
 
   v1::CompileRequest whole_request() const;
 };

@@ -10,13 +10,15 @@
 
 namespace kiln::cli {
 
-void record_link(const fs::path& folder, v1::LinkRequest request, const fs::path& library) {
+void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
+                 const fs::path& library) {
   recording::Step step;
   for (v1::LinkInput& input : *request.mutable_inputs()) {
     const fs::path file = folder / "files" / (*step.add_inputs() = to_hex(sha256(input.data())));
     if (!fs::exists(file)) write_file(file, input.data());
     input.clear_data();
   }
+  step.set_partial(partial);
   *step.mutable_link() = std::move(request);
   // Before the library's path is added, so that a run elsewhere adds nothing.
   const std::string name = to_hex(sha256(step.SerializeAsString()).substr(0, 16));
@@ -53,10 +55,11 @@ void read_recorded_link(const fs::path& folder, const fs::path& path, Recording&
   };
   recording.items.push_back(
       {.name = fmt::format("{} {} {}", path.stem().string().substr(0, 8),
-                           step.link().add_only() ? "add" : "link", base_name(first)),
+                           step.partial() ? "input" : "link", base_name(first)),
        .optional = true,
        .place = path,
-       .link = load});
+       .link = load,
+       .partial = step.partial()});
 }
 
 }  // namespace kiln::cli

@@ -6,7 +6,8 @@
 namespace kiln::cli {
 
 // Throws std::runtime_error.
-void record_link(const fs::path& folder, v1::LinkRequest request, const fs::path& library);
+void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
+                 const fs::path& library);
 
 // Adds the link that the file at `path` holds. Throws std::runtime_error.
 void read_recorded_link(const fs::path& folder, const fs::path& path, Recording& recording);

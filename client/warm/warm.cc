@@ -149,7 +149,9 @@ class Warmer {
     v1::CompileResponse response = client_.link(request, call_);
     // The report needs no binary.
     for (v1::TargetResult& result : *response.mutable_results()) {
-      if (result.has_raw_link()) result.mutable_raw_link()->clear_parts();
+      if (!result.has_raw_link()) continue;
+      result.mutable_raw_link()->clear_parts();
+      if (item.partial) result.clear_error();
     }
     return response;
   }

@@ -89,7 +89,8 @@ RpcServer::RpcServer(const Settings& settings, const Listeners& listeners, Servi
   if (!state_->server) throw std::runtime_error("gRPC did not start");
   state_->server->GetHealthCheckService()->SetServingStatus("kiln.v1.Kiln", true);
   for (size_t i = 0; i < listeners.size(); ++i) {
-    listeners[i]->start([acceptor = state_->acceptors[i].get()](Fd connection) {
+    Acceptor* acceptor = state_->acceptors[i].get();
+    listeners[i]->start([acceptor](Fd connection) {
       Acceptor::NewConnectionParameters parameters;
       parameters.fd = connection.release();
       // Newer gRPC drops a connection whose listener it cannot query.

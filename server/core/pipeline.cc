@@ -1,4 +1,5 @@
 // A miss, in order:   find -> flight -> slot -> lease -> find -> run -> store
+// `get` makes the callers of this daemon share one flight, and its leader does the rest in `lead`.
 #include "server/core/pipeline.h"
 
 namespace kiln {
@@ -42,7 +43,8 @@ Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns) {
       if (entry) flight = next_flight(flight, entry->outcome.manifest, step);
       continue;
     }
-    // Those who differ from an entry that is here may be under way already, in a later flight.
+    // The key has an entry, for other files. Callers with our files have then moved on from this
+    // flight, so we follow them.
     const auto known = cache_.newest_manifest(step.key(), Reach::kMemory);
     if (known && flight == step.key()) {
       flight = next_flight(flight, *known, step);

@@ -91,6 +91,7 @@ void RequestRun::pack_fatbin(v1::CompileResponse& response) {
     result.mutable_artifact()->clear_binary();
   }
   if (images.size() < targets()) return;
+  response.mutable_fatbin()->set_target("fatbin");
   or_refusal(*response.mutable_fatbin(), [&] {
     FatbinStep step(scope_.tools.nvfatbin, build_of(scope_.tools.nvfatbin), std::move(images));
     get(step, fields_.omit_binary, *response.mutable_fatbin());

@@ -42,7 +42,8 @@ Scheduler::Slot::~Slot() {
 
 void Scheduler::grant_free_slots() {
   constexpr uint32_t kGrantsBeforeBulk = 4;
-  const auto first = [&queue = waiting_](bool interactive) {
+  std::list<Slot*>& queue = waiting_;
+  const auto first = [&](bool interactive) {
     return std::ranges::find_if(
         queue, [&](const Slot* slot) { return slot->waiters_.interactive() == interactive; });
   };

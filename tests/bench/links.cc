@@ -22,7 +22,7 @@ extern "C" __global__ void sort_and_scan(float* data) {
 
 }  // namespace
 
-// The link's own time is nvJitLink's in the worker. The hit is the whole call, from both sources.
+// The link's own time is nvJitLink's in the worker. A hit is the whole call.
 void measure_links() {
   const Server daemon(kilnd());
   Client kiln = daemon.client();
@@ -31,10 +31,14 @@ void measure_links() {
   for (int round = 0; round < 9; ++round) {
     v1::LinkRequest request;
     request.add_targets("sm_90");
-    request.set_lto(true);
-    request.add_inputs()->mutable_program()->set_source(kLibraryKernel);
-    request.add_inputs()->mutable_program()->set_source(fmt::format(
-        "__device__ float combine(float a, float b) {{ return a + b * {}; }}", round + 2));
+    for (const std::string& source :
+         {std::string(kLibraryKernel),
+          fmt::format("__device__ float combine(float a, float b) {{ return a + b * {}; }}",
+                      round + 2)}) {
+      v1::CompileRequest compile = request_for(source);
+      compile.set_output(v1::LTO_IR);
+      request.add_inputs()->set_data(artifact_or_throw(kiln.compile(compile).results(0)).binary());
+    }
     const v1::CompileResponse response = kiln.link(request);
     expect(response, v1::COMPILED);
     links.add(response.results(0).artifact().compile_seconds());

@@ -124,13 +124,17 @@ def test_a_device_side_launch_links(daemon, lto):
 
 
 def test_a_bad_input_or_option_is_named(daemon):
-    make_binaries(daemon, "other", operator(2), target="sm_90", kinds=["cubin"])
-    make_binaries(daemon, "op", operator(2), kinds=["cubin", "ptx"])
+    make_binaries(daemon, "other", operator(2), target="sm_90", kinds=["cubin", "ptx"])
+    make_binaries(daemon, "op", operator(2), kinds=["cubin", "ptx", "fatbin"])
+    make_object_and_archive("op")
+    write("cut.a", Path("op.a").read_bytes()[:-300])
     daemon.result(write("whole.cu", EMPTY_KERNEL), "-o", "whole.cubin")
     write("cut.cubin", Path("op.cubin").read_bytes()[:200])
     write("later.ptx", Path("op.ptx").read_text().replace(".version ", ".version 9"))
     for name, words in {
         "other.cubin": "cubin for sm_90",
+        "other.ptx": "PTX for sm_90",
+        "cut.a": "cut short",
         "cut.cubin": "cut short",
         "whole.cubin": "linked already",
         "later.ptx": "version",
@@ -146,6 +150,12 @@ def test_a_bad_input_or_option_is_named(daemon):
     for option in ("-nonsense", "-arch=sm_90", f"-Xptxas=--options-file={write('secret', '-O0')}"):
         assert refusal(daemon, "op.ptx", f"--link-option={option}")["code"] == "INVALID_OPTION"
     assert "absent.o" in daemon.cli("link", "absent.o", "-t", "sm_80", status=2).stderr
+
+
+def test_code_that_would_be_left_out_is_warned_of(daemon):
+    daemon.result(write("whole.cu", EMPTY_KERNEL), "--emit", "fatbin", "-o", "whole.fatbin")
+    (warning,) = link(daemon, "k.cu", "op.cu", "whole.fatbin")["diagnostics"]
+    assert warning["message"].startswith("whole.fatbin has code that is not relocatable")
 
 
 def test_many_callers_of_one_link_cause_one(start):

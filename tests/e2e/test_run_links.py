@@ -86,9 +86,14 @@ def served(command, *flags, **settings):
 
 
 def test_each_link_is_that_of_a_fresh_process_whatever_came_before():
-    fresh = in_parallel(len(CASES), lambda n: run(*driver(CASES[n]), env=GUEST_ENV, status=None))
-    expected = {case: each.stdout for case, each in zip(CASES, fresh, strict=True) if each.stdout}
-    assert len(expected) == len(CASES) or RELEASE.version < (12, 4), "only early releases crash"
+    def in_fresh_process(case):
+        runs = [run(*driver(case), env=GUEST_ENV, status=None).stdout for _ in range(2)]
+        return runs[0] if runs[0] == runs[1] else ""
+
+    fresh = in_parallel(len(CASES), lambda n: in_fresh_process(CASES[n]))
+    expected = {case: printed for case, printed in zip(CASES, fresh, strict=True) if printed}
+    # On some failures, early releases crash or give bytes that they never wrote.
+    assert len(expected) == len(CASES) or (RELEASE.version < (12, 4) and len(expected) > 10)
     links = sum(len(json.loads(line)[1]) > 2 for line in expected.values())
     for seed in range(3):
         order = random.Random(seed).sample(list(expected), len(expected))
@@ -161,7 +166,8 @@ def test_a_recording_warms_links_and_require_hit_counts_them_only_if_asked(start
     expected, counts, _ = served(command, "--record", "recording", "--require-hit=all", status=1)
     assert counts == (4, 0, 0)
     empty = start()
-    assert empty.json("warm", "recording")["compiled"] > 4
+    warmed = empty.json("warm", "recording")
+    assert warmed["compiled"] > 4 and warmed["refused"] == 2
     assert empty.json("warm", "recording")["compiled"] == 0
     flags = ["--server", empty.address]
     assert served(command, "--require-hit=all", *flags)[:2] == (expected, (0, 4, 0))

@@ -1,12 +1,12 @@
 """Links and fatbins on a GPU. Each test is skipped, with its reason, where there is none."""
 
+import json
 import sys
 from pathlib import Path
 
 import kiln
 import pytest
 from harness import cli, run, write
-from kiln_run import kiln_run
 from link_inputs import KERNEL, LAUNCHES_ON_DEVICE, operator
 
 LIBRARY_KERNEL = """
@@ -35,12 +35,15 @@ device = Device()
 device.set_current()
 arch = "sm_" + device.arch
 for kind, lto in (("ltoir", True), ("ptx", False)):
-    options = ProgramOptions(arch=arch, relocatable_device_code=True, link_time_optimization=lto or None)
+    optimised = dict(link_time_optimization=lto or None)
+    options = ProgramOptions(arch=arch, relocatable_device_code=True, **optimised)
     parts = [Program(text, "c++", options).compile(kind) for text in {[KERNEL, operator(3)]}]
-    linked = Linker(*parts, options=LinkerOptions(arch=arch, link_time_optimization=lto)).link("cubin")
+    linker = Linker(*parts, options=LinkerOptions(arch=arch, link_time_optimization=lto))
+    linked = linker.link("cubin")
     x = cupy.asarray([float(n) for n in range(256)], dtype="f")
     device.sync()
-    launch(device.default_stream, LaunchConfig(grid=1, block=256), linked.get_kernel("apply"), x.data.ptr)
+    kernel = linked.get_kernel("apply")
+    launch(device.default_stream, LaunchConfig(grid=1, block=256), kernel, x.data.ptr)
     device.sync()
     assert x.get().tolist() == [n * 3 + 1 for n in reversed(range(256))]
     print(kind, len(linked.code))
@@ -93,10 +96,11 @@ def test_a_framework_runs_the_second_time_with_no_link(cupy, module, script, lin
     pytest.importorskip(module)
     command = [sys.executable, "-c", script]
     expected = run(*command).stdout
-    (printed, _, first), (again, _, second) = (
-        kiln_run(command, *flags) for flags in (["--verify"], [])
+    runs = [cli("run", "--json", *flags, "--", *command) for flags in (["--verify"], [])]
+    printed, again = (each.stdout for each in runs)
+    first, second = (
+        json.loads(each.stderr.splitlines()[-1])["tools"]["nvjitlink"] for each in runs
     )
-    first, second = (tally["tools"]["nvjitlink"] for tally in (first, second))
     print(module, first, second)
     assert printed == again == expected and links in (None, first["compiles"])
     assert (second["compiles"], second["fall_backs"]) == (0, 0)

@@ -50,7 +50,7 @@ NvrtcOutput compile_directly(const NvrtcInstallation& nvrtc, const std::string& 
   // An NVRTC with a cache of its own loses ptxas's log on a hit.
   ::setenv("CUDA_CACHE_DISABLE", "1", 1);
   return NvrtcLibrary(nvrtc.library)
-      .compile({.name = "k.cu", .source = source, .options = options});
+      .compile({.name = "k.cu", .source = source, .options = std::move(options)});
 }
 
 ToolchainInfo imaginary_toolchain() {

@@ -13,13 +13,13 @@
 #include "common/nvjitlink/call.h"
 
 // The getters are in the order of LinkPart.
-#define KILN_NVJITLINK_FUNCTIONS(X)                                                             \
-  X(Create)                                                                                     \
-  X(Destroy)                                                                                    \
-  X(AddData)                                                                                    \
-  X(AddFile) X(Complete) X(GetLinkedCubinSize) X(GetLinkedCubin) X(GetLinkedPtxSize)            \
-      X(GetLinkedPtx) X(GetLinkedLTOIRSize) X(GetLinkedLTOIR) X(GetErrorLogSize) X(GetErrorLog) \
-          X(GetInfoLogSize) X(GetInfoLog)
+// clang-format off
+#define KILN_NVJITLINK_FUNCTIONS(X)                                           \
+  X(Create) X(Destroy) X(AddData) X(AddFile) X(Complete)                      \
+  X(GetLinkedCubinSize) X(GetLinkedCubin) X(GetLinkedPtxSize) X(GetLinkedPtx) \
+  X(GetLinkedLTOIRSize) X(GetLinkedLTOIR) X(GetErrorLogSize) X(GetErrorLog)   \
+  X(GetInfoLogSize) X(GetInfoLog)
+// clang-format on
 
 namespace kiln::dropin {
 namespace nvjitlink {

@@ -58,9 +58,8 @@ std::vector<std::string> differing_parts(const LinkOutput& a, const LinkOutput& 
   return differing;
 }
 
-Comparison compare_with_real(const fs::path& library, const std::string& folder,
-                             const LinkCall& call, const LinkOutput& served,
-                             const std::string& id) {
+Comparison compare_link(const fs::path& library, const std::string& folder, const LinkCall& call,
+                        const LinkOutput& served, const std::string& id) {
   const auto link = [&] {
     wire::Reader reply = run_reference("kiln-nvjitlink-reference", [&](wire::Writer& job) {
       write_link_call(job.text(library.native()).text(folder), call);
@@ -92,11 +91,11 @@ class LinkInterceptor : public Interceptor {
     const LinkCall call = read_link_call(message);
 
     v1::LinkRequest request = strict_request(call);
-    v1::TargetResult result = link(library, request, stop);
+    v1::TargetResult result = link(library, request, !ends_link, stop);
     bool ran = result.origin() == v1::COMPILED;
     // Line information records them, and only the link can say which they are.
     if (call.complete && add_source_files(result.raw_link(), folder, request)) {
-      result = link(library, request, stop);
+      result = link(library, request, !ends_link, stop);
       ran = ran || result.origin() == v1::COMPILED;
     }
     const std::string id = result.raw_link().entry_id();
@@ -109,7 +108,7 @@ class LinkInterceptor : public Interceptor {
     if (!session_.flags().verify) return true;
     const std::string first = call.inputs.empty() ? "" : call.inputs[0].name.value_or("");
     return session_.settle(first.empty() ? "a link" : "the link of " + first, kNvJitLink.label,
-                           compare_with_real(library.file.library, folder, call, output, id));
+                           compare_link(library.file.library, folder, call, output, id));
   }
 
  private:
@@ -132,7 +131,8 @@ class LinkInterceptor : public Interceptor {
     return loaded_.try_emplace({path, headers}, file, session_.common().call).first->second;
   }
 
-  v1::TargetResult link(Library& library, v1::LinkRequest& request, const std::stop_token& stop) {
+  v1::TargetResult link(Library& library, v1::LinkRequest& request, bool partial,
+                        const std::stop_token& stop) {
     CallOptions options = session_.common().call;
     options.stop = stop;
     v1::TargetResult result =
@@ -141,7 +141,8 @@ class LinkInterceptor : public Interceptor {
           return client.link(request, options);
         });
     if (!result.has_raw_link()) throw std::runtime_error(result.error().message());
-    session_.record([&] { record_link(session_.flags().record, request, library.file.library); });
+    session_.record(
+        [&] { record_link(session_.flags().record, request, partial, library.file.library); });
     return result;
   }
 

@@ -37,12 +37,12 @@ std::string with_symbols_demangled(std::string_view message) {
 }
 
 // One line of nvJitLink's own, such as "ERROR 9: complete", only names the call that failed.
-bool is_summary(std::string_view line) { return line.starts_with("ERROR"); }
+bool names_failed_call(std::string_view line) { return line.starts_with("ERROR"); }
 
 std::vector<v1::Diagnostic> parse_lines(std::string_view log, const std::string& rejected) {
   std::vector<v1::Diagnostic> diagnostics;
   for (std::string_view line : split(log, '\n')) {
-    if (is_summary(line) || line.starts_with("INFO: ")) continue;
+    if (names_failed_call(line) || line.starts_with("INFO: ")) continue;
     if (const size_t at = line.find("link error: "); at != std::string_view::npos)
       line.remove_prefix(at + std::string_view("link error: ").size());
     for (v1::Diagnostic& diagnostic : parse_log(line)) {
@@ -154,15 +154,19 @@ v1::Error explain_link_failure(const LinkPlan& plan, const LinkOutput& output,
   }
   if (const std::optional<size_t> rejected = rejected_input(plan, output)) {
     const bool too_new = contains(text, "newer version") || contains(text, "Unsupported .version");
-    if (errors.empty() || too_new) {
+    if (errors.empty() || too_new || contains(text, "SM version specified by .target")) {
       v1::Error error = invalid_input(
           plan, *rejected, errors.empty() ? text.substr(0, text.find('\n')) : errors[0]->message(),
           target, version);
-      if (too_new) add_fix(error, "use an nvJitLink at least as new as the compiler that made it");
+      if (too_new)
+        add_fix(error,
+                "use an nvJitLink at least as new as the compiler that made it (--nvjitlink)");
       return error;
     }
-    return explain_ptxas_failure(errors, target)
-        .value_or(error_at(*errors[0], v1::COMPILE_FAILED, errors[0]->message()));
+    v1::Error error = explain_ptxas_failure(errors, target)
+                          .value_or(error_at(*errors[0], v1::COMPILE_FAILED, errors[0]->message()));
+    error.set_file(plan.caller_names[*rejected]);
+    return error;
   }
   if (contains(text, "NO_MODULE_IN_PROGRAM")) {
     v1::Error error =
@@ -178,6 +182,8 @@ v1::Error explain_link_failure(const LinkPlan& plan, const LinkOutput& output,
   if (auto error = about_symbols(errors, v1::UNRESOLVED_SYMBOL,
                                  {"Undefined reference to '", "Unresolved extern function '",
                                   "Unresolved extern variable '"})) {
+    if (plan.is_assembly)
+      error->mutable_fixes(0)->set_message("link it (kiln link), with any input that does");
     return *error;
   }
   return make_error(v1::LINK_FAILED, with_symbols_demangled(errors[0]->message()));

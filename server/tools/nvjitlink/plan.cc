@@ -3,11 +3,11 @@
 #include "common/base/errors.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
-#include "common/binary/elf.h"
 #include "common/binary/kinds.h"
 #include "common/binary/ptx.h"
 #include "common/nvrtc/options.h"
 #include "common/nvrtc/source_text.h"
+#include "server/tools/nvjitlink/input_check.h"
 
 namespace kiln {
 namespace {
@@ -28,29 +28,6 @@ bool wants_ptx(const v1::LinkRequest& request, const Target& target) {
 LinkPlan plan_for(const Target& target) {
   return {.call = {.options = {"-arch=" + target.name()}, .stop_at_failure = true},
           .target = target.name()};
-}
-
-// nvJitLink passes over such an object in silence, as it does one with no device code.
-bool has_only_linked_code(std::string_view object) {
-  const Elf elf(object);
-  return elf.find(".nv_fatbin") != nullptr && elf.find("__nv_relfatbin") == nullptr;
-}
-
-// What nvJitLink would crash on, pass over, or report less clearly.
-std::string fault_of(v1::LinkInput::Kind kind, std::string_view data) {
-  if (data.empty()) return "it is empty";
-  if (kind == v1::LinkInput::KIND_UNSPECIFIED)
-    return "it is not PTX, a cubin, LTO IR, a fatbin, an object or an archive";
-  try {
-    if (kind == v1::LinkInput::CUBIN || kind == v1::LinkInput::OBJECT) Elf{data};
-    if (kind == v1::LinkInput::FATBIN && load_at<uint64_t>(data, 8) > data.size() - 16)
-      return "it is cut short";
-  } catch (const MalformedElf& problem) {
-    return problem.what();
-  }
-  if (kind == v1::LinkInput::CUBIN && load_at<Elf64_Ehdr>(data, 0).e_type != ET_REL)
-    return "it is linked already, and nvJitLink would leave it out; compile it with -rdc=true";
-  return "";
 }
 
 // Of NVRTC's and nvcc's options, few say anything to an assembler.
@@ -88,17 +65,18 @@ void LinkPlan::add_input(const std::string& name, std::string data, v1::LinkInpu
       check_whole_text(data, shown);
     }
   }
-  if (const std::string fault = fault_of(kind, data); !fault.empty()) {
-    v1::Error error = make_error(v1::INVALID_INPUT, fault);
+  const InputCheck check = check_input(kind, data);
+  if (!check.fault.empty()) {
+    v1::Error error = make_error(v1::INVALID_INPUT, check.fault);
     error.set_file(shown);
     throw Refusal(error);
   }
   if (kind == v1::LinkInput::LTO_IR && !has(call.options, "-lto"))
     call.options.emplace_back("-lto");
-  if (kind == v1::LinkInput::OBJECT && has_only_linked_code(data)) {
+  if (check.has_linked_code) {
     v1::Diagnostic& note = notes.emplace_back();
     note.set_severity(v1::Diagnostic::WARNING);
-    note.set_message(shown + " is left out: its device code is not relocatable (nvcc -dc)");
+    note.set_message(shown + " has code that is not relocatable (-rdc=true), which is left out");
   }
   // A bare name, so that the link hits from any folder.
   call.inputs.push_back(
@@ -146,13 +124,16 @@ LinkPlan plan_assembly(const v1::Program& program, const Target& target, v1::Out
   if (kind != v1::CUBIN || target.is_virtual) {
     throw Refusal(
         v1::INVALID_OPTION,
-        fmt::format("the program is PTX already; it can be assembled for {}", target.name()));
+        fmt::format(
+            "the program is PTX already, so it can only be assembled, for an sm_ target such as {}",
+            target.name()));
   }
   LinkPlan plan = plan_for(target);
   for (const Option& option : parse_options({program.options().begin(), program.options().end()}))
     add_assembly_option(option, plan);
   for (const std::string& option : plan.call.options) without_nul(option, v1::INVALID_OPTION);
   plan.add_input(program.name(), text_of(program));
+  plan.is_assembly = true;
   return plan;
 }
 

@@ -13,6 +13,8 @@ struct LinkPlan {
   // Empty in strict mode.
   std::string target;
   bool strict = false;
+  // For a compile of PTX, which can have no further input.
+  bool is_assembly = false;
   // Each input's name as the caller gave it.
   std::vector<std::string> caller_names;
   // About options that were dropped.

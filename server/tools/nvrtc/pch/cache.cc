@@ -8,7 +8,7 @@ namespace kiln {
 namespace {
 
 // Each may hold a manifest, so this bounds memory.
-constexpr uint64_t kMostPrefixes = 128;
+constexpr uint64_t kMostPrefixStats = 128;
 constexpr size_t kMostPendingBuilds = 8;
 constexpr int kUsesBeforeJudging = 3;
 constexpr int kMostUnusedBuilds = 4;
@@ -59,7 +59,7 @@ PchCache::PchCache(uint64_t capacity, fs::path folder, ContentStore& contents, c
     : capacity_(capacity),
       build_context_{contents, limits, *this, std::move(folder)},
       counters_(counters),
-      stats_(kMostPrefixes),
+      stats_(kMostPrefixStats),
       builder_([this] { build_until_stopped(); }) {}
 
 PchCache::~PchCache() {
@@ -227,7 +227,7 @@ void PchCache::keep(const std::shared_ptr<PrefixStats>& stats, std::shared_ptr<c
   uint64_t bytes = 0;
   std::erase_if(kept_, [&](const Kept& each) { return (bytes += each.pch->bytes) > capacity_; });
   // Each holds a descriptor.
-  if (kept_.size() > kMostPrefixes) kept_.pop_back();
+  if (kept_.size() > kMostPrefixStats) kept_.pop_back();
 }
 
 void PchCache::build(const Pending& pending) {
