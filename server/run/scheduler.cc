@@ -42,8 +42,7 @@ Scheduler::Slot::~Slot() {
 
 void Scheduler::grant_free_slots() {
   constexpr uint32_t kGrantsBeforeBulk = 4;
-  std::list<Slot*>& queue = waiting_;
-  const auto first = [&](bool interactive) {
+  const auto first_of = [](std::list<Slot*>& queue, bool interactive) {
     return std::ranges::find_if(
         queue, [&](const Slot* slot) { return slot->waiters_.interactive() == interactive; });
   };
@@ -58,8 +57,8 @@ void Scheduler::grant_free_slots() {
     if (slot->counted_as_bulk_) ++active_bulk;
   }
   while (active < slots_ || active == active_bulk) {
-    auto next = first(true);
-    const auto bulk = active < slots_ ? first(false) : waiting_.end();
+    auto next = first_of(waiting_, true);
+    const auto bulk = active < slots_ ? first_of(waiting_, false) : waiting_.end();
     const bool take_bulk = bulk != waiting_.end() &&
                            (next == waiting_.end() || grants_since_bulk_ >= kGrantsBeforeBulk);
     if (take_bulk) next = bulk;
