@@ -206,7 +206,7 @@ def test_the_clock_goes_on_after_a_pch_is_built(pair):
     seconds = set()
 
     def ticked():
-        seconds.add(pair.fast.result("k.cu")["artifact"]["constants"]["value"])
+        seconds.add(pair.fast.result("k.cu", *QUIET)["artifact"]["constants"]["value"])
         return len(seconds) > 1
 
     wait_until(ticked, 10)
