@@ -10,7 +10,7 @@ kiln_library(kiln_common
     binary/cubin.cc binary/elf.cc binary/guard_stubs.cc binary/kinds.cc binary/ptx.cc
     config/cuda_libraries.cc config/per_user.cc config/token_file.cc config/version.cc
     files/digest_cache.cc files/file_systems.cc files/local_files.cc
-    ipc/process.cc
+    ipc/entry_stream.cc ipc/process.cc
     launch/architectures.cc launch/compatibility.cc launch/demangle.cc launch/devices.cc
     launch/dims.cc launch/names.cc launch/occupancy.cc launch/target.cc launch/validate.cc
     launch/verdicts.cc

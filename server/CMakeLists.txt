@@ -25,7 +25,7 @@ kiln_library(kiln_run
 kiln_library(kiln_tools
   SOURCES
     tools/library_tool.cc tools/diagnostics/log_parser.cc tools/diagnostics/ptxas_failure.cc
-    tools/nvfatbin/step.cc
+    tools/caller/step.cc tools/nvfatbin/step.cc
     tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/plan.cc
     tools/nvjitlink/step.cc
     tools/nvrtc/failure.cc tools/nvrtc/normalise.cc tools/nvrtc/plan.cc tools/nvrtc/probes.cc
@@ -37,8 +37,8 @@ kiln_library(kiln_tools
 
 kiln_library(kiln_core
   SOURCES
-    core/compile_run.cc core/explain.cc core/link_run.cc core/pipeline.cc core/request_run.cc
-    core/results.cc core/select.cc core/service.cc
+    core/compile_run.cc core/exchange.cc core/explain.cc core/link_run.cc core/pipeline.cc
+    core/request_run.cc core/results.cc core/select.cc core/service.cc
   LINKS kiln_cache kiln_tools)
 
 kiln_library(kiln_api

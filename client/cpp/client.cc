@@ -54,19 +54,6 @@ v1::CompileResponse look_up(Connection& connection, const v1::CompileRequest& re
   return response;
 }
 
-// Ends the call in good order if `work` throws.
-template <class Stream, class Work>
-grpc::Status run_stream(Stream& stream, grpc::ClientContext& context, const Work& work) {
-  try {
-    work();
-  } catch (...) {
-    context.TryCancel();
-    stream.Finish();
-    throw;
-  }
-  return stream.Finish();
-}
-
 LocalFiles disk_under(std::vector<fs::path> roots, const CallOptions& options) {
   roots.insert(roots.end(), options.roots.begin(), options.roots.end());
   std::sort(roots.begin(), roots.end());

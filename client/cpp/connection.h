@@ -36,4 +36,17 @@ class Client::Connection {
   std::shared_ptr<const Link> link_ KILN_GUARDED_BY(mutex_);
 };
 
+// Ends the call in good order if `work` throws.
+template <class Stream, class Work>
+grpc::Status run_stream(Stream& stream, grpc::ClientContext& context, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    context.TryCancel();
+    stream.Finish();
+    throw;
+  }
+  return stream.Finish();
+}
+
 }  // namespace kiln

@@ -1,5 +1,7 @@
 #include "common/config/token_file.h"
 
+#include <span>
+
 #include "common/base/text.h"
 #include "common/nvrtc/source_text.h"
 
@@ -17,13 +19,17 @@ std::vector<BearerToken> read_token_file(const fs::path& path) {
     words.erase(std::ranges::find_if(words, [](std::string_view word) { return word[0] == '#'; }),
                 words.end());
     if (words.empty()) continue;
-    const std::string role = words.size() > 1 ? lower(words[1]) : "user";
-    if (words.size() > 2 || (role != "admin" && role != "user") || !is_valid_token(words[0])) {
-      throw std::runtime_error(fmt::format("{}:{}: expected an ASCII token, then perhaps 'admin'",
-                                           path.string(),
-                                           1 + std::count(text.data(), line.data(), '\n')));
+    std::vector<std::string> roles;
+    std::ranges::transform(std::span(words).subspan(1), std::back_inserter(roles), lower);
+    const auto is_role = [](const std::string& word) {
+      return word == "user" || word == "admin" || word == "writer";
+    };
+    if (!std::ranges::all_of(roles, is_role) || !is_valid_token(words[0])) {
+      throw std::runtime_error(
+          fmt::format("{}:{}: expected an ASCII token, then perhaps 'admin' and 'writer'",
+                      path.string(), 1 + std::count(text.data(), line.data(), '\n')));
     }
-    tokens.push_back({std::string(words[0]), role == "admin"});
+    tokens.push_back({std::string(words[0]), has(roles, "admin"), has(roles, "writer")});
   }
   if (tokens.empty()) throw std::runtime_error(path.string() + " holds no token");
   return tokens;

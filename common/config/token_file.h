@@ -1,4 +1,4 @@
-// A file of bearer tokens: one a line, perhaps followed by "admin" or "user". '#' starts a comment.
+// A file of bearer tokens: one a line, perhaps followed by its roles. '#' starts a comment.
 #pragma once
 
 #include <vector>
@@ -10,6 +10,7 @@ namespace kiln {
 struct BearerToken {
   std::string value;
   bool admin = false;
+  bool writer = false;
 };
 
 // Returns at least one. Throws std::runtime_error, whose text holds no token.

@@ -12,36 +12,42 @@ namespace kiln {
 Access::Access(AccessOptions options) : options_(std::move(options)) {
   if (options_.token_file.empty()) return;
   for (const BearerToken& token : read_token_file(options_.token_file)) {
-    tokens_.push_back({sha256(token.value), token.admin ? Role::kAdmin : Role::kUser});
+    tokens_.push_back(
+        {sha256(token.value), token.admin ? Role::kAdmin : Role::kUser, token.writer});
   }
 }
 
 // Digests are compared, all of them and in full, so the time says nothing of any token.
-std::optional<Role> Access::role_of(std::string_view authorization) const {
+const Access::Token* Access::token_of(std::string_view authorization) const {
   constexpr std::string_view kScheme = "bearer ";
-  if (lower(authorization.substr(0, kScheme.size())) != kScheme) return std::nullopt;
+  if (lower(authorization.substr(0, kScheme.size())) != kScheme) return nullptr;
   const std::string digest = sha256(trim(authorization.substr(kScheme.size())));
-  std::optional<Role> role;
+  const Token* found = nullptr;
   for (const Token& token : tokens_) {
-    if (CRYPTO_memcmp(token.digest.data(), digest.data(), kDigestBytes) == 0) role = token.role;
+    if (CRYPTO_memcmp(token.digest.data(), digest.data(), kDigestBytes) == 0) found = &token;
   }
-  return role;
+  return found;
+}
+
+bool Access::is_writer(const Credentials& credentials) const {
+  const Token* token = token_of(credentials.authorization);
+  return (token != nullptr && token->writer) ||
+         (!credentials.subject.empty() && has(options_.writer_subjects, credentials.subject));
 }
 
 void Access::check(const Credentials& credentials, Role needed) const {
   const bool owner = credentials.over_unix_socket && options_.socket_is_private;
-  const std::optional<Role> role = !tokens_.empty() ? role_of(credentials.authorization)
-                                   : owner          ? Role::kAdmin
-                                                    : Role::kUser;
-  if (!role) {
+  const Token* token = token_of(credentials.authorization);
+  if (token == nullptr && !tokens_.empty()) {
     throw ServiceError(StatusCode::kUnauthenticated,
                        credentials.authorization.empty()
                            ? "this daemon needs a bearer token (KILN_TOKEN or --token-file)"
                            : "the token is not one of this daemon's");
   }
+  const bool admin = token != nullptr ? token->role == Role::kAdmin : owner;
   const bool admin_subject =
       !credentials.subject.empty() && has(options_.admin_subjects, credentials.subject);
-  if (needed == Role::kAdmin && role != Role::kAdmin && !admin_subject) {
+  if (needed == Role::kAdmin && !admin && !admin_subject) {
     throw ServiceError(StatusCode::kPermissionDenied, "this call needs the admin role");
   }
 }

@@ -1,7 +1,6 @@
 // Who may make which call. docs/deployment.md has the trust model. Thread-safe.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +11,7 @@ enum class Role { kUser, kAdmin };
 struct AccessOptions {
   std::string token_file;
   std::vector<std::string> admin_subjects;
+  std::vector<std::string> writer_subjects;
   // Only the daemon's own user can reach its Unix sockets.
   bool socket_is_private = true;
 };
@@ -33,14 +33,18 @@ class Access {
   bool open_to_all(Role needed) const { return needed == Role::kUser && tokens_.empty(); }
   // Throws a ServiceError.
   void check(const Credentials& credentials, Role needed) const;
+  // Whether it may store what it made itself. No other role implies this one.
+  bool is_writer(const Credentials& credentials) const;
 
  private:
   struct Token {
     std::string digest;
     Role role;
+    bool writer;
   };
 
-  std::optional<Role> role_of(std::string_view authorization) const;
+  // Null if it is not one of these.
+  const Token* token_of(std::string_view authorization) const;
 
   const AccessOptions options_;
   std::vector<Token> tokens_;

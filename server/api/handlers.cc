@@ -16,6 +16,8 @@ using Context = grpc::CallbackServerContext;
 using Unary = Reactor<grpc::ServerUnaryReactor>;
 using FileStream =
     Reads<Writes<Reactor<grpc::ServerBidiReactor<v1::ClientMessage, v1::ServerMessage>>>>;
+using EntryCall =
+    Reads<Writes<Reactor<grpc::ServerBidiReactor<v1::EntryMessage, v1::EntryMessage>>>>;
 template <class Message>
 using Download = Writes<Reactor<grpc::ServerWriteReactor<Message>>>;
 using Upload = Reads<Reactor<grpc::ServerReadReactor<v1::Chunk>>>;
@@ -67,6 +69,18 @@ class StreamFiles : public FileSource {
   FileStream& stream_;
   Context& context_;
   Seconds timeout_;
+};
+
+class CallerStream : public EntryStream {
+ public:
+  CallerStream(EntryCall& call, Context& context) : call_(call), context_(context) {}
+
+  bool read(v1::EntryMessage& message) override { return call_.read(context_, message, kPatient); }
+  void write(const v1::EntryMessage& message) override { call_.write(context_, message); }
+
+ private:
+  EntryCall& call_;
+  Context& context_;
 };
 
 class Handlers final : public v1::Kiln::CallbackService {
@@ -136,6 +150,13 @@ class Handlers final : public v1::Kiln::CallbackService {
     return serve<FileStream>(
         "WithFiles", Role::kUser, context,
         [=, this](FileStream& call, CallSummary& summary) { with_files(*context, call, summary); });
+  }
+
+  grpc::ServerBidiReactor<v1::EntryMessage, v1::EntryMessage>* ExchangeEntry(
+      Context* context) override {
+    return serve<EntryCall>(
+        "ExchangeEntry", Role::kUser, context,
+        [=, this](EntryCall& call, CallSummary& summary) { exchange(*context, call, summary); });
   }
 
   grpc::ServerUnaryReactor* GetArtifact(Context* context, const v1::GetArtifactRequest* request,
@@ -314,6 +335,20 @@ class Handlers final : public v1::Kiln::CallbackService {
                          "the first message must be a request, within --max-message-size");
     }
     call.write(context, last);
+  }
+
+  void exchange(Context& context, EntryCall& call, CallSummary& summary) {
+    v1::EntryMessage first;
+    call.read(context, first, settings_.file_timeout);
+    if (!first.has_request())
+      throw ServiceError(StatusCode::kInvalidArgument, "the first message must be a request");
+    CallerStream stream(call, context);
+    const bool writer = settings_.per_user || access_.is_writer(credentials_of(context));
+    const v1::Origin origin =
+        service_.exchange_entry(first.request(), {call.cancelled}, writer, stream);
+    summary.detail =
+        fmt::format("{}:{}", first.request().key().tool(),
+                    origin == v1::ORIGIN_UNSPECIFIED ? "NOT_CACHED" : v1::Origin_Name(origin));
   }
 
   const Settings& settings_;

@@ -51,6 +51,9 @@ void set_transport(grpc::ServerBuilder& builder, const Settings& settings) {
       static_cast<int>(std::min<uint64_t>(settings.message_bytes, INT32_MAX)));
   // Clients ping during long compiles, to notice a daemon whose machine has gone.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
+  // And so does the daemon, to end the lease of a caller whose machine has gone.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
 

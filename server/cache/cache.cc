@@ -66,12 +66,18 @@ class Search {
 
 Cache::Cache(const CacheOptions& options, Counters& counters)
     : ignore_unmarked_(options.ignore_unmarked),
+      trust_caller_entries_(options.trust_caller_entries),
       memory_(options.memory_bytes),
-      shared_(options.shared, counters) {
+      shared_(options.shared, options.trust_caller_entries, counters) {
   disks_.push_back(std::make_unique<DiskTier>(options.file, options.file_bytes, true, counters));
   for (const fs::path& file : options.read_only_files) {
     disks_.push_back(std::make_unique<DiskTier>(file, 0, false, counters));
   }
+}
+
+std::span<const std::unique_ptr<DiskTier>> Cache::disks_for(std::string_view key_or_id) const {
+  return std::span(disks_).first(
+      is_caller_made(key_or_id) && !trust_caller_entries_ ? 1 : disks_.size());
 }
 
 Found Cache::find(const std::string& key, Inputs& inputs, Reach reach) {
@@ -93,7 +99,7 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
   }
   if (reach == Reach::kMemory) return {};
 
-  for (const std::unique_ptr<DiskTier>& tier : disks_) {
+  for (const std::unique_ptr<DiskTier>& tier : disks_for(key)) {
     const auto read = [&](std::span<const std::string> ids) {
       std::vector<SealedEntry> entries;
       if (SealedEntry sealed = tier->read(ids[0]); sealed.entry)
@@ -124,7 +130,7 @@ SharedEntry Cache::find_by_id(const std::string& id) {
     disk().mark_used(id);
     return entry;
   }
-  for (const std::unique_ptr<DiskTier>& tier : disks_) {
+  for (const std::unique_ptr<DiskTier>& tier : disks_for(id)) {
     SealedEntry sealed = tier->read(id);
     if (!sealed.entry || !tier->load_chunks(sealed)) continue;
     tier->mark_used(id);
@@ -142,7 +148,7 @@ std::optional<Manifest> Cache::newest_manifest(const std::string& key, Reach rea
   if (const auto in_memory = memory_.find(group_of(key)); !in_memory.empty())
     return in_memory[0]->outcome.manifest;
   if (reach == Reach::kMemory) return std::nullopt;
-  for (const std::unique_ptr<DiskTier>& tier : disks_) {
+  for (const std::unique_ptr<DiskTier>& tier : disks_for(key)) {
     for (const std::string& id : tier->ids_in(group_of(key))) {
       if (const SharedEntry entry = tier->read(id).entry) return entry->outcome.manifest;
     }

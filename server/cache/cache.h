@@ -17,6 +17,8 @@ struct CacheOptions {
   SharedOptions shared;
   // Entries of release 1.0 answer no request.
   bool ignore_unmarked = false;
+  // Caller-made entries can hold host code, so only with this do they come from elsewhere.
+  bool trust_caller_entries = false;
 };
 
 // The last tier that a look-up may ask.
@@ -51,14 +53,18 @@ class Cache {
   // Removes entries from every tier. Throws a ServiceError if the shared one may still have one.
   v1::CacheReport evict(const std::vector<std::string>& ids);
 
+  bool trusts_caller_entries() const { return trust_caller_entries_; }
   MemoryTier& memory() { return memory_; }
   DiskTier& disk() { return *disks_.front(); }
   SharedTier& shared() { return shared_; }
 
  private:
   Found find(const std::string& key, Inputs& inputs, Reach reach, SharedTier::Budget& budget);
+  // Those that may answer for it.
+  std::span<const std::unique_ptr<DiskTier>> disks_for(std::string_view key_or_id) const;
 
   const bool ignore_unmarked_;
+  const bool trust_caller_entries_;
   MemoryTier memory_;
   // The daemon's own file comes first.
   std::vector<std::unique_ptr<DiskTier>> disks_;

@@ -7,6 +7,7 @@
 #include "common/base/lazy.h"
 #include "common/base/units.h"
 #include "kiln/v1/kernel.pb.h"
+#include "server/step/key.h"
 #include "server/step/outcome.h"
 
 namespace kiln {
@@ -14,6 +15,7 @@ namespace kiln {
 // An id is the first half of the step's key, then half a digest of that key and the manifest.
 // So the entries of one key, which differ in their headers, are a group with one prefix.
 constexpr size_t kGroupBytes = 16;
+static_assert(kCallerMarkAt + kCallerMark.size() <= kGroupBytes);
 // Past this, a group's least recently used entries go.
 constexpr size_t kMostInGroup = 256;
 // A look-up compares the files with this many of them. It finds the others by their ids.

@@ -42,6 +42,8 @@ v1::CacheReport import_cache(Cache& cache, const std::function<bool(std::string&
   try {
     CacheFile source(upload.path(), false);
     source.for_each([&](const std::string& id, const v1::CacheEntry&) {
+      if (is_caller_made(id) && !cache.trusts_caller_entries())
+        return report.set_untrusted(report.untrusted() + 1);
       SealedEntry sealed = unseal(source.read(id).value_or(""));
       if (is_of_later_format(sealed.bytes)) return report.set_skipped(report.skipped() + 1);
       if (!sealed.entry || sealed.entry->id != id ||

@@ -24,11 +24,6 @@ std::string next_flight(const std::string& flight, const Manifest& theirs, Step&
   return key_of(fields);
 }
 
-void count_run(ToolCounters& counters, const Outcome& outcome) {
-  ++(outcome.failed() ? counters.failed_compiles : counters.compiles);
-  counters.compile_time.add(outcome.seconds);
-}
-
 }  // namespace
 
 Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns) {
@@ -75,16 +70,18 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns) {
     }
     // The slot comes first: a lease that waited in this queue would hold up the whole fleet.
     const Semaphore::Hold turn(turns, 1);
-    const Clock::time_point queued = Clock::now();
-    std::optional<Scheduler::Slot> slot(std::in_place, scheduler_, waiters);
-    counters_.queue_time.add(seconds_since(queued));
+    std::optional<Scheduler::Slot> slot;
+    if (const Clock::time_point queued = Clock::now(); step.needs_slot()) {
+      slot.emplace(scheduler_, waiters);
+      counters_.queue_time.add(seconds_since(queued));
+    }
     SharedTier::Lease lease = fleet.try_lease(step.key(), budget);
     if (!lease && is_patient) continue;
     // The lease's last holder stored its entry before letting go.
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     Outcome outcome = step.run(waiters);
     slot.reset();
-    count_run(step.tool().counters(), outcome);
+    step.tool().counters().count_run(outcome.failed(), outcome.seconds);
     return {cache_.store(step.key(), std::move(outcome), std::move(lease)), v1::COMPILED};
   }
 }

@@ -115,15 +115,7 @@ void RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& result) {
 
 void RequestRun::count_hits() {
   const MutexLock lock(mutex_);
-  for (const auto& [counters, origin, saved_seconds] : hits_) {
-    switch (origin) {
-      case v1::MEMORY: ++counters->memory_hits; break;
-      case v1::DISK: ++counters->disk_hits; break;
-      case v1::REMOTE: ++counters->remote_hits; break;
-      default: ++counters->joined;
-    }
-    counters->saved_seconds += saved_seconds;
-  }
+  for (const auto& [counters, origin, seconds] : hits_) counters->count_hit(origin, seconds);
   hits_.clear();
 }
 

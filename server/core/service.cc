@@ -8,6 +8,7 @@
 #include "common/launch/verdicts.h"
 #include "common/nvrtc/install_label.h"
 #include "server/cache/admin.h"
+#include "server/core/exchange.h"
 #include "server/core/link_run.h"
 #include "server/core/results.h"
 #include "server/core/select.h"
@@ -21,7 +22,7 @@ bool names_no_toolchain(const v1::BatchRequest::Item& item) {
 
 SharedEntry entry_by_id(Cache& cache, const std::string& hex) {
   SharedEntry entry = cache.find_by_id(id_from_hex(hex));
-  if (!entry || entry->outcome.failed())
+  if (!entry || entry->outcome.failed() || is_caller_made(entry->id))
     throw Refusal(v1::NOT_CACHED, "the cache has no artifact " + hex);
   return entry;
 }
@@ -129,6 +130,12 @@ v1::ExplainResponse Service::explain(const v1::CompileRequest& request, const Ca
   v1::ExplainResponse response;
   for (size_t i = 0; i < run.targets(); ++i) *response.add_explanations() = run.explain(i);
   return response;
+}
+
+v1::Origin Service::exchange_entry(const v1::EntryRequest& request, const Caller& caller,
+                                   bool writer, EntryStream& stream) {
+  CallScope scope = scope_of(caller, false);
+  return kiln::exchange_entry(scope, request, writer, stream);
 }
 
 v1::GetArtifactResponse Service::get_artifact(const v1::GetArtifactRequest& request) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/clock.h"
+#include "common/ipc/entry_stream.h"
 #include "server/core/compile_run.h"
 
 namespace kiln {
@@ -39,6 +40,9 @@ class Service {
                      const std::function<void(v1::BatchResult)>& emit);
   v1::SelectResponse select(const v1::SelectRequest& request, const Caller& caller);
   v1::ExplainResponse explain(const v1::CompileRequest& request, const Caller& caller);
+  // See exchange.h.
+  v1::Origin exchange_entry(const v1::EntryRequest& request, const Caller& caller, bool writer,
+                            EntryStream& stream);
 
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request);
   v1::ValidateResponse validate(const v1::ValidateRequest& request);

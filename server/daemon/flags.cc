@@ -42,7 +42,7 @@ void add_serving_flags(CLI::App& app, Settings& settings) {
 
 void add_access_flags(CLI::App& app, Settings& settings) {
   app.add_option("--token-file", settings.access.token_file,
-                 "Bearer tokens, one a line; ' admin' after one gives that role");
+                 "Bearer tokens, one a line; ' admin' or ' writer' after one gives that role");
   auto* certificate =
       app.add_option("--tls-cert", settings.tls.certificate, "The PEM chain for TCP addresses");
   certificate->needs(
@@ -52,6 +52,10 @@ void add_access_flags(CLI::App& app, Settings& settings) {
                         ->needs(certificate);
   app.add_option("--admin-subject", settings.access.admin_subjects,
                  "A client certificate's common name that has the admin role")
+      ->delimiter(',')
+      ->needs(client_ca);
+  app.add_option("--writer-subject", settings.access.writer_subjects,
+                 "A client certificate's common name that has the writer role")
       ->delimiter(',')
       ->needs(client_ca);
   app.add_flag("--allow-unauthenticated", settings.allow_unauthenticated,
@@ -67,6 +71,9 @@ void add_cache_flags(CLI::App& app, CacheOptions& cache) {
       ->check(CLI::ExistingFile);
   app.add_flag("--ignore-unmarked", cache.ignore_unmarked,
                "Answer no request from an entry that release 1.0 made");
+  app.add_flag(
+      "--trust-caller-entries", cache.trust_caller_entries,
+      "Let what callers made cross the shared tier, imports, read-only caches and recordings");
   SharedOptions& shared = cache.shared;
   app.add_option("--remote-cache", shared.url,
                  "The fleet's tier: redis://..., rediss://... or file:///...");
@@ -114,6 +121,7 @@ void add_compile_flags(CLI::App& app, Settings& settings) {
   add_size(app, "--max-source-size", limits.source_bytes, "Of one source (16M)");
   add_size(app, "--max-header-size", limits.header_bytes, "Of all headers of one compile (128M)");
   app.add_option("--max-headers", limits.headers, "Of one compile (20000)")->check(positive);
+  add_size(app, "--max-entry-size", limits.entry_bytes, "Of one caller-made entry (512M)");
   app.add_option("--max-batch", limits.batch,
                  "Items, variants, inputs or targets in one call (10000)")
       ->check(positive);

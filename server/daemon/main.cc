@@ -72,7 +72,7 @@ void serve(Settings& settings) {
   settings.service.nvrtc.pch_folder = pch_folder(settings.service.cache);
   Service service(settings.service);
   load_toolchains(settings, service);
-  for (Tool* tool : service.tools().all()) {
+  for (Tool* tool : service.tools().own()) {
     if (tool->builds().empty())
       log::info("a tool is missing; requests that need it are refused", {{"tool", tool->name()}});
   }

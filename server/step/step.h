@@ -25,8 +25,10 @@ class Step {
   virtual KeyFields key_fields() const = 0;
   virtual Inputs& inputs() { return no_inputs_; }
 
-  // Called with a slot of the scheduler held. A fault in the input is an outcome. What depends on
-  // the moment or on the caller is thrown, as a Refusal or a ServiceError, and is never stored.
+  // False for one that runs in the caller's process.
+  virtual bool needs_slot() const { return true; }
+  // Called with its slot held. A fault in the input is an outcome. What depends on the moment or on
+  // the caller is thrown, as a Refusal or a ServiceError, and is never stored.
   virtual Outcome run(const Waiters& waiters) = 0;
 
   // Adds the diagnostics in this caller's terms, and the error if the outcome is a failure.

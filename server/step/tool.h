@@ -1,5 +1,5 @@
-// A compiler or a linker that the daemon runs. Each plans its steps from a request of its own.
-// Thread-safe.
+// A compiler or a linker whose work the daemon caches. Each plans its steps from a request of its
+// own. Thread-safe.
 #pragma once
 
 #include "common/base/files.h"

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "kiln/v1/messages.pb.h"
+
 namespace kiln {
 
 using Counter = std::atomic<uint64_t>;
@@ -26,6 +28,21 @@ struct Timings {
 
 struct ToolCounters {
   uint64_t hits() const { return memory_hits + disk_hits + remote_hits + joined; }
+
+  void count_run(bool failed, double seconds) {
+    ++(failed ? failed_compiles : compiles);
+    compile_time.add(seconds);
+  }
+
+  void count_hit(v1::Origin origin, double seconds_when_compiled) {
+    switch (origin) {
+      case v1::MEMORY: ++memory_hits; break;
+      case v1::DISK: ++disk_hits; break;
+      case v1::REMOTE: ++remote_hits; break;
+      default: ++joined;
+    }
+    saved_seconds += seconds_when_compiled;
+  }
 
   Counter compiles = 0;
   Counter failed_compiles = 0;

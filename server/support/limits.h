@@ -10,6 +10,8 @@ struct Limits {
   // Of all the headers of one compile, in memory and on disk.
   uint64_t header_bytes = 128 * kMiB;
   uint64_t headers = 20000;
+  // Of all the outputs of one caller-made entry.
+  uint64_t entry_bytes = 512 * kMiB;
   // Items of a batch, variants of a selection, or targets of a request.
   uint64_t batch = 10000;
   // Targets times devices times launches.

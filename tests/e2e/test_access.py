@@ -89,6 +89,15 @@ def test_each_call_refuses_a_missing_or_wrong_certificate(start, tls):
     assert denied(statuses(secure(daemon, "ops"))) == {"AdoptToolchain"}
 
 
+def test_a_certificate_can_have_the_writer_role(start, tls):
+    flags = ["--tls-client-ca", "ca.pem", "--admin-subject", "ops", "--writer-subject", "user"]
+    daemon = start(*tls, *flags)
+    asked = proto().EntryMessage(request={"key": {"tool": "jax", "key": b"k"}, "mode": "LEASE"})
+    for name, leased in (("user", True), ("ops", False)):
+        call = proto().KilnStub(secure(daemon, name)).ExchangeEntry(iter([asked]), timeout=60)
+        assert next(call).miss.leased == leased
+
+
 def test_every_client_can_use_tls_a_certificate_and_a_token(start, tls, daemon):
     library = Path(daemon.json("targets")["toolchains"][0]["library"])
     guarded = start(*tls, "--tls-client-ca", "ca.pem", "--token-file", write("tokens", TOKENS))

@@ -1,5 +1,5 @@
 // The shared tier as files: ROOT/v1/<3 digits of the id>/<id>, and the same under v1/chunks by
-// digest. A file is written under another name and renamed, and its content never changes, so NFS
+// digest. A file is written under another name and renamed, and never changed in place, so NFS
 // needs no locks.
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -61,6 +61,22 @@ class FolderStore : public SharedStore {
     std::error_code problem;
     fs::create_directories(root_, problem);
     if (problem) throw Unreachable(problem.message());
+  }
+
+  // Whoever can write a folder above it can put another in its place.
+  bool is_private() override {
+    const fs::path whole = fs::canonical(root_);
+    fs::path folder;
+    for (const fs::path& part : whole) {
+      struct stat status {};
+      if (::stat((folder /= part).c_str(), &status) != 0) return false;
+      const bool is_own = status.st_uid == ::geteuid();
+      if (is_own && (status.st_mode & (S_IXGRP | S_IXOTH)) == 0) return true;
+      const bool guards_its_names = (status.st_mode & S_ISVTX) != 0 && folder != whole;
+      if (!is_own && status.st_uid != 0) return false;
+      if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && !guards_its_names) return false;
+    }
+    return true;
   }
 
   std::vector<std::string> ids_in(const std::string& group) override {

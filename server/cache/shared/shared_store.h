@@ -40,6 +40,8 @@ class SharedStore {
   // Safe to log: it holds no password.
   virtual std::string address() const = 0;
   virtual void ping() = 0;
+  // Whether only this user can write to it.
+  virtual bool is_private() { return false; }
   // The most recently used first, where the store knows that.
   virtual std::vector<std::string> ids_in(const std::string& group) = 0;
   // The sealed entries of those that are there. The ids are of one group, and there is at least

@@ -56,18 +56,23 @@ std::optional<Result> SharedTier::attempt(Budget& budget, Operation<Result> oper
   return std::nullopt;
 }
 
-SharedTier::SharedTier(const SharedOptions& options, Counters& counters)
+SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, Counters& counters)
     : timeout_(options.timeout),
       counters_(counters),
       store_(make_store(options)),
-      holder_(random_name()) {
+      holder_(random_name()),
+      takes_caller_entries_(trust_caller_entries) {
   if (!store_) return;
   Budget budget = timeout_;
-  if (attempt<bool>(budget, [](SharedStore& store) {
-        store.ping();
-        return true;
-      })) {
-    log::info("using a shared cache", {{"address", store_->address()}});
+  const std::optional<bool> is_private = attempt<bool>(budget, [](SharedStore& store) {
+    store.ping();
+    return store.is_private();
+  });
+  if (is_private) {
+    takes_caller_entries_ |= *is_private;
+    log::info("using a shared cache",
+              {{"address", store_->address()},
+               {"caller_entries", takes_caller_entries_ ? "shared" : "not shared"}});
   }
   keeper_ = every(std::min(Seconds(1), options.lease / 4), [this] { keep_up(); });
   uploads_.emplace(kUploadTimeout);
@@ -143,6 +148,7 @@ void SharedTier::release(const std::string& name) {
 
 std::vector<std::string> SharedTier::ids_in(std::string_view group, Budget& budget) {
   std::vector<std::string> ids;
+  if (excludes(group)) return ids;
   const std::optional<Texts> listed = attempt<Texts>(
       budget, [hex = to_hex(group)](SharedStore& store) { return store.ids_in(hex); });
   for (const std::string& hex : listed.value_or(Texts())) {
@@ -153,6 +159,7 @@ std::vector<std::string> SharedTier::ids_in(std::string_view group, Budget& budg
 
 std::vector<SealedEntry> SharedTier::get(std::span<const std::string> ids, Budget& budget) {
   std::vector<SealedEntry> entries;
+  if (std::ranges::any_of(ids, std::bind_front(&SharedTier::excludes, this))) return entries;
   Texts in_hex;
   for (const std::string& id : ids) in_hex.push_back(to_hex(id));
   std::optional<Texts> found =
@@ -180,7 +187,7 @@ bool SharedTier::load_chunks(SealedEntry& sealed) {
 }
 
 void SharedTier::put_later(SealedEntry sealed, Lease lease) {
-  if (!uploads_) return;
+  if (!uploads_ || excludes(sealed.entry->id)) return;
   const auto kept = std::make_shared<const SealedEntry>(std::move(sealed));
   if (!uploads_->add(kept->entry->id, kept->stored_bytes() + kept->entry->memory_bytes(),
                      [this, kept, lease = std::move(lease)] { put(kept); })) {
@@ -221,11 +228,12 @@ bool SharedTier::is_leased_elsewhere(std::string_view key, Budget& budget) {
   const auto ask = [name = to_hex(key), holder = holder_](SharedStore& store) {
     return store.is_leased_to_another(name, holder);
   };
-  return attempt<bool>(budget, ask).value_or(false);
+  return !excludes(key) && attempt<bool>(budget, ask).value_or(false);
 }
 
 SharedTier::Lease SharedTier::try_lease(std::string_view key, Budget& budget) {
   const std::string name = to_hex(key);
+  if (excludes(key)) return std::make_shared<const std::string>(name);
   const std::optional<bool> taken = attempt<bool>(
       budget, [name, holder = holder_](SharedStore& store) { return store.lease(name, holder); });
   if (!taken) return std::make_shared<const std::string>(name);

@@ -22,8 +22,9 @@ class SharedTier {
   // The right to run one key's step for the fleet. It is renewed until its last copy has gone.
   using Lease = std::shared_ptr<const void>;
 
-  // With an empty URL it holds nothing and grants every lease.
-  SharedTier(const SharedOptions& options, Counters& counters);
+  // With an empty URL it holds nothing and grants every lease. It is so for caller-made entries
+  // too, unless they are trusted or the store is private.
+  SharedTier(const SharedOptions& options, bool trust_caller_entries, Counters& counters);
 
   Budget budget() const { return timeout_; }
 
@@ -52,6 +53,9 @@ class SharedTier {
   std::future<Result> start(Operation<Result> operation);
   template <class Result>
   std::optional<Result> attempt(Budget& budget, Operation<Result> operation);
+  bool excludes(std::string_view key_or_id) const {
+    return !takes_caller_entries_ && is_caller_made(key_or_id);
+  }
   void report(const std::exception& problem, bool unreachable);
   void put(const std::shared_ptr<const SealedEntry>& sealed);
   void keep_up();
@@ -64,6 +68,7 @@ class SharedTier {
   Counters& counters_;
   const std::shared_ptr<SharedStore> store_;
   const std::string holder_;
+  bool takes_caller_entries_;
   std::atomic<bool> down_ = false;
   std::atomic<bool> warned_of_refusal_ = false;
   Mutex leases_mutex_;

@@ -73,6 +73,18 @@ class Client {
   v1::SelectResponse select(const v1::SelectRequest& request, const CallOptions& options = {});
   v1::ExplainResponse explain(const v1::CompileRequest& request, const CallOptions& options = {});
 
+  // What a compiler made in a caller's process. Returns nothing for a miss.
+  std::optional<v1::CallerEntry> find_entry(const v1::EntryKey& key,
+                                            const CallOptions& options = {});
+  // Waits for whoever is making it. On a miss it calls `make` while others wait, stores what that
+  // gives, and returns nothing. So `make` must not wait for other callers.
+  std::optional<v1::CallerEntry> find_or_make_entry(
+      const v1::EntryKey& key, const std::function<std::optional<v1::CallerEntry>()>& make,
+      const CallOptions& options = {});
+  // Needs the writer role. `recorded` is as in EntryRequest.
+  void store_entry(const v1::EntryKey& key, const v1::CallerEntry& entry, bool recorded = false,
+                   const CallOptions& options = {});
+
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request,
                                        const CallOptions& options = {});
   v1::ValidateResponse validate(v1::ValidateRequest request, const CallOptions& options = {});

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace kiln {
+
+// A compiler that runs in the caller's process, which alone vouches for what it makes.
+struct CallerToolName {
+  // As the proto, flags and statistics spell it.
+  std::string_view tool;
+  std::string_view label;
+  // What its compiles and hits count.
+  std::string_view unit;
+};
+
+constexpr std::array kCallerTools = {CallerToolName{"triton", "Triton", "kernels"},
+                                     CallerToolName{"inductor", "Inductor", "graphs"},
+                                     CallerToolName{"jax", "JAX", "executables"}};
+
+}  // namespace kiln

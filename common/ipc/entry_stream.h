@@ -1,0 +1,35 @@
+// How a caller-made entry travels, in either direction: in pieces, so that no message is large.
+#pragma once
+
+#include <optional>
+
+#include "common/base/units.h"
+#include "kiln/v1/messages.pb.h"
+
+namespace kiln {
+
+class EntryStream {
+ public:
+  virtual ~EntryStream() = default;
+
+  // False once the peer has finished or gone.
+  virtual bool read(v1::EntryMessage& message) = 0;
+  virtual void write(const v1::EntryMessage& message) = 0;
+
+  // `outputs` has pairs of a name and its bytes. Those of `description` are not sent.
+  template <class Outputs>
+  void send(const v1::CallerEntry& description, const Outputs& outputs) {
+    for (const auto& [name, bytes] : outputs) send_output(name, bytes);
+    send_end(description);
+  }
+
+  // Returns nothing if the stream ends first, or brings a miss, which is then left in `last`.
+  // Throws a ServiceError for an entry that is malformed or has more than `most_bytes`.
+  std::optional<v1::CallerEntry> receive(v1::EntryMessage& last, uint64_t most_bytes);
+
+ private:
+  void send_output(const std::string& name, std::string_view bytes);
+  void send_end(const v1::CallerEntry& description);
+};
+
+}  // namespace kiln

@@ -1,0 +1,22 @@
+// A compiler that runs in the caller's process. The daemon has no build of it.
+#pragma once
+
+#include "server/step/tool.h"
+
+namespace kiln {
+
+class CallerTool : public Tool {
+ public:
+  explicit CallerTool(std::string_view name) : name_(name) {}
+
+  std::string_view name() const override { return name_; }
+  std::vector<v1::Toolchain> builds() override { return {}; }
+  v1::Toolchain adopt(const fs::path& /*path*/) override {
+    throw std::runtime_error(name_ + " runs in its callers, so the daemon cannot load it");
+  }
+
+ private:
+  const std::string name_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,250 @@
+"""Caller-made entries, through gRPC: leases, roles, and where such an entry may travel."""
+
+import os
+import queue
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import pytest
+from harness import proto, run, wait_until, write
+
+SMALL = {"k.cubin": b"code", "k.json": b"{}"}
+TRUST = "--trust-caller-entries"
+
+
+class Exchange:
+    def __init__(self, daemon, mode, key=b"key", token="writes", tool="triton", **fields):
+        self.outbox = queue.SimpleQueue()
+        self.put(request={"key": {"tool": tool, "key": key}, "mode": mode, **fields})
+        self.call = daemon.stub.ExchangeEntry(
+            iter(self.outbox.get, None),
+            timeout=60,
+            metadata=[("authorization", f"Bearer {token}")],
+        )
+
+    def put(self, **message):
+        self.outbox.put(proto().EntryMessage(**message))
+
+    def answer(self):
+        """The outputs of a hit, "leased" or "miss"."""
+        outputs = {}
+        for message in self.call:
+            if message.HasField("miss"):
+                return "leased" if message.miss.leased else "miss"
+            if message.HasField("entry"):
+                self.origin = proto().Origin.Name(message.entry.origin)
+                return outputs
+            name = message.piece.output
+            outputs[name] = outputs.get(name, b"") + message.piece.data
+
+    def send(self, outputs, **description):
+        for name, data in outputs.items():
+            for at in range(0, len(data) or 1, 1 << 20):
+                self.put(piece={"output": name, "data": data[at : at + (1 << 20)]})
+        self.put(entry={"name": "k", "seconds": 2, **description})
+        self.outbox.put(None)
+        assert list(self.call) == []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.outbox.put(None)
+        self.call.cancel()
+
+
+def find(daemon, mode="LOOK_UP", **fields):
+    with Exchange(daemon, mode, **fields) as exchange:
+        return exchange.answer()
+
+
+def store(daemon, outputs=SMALL, **fields):
+    with Exchange(daemon, "STORE", **fields) as exchange:
+        exchange.send(outputs)
+
+
+def refusal(work):
+    with pytest.raises(grpc.RpcError) as raised:
+        work()
+    return raised.value.code().name, raised.value.details()
+
+
+def stats(daemon):
+    return daemon.stub.GetStats(
+        proto().GetStatsRequest(), metadata=[("authorization", "Bearer reads")]
+    )
+
+
+def as_admin(daemon, *arguments):
+    return daemon.json(*arguments, env={"KILN_TOKEN": "rules"})
+
+
+def wait_for_uploads(daemon):
+    wait_until(lambda: stats(daemon).pending_uploads == 0)
+
+
+@pytest.fixture
+def shared(start):
+    tokens = write("tokens", "writes writer\nreads\nrules admin\nboth Admin Writer\n").absolute()
+    return lambda *flags: start("--token-file", tokens, *flags)
+
+
+def test_an_entry_is_kept_whole_past_the_message_limit_and_can_be_replaced(shared):
+    daemon = shared("--max-message-size", "2M")
+    large = {**SMALL, "big": os.urandom(5 << 20)}
+    assert find(daemon) == "miss"
+    store(daemon, large)
+    daemon.restart()
+    assert find(daemon, token="reads") == large
+    assert (find(daemon, tool="jax"), find(daemon, key=b"other")) == ("miss", "miss")
+    store(daemon)
+    assert find(daemon) == SMALL
+    counted = stats(daemon)
+    own = counted.tools["triton"]
+    assert (own.compiles, own.hits, own.saved_seconds) == (1, 2, 4)
+    assert (counted.compiles, counted.hits, counted.cache_entries) == (0, 0, 1)
+
+
+def test_only_a_writer_stores_or_holds_a_lease(shared, start):
+    daemon = shared()
+    for which, token in ((daemon, "reads"), (daemon, "rules"), (start(), "none")):
+        code, details = refusal(lambda which=which, token=token: store(which, token=token))
+        assert (code, "writer role" in details) == ("PERMISSION_DENIED", True)
+        assert find(which, "LEASE", token=token) == "miss"
+    store(daemon, token="both")
+    assert find(daemon, "LEASE", token="reads") == SMALL
+
+
+def test_callers_wait_for_the_lease_and_one_takes_over_when_its_holder_goes(shared):
+    daemon = shared("--workers", 1)
+
+    def wait_or_make(_):
+        with Exchange(daemon, "LEASE") as exchange:
+            answer = exchange.answer()
+            if answer == "leased":
+                exchange.send(SMALL)
+            return answer
+
+    with ThreadPoolExecutor(4) as pool:
+        with Exchange(daemon, "LEASE") as holder:
+            assert holder.answer() == "leased"
+            answers = pool.map(wait_or_make, range(4))
+            wait_until(lambda: stats(daemon).calls == 6)
+            assert stats(daemon).running == 0
+            assert find(daemon) == find(daemon, "LEASE", token="reads") == "miss"
+            holder.put(piece={"output": "k.cubin", "data": b"half"})
+        assert sorted(answers, key=str) == ["leased", SMALL, SMALL, SMALL]
+
+
+def test_the_wait_for_a_stuck_holder_ends_and_its_entry_still_counts(shared):
+    daemon = shared("--compile-timeout", "3s")
+    with Exchange(daemon, "LEASE") as holder:
+        assert holder.answer() == "leased"
+        assert find(daemon, "LEASE") == "miss"
+        holder.send(SMALL)
+    assert find(daemon) == SMALL
+
+
+def test_a_fleet_that_opts_in_makes_an_entry_once(shared, redis):
+    first, second = (shared("--remote-cache", redis.url, TRUST) for _ in range(2))
+    with Exchange(first, "LEASE") as holder:
+        assert holder.answer() == "leased"
+        with Exchange(second, "LEASE") as waiter:
+            wait_until(lambda: stats(second).calls == 2)
+            holder.send(SMALL)
+            assert (waiter.answer(), waiter.origin) == (SMALL, "REMOTE")
+
+
+def test_without_opting_in_nothing_crosses_a_shared_tier_either_way(shared, redis):
+    trusting, wary = (shared("--remote-cache", redis.url, *flags) for flags in ([TRUST], []))
+    store(trusting, key=b"theirs")
+    store(wary, key=b"ours")
+    for daemon in (trusting, wary):
+        wait_for_uploads(daemon)
+    assert find(wary, key=b"theirs") == find(trusting, key=b"ours") == "miss"
+    with Exchange(trusting, "LEASE") as holder:
+        assert holder.answer() == find(wary, "LEASE") == "leased"
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "crosses"),
+    [(0o755, 0o755, True), (0o700, 0o777, True), (0o755, 0o775, False), (0o777, 0o700, False)],
+)
+def test_a_folder_that_only_its_user_can_write_needs_no_opt_in(
+    shared, folder, outer, inner, crosses
+):
+    tier = Path("outer/inner").absolute()
+    (tier / "v1").mkdir(0o755, parents=True)
+    for path, mode in (
+        (folder.parent, 0o755),
+        (folder, 0o755),
+        (tier.parent, outer),
+        (tier, inner),
+    ):
+        path.chmod(mode)
+    maker = shared("--remote-cache", f"file://{tier}", TRUST)
+    store(maker)
+    wait_for_uploads(maker)
+    assert find(shared("--remote-cache", f"file://{tier}")) == (SMALL if crosses else "miss")
+
+
+def test_an_export_serves_only_a_daemon_that_opts_in(shared):
+    maker = shared()
+    store(maker)
+    maker.cli("cache", "export", "all.db", env={"KILN_TOKEN": "rules"})
+    for flags, expected in (([], "miss"), ([TRUST], SMALL)):
+        assert find(shared("--read-only-cache", "all.db", *flags)) == expected
+        importer = shared(*flags)
+        report = as_admin(importer, "cache", "import", "all.db")
+        assert find(importer) == expected
+        assert int(report.get("untrusted", 0)) == (expected == "miss")
+    assert TRUST in refusal(lambda: store(maker, recorded=True))[1]
+
+
+def test_an_entry_is_never_served_as_the_daemons_own_artifact(shared):
+    daemon = shared()
+    store(daemon, {"cubin": b"planted"})
+    (entry,) = as_admin(daemon, "cache", "list")["entries"]
+    reply = daemon.stub.GetArtifact(
+        proto().GetArtifactRequest(id=entry["id"]), metadata=[("authorization", "Bearer reads")]
+    )
+    assert reply.error.code == proto().NOT_CACHED
+
+
+@pytest.mark.parametrize("table", ["sealed", "chunks"])
+def test_a_damaged_entry_is_a_miss(shared, table):
+    daemon = shared()
+    store(daemon, {"big": os.urandom(1 << 20)})
+    daemon.stop()
+    with sqlite3.connect(daemon.cache) as database:
+        database.execute(f"UPDATE {table} SET bytes = substr(bytes, 1, length(bytes) - 1)")
+    database.close()
+    daemon.start()
+    assert find(daemon, "LEASE") == "leased"
+    assert stats(daemon).damaged_entries == 1
+
+
+def test_a_malformed_entry_is_refused_by_name(shared):
+    daemon = shared("--max-entry-size", "1M")
+    cases = [
+        *(
+            ({"outputs": {name: b"x"}}, "plain file name")
+            for name in ("../a", "/a", "..", "", "a\n")
+        ),
+        ({"outputs": {"a": b""}}, "may not be empty"),
+        ({"outputs": {}}, "as pieces"),
+        ({"outputs": {str(n): b"x" for n in range(1025)}}, "1,024 outputs"),
+        ({"outputs": {"a": bytes(2 << 20)}}, "--max-entry-size"),
+        ({"tool": "nvrtc"}, "not of 'nvrtc'"),
+        ({"key": b""}, "key has from"),
+    ]
+    for fields, cause in cases:
+        assert cause in refusal(lambda fields=fields: store(daemon, **fields))[1]
+    assert stats(daemon).cache_entries == 0
+
+
+def test_a_role_that_is_misspelt_is_reported_at_its_line():
+    said = run("kilnd", "--token-file", write("tokens", "a\nb writter\n"), status=1).stderr
+    assert "tokens:2" in said and "'writer'" in said
