@@ -14,14 +14,20 @@ kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
 kiln_library(kiln_cli
   SOURCES
     cli/daemon_commands.cc cli/kernel_commands.cc cli/report.cc
-    relay/comparison.cc relay/listener.cc relay/python_relay.cc relay/relay.cc relay/session.cc
+    relay/comparison.cc relay/entry_relay.cc relay/listener.cc relay/python_relay.cc relay/relay.cc
+    relay/session.cc
     run/preload.cc run/run.cc run/supervisor.cc
     tools/nvjitlink/interceptor.cc
     tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc tools/nvrtc/verify.cc
-    warm/manifest.cc warm/recorded_links.cc warm/recording.cc warm/toml_reader.cc warm/warm.cc
-    warm/warm_report.cc
+    warm/manifest.cc warm/recorded_entries.cc warm/recorded_links.cc warm/recording.cc
+    warm/toml_reader.cc warm/warm.cc warm/warm_report.cc
   LINKS kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
+
+file(GLOB_RECURSE hook_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS hook/*.py)
+foreach(file ${hook_files})
+  configure_file(${file} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${file} COPYONLY)
+endforeach()
 
 # Libraries that are loaded into other people's processes export their own functions and no more.
 function(kiln_guest_library target exports)

@@ -110,22 +110,24 @@ wheels() {
   echo "$*" >"$folder/.installed"
 }
 
+# newest_wheels FOLDER PIP_ARGUMENT...: as wheels, and looked up again each day.
+newest_wheels() {
+  find "$BUILD/deps/$1/.installed" -mtime +0 -delete 2>/dev/null || true
+  wheels "$@"
+}
+
 # cuda_release 12.4|13.0|newest: the libraries and headers, into build/deps/cuda-RELEASE.
 # NVIDIA's cuda-toolkit package says which wheels go together.
 cuda_release() {
-  local version="==$1.*" crt=crt fatbin=,nvfatbin
+  local version="==$1.*" crt=crt fatbin=,nvfatbin fetch=wheels
   [[ $1 != 12.[0-3] ]] || fatbin=''
   case $1 in
     12.*) crt=nvcc ;;
     # The build that tests/data/format-1 was made with.
     13.0) version='==13.0.2' ;;
-    newest)
-      version=''
-      # So that it is looked up again each day.
-      find "$BUILD/deps/cuda-newest/.installed" -mtime +0 -delete 2>/dev/null || true
-      ;;
+    newest) version='' fetch=newest_wheels ;;
   esac
-  wheels "cuda-$1" "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,$crt$fatbin]$version"
+  "$fetch" "cuda-$1" "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,$crt$fatbin]$version"
 }
 
 # Each minor release from 12.0 on that has a wheel.
@@ -162,6 +164,9 @@ need_test_material() {
   local release
   for release in 12.9 13.0 newest; do cuda_release "$release"; done
   wheels cutlass --no-deps nvidia-cutlass==4.2.0.0
+  wheels triton-3.2 triton==3.2.0 setuptools
+  newest_wheels triton-newest triton
+  newest_wheels jax jax
   export KILN_TEST_RELEASES=$PWD/$BUILD/deps
   export KILN_TEST_CUDA12=$KILN_TEST_RELEASES/cuda-12.9
   export KILN_TEST_CUTLASS=$PWD/$BUILD/deps/cutlass/cutlass_library/source/include

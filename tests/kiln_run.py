@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, ROOT, Release, cli, run, write
 
 DRIVER = ROOT / "tests/direct_nvrtc.py"
@@ -44,3 +45,15 @@ def through_kiln(nvrtc, command, *flags, **settings):
 def build_c(name, source, *flags):
     run("cc", "-std=gnu11", "-fPIC", write(f"{name}.c", source), *flags, "-ldl", "-o", name)
     return Path(name).absolute()
+
+
+def framework(name):
+    """The variables that give a Python the wheels that ./dev unpacked under this name."""
+    folder = RELEASE.folder.parent / name
+    if not folder.is_dir():
+        pytest.skip(f"{name} is not there; ./dev fetches it")
+    return {"PYTHONPATH": f"{folder}:{RELEASE.folder}"}
+
+
+def counts(tally, tool, fields=("compiles", "hits", "fall_backs")):
+    return tuple(tally["tools"][tool][field] for field in fields)

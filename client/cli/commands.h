@@ -106,6 +106,10 @@ struct RunFlags {
   std::string require_hit;
   bool print_nvrtc = false;
   bool verify = false;
+  // Empty means all, or with `verify` all that it can check.
+  std::vector<std::string> tools;
+
+  bool serves(std::string_view tool) const;
 };
 
 int compile(const Common& common, const CompileFlags& flags);

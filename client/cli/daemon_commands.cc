@@ -8,6 +8,7 @@
 #include "client/cli/reports.pb.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/caller_tools.h"
 #include "common/config/cuda_libraries.h"
 #include "common/config/per_user.h"
 #include "common/launch/devices.h"
@@ -55,6 +56,11 @@ int print_report(const Common& common, const v1::CacheReport& report, std::strin
         fmt::format("{} entries were passed over: a later release made them, or they do "
                     "not fit under the daemon's --cache-size",
                     grouped(report.skipped())));
+  }
+  if (report.untrusted() > 0) {
+    print_error(fmt::format(
+        "{} entries that callers made were passed over: the daemon lacks --trust-caller-entries",
+        grouped(report.untrusted())));
   }
   if (report.damaged() == 0) return kDone;
   print_error(fmt::format("{} damaged entries were dropped", grouped(report.damaged())));
@@ -120,14 +126,16 @@ int stats(const Common& common) {
                                   grouped(stats.pch_bytes()))},
       {"remote errors", grouped(stats.remote_errors())},
   };
-  for (const CudaLibrary& library : {kNvJitLink, kNvFatbin}) {
-    const auto found = stats.tools().find(library.tool);
+  std::vector<std::pair<std::string, std::string>> labels = {{kNvJitLink.tool, kNvJitLink.label},
+                                                             {kNvFatbin.tool, kNvFatbin.label}};
+  for (const CallerToolName& names : kCallerTools) labels.emplace_back(names.tool, names.label);
+  for (const auto& [name, label] : labels) {
+    const auto found = stats.tools().find(name);
     if (found == stats.tools().end() || found->second.ByteSizeLong() == 0) continue;
     const v1::ToolStats& tool = found->second;
-    rows.push_back(
-        {library.label,
-         fmt::format("{} runs, and {} that failed; {} hits, saving {:.1f} s", tool.compiles(),
-                     tool.failed_compiles(), tool.hits(), tool.saved_seconds())});
+    rows.push_back({label, fmt::format("{} runs, and {} that failed; {} hits, saving {:.1f} s",
+                                       tool.compiles(), tool.failed_compiles(), tool.hits(),
+                                       tool.saved_seconds())});
   }
   print_table(rows);
   return kDone;

@@ -3,6 +3,8 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
+#include "common/config/caller_tools.h"
+#include "common/config/cuda_libraries.h"
 #include "common/config/flags.h"
 #include "common/config/grpc_tuning.h"
 #include "common/config/version.h"
@@ -233,9 +235,15 @@ class CommandLine {
     running
         .add_flag(
             "--require-hit{nvrtc}", run_.require_hit,
-            "Fail after a compile, a fall-back, or no NVRTC call at all; =all counts links too")
+            "Fail after a compile, a fall-back, or no NVRTC call at all; =all counts every tool")
         ->transform(CLI::Transformer({{"true", "nvrtc"}, {"false", ""}}).description(""))
         ->check(CLI::IsMember({"nvrtc", "all", ""}).description(""));
+    std::vector<std::string> tools = {kNvrtc.tool, kNvJitLink.tool};
+    for (const CallerToolName& each : kCallerTools) tools.emplace_back(each.tool);
+    add_list(running, "--tools", run_.tools, "Serve only these")
+        ->delimiter(',')
+        ->transform([](const std::string& name) { return lower(trim(name)); }, "", "")
+        ->check(CLI::IsMember(tools));
     running.add_flag("--verify", run_.verify,
                      "Also use the real library, and fail on any difference");
     running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC the program uses");

@@ -25,8 +25,10 @@ Relay::Relay(const Common& common, const RunFlags& flags, Tally& tally)
   for (const auto make : {make_nvrtc_interceptor, make_nvjitlink_interceptor}) {
     std::unique_ptr<Interceptor> interceptor = make(session_);
     const std::string tool = interceptor->library().tool;
-    interceptors_[tool] = std::move(interceptor);
+    if (flags.serves(tool)) interceptors_[tool] = std::move(interceptor);
   }
+  for (size_t i = 0; i < kCallerTools.size(); ++i)
+    entry_relays_.try_emplace(std::string(kCallerTools.at(i).tool), session_, i);
 }
 
 void Relay::read_credentials() noexcept {
@@ -37,8 +39,10 @@ void Relay::get_ready() noexcept {
   for (const auto& each : interceptors_) quietly([&] { each.second->get_ready(); });
 }
 
-wire::Writer Relay::answer(wire::Reader& request, const std::stop_token& stop) {
-  Interceptor& interceptor = *interceptors_.at(request.text());
+wire::Writer Relay::answer(const std::string& tool, wire::Reader& request,
+                           const std::stop_token& stop) {
+  if (!interceptors_.contains(tool)) return wire::Writer().number(0);
+  Interceptor& interceptor = *interceptors_.at(tool);
   try {
     if (const std::string reason = request.text(); !reason.empty())
       throw std::runtime_error(reason);
@@ -63,7 +67,12 @@ void Relay::serve(int socket) noexcept {
   }
   try {
     wire::Reader request = wire::Reader::expect(socket);
-    answer(request, gone.get_token()).send(socket);
+    const std::string tool = request.text();
+    if (const auto entries = entry_relays_.find(tool); entries != entry_relays_.end()) {
+      entries->second.serve(request, socket, gone.get_token());
+    } else {
+      answer(tool, request, gone.get_token()).send(socket);
+    }
   } catch (const std::exception&) {
     // The process has gone.
   }

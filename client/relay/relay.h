@@ -1,6 +1,7 @@
-// Answers the drop-in's connections, each through the interceptor of its tool. Thread-safe.
+// Answers the drop-in and the Python hook, each connection through its tool's part. Thread-safe.
 #pragma once
 
+#include "client/relay/entry_relay.h"
 #include "client/relay/interceptor.h"
 #include "client/relay/session.h"
 
@@ -17,12 +18,13 @@ class Relay {
   void serve(int socket) noexcept;
 
  private:
-  wire::Writer answer(wire::Reader& request, const std::stop_token& stop);
+  wire::Writer answer(const std::string& tool, wire::Reader& request, const std::stop_token& stop);
   // A rank that is killed should not keep a worker busy.
   void cancel_for_dead_callers();
 
   Session session_;
   std::map<std::string, std::unique_ptr<Interceptor>> interceptors_;
+  std::map<std::string, EntryRelay> entry_relays_;
   Mutex mutex_;
   // By socket.
   std::map<int, std::stop_source> callers_ KILN_GUARDED_BY(mutex_);

@@ -33,16 +33,9 @@ Client& Session::client() {
   return *client_;
 }
 
-v1::TargetResult Session::ask(
-    DaemonBuild& build,
-    const std::function<v1::CompileResponse(Client&, const std::string&)>& send) {
+void Session::call(const std::function<void(Client&)>& work) {
   try {
-    Client& daemon = client();
-    v1::CompileResponse response = send(daemon, build.id(daemon));
-    // The daemon has been started anew.
-    if (response.results().at(0).error().code() == v1::UNKNOWN_TOOLCHAIN && daemon.is_per_user())
-      response = send(daemon, build.id(daemon, true));
-    return std::move(response.mutable_results()->at(0));
+    work(client());
   } catch (const ServiceError& problem) {
     if (problem.code() == StatusCode::kUnavailable) {
       const MutexLock lock(mutex_);
@@ -52,6 +45,19 @@ v1::TargetResult Session::ask(
     }
     throw;
   }
+}
+
+v1::TargetResult Session::ask(
+    DaemonBuild& build,
+    const std::function<v1::CompileResponse(Client&, const std::string&)>& send) {
+  v1::CompileResponse response;
+  call([&](Client& daemon) {
+    response = send(daemon, build.id(daemon));
+    // The daemon has been started anew.
+    if (response.results().at(0).error().code() == v1::UNKNOWN_TOOLCHAIN && daemon.is_per_user())
+      response = send(daemon, build.id(daemon, true));
+  });
+  return std::move(response.mutable_results()->at(0));
 }
 
 void Session::record(const std::function<void()>& save) {

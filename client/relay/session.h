@@ -42,6 +42,8 @@ class Session {
 
   // Throws while the daemon is taken to be out of reach.
   Client& client();
+  // Remembers if `work` finds the daemon out of reach.
+  void call(const std::function<void(Client&)>& work);
   // `send` makes a request for one target, with the build's id.
   v1::TargetResult ask(DaemonBuild& build,
                        const std::function<v1::CompileResponse(Client&, const std::string&)>& send);

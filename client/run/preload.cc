@@ -1,22 +1,27 @@
 #include "client/run/preload.h"
 
+#include <map>
+
 #include "client/drop_in/relay_protocol.h"
 #include "common/base/text.h"
+#include "common/config/caller_tools.h"
+#include "common/config/cuda_libraries.h"
 #include "common/ipc/process.h"
 
 namespace kiln::cli {
 namespace {
 
-std::string preloadable(const fs::path& library, const fs::path& scratch) {
-  if (!fs::exists(library)) throw std::runtime_error("there is no " + library.string());
+// A path to `file` that a list of paths in a variable can hold.
+std::string listable(const fs::path& file, const fs::path& scratch) {
+  if (!fs::exists(file)) throw std::runtime_error("there is no " + file.string());
   // LD_PRELOAD is split at the first two, and the loader expands the third.
   const auto is_plain = [](const fs::path& path) {
     return path.native().find_first_of(" :$") == std::string::npos;
   };
-  if (is_plain(library)) return library;
-  const fs::path link = scratch / library.filename();
-  if (!is_plain(link)) throw std::runtime_error("LD_PRELOAD cannot name " + library.string());
-  fs::create_symlink(library, link);
+  if (is_plain(file)) return file;
+  const fs::path link = scratch / file.filename();
+  if (!is_plain(link)) throw std::runtime_error("LD_PRELOAD cannot name " + file.string());
+  fs::create_symlink(file, link);
   return link;
 }
 
@@ -27,20 +32,35 @@ std::string colon_list(std::vector<std::string> items) {
 
 }  // namespace
 
-std::vector<std::string> environment_with_drop_in(const fs::path& socket,
-                                                  const std::optional<NvrtcInstallation>& named) {
-  std::vector<fs::path> libraries = {helper_file("libkiln_drop_in.so")};
+std::vector<std::string> environment_with_hooks(const RunFlags& flags, const fs::path& socket,
+                                                const std::optional<NvrtcInstallation>& named) {
+  const fs::path scratch = socket.parent_path();
+  std::map<std::string, std::string> variables = {{dropin::kRelayVariable, socket}};
+
+  std::vector<fs::path> libraries;
+  if (flags.serves(kNvrtc.tool) || flags.serves(kNvJitLink.tool))
+    libraries.push_back(helper_file("libkiln_drop_in.so"));
   // The loader then takes these for any of their name, wherever it would have looked.
   if (named) libraries.insert(libraries.end(), {named->library, named->builtins});
   std::vector<std::string> preloaded = {environment("LD_PRELOAD")};
-  for (const fs::path& library : libraries)
-    preloaded.push_back(preloadable(library, socket.parent_path()));
+  for (const fs::path& library : libraries) preloaded.push_back(listable(library, scratch));
+  if (!libraries.empty()) {
+    variables["LD_PRELOAD"] = colon_list(preloaded);
+    // See __asan_default_options in the drop-in.
+    variables["ASAN_OPTIONS"] =
+        colon_list({environment("ASAN_OPTIONS"), "verify_asan_link_order=0"});
+  }
 
-  const std::pair<std::string, std::string> variables[] = {
-      {"LD_PRELOAD", colon_list(preloaded)},
-      // See __asan_default_options in the drop-in.
-      {"ASAN_OPTIONS", colon_list({environment("ASAN_OPTIONS"), "verify_asan_link_order=0"})},
-      {dropin::kRelayVariable, socket}};
+  std::vector<std::string> hooked;
+  for (const CallerToolName& each : kCallerTools) {
+    if (flags.serves(each.tool)) hooked.emplace_back(each.tool);
+  }
+  if (!hooked.empty())
+    variables["PYTHONPATH"] =
+        colon_list({listable(helper_file("hook"), scratch), environment("PYTHONPATH")});
+  // Also if it is empty, since an outer run may have set it.
+  variables["KILN_HOOKS"] = join(hooked, ",");
+
   std::vector<std::string> prefixes;
   for (const auto& [name, value] : variables) prefixes.push_back(name + "=");
   std::vector<std::string> all = environment_without(prefixes);

@@ -1,15 +1,16 @@
-// The environment in which a program's NVRTC calls reach the relay.
+// The environment in which a program's compiles reach the relay.
 #pragma once
 
 #include <optional>
 
+#include "client/cli/commands.h"
 #include "common/nvrtc/installation.h"
 
 namespace kiln::cli {
 
-// This process's environment, with the drop-in preloaded, and `named` after it if there is one.
+// This process's environment, with the Python hook and the drop-in, and `named` after that.
 // `socket` is in a private folder that outlives the program. Throws std::runtime_error.
-std::vector<std::string> environment_with_drop_in(const fs::path& socket,
-                                                  const std::optional<NvrtcInstallation>& named);
+std::vector<std::string> environment_with_hooks(const RunFlags& flags, const fs::path& socket,
+                                                const std::optional<NvrtcInstallation>& named);
 
 }  // namespace kiln::cli

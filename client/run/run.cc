@@ -1,4 +1,4 @@
-// `kiln run`: starts a program with the drop-in preloaded, and a relay for its compiles.
+// `kiln run`: starts a program with the drop-in and the Python hook, and a relay for its compiles.
 #include <sys/wait.h>
 
 #include <cmath>
@@ -38,6 +38,12 @@ reports::Run report_of(const RunFlags& flags, const Tally& tally) {
   fill(report, tally.nvrtc);
   fill((*report.mutable_tools())[kNvrtc.tool], tally.nvrtc);
   fill((*report.mutable_tools())[kNvJitLink.tool], tally.nvjitlink);
+  for (size_t i = 0; i < kCallerTools.size(); ++i) {
+    reports::Run::Tool& counts = (*report.mutable_tools())[std::string(kCallerTools.at(i).tool)];
+    fill(counts, tally.callers.at(i));
+    counts.set_other_builds(tally.callers.at(i).other_builds);
+    counts.set_other_hits(tally.callers.at(i).other_hits);
+  }
   if (!flags.verify) return report;
   report.set_verified(tally.verified);
   report.set_differences(tally.differences);
@@ -46,7 +52,7 @@ reports::Run report_of(const RunFlags& flags, const Tally& tally) {
 }
 
 void print_summary(const RunFlags& flags, const reports::Run& report) {
-  const auto line = [](const auto& counts, const char* runs) {
+  const auto line = [](const auto& counts, std::string_view runs) {
     return fmt::format("{} {}, {} hits, {} fall-backs, {:.1f} s saved", counts.compiles(), runs,
                        counts.hits(), counts.fall_backs(), counts.saved_seconds());
   };
@@ -54,6 +60,16 @@ void print_summary(const RunFlags& flags, const reports::Run& report) {
   const reports::Run::Tool& links = report.tools().at(kNvJitLink.tool);
   if (flags.summary && links.ByteSizeLong() > 0)
     print_error("kiln: nvJitLink: " + line(links, "links"));
+  for (const CallerToolName& names : kCallerTools) {
+    const reports::Run::Tool& counts = report.tools().at(std::string(names.tool));
+    if (!flags.summary || counts.ByteSizeLong() == 0) continue;
+    std::string text = line(counts, fmt::format("{} compiled", names.unit));
+    if (counts.other_builds() + counts.other_hits() > 0) {
+      text += fmt::format("; of its other entries, {} built and {} hits", counts.other_builds(),
+                          counts.other_hits());
+    }
+    print_error(fmt::format("kiln: {}: {}", names.label, text));
+  }
   if (flags.verify) {
     print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",
                             report.verified(), report.differences(), report.not_compared()));
@@ -63,8 +79,8 @@ void print_summary(const RunFlags& flags, const reports::Run& report) {
 reports::Run::Tool sum_of_tools(const reports::Run& report) {
   reports::Run::Tool sum;
   for (const auto& [name, tool] : report.tools()) {
-    sum.set_compiles(sum.compiles() + tool.compiles());
-    sum.set_hits(sum.hits() + tool.hits());
+    sum.set_compiles(sum.compiles() + tool.compiles() + tool.other_builds());
+    sum.set_hits(sum.hits() + tool.hits() + tool.other_hits());
     sum.set_fall_backs(sum.fall_backs() + tool.fall_backs());
   }
   return sum;
@@ -103,7 +119,7 @@ int run_to_end(const Common& common, const RunFlags& flags) {
   try {
     if (!common.nvrtc.empty()) named = inspect_nvrtc(common.nvrtc);
     const fs::path socket = scratch.emplace(make_private_folder()).path() / "relay.sock";
-    std::vector<std::string> variables = environment_with_drop_in(socket, named);
+    std::vector<std::string> variables = environment_with_hooks(flags, socket, named);
     relay.emplace(common, flags, socket);
     command.environment = std::move(variables);
   } catch (const std::runtime_error& problem) {
@@ -132,6 +148,12 @@ int run_to_end(const Common& common, const RunFlags& flags) {
 }
 
 }  // namespace
+
+bool RunFlags::serves(std::string_view tool) const {
+  if (!tools.empty()) return has(tools, tool);
+  return !verify ||
+         std::ranges::find(kCallerTools, tool, &CallerToolName::tool) == kCallerTools.end();
+}
 
 int run(const Common& common, const RunFlags& flags) {
   if (flags.command.empty()) {

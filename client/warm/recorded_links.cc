@@ -14,8 +14,7 @@ void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
                  const fs::path& library) {
   recording::Step step;
   for (v1::LinkInput& input : *request.mutable_inputs()) {
-    const fs::path file = folder / "files" / (*step.add_inputs() = to_hex(sha256(input.data())));
-    if (!fs::exists(file)) write_file(file, input.data());
+    step.add_inputs(record_file(folder, input.data()));
     input.clear_data();
   }
   step.set_partial(partial);
@@ -35,22 +34,14 @@ void read_recorded_link(const fs::path& folder, const fs::path& path, Recording&
   if (step.inputs_size() != step.link().inputs_size())
     throw std::runtime_error("it must have one digest for each input");
   std::vector<fs::path> files;
-  for (const std::string& digest : step.inputs()) {
-    files.push_back(folder / "files" / to_hex(from_hex(digest).value_or("")));
-    if (!fs::is_regular_file(files.back()))
-      throw std::runtime_error(files.back().string() + " is missing");
-  }
+  for (const std::string& digest : step.inputs()) files.push_back(recorded_file(folder, digest));
   recording.linkers[step.link().linker()] = step.library();
   const std::string first = files.empty() ? "" : step.link().inputs(0).name();
   // Its inputs are read when its turn comes.
   const auto load = [files, recorded = step.link()] {
     v1::LinkRequest request = recorded;
     auto input = request.mutable_inputs()->begin();
-    for (const fs::path& file : files) {
-      input->set_data(read_file(file));
-      if (to_hex(sha256(input++->data())) != file.filename())
-        throw UsageError(file.string() + " has changed since it was recorded");
-    }
+    for (const fs::path& file : files) input++->set_data(read_recorded_file(file));
     return request;
   };
   recording.items.push_back(

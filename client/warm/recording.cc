@@ -34,10 +34,7 @@ class RecordedFiles : public FileSource {
       const auto found = files_.find(path);
       if (found == files_.end()) continue;
       state = found->second;
-      if (!query.want_content()) continue;
-      state.set_content(read_file(path_of(state)));
-      if (sha256(state.content()) != state.sha256())
-        throw UsageError(path_of(state).string() + " has changed since it was recorded");
+      if (query.want_content()) state.set_content(read_recorded_file(path_of(state)));
     }
     return answer;
   }
@@ -65,6 +62,25 @@ void check_recording_format(uint32_t format) {
   if (format == kRecordingFormat) return;
   throw std::runtime_error(
       fmt::format("it has format {}, and this release reads format {}", format, kRecordingFormat));
+}
+
+std::string record_file(const fs::path& folder, std::string_view bytes) {
+  std::string digest = to_hex(sha256(bytes));
+  if (!fs::exists(folder / "files" / digest)) write_file(folder / "files" / digest, bytes);
+  return digest;
+}
+
+fs::path recorded_file(const fs::path& folder, const std::string& digest) {
+  fs::path file = folder / "files" / to_hex(from_hex(digest).value_or(""));
+  if (!fs::is_regular_file(file)) throw std::runtime_error(file.string() + " is missing");
+  return file;
+}
+
+std::string read_recorded_file(const fs::path& file) {
+  std::string bytes = read_file(file);
+  if (to_hex(sha256(bytes)) != file.filename())
+    throw UsageError(file.string() + " has changed since it was recorded");
+  return bytes;
 }
 
 void Recorder::prepare(const fs::path& folder) {
@@ -124,16 +140,23 @@ void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& r
 }
 
 Recording read_recording(const fs::path& folder) {
-  if (!fs::is_directory(folder / "compiles"))
+  std::set<fs::path> paths;
+  bool is_recording = false;
+  // Git and some archives drop a folder that is empty.
+  for (const char* part : {"compiles", "steps", "entries"}) {
+    if (!fs::is_directory(folder / part)) continue;
+    is_recording = true;
+    paths.insert(fs::directory_iterator(folder / part), {});
+  }
+  if (!is_recording)
     throw UsageError(folder.string() + " is a folder, but not one from `kiln run --record`");
-  std::set<fs::path> paths(fs::directory_iterator(folder / "compiles"), {});
-  std::error_code has_no_steps;
-  paths.insert(fs::directory_iterator(folder / "steps", has_no_steps), {});
   Recording recording;
   for (const fs::path& path : paths) {
     if (path.extension() != ".json") continue;
     try {
-      if (path.parent_path().filename() == "steps") {
+      if (path.parent_path().filename() == "entries") {
+        recording.entries.push_back(path);
+      } else if (path.parent_path().filename() == "steps") {
         read_recorded_link(folder, path, recording);
       } else {
         recording.items.push_back(read_item(folder, path, recording));
@@ -142,7 +165,8 @@ Recording read_recording(const fs::path& folder) {
       throw UsageError(fmt::format("{}: {}", path.string(), problem.what()));
     }
   }
-  if (recording.items.empty()) throw UsageError(folder.string() + " records no compile");
+  if (recording.items.empty() && recording.entries.empty())
+    throw UsageError(folder.string() + " records no compile");
   return recording;
 }
 

@@ -13,6 +13,13 @@ constexpr uint32_t kRecordingFormat = 1;
 // Throws std::runtime_error.
 void check_recording_format(uint32_t format);
 
+// Saves it under files/, and returns its digest in hex.
+std::string record_file(const fs::path& folder, std::string_view bytes);
+// Throws std::runtime_error if it is missing.
+fs::path recorded_file(const fs::path& folder, const std::string& digest);
+// Throws a UsageError if it has changed.
+std::string read_recorded_file(const fs::path& file);
+
 // Notes the files that one compile is told about, and saves them with it.
 class Recorder : public FileSource {
  public:
@@ -34,6 +41,8 @@ class Recorder : public FileSource {
 
 struct Recording {
   std::vector<WarmItem> items;
+  // The files of its caller-made entries.
+  std::vector<fs::path> entries;
   // The builds of NVRTC and of nvJitLink that they need: from id to where each was.
   std::map<std::string, std::string> toolchains;
   std::map<std::string, std::string> linkers;

@@ -1,5 +1,5 @@
 #include "client/cli/commands.h"
-#include "client/warm/recording.h"
+#include "client/warm/recorded_entries.h"
 #include "client/warm/warm_report.h"
 #include "common/base/errors.h"
 #include "common/base/parallel.h"
@@ -77,13 +77,15 @@ void require_toolchains(const Recording& recording, const Common& common, const 
 }
 
 void add_items(const std::string& path, const Common& common, const WarmFlags& flags,
-               Client& client, CallOptions& call, std::vector<WarmItem>& items) {
+               Client& client, CallOptions& call, std::vector<WarmItem>& items,
+               std::vector<fs::path>& entries) {
   if (fs::is_directory(path)) {
     if (!flags.gpus.targets.empty())
       throw UsageError("a recording has its own targets: others would never hit");
     const Recording recording = read_recording(path);
     require_toolchains(recording, common, flags, client);
     items.insert(items.end(), recording.items.begin(), recording.items.end());
+    entries.insert(entries.end(), recording.entries.begin(), recording.entries.end());
     return;
   }
   if (flags.nvrtcs.size() > 1) throw UsageError("a manifest takes one --nvrtc");
@@ -169,12 +171,14 @@ int warm(const Common& common, const WarmFlags& flags) {
   Client client(common.client);
   CallOptions call = common.call;
   std::vector<WarmItem> items;
+  std::vector<fs::path> entries;
   for (const std::string& path : flags.manifests)
-    add_items(path, common, flags, client, call, items);
+    add_items(path, common, flags, client, call, items, entries);
 
   // A call for each, since recorded compiles may have different files at one path.
   Warmer warmer(client, call);
   WarmReport report(items);
+  report.count_entries(entries.size(), store_recorded_entries(entries, client, call));
   parallel_for(items.size(), warmer.width(),
                [&](size_t index) { report.add(index, warmer.warm(items[index])); });
   return report.finish(common.json);

@@ -79,6 +79,11 @@ void WarmReport::add(size_t index, v1::BatchResult result) {
   results_[index] = std::move(result);
 }
 
+void WarmReport::count_entries(size_t recorded, size_t stored) {
+  entries_ = static_cast<uint32_t>(recorded);
+  entries_stored_ = static_cast<uint32_t>(stored);
+}
+
 void WarmReport::print_grid() const {
   std::vector<Row> rows = {{"variant"}};
   for (size_t i = 0; i < items_.size(); ++i) {
@@ -102,7 +107,7 @@ int WarmReport::finish(bool json) const {
   uint32_t cached = 0;
   uint32_t refused = 0;
   uint32_t failed = 0;
-  int status = kDone;
+  int status = items_.empty() && entries_stored_ < entries_ ? kRefused : kDone;
   for (size_t i = 0; i < items_.size(); ++i) {
     const std::string item = printable(items_[i].place + ": " + items_[i].name);
     if (!results_[i].has_response()) {
@@ -127,9 +132,15 @@ int WarmReport::finish(bool json) const {
     report.set_refused(refused);
     report.set_failed(failed);
     *report.mutable_results() = {results_.begin(), results_.end()};
+    if (entries_ > 0) {
+      report.set_entries_stored(entries_stored_);
+      report.set_entries_not_stored(entries_ - entries_stored_);
+    }
     print_json(report);
   } else {
-    print_grid();
+    if (!items_.empty()) print_grid();
+    if (entries_ > 0)
+      print(fmt::format("{} of {} recorded entries stored", entries_stored_, entries_));
     print(fmt::format("{} compiled, {} cached, {} refused, {} failed", compiled, cached, refused,
                       failed));
   }

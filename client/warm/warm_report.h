@@ -13,6 +13,8 @@ class WarmReport {
 
   // Thread-safe. Shows progress.
   void add(size_t index, v1::BatchResult result);
+  // Of the recordings' caller-made entries.
+  void count_entries(size_t recorded, size_t stored);
   // Prints the outcome, and returns the exit status.
   int finish(bool json) const;
 
@@ -20,6 +22,8 @@ class WarmReport {
   void print_grid() const KILN_REQUIRES(mutex_);
 
   const std::vector<WarmItem>& items_;
+  uint32_t entries_ = 0;
+  uint32_t entries_stored_ = 0;
   mutable Mutex mutex_;
   std::vector<v1::BatchResult> results_ KILN_GUARDED_BY(mutex_);
   size_t done_ KILN_GUARDED_BY(mutex_) = 0;

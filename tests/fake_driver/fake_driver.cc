@@ -81,6 +81,7 @@ extern "C" {
 int cuInit() { return gpus().empty() ? 100 : 0; }
 int cuGetErrorName(int, const char** name) { return *name = "CUDA_ERROR_FAKE", 0; }
 int cuDeviceGetCount(int* count) { return *count = static_cast<int>(gpus().size()), 0; }
+int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
 int cuDeviceGetName(char* name, size_t, int device) {
   return std::snprintf(name, 32, "Fake GPU %d", device), 0;
 }

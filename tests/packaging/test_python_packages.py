@@ -1,5 +1,6 @@
 """The wheel and the .deb in dist/, and an install from git, as a user would meet them."""
 
+import sys
 import zipfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import readme
 from e2e.test_input import STANDARD_HEADERS, using
 from environment import Environment, newest, wheel
 from harness import EMPTY_KERNEL, ROOT, run, write
+from kiln_run import framework
 from link_inputs import LAUNCHES_ON_DEVICE
 
 LOADED_NVRTC = "from cuda.bindings import nvrtc; print(*nvrtc.nvrtcVersion()[1:], sep='.')"
@@ -36,6 +38,14 @@ def compiles(environment, headers, **settings):
 def test_the_readme_works_with_no_toolkit(bare):
     readme.follow(bare)
     assert "/kiln/_native/lib/kiln/nvrtc/" in bare.run("kiln", "targets").stdout
+
+
+def test_its_hook_serves_an_interpreter_that_lacks_kiln(bare):
+    job = [sys.executable, ROOT / "tests/triton_job.py", "kernel"]
+    for flags, folder in (([], "cold"), (["--require-hit=all"], "warm")):
+        variables = {**framework("triton-3.2"), "TRITON_CACHE_DIR": folder}
+        printed = bare.run("kiln", "run", *flags, "--", *job, env=variables).stdout
+        assert ('"built": []' in printed) == (folder == "warm")
 
 
 def test_it_has_the_cuda_headers(bare):

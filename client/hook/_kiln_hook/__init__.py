@@ -1,0 +1,86 @@
+"""Serves Triton, Inductor and JAX under `kiln run`, with the standard library alone.
+
+Every Python process loads this file, so it only waits for a framework's modules to be imported.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+# Importing `typing` would slow every start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+# For each module, the tool that it belongs to, and the function there that patches it.
+_PATCHES = {
+    "triton.runtime.cache": ("triton", "patch_cache"),
+    "triton.runtime.autotuner": ("triton", "patch_autotuner"),
+    "triton.compiler.compiler": ("triton", "patch_compiler"),
+    "triton": ("triton", "check_patched"),
+    "torch._dynamo.trace_rules": ("triton", "hide_from_dynamo"),
+    "torch._inductor.remote_cache": ("inductor", "patch_remote_cache"),
+    "torch._inductor.utils": ("inductor", "patch_graph_switch"),
+    "torch._inductor.runtime.autotune_cache": ("inductor", "patch_tuning_switch"),
+    "torch._functorch._aot_autograd.autograd_cache": ("inductor", "patch_autograd_switch"),
+    "torch._inductor.compile_fx": ("inductor", "patch_compiler"),
+    "jax._src.compilation_cache": ("jax", "patch_cache"),
+    "jax._src.compiler": ("jax", "patch_compiler"),
+    "jax": ("jax", "check_patched"),
+}
+
+# Read now, since a program may clear its environment.
+RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
+_TOOLS = os.environ.get("KILN_HOOKS", "").split(",")
+
+
+def _patch(name: str, module: ModuleType) -> None:
+    from importlib import import_module
+
+    tool, function = _PATCHES[name]
+    hook = import_module(f"{__name__}.{tool}")
+    hook.tool.attempt(lambda: getattr(hook, function)(module))
+
+
+class _PatchingLoader:
+    def __init__(self, spec: ModuleSpec, after: Callable[[str, ModuleType], None]) -> None:
+        self._spec, self._after = spec, after
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._spec.loader = module.__loader__ = self._loader
+        self._loader.exec_module(module)
+        self._after(self._spec.name, module)
+
+
+class _Finder:
+    def __init__(self) -> None:
+        # Another finder may ask all of them again, this one included.
+        self._finding: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _PATCHES or _PATCHES[name][0] not in _TOOLS or name in self._finding:
+            return None
+        self._finding.add(name)
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            spec = next(
+                filter(None, (each.find_spec(name, path, target) for each in finders)), None
+            )
+        finally:
+            self._finding.discard(name)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = _PatchingLoader(spec, _patch)  # type: ignore[assignment]
+        return spec
+
+
+def install() -> None:
+    if RELAY_SOCKET and not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,61 @@
+"""What an entry depends on, and the frameworks' own keys leave out."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import platform
+import re
+import subprocess
+import sys
+import sysconfig
+
+
+@functools.cache
+def python_abi() -> list[str]:
+    return [sysconfig.get_config_var("SOABI"), platform.machine(), *platform.libc_ver()]
+
+
+@functools.cache
+def instruction_sets() -> list[str]:
+    """The others differ with microcode and hypervisor, and compilers do not use them."""
+    wanted = r"s?sse|avx|amx|fma|f16c|bmi|gfni|vaes|vpclmul|asimd|sve|sme|bf16|i8mm|fphp"
+    try:
+        with open("/proc/cpuinfo") as lines:
+            flags = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    except OSError:
+        return [platform.node()]
+    return sorted(flag for flag in flags.split() if re.match(wanted, flag))
+
+
+@functools.cache
+def version_of(program: str) -> str:
+    try:
+        return subprocess.run([program, "--version"], capture_output=True).stdout.hex()
+    except OSError:
+        return ""
+
+
+@functools.cache
+def gpu_model(ordinal: int) -> str | None:
+    """Its name and its number of SMs, which MIG changes. None if CUDA is not in use."""
+    multiprocessor_count = 16
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return None
+    device, count, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    if (
+        cuda.cuDeviceGet(ctypes.byref(device), ordinal)
+        or cuda.cuDeviceGetName(name, ctypes.c_int(len(name)), device)
+        or cuda.cuDeviceGetAttribute(ctypes.byref(count), multiprocessor_count, device)
+    ):
+        return None
+    return f"{name.value!r} {count.value}"
+
+
+def in_process_group() -> bool:
+    """A rank may then wait for its peers at any time, so it must not keep them waiting."""
+    is_initialized = getattr(sys.modules.get("torch.distributed"), "is_initialized", None)
+    return bool(is_initialized and is_initialized())

@@ -1,0 +1,67 @@
+"""The Python hook itself, with no framework or with one of a shape that it does not know."""
+
+import json
+import sys
+
+import pytest
+from harness import GUEST_ENV, cli, run, write
+from kiln_run import counts, kiln_run
+
+
+def python(code):
+    return [sys.executable, "-c", code]
+
+
+def test_it_runs_the_sitecustomize_that_it_hides_once_also_in_a_nested_run():
+    write("site/sitecustomize.py", "print('hidden')\nvalue = 7\n")
+    command = python("import sitecustomize; print(sitecustomize.value)")
+    for prefix in ([], ["kiln", "run", "--"]):
+        assert kiln_run([*prefix, *command], env={"PYTHONPATH": "site"})[0] == "hidden\n7\n"
+
+
+def test_it_imports_no_framework_and_sets_none_of_their_variables():
+    command = python("import json, os, sys; print(json.dumps([*sys.modules, *os.environ]))")
+    plain = set(json.loads(run(*command).stdout))
+    added = set(json.loads(kiln_run(command)[0])) - plain - {"sitecustomize", "__future__"}
+    ours = ("_kiln_hook", "KILN_", "LD_PRELOAD", "ASAN_OPTIONS", "importlib", "warnings")
+    assert [name for name in added if not name.startswith(ours)] == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "files"),
+    [
+        ("triton", {"triton/__init__.py": "jit = 1"}),
+        (
+            "triton",
+            {
+                "triton/__init__.py": "from .runtime import cache\njit = 1",
+                "triton/runtime/cache.py": "class FileCacheManager:\n def get_file(self, id): pass",
+            },
+        ),
+        ("jax", {"jax/__init__.py": "jit = 1"}),
+        ("inductor", {"torch/_inductor/remote_cache.py": ""}),
+    ],
+)
+def test_a_shape_that_it_does_not_know_runs_as_before_with_one_line(tool, files):
+    for path, text in files.items():
+        write(path, text)
+    module = next(iter(files)).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    command = python(f"import {module} as m; print(type(m.__loader__), type(m.__spec__.loader))")
+    printed, (line,), tally = kiln_run(command)
+    assert printed == run(*command).stdout
+    assert "does not know this release" in line
+    assert counts(tally, tool) == (0, 0, 1)
+
+
+def test_tools_chooses_what_is_put_into_the_program():
+    show = ["sh", "-c", 'echo "$LD_PRELOAD $PYTHONPATH"']
+    for flags, expected in [
+        ([], (True, True)),
+        (["--tools", "triton"], (False, True)),
+        (["--tools", "nvrtc,nvjitlink"], (True, False)),
+        (["--verify"], (True, False)),
+    ]:
+        printed = kiln_run(show, *flags)[0]
+        assert ("drop_in" in printed, "/hook" in printed) == expected
+    said = cli("run", "--tools", "trition", "--", "true", status=2, env=GUEST_ENV).stderr
+    assert "trition" in said and "triton" in said

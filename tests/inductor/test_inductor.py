@@ -1,0 +1,58 @@
+"""`kiln run` with real torch.compile, on the CPU. Each run has an empty cache folder of its own."""
+
+import sys
+import tempfile
+
+from harness import in_parallel, run, write
+from kiln_run import counts, framework, kiln_run
+
+JOB = """
+import os, torch
+from torch._dynamo.utils import counters
+group = "RANK" in os.environ
+if group:
+    torch.distributed.init_process_group("gloo")
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] += os.environ["RANK"]
+power = 2 + int(os.environ.get("RANK", 0))
+x = torch.arange(8.0, requires_grad=True)
+loss = torch.compile(lambda x: (x**power).sin().sum())(x)
+if group:
+    torch.distributed.barrier()
+loss.backward()
+print(f"{loss:.4f} {x.grad.sum():.4f}", counters["inductor"]["fxgraph_cache_miss"])
+if group:
+    torch.distributed.destroy_process_group()
+"""
+
+
+def variables(**more):
+    return {**framework("torch"), "TORCHINDUCTOR_CACHE_DIR": tempfile.mkdtemp(dir="."), **more}
+
+
+def job(launcher=(), **more):
+    command = [sys.executable, *launcher, write("job.py", JOB)]
+    printed, said, tally = kiln_run(command, env=variables(**more))
+    assert said == []
+    return printed.split(), counts(tally, "inductor")
+
+
+def test_graphs_start_warm_and_the_users_switches_and_cpu_are_heeded():
+    plain = run(sys.executable, write("job.py", JOB), env=variables()).stdout.split()
+    assert job() == (plain, (2, 0, 0))
+    assert job() == ([*plain[:2], "0"], (0, 2, 0))
+    assert job(ATEN_CPU_CAPABILITY="default")[1] == (2, 0, 0)
+    for switch in ("TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE", "TORCHINDUCTOR_FX_GRAPH_CACHE"):
+        assert job(**{switch: "0"})[1] == (0, 0, 0)
+
+
+def test_cold_processes_compile_each_graph_once():
+    write("job.py", JOB)
+    ranks = in_parallel(2, lambda _: kiln_run([sys.executable, "job.py"], env=variables())[2])
+    assert sum(counts(tally, "inductor")[0] for tally in ranks) == 2
+
+
+def test_a_process_group_ends_when_only_one_rank_hits():
+    # As torchrun sets it. It is in the key.
+    job(OMP_NUM_THREADS="1")
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    assert job(torchrun, GLOO_SOCKET_IFNAME="lo")[1] == (2, 2, 0)
