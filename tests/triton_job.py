@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+import types
 from pathlib import Path
 
 import triton
@@ -68,12 +69,31 @@ def fill(out, n, BLOCK: tl.constexpr, VALUE: tl.constexpr):
     tl.store(out + at, VALUE, mask=at < n)
 
 
+SCALE = tl.constexpr(int(os.environ.get("SCALE", 1)))
+settings = types.ModuleType("settings")
+settings.OFFSET = tl.constexpr(int(os.environ.get("OFFSET", 1)))
+
+
+@triton.jit
+def shifted(value):
+    return value + settings.OFFSET
+
+
+@triton.jit
+def store_globals(out):
+    tl.store(out, shifted(SCALE))
+
+
 def digest(kernel):
     return hashlib.sha256(kernel.asm["cubin"]).hexdigest()
 
 
 def kernel(value=1):
     return digest(fill.run(Tensor(), 100, BLOCK=128, VALUE=int(value), grid=(1,), warmup=True))
+
+
+def with_globals():
+    return digest(store_globals.run(Tensor(), grid=(1,), warmup=True))
 
 
 def failing():

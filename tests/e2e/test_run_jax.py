@@ -37,6 +37,7 @@ def test_the_users_folder_is_used_and_served_and_the_off_switch_wins():
     assert list(Path("a").glob("jit_work-*"))
     assert job(**folder)[0] == (0, 0, 0)
     assert job(**{**folder, "JAX_COMPILATION_CACHE_DIR": "b"})[0] == (0, 1, 0)
+    assert list(Path("b").glob("jit_work-*"))
     assert job(JAX_ENABLE_COMPILATION_CACHE="false")[0] == (0, 0, 0)
 
 
@@ -61,3 +62,18 @@ def test_a_hit_prints_what_a_compile_prints():
     for _ in range(2):
         served = run("kiln", "run", "--", *command, env=framework("jax"))
         assert (served.stdout, served.stderr) == (plain.stdout, plain.stderr)
+
+
+def test_a_program_that_serializes_its_executables_works_when_warm():
+    before = """from jax.experimental import serialize_executable as se
+x = numpy.ones(4, "f")
+compiled = jax.jit(lambda x: jax.numpy.sin(x) + 2).lower(x).compile()
+se.deserialize_and_load(*se.serialize(compiled))(x).block_until_ready()"""
+    for _ in range(2):
+        (line,) = job(before)[1]
+        assert "serialize_executable" in line
+
+
+def test_a_dump_that_was_asked_for_is_made_each_time():
+    before = "jax.jit(lambda x: x + 1, compiler_options={'xla_dump_to': 'dump'})(1.0)"
+    assert [job(before)[0] for _ in range(2)] == [(1, 0, 0), (0, 1, 0)]

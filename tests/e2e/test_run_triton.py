@@ -54,6 +54,18 @@ def test_kernels_launchers_and_tunings_start_warm(release, fake_gpus):
     assert counts(warm["tally"], "triton", OTHERS) == (0, 4)
 
 
+@each_release
+def test_a_global_that_tritons_key_leaves_out_is_keyed(release):
+    changes = [{}, {"SCALE": "2"}, {"OFFSET": "5"}, {}]
+    runs = [job("with_globals", release=release, **change) for change in changes]
+    assert [each["built"] for each in runs] == [["kernel"]] * 3 + [[]]
+
+
+def test_a_dump_that_was_asked_for_is_made_each_time():
+    for _ in range(2):
+        assert job("kernel", release="newest", MLIR_ENABLE_DUMP="1")["built"] == ["kernel"]
+
+
 def test_tunings_are_not_shared_across_gpus_or_constants_nor_against_the_users_will(fake_gpus):
     job("tuned", release="newest")
     for step, settings in [

@@ -88,8 +88,8 @@ class Tool:
             self._missed_at[key] = time.monotonic()
         return outputs
 
-    def store(self, key: Key, outputs: Outputs, *, timed: bool = True) -> float:
-        """Returns the seconds since the miss. If `timed`, a hit counts them as saved."""
+    def store(self, key: Key, outputs: Outputs, *, timed: bool = True) -> None:
+        """If `timed`, a hit counts the time since the miss as saved."""
         now = time.monotonic()
         seconds = now - self._missed_at.pop(key, now)
         fields: list[int | str | bytes] = [int(seconds * 1e6) if timed else 0, len(outputs)]
@@ -98,7 +98,6 @@ class Tool:
         leased = (self._leases.held or {}).pop(key, None)
         with closing(leased or Call()) as call:
             call.ask(fields if leased else [*self._request(STORE, key), *fields])
-        return seconds
 
     def _request(self, mode: int, key: Key) -> list[int | str | bytes]:
         return [self.name, "", mode, key.digest, key.name, key.main]

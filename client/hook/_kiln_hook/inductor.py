@@ -28,7 +28,7 @@ def _is_left_to_kiln(kind: str) -> bool:
     if kind not in _classes or _classes[kind].__base__.backend_override_cls:
         return False
     config = sys.modules["torch._inductor.config"]
-    if config.force_disable_caches:
+    if config.force_disable_caches or config.trace.enabled:
         return False
     if kind == _TUNINGS:
         return config.autotune_remote_cache is None and not _user_shares_tunings

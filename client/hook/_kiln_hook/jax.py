@@ -7,11 +7,13 @@ import os
 import shutil
 import sys
 import threading
+import time
 from typing import Any
 
 from . import host
 from .entries import Key, Tool, key_of
 from .patching import Function, arguments_of, wrap
+from .relay import Outputs
 
 tool = Tool("jax")
 _patched: set[str] = set()
@@ -39,6 +41,7 @@ def _ptxas_version() -> str:
 class _SharedCache:
     def __init__(self, platform: str, least_seconds: Any) -> None:
         self.local: Any = None
+        self._missed_at = time.monotonic()
         # JAX's key as it would be with no cache folder, where that differs.
         self.portable_key: str | None = None
         self._least_seconds = least_seconds.value
@@ -52,27 +55,37 @@ class _SharedCache:
         return key_of(portable.rpartition("-")[0], portable, self._made_for, main=True)
 
     def get(self, key: str) -> Any:
-        found = self.local.get(key) if self.local is not None else None
-        return found or tool.find(self._key(key), lease=True).get("executable")
+        if self.local is not None and (found := self.local.get(key)):
+            return found
+        outputs = tool.find(self._key(key), lease=True)
+        self._missed_at = time.monotonic()
+        if outputs:
+            self._keep_locally(key, outputs)
+        return outputs.get("executable")
 
     def put(self, key: str, value: bytes) -> None:
-        seconds = tool.store(self._key(key), {"executable": value})
-        if self.local is not None and seconds >= self._least_seconds:
-            self.local.put(key, value)
+        outputs = {"executable": value, "seconds": b"%f" % (time.monotonic() - self._missed_at)}
+        tool.store(self._key(key), outputs)
+        self._keep_locally(key, outputs)
+
+    def _keep_locally(self, key: str, outputs: Outputs) -> None:
+        if self.local is not None and float(outputs["seconds"]) >= self._least_seconds:
+            self.local.put(key, outputs["executable"])
 
 
-def _is_off(config: Any) -> bool:
+def _is_off(config: Any, options: Any) -> bool:
     """Whether the user wants no cache, or wants the compiler to run."""
     switches = ("compilation_cache_check_contents", "enable_pgle", "compilation_cache_expect_pgle")
     return (
         not config.enable_compilation_cache.value
         or any(getattr(config, name).value for name in switches if hasattr(config, name))
         or "--xla_dump_to" in os.environ.get("XLA_FLAGS", "")
+        or "xla_dump_to" in dict(options.env_option_overrides)
     )
 
 
 def _cache_for(compiler: Any, given: dict[str, Any]) -> _SharedCache | None:
-    if not given or _is_off(compiler.config):
+    if not given or _is_off(compiler.config, given["compile_options"]):
         return None
     backend = given["backend"]
     processes = {device.process_index for device in backend.devices()}
@@ -82,6 +95,10 @@ def _cache_for(compiler: Any, given: dict[str, Any]) -> _SharedCache | None:
         return None
     if given["host_callbacks"]:
         tool.fall_back("JAX caches nothing that has a host callback")
+        return None
+    # XLA serializes a CPU executable that it has loaded without its code, and says nothing.
+    if backend.platform == "cpu" and "jax.experimental.serialize_executable" in sys.modules:
+        tool.fall_back("on the CPU, serialize_executable cannot save what came from a cache")
         return None
     return _SharedCache(backend.platform, compiler.config.persistent_cache_min_compile_time_secs)
 

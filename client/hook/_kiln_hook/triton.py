@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import os
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
-from . import host
+from . import host, triton_globals
 from .entries import Key, Tool, key_of
 from .patching import Function, require, wrap
 
@@ -21,6 +22,19 @@ _SWITCHES = {
     "TRITON_KERNEL_DUMP": "dump_ir",
     "TRITON_KERNEL_OVERRIDE": "override",
 }
+_DIAGNOSTICS = (
+    *("MLIR_ENABLE_DUMP", "MLIR_ENABLE_TIMING", "MLIR_ENABLE_REMARK", "MLIR_ENABLE_DIAGNOSTICS"),
+    *("LLVM_IR_ENABLE_DUMP", "LLVM_ENABLE_TIMING", "NVPTX_ENABLE_DUMP", "USE_IR_LOC"),
+    *("TRITON_DUMP_PTXAS_LOG", "TRITON_ENABLE_LLVM_DEBUG", "TRITON_REPRODUCER_PATH"),
+)
+
+
+class _Compile(threading.local):
+    # What this thread is compiling.
+    source: Any = None
+
+
+_compile = _Compile()
 
 
 def _knob(group: str, name: str, variable: str) -> bool:
@@ -31,15 +45,20 @@ def _knob(group: str, name: str, variable: str) -> bool:
 
 def _is_on() -> bool:
     switched = any(_knob("compilation", name, variable) for variable, name in _SWITCHES.items())
-    return not switched
+    return not switched and all(os.environ.get(name, "") in ("", "0") for name in _DIAGNOSTICS)
 
 
 def _kernel_key(folder: str, name: str) -> Key:
+    # A file of IR has neither.
+    kernel, constants = (getattr(_compile.source, part, {}) for part in ("fn", "constants"))
+    read = triton_globals.describe([kernel, *constants.values()])
     # Triton keys the first ptxas that its process met, and Inductor names another later.
     paths = [os.environ.get(f"TRITON_PTXAS{kind}_PATH") for kind in ("", "_BLACKWELL")]
     versions = [host.version_of(path) if path else "" for path in paths]
     binary_only = _knob("compilation", "store_binary_only", "TRITON_STORE_BINARY_ONLY")
-    return key_of(name.removesuffix(".json"), "kernel", folder, versions, binary_only, main=True)
+    return key_of(
+        name.removesuffix(".json"), "kernel", folder, read, versions, binary_only, main=True
+    )
 
 
 def _launcher_key(folder: str, name: str) -> Key:
@@ -67,7 +86,7 @@ def patch_cache(module: Any) -> None:
     class SharedCacheManager(local):  # type: ignore[misc]
         def get_group(self, filename: str) -> Any:
             group = super().get_group(filename)
-            if group:
+            if group or _compile.source is None:
                 return group
             outputs = tool.attempt(lambda: tool.find(_kernel_key(self.key, filename), lease=True))
             if not outputs or filename not in outputs:
@@ -78,7 +97,10 @@ def patch_cache(module: Any) -> None:
 
         def put_group(self, filename: str, group: dict[str, str]) -> Any:
             result = super().put_group(filename, group)
-            tool.attempt(lambda: _store_kernel(_kernel_key(self.key, filename), filename, group))
+            if _compile.source is not None:
+                tool.attempt(
+                    lambda: _store_kernel(_kernel_key(self.key, filename), filename, group)
+                )
             return result
 
         def get_file(self, filename: str) -> Any:
@@ -107,8 +129,13 @@ def patch_cache(module: Any) -> None:
 def patch_compiler(module: Any) -> None:
     @wrap(module, "compile", "src")
     def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
-        with tool.leases():
-            return original(*arguments, **keywords)
+        outer = _compile.source
+        _compile.source = arguments[0] if arguments else keywords.get("src")
+        try:
+            with tool.leases():
+                return original(*arguments, **keywords)
+        finally:
+            _compile.source = outer
 
 
 def _describe(value: Any, by_value: bool) -> str:
@@ -116,7 +143,7 @@ def _describe(value: Any, by_value: bool) -> str:
         return f"{value.dtype} {tuple(getattr(value, 'shape', ())) if by_value else ''}"
     if hasattr(value, "block_shape") and hasattr(value, "base"):
         return f"descriptor of {_describe(value.base, by_value)}"
-    return repr(value) if by_value or value is None else type(value).__name__
+    return str(triton_globals.describe([value])) if by_value else type(value).__name__
 
 
 def _keeps_tunings(tuner: Any) -> bool:
@@ -157,7 +184,7 @@ def _tuning_key(tuner: Any, config: Any, arguments: Any, meta: dict[str, Any]) -
     cache, compiler = sys.modules["triton.runtime.cache"], sys.modules["triton.compiler.compiler"]
     build = (cache if hasattr(cache, "triton_key") else compiler).triton_key()
     variables = sorted(compiler.get_cache_invalidating_env_vars().items())
-    parts = [build, variables, gpu, kernel.cache_key, str(config), values]
+    parts = [build, variables, gpu, triton_globals.describe([kernel]), str(config), values]
     return key_of(kernel.__name__, "timing", *parts)
 
 
