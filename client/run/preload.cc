@@ -62,6 +62,7 @@ std::vector<std::string> environment_with_hooks(const RunFlags& flags, const fs:
   variables["KILN_HOOKS"] = join(hooked, ",");
 
   std::vector<std::string> prefixes;
+  prefixes.reserve(variables.size());
   for (const auto& [name, value] : variables) prefixes.push_back(name + "=");
   std::vector<std::string> all = environment_without(prefixes);
   for (const auto& [name, value] : variables) all.push_back(fmt::format("{}={}", name, value));
