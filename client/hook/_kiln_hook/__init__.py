@@ -11,7 +11,6 @@ import sys
 # Importing `typing` would slow every start.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
@@ -47,8 +46,8 @@ def _patch(name: str, module: ModuleType) -> None:
 
 
 class _PatchingLoader:
-    def __init__(self, spec: ModuleSpec, after: Callable[[str, ModuleType], None]) -> None:
-        self._spec, self._after = spec, after
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
         self._loader: Any = spec.loader
 
     def __getattr__(self, name: str) -> Any:
@@ -57,7 +56,7 @@ class _PatchingLoader:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        self._after(self._spec.name, module)
+        _patch(self._spec.name, module)
 
 
 class _Finder:
@@ -77,7 +76,7 @@ class _Finder:
         finally:
             self._finding.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):
-            spec.loader = _PatchingLoader(spec, _patch)  # type: ignore[assignment]
+            spec.loader = _PatchingLoader(spec)  # type: ignore[assignment]
         return spec
 
 

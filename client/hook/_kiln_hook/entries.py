@@ -36,7 +36,7 @@ class _Leases(threading.local):
 class Tool:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.given_up = False
+        self._given_up = False
         self._leases = _Leases()
         self._missed_at: dict[Key, float] = {}
 
@@ -45,17 +45,17 @@ class Tool:
         with closing(Call()) as call:
             call.ask([self.name, reason])
 
-    def give_up(self, reason: str) -> None:
-        if not self.given_up:
-            self.given_up = True
+    def _give_up(self, reason: str) -> None:
+        if not self._given_up:
+            self._given_up = True
             self.fall_back(reason)
 
     def attempt(self, work: Callable[[], _Result]) -> _Result | None:
         """For all that looks into the framework, whose surprises must not reach the program."""
         try:
-            return None if self.given_up else work()
+            return None if self._given_up else work()
         except Exception as problem:
-            self.give_up(f"Kiln does not know this release: {problem!r}")
+            self._give_up(f"Kiln does not know this release: {problem!r}")
             return None
 
     @contextmanager

@@ -84,11 +84,18 @@ def patch_cache(module: Any) -> None:
     require(local.put_group, "filename", "group")
 
     class SharedCacheManager(local):  # type: ignore[misc]
+        # A manager lasts for one compile, whose key takes a walk of the kernel's source.
+        _kiln_key: Key | None = None
+
+        def _key_for(self, filename: str) -> Key:
+            self._kiln_key = self._kiln_key or _kernel_key(self.key, filename)
+            return self._kiln_key
+
         def get_group(self, filename: str) -> Any:
             group = super().get_group(filename)
             if group or _compile.source is None:
                 return group
-            outputs = tool.attempt(lambda: tool.find(_kernel_key(self.key, filename), lease=True))
+            outputs = tool.attempt(lambda: tool.find(self._key_for(filename), lease=True))
             if not outputs or filename not in outputs:
                 return group
             group = {name: local.put(self, data, name) for name, data in outputs.items()}
@@ -98,9 +105,7 @@ def patch_cache(module: Any) -> None:
         def put_group(self, filename: str, group: dict[str, str]) -> Any:
             result = super().put_group(filename, group)
             if _compile.source is not None:
-                tool.attempt(
-                    lambda: _store_kernel(_kernel_key(self.key, filename), filename, group)
-                )
+                tool.attempt(lambda: _store_kernel(self._key_for(filename), filename, group))
             return result
 
         def get_file(self, filename: str) -> Any:
