@@ -14,9 +14,11 @@ kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
 kiln_library(kiln_cli
   SOURCES
     cli/daemon_commands.cc cli/kernel_commands.cc cli/report.cc
-    relay/comparison.cc relay/entry_relay.cc relay/listener.cc relay/python_relay.cc relay/relay.cc
-    relay/session.cc
+    relay/caller_entries.cc relay/comparison.cc relay/entry_relay.cc relay/listener.cc
+    relay/python_relay.cc relay/relay.cc relay/session.cc
     run/preload.cc run/run.cc run/supervisor.cc
+    tools/nvcc/command.cc tools/nvcc/dependency.cc tools/nvcc/folders.cc tools/nvcc/interceptor.cc
+    tools/nvcc/locations.cc tools/nvcc/manifest.cc tools/nvcc/result.cc tools/nvcc/trace.cc
     tools/nvjitlink/interceptor.cc
     tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc tools/nvrtc/verify.cc
     warm/manifest.cc warm/recorded_entries.cc warm/recorded_links.cc warm/recording.cc
@@ -40,11 +42,20 @@ endfunction()
 # The drop-in brings its own C++ library, so that it loads nothing into the program but itself.
 kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/drop_in/exports.map
   drop_in/binding.cc drop_in/dlsym.cc drop_in/fork_safety.cc drop_in/loaded_objects.cc
-  drop_in/relay_client.cc drop_in/wrappers.cc tools/nvjitlink/drop_in.cc tools/nvrtc/drop_in.cc)
+  drop_in/relay_client.cc drop_in/wrappers.cc tools/driver/drop_in.cc tools/nvcc/drop_in.cc
+  tools/nvjitlink/drop_in.cc tools/nvrtc/drop_in.cc)
 target_link_libraries(kiln_drop_in PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
 # Its dlsym must end in a tail call in every kind of build.
 set_source_files_properties(drop_in/dlsym.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
+
+# It stands in for functions that a sanitizer's runtime calls while it starts.
+set_source_files_properties(tools/driver/drop_in.cc tools/nvcc/tracer.cc PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=all SKIP_UNITY_BUILD_INCLUSION ON)
+
+kiln_guest_library(kiln_tracer ${CMAKE_CURRENT_SOURCE_DIR}/tools/nvcc/tracer.map tools/nvcc/tracer.cc)
+target_compile_options(kiln_tracer PRIVATE -fno-exceptions -fno-threadsafe-statics)
+target_link_libraries(kiln_tracer PRIVATE ${CMAKE_DL_LIBS} -static-libstdc++ -static-libgcc)
 
 kiln_program(kiln-witness SOURCES run/witness.cc)
 kiln_program(kiln-reference SOURCES tools/nvrtc/reference.cc LINKS kiln_wire)

@@ -119,7 +119,7 @@ newest_wheels() {
 # cuda_release 12.4|13.0|newest: the libraries and headers, into build/deps/cuda-RELEASE.
 # NVIDIA's cuda-toolkit package says which wheels go together.
 cuda_release() {
-  local version="==$1.*" crt=crt fatbin=,nvfatbin fetch=wheels
+  local version="==$1.*" crt=crt,nvcc,nvvm fatbin=,nvfatbin fetch=wheels
   [[ $1 != 12.[0-3] ]] || fatbin=''
   case $1 in
     12.*) crt=nvcc ;;

@@ -25,16 +25,45 @@ constexpr const char* kCompilerVariables[] = {"NV_NVVM_VERSION",
                                               "FINALIZER_CUBIE",
                                               "FINALIZER_USE_LEGACY_ELF_BUILDER"};
 
-// A program may clear its environment, as tests do.
-const char* relay_socket() {
-  static const char* const path =
-      std::getenv(kRelayVariable) != nullptr ? ::strdup(std::getenv(kRelayVariable)) : "";
-  return path;
+const char* copy_of_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? ::strdup(value) : "";
 }
 
-[[gnu::constructor]] void note_relay_socket() { relay_socket(); }
+// A program may clear its environment, as tests do.
+struct Settings {
+  const char* relay_socket = copy_of_variable(kRelayVariable);
+  const char* hooks = copy_of_variable(kHooksVariable);
+};
+
+const Settings& settings() {
+  static const Settings at_start;
+  return at_start;
+}
+
+[[gnu::constructor]] void note_settings() { settings(); }
 
 }  // namespace
+
+bool is_hooked(std::string_view tool) {
+  return std::string_view(settings().hooks).find(tool) != std::string_view::npos;
+}
+
+void with_relay(const char* label, const std::function<void(int)>& talk) {
+  try {
+    const Fd relay = wire::connect_to(settings().relay_socket);
+    if (!relay) throw wire::Broken("no relay");
+    talk(relay.get());
+  } catch (const wire::Broken&) {
+    static std::atomic<bool> said = false;
+    if (!said.exchange(true)) {
+      std::fprintf(
+          stderr,
+          "kiln: compiling with the real %s: `kiln run` is not there to relay to the daemon\n",
+          label);
+    }
+  }
+}
 
 std::optional<wire::Reader> ask_relay(const Binding& real, std::string reason_not_to,
                                       const std::function<void(wire::Writer&)>& write_call) {
@@ -43,25 +72,16 @@ std::optional<wire::Reader> ask_relay(const Binding& real, std::string reason_no
     if (reason_not_to.empty() && std::getenv(name) != nullptr)
       reason_not_to = std::string(name) + " is set, and may change what " + api.label + " makes";
   }
-  try {
-    const Fd relay = wire::connect_to(relay_socket());
-    if (!relay) throw wire::Broken("no relay");
+  std::optional<wire::Reader> output;
+  with_relay(api.label, [&](int relay) {
     wire::Writer request;
     request.text(api.tool).text(reason_not_to);
     if (reason_not_to.empty()) write_call(request.text(real.library).text(real.headers));
-    request.send(relay.get());
-    wire::Reader reply = wire::Reader::spin_and_expect(relay.get());
-    if (reply.number() != 0) return reply;
-  } catch (const wire::Broken&) {
-    static std::atomic<bool> said = false;
-    if (!said.exchange(true)) {
-      std::fprintf(
-          stderr,
-          "kiln: compiling with the real %s: `kiln run` is not there to relay to the daemon\n",
-          api.label);
-    }
-  }
-  return std::nullopt;
+    request.send(relay);
+    wire::Reader reply = wire::Reader::spin_and_expect(relay);
+    if (reply.number() != 0) output = std::move(reply);
+  });
+  return output;
 }
 
 std::string working_directory() {

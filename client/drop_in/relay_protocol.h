@@ -8,5 +8,7 @@ namespace kiln::dropin {
 
 // Holds the path of the relay's socket.
 constexpr const char* kRelayVariable = "KILN_RELAY";
+// Lists the tools that run in the caller and are served.
+constexpr const char* kHooksVariable = "KILN_HOOKS";
 
 }  // namespace kiln::dropin

@@ -1,6 +1,5 @@
 #include "client/relay/entry_relay.h"
 
-#include "client/warm/recorded_entries.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
@@ -26,91 +25,49 @@ void send_outputs(const v1::CallerEntry& entry, int socket) {
 
 }  // namespace
 
-struct EntryRelay::Exchange {
+void relay_entry(CallerEntries& entries, wire::Reader& request, int socket,
+                 const std::stop_token& stop) {
+  if (const std::string reason = request.text(); !reason.empty()) {
+    entries.fall_back(reason);
+    return send_outputs({}, socket);
+  }
+  const uint64_t mode = request.number();
+  const std::string key = request.text();
+  const std::string name = valid_utf8(request.text());
+  const bool is_main = request.number() != 0;
+
+  CallerEntries::Maybe found;
+  CallerEntries::Maybe made;
+  bool awaited = false;
   // Tells the hook of the miss, and waits for what it makes.
-  void await_entry() {
-    if (std::exchange(awaited, true)) return;
+  const auto await_entry = [&] {
+    awaited = true;
     send_outputs({}, socket);
     if (std::optional<wire::Reader> message = wire::Reader::receive(socket))
       made = read_entry(*message, name);
-  }
-
-  int socket;
-  uint64_t mode;
-  v1::EntryKey key;
-  std::string name;
-  bool main = false;
-  bool awaited = false;
-  std::optional<v1::CallerEntry> found;
-  std::optional<v1::CallerEntry> made;
-};
-
-void EntryRelay::serve(wire::Reader& request, int socket, const std::stop_token& stop) {
-  if (const std::string reason = request.text(); !reason.empty()) {
-    ++tally_.fall_backs;
-    say_why_not_served(reason);
-    return send_outputs({}, socket);
-  }
-  Exchange exchange{.socket = socket, .mode = request.number()};
-  exchange.key.set_tool(std::string(names_.tool));
-  exchange.key.set_key(request.text());
-  exchange.name = valid_utf8(request.text());
-  exchange.main = request.number() != 0;
-  if (exchange.mode == v1::EntryRequest::STORE) exchange.made = read_entry(request, exchange.name);
-
-  bool fell_back = false;
+    return made;
+  };
+  // It counts before the reply, after which the program may end.
   try {
-    ask_daemon(exchange, stop);
+    if (mode == v1::EntryRequest::STORE) {
+      entries.store(key, made.emplace(read_entry(request, name)), stop);
+    } else {
+      found = mode == v1::EntryRequest::LEASE ? entries.find_or_make(key, await_entry, stop)
+                                              : entries.find(key, stop);
+    }
+    if (const CallerEntries::Maybe& entry = found ? found : made) {
+      is_main ? entries.tally().count(!found, entry->seconds())
+              : entries.tally().count_other(!found, entry->seconds());
+    }
   } catch (const wire::Broken&) {
     throw;
   } catch (const std::runtime_error& problem) {
     if (stop.stop_requested()) return;
-    fell_back = true;
-    say_why_not_served(problem.what());
-    if (exchange.mode == v1::EntryRequest::LEASE) exchange.await_entry();
+    entries.say_why_not_served(problem.what());
+    if (mode == v1::EntryRequest::LEASE && !awaited) await_entry();
+    if (made) ++entries.tally().fall_backs;
   }
-  // Before the reply, after which the program may end.
-  count_and_record(exchange, fell_back);
-  send_outputs(exchange.found ? *exchange.found : v1::CallerEntry::default_instance(), socket);
-}
-
-void EntryRelay::ask_daemon(Exchange& exchange, const std::stop_token& stop) {
-  CallOptions call = session_.common().call;
-  call.stop = stop;
-  try {
-    session_.call([&](Client& daemon) {
-      if (exchange.mode == v1::EntryRequest::STORE)
-        return daemon.store_entry(exchange.key, *exchange.made, false, call);
-      const auto make = [&] { return exchange.await_entry(), exchange.made; };
-      exchange.found = exchange.mode == v1::EntryRequest::LEASE
-                           ? daemon.find_or_make_entry(exchange.key, make, call)
-                           : daemon.find_entry(exchange.key, call);
-    });
-  } catch (const ServiceError& problem) {
-    if (problem.code() == StatusCode::kUnimplemented)
-      throw std::runtime_error("the daemon is of release 1.0, which keeps no such entries");
-    if (problem.code() != StatusCode::kPermissionDenied) throw;
-    session_.say_once(
-        "kiln: what this program compiles itself is not stored: it lacks the writer role");
-  }
-}
-
-void EntryRelay::count_and_record(const Exchange& exchange, bool fell_back) {
-  const std::optional<v1::CallerEntry>& entry = exchange.found ? exchange.found : exchange.made;
-  if (!entry) return;
-  if (fell_back) {
-    ++tally_.fall_backs;
-  } else if (exchange.main) {
-    tally_.count(!exchange.found, entry->seconds());
-  } else {
-    tally_.count_other(!exchange.found, entry->seconds());
-  }
-  session_.record([&] { record_entry(session_.flags().record, exchange.key, *entry); });
-}
-
-void EntryRelay::say_why_not_served(std::string_view reason) {
-  session_.say_once(fmt::format("kiln: {} compiles by itself: {}", names_.label,
-                                printable(replace_all(std::string(reason), "\n", " "))));
+  send_outputs(found ? *found : v1::CallerEntry::default_instance(), socket);
 }
 
 }  // namespace kiln::cli

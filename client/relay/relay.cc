@@ -2,6 +2,9 @@
 
 #include <poll.h>
 
+#include "client/relay/entry_relay.h"
+#include "client/tools/nvcc/interceptor.h"
+#include "client/tools/nvcc/protocol.h"
 #include "client/tools/nvjitlink/interceptor.h"
 #include "client/tools/nvrtc/interceptor.h"
 #include "common/base/text.h"
@@ -28,7 +31,7 @@ Relay::Relay(const Common& common, const RunFlags& flags, Tally& tally)
     if (flags.serves(tool)) interceptors_[tool] = std::move(interceptor);
   }
   for (size_t i = 0; i < kCallerTools.size(); ++i)
-    entry_relays_.try_emplace(std::string(kCallerTools.at(i).tool), session_, i);
+    caller_entries_.try_emplace(std::string(kCallerTools.at(i).tool), session_, i);
 }
 
 void Relay::read_credentials() noexcept {
@@ -68,8 +71,9 @@ void Relay::serve(int socket) noexcept {
   try {
     wire::Reader request = wire::Reader::expect(socket);
     const std::string tool = request.text();
-    if (const auto entries = entry_relays_.find(tool); entries != entry_relays_.end()) {
-      entries->second.serve(request, socket, gone.get_token());
+    if (const auto entries = caller_entries_.find(tool); entries != caller_entries_.end()) {
+      const auto serve_tool = tool == nvcc::kTool ? serve_nvcc : relay_entry;
+      serve_tool(entries->second, request, socket, gone.get_token());
     } else {
       answer(tool, request, gone.get_token()).send(socket);
     }

@@ -1,7 +1,7 @@
 // Answers the drop-in and the Python hook, each connection through its tool's part. Thread-safe.
 #pragma once
 
-#include "client/relay/entry_relay.h"
+#include "client/relay/caller_entries.h"
 #include "client/relay/interceptor.h"
 #include "client/relay/session.h"
 
@@ -24,7 +24,7 @@ class Relay {
 
   Session session_;
   std::map<std::string, std::unique_ptr<Interceptor>> interceptors_;
-  std::map<std::string, EntryRelay> entry_relays_;
+  std::map<std::string, CallerEntries> caller_entries_;
   Mutex mutex_;
   // By socket.
   std::map<int, std::stop_source> callers_ KILN_GUARDED_BY(mutex_);

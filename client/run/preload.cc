@@ -11,7 +11,13 @@
 namespace kiln::cli {
 namespace {
 
-// A path to `file` that a list of paths in a variable can hold.
+std::string colon_list(std::vector<std::string> items) {
+  std::erase(items, "");
+  return join(items, ":");
+}
+
+}  // namespace
+
 std::string listable(const fs::path& file, const fs::path& scratch) {
   if (!fs::exists(file)) throw std::runtime_error("there is no " + file.string());
   // LD_PRELOAD is split at the first two, and the loader expands the third.
@@ -25,21 +31,28 @@ std::string listable(const fs::path& file, const fs::path& scratch) {
   return link;
 }
 
-std::string colon_list(std::vector<std::string> items) {
-  std::erase(items, "");
-  return join(items, ":");
-}
-
-}  // namespace
-
 std::vector<std::string> environment_with_hooks(const RunFlags& flags, const fs::path& socket,
                                                 const std::optional<NvrtcInstallation>& named) {
   const fs::path scratch = socket.parent_path();
   std::map<std::string, std::string> variables = {{dropin::kRelayVariable, socket}};
 
+  bool needs_drop_in = flags.serves(kNvrtc.tool) || flags.serves(kNvJitLink.tool);
+  bool needs_python_hook = false;
+  std::vector<std::string> hooked;
+  for (const CallerToolName& each : kCallerTools) {
+    if (!flags.serves(each.tool)) continue;
+    hooked.emplace_back(each.tool);
+    (each.has_python_hook ? needs_python_hook : needs_drop_in) = true;
+  }
+  // Also if it is empty, since an outer run may have set it.
+  variables[dropin::kHooksVariable] = join(hooked, ",");
+  if (needs_python_hook) {
+    variables["PYTHONPATH"] =
+        colon_list({listable(helper_file("hook"), scratch), environment("PYTHONPATH")});
+  }
+
   std::vector<fs::path> libraries;
-  if (flags.serves(kNvrtc.tool) || flags.serves(kNvJitLink.tool))
-    libraries.push_back(helper_file("libkiln_drop_in.so"));
+  if (needs_drop_in) libraries.push_back(helper_file("libkiln_drop_in.so"));
   // The loader then takes these for any of their name, wherever it would have looked.
   if (named) libraries.insert(libraries.end(), {named->library, named->builtins});
   std::vector<std::string> preloaded = {environment("LD_PRELOAD")};
@@ -50,16 +63,6 @@ std::vector<std::string> environment_with_hooks(const RunFlags& flags, const fs:
     variables["ASAN_OPTIONS"] =
         colon_list({environment("ASAN_OPTIONS"), "verify_asan_link_order=0"});
   }
-
-  std::vector<std::string> hooked;
-  for (const CallerToolName& each : kCallerTools) {
-    if (flags.serves(each.tool)) hooked.emplace_back(each.tool);
-  }
-  if (!hooked.empty())
-    variables["PYTHONPATH"] =
-        colon_list({listable(helper_file("hook"), scratch), environment("PYTHONPATH")});
-  // Also if it is empty, since an outer run may have set it.
-  variables["KILN_HOOKS"] = join(hooked, ",");
 
   std::vector<std::string> prefixes;
   prefixes.reserve(variables.size());

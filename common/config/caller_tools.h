@@ -12,10 +12,18 @@ struct CallerToolName {
   std::string_view label;
   // What its compiles and hits count.
   std::string_view unit;
+  // Else the drop-in reaches it.
+  bool has_python_hook;
 };
 
-constexpr std::array kCallerTools = {CallerToolName{"triton", "Triton", "kernels"},
-                                     CallerToolName{"inductor", "Inductor", "graphs"},
-                                     CallerToolName{"jax", "JAX", "executables"}};
+inline constexpr std::array kCallerTools = {
+    CallerToolName{"triton", "Triton", "kernels", true},
+    CallerToolName{"inductor", "Inductor", "graphs", true},
+    CallerToolName{"jax", "JAX", "executables", true},
+    CallerToolName{"driver", "the driver", "modules", false},
+    CallerToolName{"nvcc", "nvcc", "files", false}};
+
+// An entry that has this output only leads to others, so statistics leave it out.
+constexpr const char* kManifestOutput = "manifest";
 
 }  // namespace kiln

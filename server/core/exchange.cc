@@ -48,7 +48,8 @@ void store_entry(CallScope& scope, const v1::EntryRequest& request, bool writer,
                        "the daemon was not started with --trust-caller-entries");
   }
   Outcome outcome = step.receive();
-  if (!request.recorded()) step.tool().counters().count_run(false, outcome.seconds);
+  if (!request.recorded() && step.counts(outcome))
+    step.tool().counters().count_run(false, outcome.seconds);
   scope.cache.store(step.key(), std::move(outcome), nullptr);
 }
 
@@ -70,7 +71,8 @@ v1::Origin exchange_entry(CallScope& scope, const v1::EntryRequest& request, boo
   if (!found) {
     step.send_miss();
   } else if (found.origin != v1::COMPILED) {
-    step.tool().counters().count_hit(found.origin, found.entry->outcome.seconds);
+    if (step.counts(found.entry->outcome))
+      step.tool().counters().count_hit(found.origin, found.entry->outcome.seconds);
     step.send_hit(found.entry->outcome, found.origin);
   }
   return found.origin;

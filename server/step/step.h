@@ -31,6 +31,9 @@ class Step {
   // the caller is thrown, as a Refusal or a ServiceError, and is never stored.
   virtual Outcome run(const Waiters& waiters) = 0;
 
+  // Whether statistics take it for a compile.
+  virtual bool counts(const Outcome& /*outcome*/) const { return true; }
+
   // Adds the diagnostics in this caller's terms, and the error if the outcome is a failure.
   virtual void present(const Outcome& outcome, v1::TargetResult& result) const = 0;
 

@@ -1,6 +1,7 @@
 // The making of one entry by the caller at the other end of a stream.
 #pragma once
 
+#include "common/config/caller_tools.h"
 #include "common/ipc/entry_stream.h"
 #include "server/step/step.h"
 #include "server/support/limits.h"
@@ -18,6 +19,9 @@ class CallerStep : public Step {
   bool needs_slot() const override { return false; }
   // Gives the caller the lease, and waits for its entry.
   Outcome run(const Waiters& waiters) override;
+  bool counts(const Outcome& outcome) const override {
+    return outcome.output(kManifestOutput).empty();
+  }
   void present(const Outcome& /*outcome*/, v1::TargetResult& /*result*/) const override {}
 
   bool was_leased() const { return leased_; }

@@ -1,0 +1,181 @@
+// Shares the files in which the driver keeps what it compiles. libcuda looks one up with fopen, and
+// after a miss writes it under the same name. client/relay/entry_relay.h has the protocol.
+#include <dlfcn.h>
+#include <fcntl.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <map>
+
+#include "client/drop_in/descriptors.h"
+#include "client/drop_in/dlsym.h"
+#include "client/drop_in/fork_safety.h"
+#include "client/drop_in/loaded_objects.h"
+#include "client/drop_in/relay_client.h"
+#include "common/base/path_text.h"
+
+namespace kiln::dropin {
+namespace {
+
+constexpr const char* kDriverTool = "driver";
+// As EntryRequest::Mode has them. There is no lease, since a failed compile gives no sign.
+constexpr uint64_t kLookUp = 0;
+constexpr uint64_t kStore = 2;
+
+using Time = std::chrono::steady_clock::time_point;
+
+struct CacheFile {
+  std::string path;
+  // "X/Y/HASH".
+  std::string name;
+  std::string key;
+};
+
+struct Pending {
+  std::map<std::string, Time> missed_at;
+  std::map<FILE*, CacheFile> being_written;
+};
+
+// Under lock_tables. Never destroyed, since the driver may close a file at exit.
+Pending& pending() {
+  static auto* const all = new Pending;
+  return *all;
+}
+
+// So that fclose costs other files nothing.
+std::atomic<int> open_for_writing = 0;
+
+// The "X/Y/HASH" that the path ends in, or nothing.
+std::string_view entry_name(std::string_view path) {
+  const size_t hash = path.find_last_not_of("0123456789abcdef");
+  const bool fits = hash != std::string_view::npos && hash >= 4 && hash + 1 < path.size() &&
+                    path[hash] == '/' && path[hash - 2] == '/' && path[hash - 4] == '/';
+  return fits ? path.substr(hash - 3) : "";
+}
+
+bool is_cache_folder(std::string_view folder) {
+  const auto bare = [](std::string_view path) {
+    return path.substr(0, path.find_last_not_of('/') + 1);
+  };
+  const char* chosen = std::getenv("CUDA_CACHE_PATH");
+  return bare(folder).ends_with("/.nv/ComputeCache") ||
+         (chosen != nullptr && bare(folder) == bare(chosen));
+}
+
+std::optional<CacheFile> cache_file(std::string_view path, const void* caller) {
+  const std::string_view name = entry_name(path);
+  if (name.empty() || !is_cache_folder(path.substr(0, path.size() - name.size())) ||
+      !is_hooked(kDriverTool)) {
+    return std::nullopt;
+  }
+  const auto no_fork = hold_off_forks();
+  const LoadedObject driver = object_at(caller);
+  if (!base_name(driver.path).starts_with("libcuda.so")) return std::nullopt;
+  return CacheFile{std::string(path), std::string(name), driver.headers().append(name)};
+}
+
+wire::Writer request_for(const CacheFile& file, uint64_t mode) {
+  wire::Writer request;
+  request.text(kDriverTool).text("").number(mode).text(file.key).text(file.name).number(1);
+  return request;
+}
+
+// Another process may be reading it already, so it appears whole.
+void place(const std::string& path, std::string_view bytes) {
+  const std::string_view inner = folder_of(path);
+  for (const std::string_view folder : {folder_of(inner), inner})
+    ::mkdir(std::string(folder).c_str(), 0700);
+  std::string partial = path + ".XXXXXX";
+  const Fd file(::mkostemp(partial.data(), O_CLOEXEC));
+  if (file && (!write_fully(file.get(), bytes) || ::rename(partial.c_str(), path.c_str()) != 0))
+    ::unlink(partial.c_str());
+}
+
+void fetch(const CacheFile& file) {
+  with_relay("driver", [&](int relay) {
+    request_for(file, kLookUp).send(relay);
+    wire::Reader reply = wire::Reader::spin_and_expect(relay);
+    if (reply.number() == 0) {
+      const auto lock = lock_tables();
+      pending().missed_at[file.name] = std::chrono::steady_clock::now();
+      return;
+    }
+    reply.text();
+    place(file.path, reply.text());
+  });
+}
+
+void store(const CacheFile& file) {
+  const Fd written(::open(file.path.c_str(), O_RDONLY | O_CLOEXEC));
+  const std::string bytes = contents_of(written.get()).value_or("");
+  if (bytes.empty()) return;
+  uint64_t microseconds = 0;
+  if (const auto lock = lock_tables(); const auto miss = pending().missed_at.extract(file.name))
+    microseconds =
+        (std::chrono::steady_clock::now() - miss.mapped()) / std::chrono::microseconds(1);
+  with_relay("driver", [&](int relay) {
+    request_for(file, kStore).number(microseconds).number(1).text("file").text(bytes).send(relay);
+    wire::Reader::expect(relay);
+  });
+}
+
+// Without a guard for the static, which a sanitizer's runtime would meet before it is ready.
+template <class Function>
+Function* next(std::atomic<Function*>& known, const char* name) {
+  if (known == nullptr) known = reinterpret_cast<Function*>(next_dlsym()(RTLD_NEXT, name));
+  return known;
+}
+
+using Open = FILE*(const char*, const char*);
+
+FILE* open_stream(Open* real, const char* path, const char* mode, const void* caller) {
+  const int saved = errno;
+  std::optional<CacheFile> file = path == nullptr ? std::nullopt : cache_file(path, caller);
+  if (file && mode[0] == 'r' && ::access(path, F_OK) != 0) fetch(*file);
+  errno = saved;
+  FILE* stream = real(path, mode);
+  if (file && mode[0] == 'w' && stream != nullptr) {
+    const auto lock = lock_tables();
+    pending().being_written[stream] = std::move(*file);
+    ++open_for_writing;
+  }
+  return stream;
+}
+
+int close_stream(int (*real)(FILE*), FILE* stream) {
+  if (open_for_writing == 0) return real(stream);
+  auto lock = lock_tables();
+  const auto written = pending().being_written.extract(stream);
+  lock.unlock();
+  if (!written) return real(stream);
+  --open_for_writing;
+  const bool is_whole = std::ferror(stream) == 0;
+  const int result = real(stream);
+  if (is_whole && result == 0) store(written.mapped());
+  return result;
+}
+
+}  // namespace
+
+[[gnu::visibility("default")]] FILE* hooked_fopen(const char*, const char*) asm("fopen");
+[[gnu::visibility("default")]] FILE* hooked_fopen64(const char*, const char*) asm("fopen64");
+[[gnu::visibility("default")]] int hooked_fclose(FILE*) asm("fclose");
+
+FILE* hooked_fopen(const char* path, const char* mode) {
+  static std::atomic<Open*> real;
+  return open_stream(next(real, "fopen"), path, mode, __builtin_return_address(0));
+}
+
+FILE* hooked_fopen64(const char* path, const char* mode) {
+  static std::atomic<Open*> real;
+  return open_stream(next(real, "fopen64"), path, mode, __builtin_return_address(0));
+}
+
+int hooked_fclose(FILE* stream) {
+  static std::atomic<int (*)(FILE*)> real;
+  return close_stream(next(real, "fclose"), stream);
+}
+
+}  // namespace kiln::dropin

@@ -1,0 +1,40 @@
+// What the tracer saw of one run of nvcc.
+#pragma once
+
+#include <vector>
+
+#include "client/tools/nvcc/command.h"
+#include "client/tools/nvcc/trace_record.h"
+#include "common/base/files.h"
+
+namespace kiln::nvcc {
+
+struct Event {
+  TraceRecord::Kind kind;
+  // The file name of the program that caused it.
+  std::string program;
+  std::string text;
+  FileStamp stamp;
+};
+
+struct Trace {
+  bool has_run(std::string_view program) const;
+
+  std::vector<Event> events;
+  // Holds the trace and nvcc's intermediate files.
+  fs::path scratch;
+};
+
+fs::path trace_file(const fs::path& scratch);
+
+// Leaves out what concerns the scratch folder. Throws std::runtime_error.
+Trace read_trace(const fs::path& scratch);
+
+// Why the same inputs might not give the same outputs again, or why some of either are unknown.
+// Empty if the run can be cached.
+std::string why_uncacheable(const Trace& trace, const Invocation& invocation);
+
+// The kernel's own files, which tell of the machine and do not reach the output.
+bool is_system_status(std::string_view path);
+
+}  // namespace kiln::nvcc

@@ -1,0 +1,247 @@
+// Preloaded into nvcc and all that it starts, to write down what they depend on. It runs between
+// vfork and exec too, so it allocates nothing and takes no lock.
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+#include <ctime>
+#include <string_view>
+
+#include "client/tools/nvcc/trace_record.h"
+
+namespace kiln::nvcc {
+namespace {
+
+using enum TraceRecord::Kind;
+
+char* variable(std::string_view name) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=')
+      return *entry + name.size() + 1;
+  }
+  return nullptr;
+}
+
+int status_at(int folder, const char* path, void* status, int flags) {
+  return static_cast<int>(::syscall(SYS_newfstatat, folder, path, status, flags));
+}
+
+int open_trace() {
+  const char* path = variable(kTraceVariable);
+  const auto low =
+      static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC));
+  // Out of the way of a shell's redirections.
+  const int high = ::fcntl(low, F_DUPFD_CLOEXEC, 200);
+  if (high < 0) return low;
+  ::close(low);
+  return high;
+}
+
+void note(TraceRecord::Kind kind, const char* text) {
+  const int saved = errno;
+  static const int trace = open_trace();
+  TraceRecord record{kind, ::getpid(), std::strlen(text), {}};
+  struct stat status {};
+  if (kind < kArgument && status_at(AT_FDCWD, text, &status, 0) == 0)
+    record.stamp = FileStamp::of(status);
+  const iovec pieces[] = {{&record, sizeof record}, {const_cast<char*>(text), record.text_size}};
+  // A trace with a gap, as on a full disk, must not pass for a whole one.
+  if (::writev(trace, pieces, 2) != static_cast<ssize_t>(sizeof record + record.text_size))
+    ::syscall(SYS_unlinkat, AT_FDCWD, variable(kTraceVariable), 0);
+  errno = saved;
+}
+
+void note_at(TraceRecord::Kind kind, int folder, const char* path) {
+  if (path == nullptr || *path == '\0') return;
+  note(folder == AT_FDCWD || *path == '/' ? kind : kLeftFolder, path);
+}
+
+// libc's own search cannot be seen, so it is done again here.
+void note_program(const char* name) {
+  if (std::strchr(name, '/') != nullptr) return note(kExecuted, name);
+  for (const char* rest = variable("PATH"); rest != nullptr;) {
+    const char* end = ::strchrnul(rest, ':');
+    char path[PATH_MAX];
+    std::snprintf(path, sizeof path, "%.*s%s/%s", static_cast<int>(end - rest), rest,
+                  end == rest ? "." : "", name);
+    if (::syscall(SYS_faccessat, AT_FDCWD, path, X_OK) == 0) return note(kExecuted, path);
+    note(kProbed, path);
+    rest = *end == '\0' ? nullptr : end + 1;
+  }
+}
+
+int traced_open(int folder, const char* path, int flags, va_list rest) {
+  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+  note_at((flags & O_ACCMODE) == O_RDONLY ? kOpened : kWritten, folder, path);
+  return static_cast<int>(
+      ::syscall(SYS_openat, folder, path, flags, creates ? va_arg(rest, mode_t) : 0));
+}
+
+void note_stream(const char* path, const char* mode) {
+  note_at(std::strpbrk(mode, "wa+") == nullptr ? kOpened : kWritten, AT_FDCWD, path);
+}
+
+int traced_status(int folder, const char* path, void* status, int flags) {
+  note_at(kProbed, folder, path);
+  return status_at(folder, path, status, flags);
+}
+
+template <class Function>
+Function* next(const char* name) {
+  return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
+}
+
+[[gnu::destructor]] void note_libraries() {
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void*) {
+        if (library->dlpi_name[0] == '/') note(kLibrary, library->dlpi_name);
+        return 0;
+      },
+      nullptr);
+}
+
+// glibc hands a constructor the very array that main gets.
+[[gnu::constructor]] void start_tracing(int count, char** arguments) {
+  char program[PATH_MAX] = {};
+  ::syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
+  note(kStarted, program);
+  char* seed = variable(kSeedVariable);
+  for (int i = 1; i < count; ++i) {
+    if (seed != nullptr && std::strcmp(arguments[i - 1], "--orig_src_path_name") == 0)
+      arguments[i] = seed;
+    note(kArgument, arguments[i]);
+  }
+}
+
+}  // namespace
+
+// Under libc's name in the object file alone, so that its headers' declarations, which differ with
+// each release and with fortification, do not have to be matched.
+#define KILN_TRACED(result, name, parameters)                                \
+  [[gnu::visibility("default")]] result traced_##name parameters asm(#name); \
+  result traced_##name parameters
+// On the machines that CUDA runs on, the two are the same function.
+#define KILN_TRACED_64(result, name, parameters, body)                                 \
+  KILN_TRACED(result, name, parameters) body KILN_TRACED(result, name##64, parameters) \
+  body
+
+KILN_TRACED_64(int, open, (const char* path, int flags, ...), {
+  va_list rest;
+  va_start(rest, flags);
+  const int descriptor = traced_open(AT_FDCWD, path, flags, rest);
+  va_end(rest);
+  return descriptor;
+})
+KILN_TRACED_64(int, openat, (int folder, const char* path, int flags, ...), {
+  va_list rest;
+  va_start(rest, flags);
+  const int descriptor = traced_open(folder, path, flags, rest);
+  va_end(rest);
+  return descriptor;
+})
+KILN_TRACED(int, __open_2, (const char* path, int flags)) { return traced_open64(path, flags); }
+KILN_TRACED(int, __open64_2, (const char* path, int flags)) { return traced_open64(path, flags); }
+
+KILN_TRACED_64(FILE*, fopen, (const char* path, const char* mode), {
+  note_stream(path, mode);
+  return next<FILE*(const char*, const char*)>("fopen64")(path, mode);
+})
+KILN_TRACED_64(FILE*, freopen, (const char* path, const char* mode, FILE* stream), {
+  note_stream(path, mode);
+  return next<FILE*(const char*, const char*, FILE*)>("freopen64")(path, mode, stream);
+})
+
+KILN_TRACED_64(int, stat, (const char* path, void* status),
+               { return traced_status(AT_FDCWD, path, status, 0); })
+KILN_TRACED_64(int, lstat, (const char* path, void* status),
+               { return traced_status(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW); })
+KILN_TRACED_64(int, fstatat, (int folder, const char* path, void* status, int flags),
+               { return traced_status(folder, path, status, flags); })
+// What programs built before glibc 2.33 call.
+KILN_TRACED_64(int, __xstat, (int, const char* path, void* status),
+               { return traced_status(AT_FDCWD, path, status, 0); })
+KILN_TRACED_64(int, __lxstat, (int, const char* path, void* status),
+               { return traced_status(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW); })
+KILN_TRACED_64(int, __fxstatat, (int, int folder, const char* path, void* status, int flags),
+               { return traced_status(folder, path, status, flags); })
+
+KILN_TRACED(int, access, (const char* path, int mode)) {
+  note_at(kProbed, AT_FDCWD, path);
+  return static_cast<int>(::syscall(SYS_faccessat, AT_FDCWD, path, mode));
+}
+KILN_TRACED(ssize_t, readlink, (const char* path, char* target, size_t size)) {
+  note_at(kProbed, AT_FDCWD, path);
+  return ::syscall(SYS_readlinkat, AT_FDCWD, path, target, size);
+}
+KILN_TRACED(char*, realpath, (const char* path, char* resolved)) {
+  note_at(kProbed, AT_FDCWD, path);
+  return next<char*(const char*, char*)>("realpath")(path, resolved);
+}
+KILN_TRACED(char*, __realpath_chk, (const char* path, char* resolved, size_t)) {
+  return traced_realpath(path, resolved);
+}
+KILN_TRACED(DIR*, opendir, (const char* path)) {
+  note_at(kListed, AT_FDCWD, path);
+  return next<DIR*(const char*)>("opendir")(path);
+}
+KILN_TRACED(int, chdir, (const char* path)) {
+  note(kLeftFolder, path);
+  return static_cast<int>(::syscall(SYS_chdir, path));
+}
+KILN_TRACED(int, rename, (const char* from, const char* to)) {
+  note_at(kWritten, AT_FDCWD, to);
+  return next<int(const char*, const char*)>("rename")(from, to);
+}
+// nvcc's intermediate files lie beside the trace. They stay, since they show what the output holds.
+KILN_TRACED(int, unlink, (const char* path)) {
+  const char* trace = variable(kTraceVariable);
+  const char* name = trace == nullptr ? nullptr : std::strrchr(trace, '/');
+  if (name != nullptr && std::strncmp(path, trace, name + 1 - trace) == 0) return 0;
+  return static_cast<int>(::syscall(SYS_unlinkat, AT_FDCWD, path, 0));
+}
+
+KILN_TRACED(int, execve, (const char* path, char* const* arguments, char* const* variables)) {
+  note(kExecuted, path);
+  return static_cast<int>(::syscall(SYS_execve, path, arguments, variables));
+}
+KILN_TRACED(int, execv, (const char* path, char* const* arguments)) {
+  return traced_execve(path, arguments, environ);
+}
+KILN_TRACED(int, execvp, (const char* name, char* const* arguments)) {
+  note_program(name);
+  return ::execvpe(name, arguments, environ);
+}
+using Spawn = int(pid_t*, const char*, void*, void*, char**, char**);
+KILN_TRACED(int, posix_spawn,
+            (pid_t * pid, const char* path, void* actions, void* settings, char** arguments,
+             char** variables)) {
+  note(kExecuted, path);
+  return next<Spawn>("posix_spawn")(pid, path, actions, settings, arguments, variables);
+}
+KILN_TRACED(int, posix_spawnp,
+            (pid_t * pid, const char* name, void* actions, void* settings, char** arguments,
+             char** variables)) {
+  note_program(name);
+  return next<Spawn>("posix_spawnp")(pid, name, actions, settings, arguments, variables);
+}
+
+KILN_TRACED(char*, getenv, (const char* name)) {
+  note(kVariable, name);
+  return variable(name);
+}
+KILN_TRACED(char*, asctime, (const tm* time)) {
+  note(kFormattedTime, "");
+  return next<char*(const tm*)>("asctime")(time);
+}
+
+}  // namespace kiln::nvcc
