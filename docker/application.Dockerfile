@@ -4,7 +4,7 @@ ARG KILN_IMAGE=kiln
 ARG APPLICATION_IMAGE=python:3.12-slim
 
 FROM ${KILN_IMAGE} AS warmed
-# What a recording has of Triton, Inductor and JAX is trusted, as the application's own code is.
+# A recording's caller-made entries are trusted, as the application's own code is.
 ENV KILN_SERVER="" KILN_CACHE=/tmp/cache.db KILN_TRUST_CALLER_ENTRIES=1
 # A manifest, or a folder from `kiln run --record`. A recording needs a KILN_IMAGE with the
 # application's own NVRTC, which CUDA_VERSION or --nvrtc chooses.

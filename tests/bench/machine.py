@@ -1,0 +1,91 @@
+"""What the benchmarks of `kiln run` share."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+DATA = Path(__file__).resolve().parent.parent / "data"
+CACHES = (
+    "CUPY_CACHE_DIR",
+    "PYTORCH_KERNEL_CACHE_PATH",
+    "CUDA_CACHE_PATH",
+    "TRITON_CACHE_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "JAX_COMPILATION_CACHE_DIR",
+)
+
+
+class Run(NamedTuple):
+    checksum: str
+    # As the job reports them, without its imports.
+    seconds: float
+    # The summary of `kiln run`, by tool.
+    tools: dict
+
+
+class Machine:
+    """A per-user daemon with an empty cache. It starts with the first `kiln` command."""
+
+    def __enter__(self):
+        self.folder = tempfile.TemporaryDirectory()
+        self.env = {**os.environ, "KILN_RUNTIME_DIR": self.folder.name}
+        self.env["KILN_CACHE"] = f"{self.folder.name}/cache.db"
+        self.env["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        return self
+
+    def __exit__(self, *exception):
+        self.kiln("daemon", "stop")
+        self.folder.cleanup()
+
+    def kiln(self, *arguments, **env):
+        return subprocess.run(
+            ["kiln", *arguments], env=self.env | env, check=True, capture_output=True, text=True
+        ).stdout
+
+    def new_caches(self):
+        return {name: tempfile.mkdtemp(dir=self.folder.name) for name in CACHES}
+
+    def job(self, arguments, caches=None, flags=None):
+        """Runs Python with these arguments. With no `flags`, Kiln is left out."""
+        prefix = [] if flags is None else ["kiln", "run", "--json", *flags, "--"]
+        env = self.env | (caches or self.new_caches())
+        done = subprocess.run(
+            [*prefix, sys.executable, *arguments], env=env, capture_output=True, text=True
+        )
+        print(*prefix[:1], done.stdout.strip(), done.stderr.strip()[-2000:], file=sys.stderr)
+        done.check_returncode()
+        checksum, seconds = re.search(r"checksum=(\S+) seconds=(\S+)", done.stdout).groups()
+        tools = json.loads(done.stderr.splitlines()[-1])["tools"] if prefix else {}
+        return Run(checksum, float(seconds), tools)
+
+
+def measure(job, rounds, warm_runs):
+    """The seconds of each side. Fails on a wrong checksum, or a compile where Kiln is warm."""
+    sides = defaultdict(list)
+    for _ in range(rounds):
+        with Machine() as machine:
+            caches = machine.new_caches()
+            sides["cold"].append(machine.job(job, caches))
+            sides["kiln cold"].append(machine.job(job, flags=[]))
+            for _ in range(warm_runs):
+                sides["own cache"].append(machine.job(job, caches))
+                sides["kiln warm"].append(machine.job(job, flags=["--require-hit=all"]))
+    assert len({run.checksum for runs in sides.values() for run in runs}) == 1, sides
+    return {side: [run.seconds for run in runs] for side, runs in sides.items()}
+
+
+def report(work, against, goal, ours, theirs, at_most=False):
+    ratio = statistics.median(theirs) / statistics.median(ours)
+    row = {"work": work, "against": against, "at_most": at_most, "goal": goal, "unit": "s"}
+    sides = {
+        "kiln": [statistics.median(ours), max(ours)],
+        "other": [statistics.median(theirs), max(theirs)],
+    }
+    print(json.dumps({**row, "ratio": 1 / ratio if at_most else ratio, **sides}), flush=True)
