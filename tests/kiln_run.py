@@ -11,7 +11,7 @@ from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, ROOT, Release, cli, run, w
 DRIVER = ROOT / "tests/direct_nvrtc.py"
 ARCH = "-arch=sm_80"
 # Of the CUDA major release that this run's is not.
-OTHER = Release("12.9" if RELEASE.version >= (13, 0) else "13.0")
+OTHER = Release("13.0" if RELEASE.name.startswith("12.") else "12.9")
 
 
 def driver(library, cases):

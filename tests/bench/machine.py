@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -55,12 +56,16 @@ class Machine:
     def job(self, arguments, caches=None, flags=None):
         """Runs Python with these arguments. With no `flags`, Kiln is left out."""
         prefix = [] if flags is None else ["kiln", "run", "--json", *flags, "--"]
-        env = self.env | (caches or self.new_caches())
+        temporary = {} if caches else self.new_caches()
+        env = self.env | (caches or temporary)
         done = subprocess.run(
             [*prefix, sys.executable, *arguments], env=env, capture_output=True, text=True
         )
         print(*prefix[:1], done.stdout.strip(), done.stderr.strip()[-2000:], file=sys.stderr)
         done.check_returncode()
+        # Inductor's entries name their maker's folder, and look for tunings there.
+        for folder in temporary.values():
+            shutil.rmtree(folder)
         checksum, seconds = re.search(r"checksum=(\S+) seconds=(\S+)", done.stdout).groups()
         tools = json.loads(done.stderr.splitlines()[-1])["tools"] if prefix else {}
         return Run(checksum, float(seconds), tools)
@@ -69,11 +74,12 @@ class Machine:
 def measure(job, rounds, warm_runs):
     """The seconds of each side. Fails on a wrong checksum, or a compile where Kiln is warm."""
     sides = defaultdict(list)
-    for _ in range(rounds):
+    for turn in range(rounds):
         with Machine() as machine:
             caches = machine.new_caches()
-            sides["cold"].append(machine.job(job, caches))
-            sides["kiln cold"].append(machine.job(job, flags=[]))
+            cold = [("cold", {"caches": caches}), ("kiln cold", {"flags": []})]
+            for side, settings in cold[:: -1 if turn % 2 else 1]:
+                sides[side].append(machine.job(job, **settings))
             for _ in range(warm_runs):
                 sides["own cache"].append(machine.job(job, caches))
                 sides["kiln warm"].append(machine.job(job, flags=["--require-hit=all"]))

@@ -18,7 +18,7 @@ __global__ void sort(int* all) {
   using Sort = cub::BlockRadixSort<int, 128, 4>;
   __shared__ Sort::TempStorage storage;
   int keys[4];
-  for (int i = 0; i < 4; ++i) keys[i] = all[threadIdx.x * 4 + i] + OFFSET;
+  for (int i = 0; i < 4; ++i) keys[i] = all[threadIdx.x * 4 + i] + ADDED;
   Sort(storage).Sort(keys);
   for (int i = 0; i < 4; ++i) all[threadIdx.x * 4 + i] = keys[i];
 }
@@ -35,9 +35,9 @@ def measure():
         subprocess.run(command, check=True, env=None if "kiln" in side else without_kiln)
         sides[side].append(time.perf_counter() - start)
 
-    for offset in range(ROUNDS):
+    for added in range(ROUNDS):
         for mode in ("-c", "-cubin"):
-            command = ["nvcc", mode, "-arch=sm_90", f"-DOFFSET={offset}", "k.cu", "-o", "k.out"]
+            command = ["nvcc", mode, "-arch=sm_90", f"-DADDED={added}", "k.cu", "-o", "k.out"]
             timed(f"plain {mode}", command)
             timed(f"kiln miss {mode}", command)
             if mode == "-c":
