@@ -56,19 +56,23 @@ void print_summary(const RunFlags& flags, const reports::Run& report) {
     return fmt::format("{} {}, {} hits, {} fall-backs, {:.1f} s saved", counts.compiles(), runs,
                        counts.hits(), counts.fall_backs(), counts.saved_seconds());
   };
-  if (flags.summary) print_error("kiln: " + line(report, "compiles"));
+  std::vector<std::string> lines;
   const reports::Run::Tool& links = report.tools().at(kNvJitLink.tool);
-  if (flags.summary && links.ByteSizeLong() > 0)
-    print_error("kiln: nvJitLink: " + line(links, "links"));
+  if (links.ByteSizeLong() > 0) lines.push_back("nvJitLink: " + line(links, "links"));
   for (const CallerToolName& names : kCallerTools) {
     const reports::Run::Tool& counts = report.tools().at(std::string(names.tool));
-    if (!flags.summary || counts.ByteSizeLong() == 0) continue;
+    if (counts.ByteSizeLong() == 0) continue;
     std::string text = line(counts, fmt::format("{} compiled", names.unit));
     if (counts.other_builds() + counts.other_hits() > 0) {
       text += fmt::format("; of its other entries, {} built and {} hits", counts.other_builds(),
                           counts.other_hits());
     }
-    print_error(fmt::format("kiln: {}: {}", names.label, text));
+    lines.push_back(fmt::format("{}: {}", names.label, text));
+  }
+  if (lines.empty() || report.tools().at(kNvrtc.tool).ByteSizeLong() > 0)
+    lines.insert(lines.begin(), line(report, "compiles"));
+  for (const std::string& each : lines) {
+    if (flags.summary) print_error("kiln: " + each);
   }
   if (flags.verify) {
     print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",

@@ -23,7 +23,7 @@ __global__ void sort(int* all) {
   for (int i = 0; i < 4; ++i) all[threadIdx.x * 4 + i] = keys[i];
 }
 """
-ROUNDS, HITS = 5, 20
+ROUNDS, HITS = 4, 20
 
 
 def measure():
@@ -38,8 +38,8 @@ def measure():
     for added in range(ROUNDS):
         for mode in ("-c", "-cubin"):
             command = ["nvcc", mode, "-arch=sm_90", f"-DADDED={added}", "k.cu", "-o", "k.out"]
-            timed(f"plain {mode}", command)
-            timed(f"kiln miss {mode}", command)
+            for side in ("plain", "kiln miss")[:: -1 if added % 2 else 1]:
+                timed(f"{side} {mode}", command)
             if mode == "-c":
                 timed("ccache miss", ["ccache", *command])
             for _ in range(HITS):

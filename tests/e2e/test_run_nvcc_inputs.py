@@ -124,3 +124,10 @@ def test_equal_headers_under_pragma_once_depend_on_their_times():
     assert ptx() == (COMPILED, 1)
     os.utime("b.h", (2000, 2000))
     assert ptx() == (COMPILED, 2)
+
+
+def test_a_prefix_map_hides_no_folder_that_the_output_holds():
+    flags = ["-Xcompiler", f"-ffile-prefix-map={Path().absolute()}=."]
+    for folder in "ab":
+        source = write(f"{folder}/k.cu", f"constexpr int VALUE = __FILE__[2];\n{KERNEL}")
+        assert ptx(source.absolute(), *flags) == (COMPILED, ord(folder))

@@ -17,8 +17,14 @@ import torch.distributed as dist
 dist.init_process_group("gloo")
 torch.manual_seed(0)
 slope = float(sys.argv[1]) if sys.argv[1:] and dist.get_rank() > 0 else 0.5
-layers = torch.nn.Linear(64, 64), torch.nn.LeakyReLU(slope), torch.nn.LayerNorm(64)
-model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(*layers).cuda())
+
+
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        return torch.nn.functional.leaky_relu(super().forward(x), slope).softmax(-1) * x
+
+
+model = torch.nn.parallel.DistributedDataParallel(Model(64, 64).cuda())
 loss = torch.compile(model)(torch.randn(32, 64, device="cuda")).abs().mean()
 loss.backward()
 total = loss.detach().cpu()

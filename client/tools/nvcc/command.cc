@@ -153,7 +153,11 @@ bool parse_command(Invocation& invocation) {
         (flag.empty() && is_among(fs::path(*value).extension().native(), kSourceSuffixes));
   }
   if (!has_source || inputs.empty()) return false;
-  if (suffix == nullptr) throw std::runtime_error("only -c, -cubin, -ptx and -fatbin are cached");
+  if (suffix == nullptr) {
+    throw std::runtime_error(
+        fmt::format("only -c, -cubin, -ptx and -fatbin are cached, and the command for {} has none",
+                    base_name(inputs[0])));
+  }
   if (inputs.size() > 1) {
     throw std::runtime_error(
         fmt::format("it seems to have several inputs: {} and {}", inputs[0], inputs[1]));

@@ -33,9 +33,11 @@ std::string in_decimal(std::string_view text) {
   return numbers;
 }
 
-// Debug information, line information and LTO IR name the source and its headers.
+// Debug information, line information and LTO IR name the source and its headers. After a prefix
+// map, the output may hold a path in a spelling that no search would find.
 bool makes_output_hold_paths(const Event& event) {
   const std::string& flag = event.text;
+  if (event.kind == TraceRecord::kArgument && contains(flag, "-prefix-map")) return true;
   if (event.kind != TraceRecord::kArgument || event.program == "nvcc" || !flag.starts_with('-') ||
       flag.starts_with("-D") || flag.starts_with("-U") || contains(flag, "/")) {
     return false;
