@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class Machine:
         self.env = {**os.environ, "KILN_RUNTIME_DIR": self.folder.name}
         self.env["KILN_CACHE"] = f"{self.folder.name}/cache.db"
         self.env["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        self.env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         return self
 
     def __exit__(self, *exception):
@@ -71,15 +73,20 @@ class Machine:
         return Run(checksum, float(seconds), tools)
 
 
-def measure(job, rounds, warm_runs):
+def measure(job, rounds, warm_runs, together=False):
     """The seconds of each side. Fails on a wrong checksum, or a compile where Kiln is warm."""
     sides = defaultdict(list)
     for turn in range(rounds):
         with Machine() as machine:
             caches = machine.new_caches()
             cold = [("cold", {"caches": caches}), ("kiln cold", {"flags": []})]
-            for side, settings in cold[:: -1 if turn % 2 else 1]:
-                sides[side].append(machine.job(job, **settings))
+            with ThreadPoolExecutor(2 if together else 1) as pool:
+                runs = {
+                    side: pool.submit(machine.job, job, **settings)
+                    for side, settings in cold[:: -1 if turn % 2 else 1]
+                }
+            for side, run in runs.items():
+                sides[side].append(run.result())
             for _ in range(warm_runs):
                 sides["own cache"].append(machine.job(job, caches))
                 sides["kiln warm"].append(machine.job(job, flags=["--require-hit=all"]))

@@ -16,9 +16,13 @@ if __name__ == "__main__":
     parser.add_argument("jobs", nargs="*", default=list(GOALS))
     parser.add_argument("--rounds", type=int, default=1, help="cold runs of each side")
     parser.add_argument("--warm-runs", type=int, default=3, help="in each round")
+    parser.add_argument(
+        "--together", action="store_true", help="run the cold sides at once, under the same noise"
+    )
     arguments = parser.parse_args()
     for name in arguments.jobs:
-        times = measure([DATA / "stack.py", name], arguments.rounds, arguments.warm_runs)
+        job = [DATA / "stack.py", name]
+        times = measure(job, arguments.rounds, arguments.warm_runs, arguments.together)
         work, warm = f"{name}, only Kiln warm", times["kiln warm"]
         report(work, "every cache empty", GOALS[name][0], warm, times["cold"])
         report(work, "its own warm cache", GOALS[name][1], warm, times["own cache"], at_most=True)
