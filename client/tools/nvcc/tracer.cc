@@ -22,8 +22,6 @@
 namespace kiln::nvcc {
 namespace {
 
-using enum TraceRecord::Kind;
-
 char* variable(std::string_view name) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=')
@@ -52,7 +50,7 @@ void note(TraceRecord::Kind kind, const char* text) {
   static const int trace = open_trace();
   TraceRecord record{kind, ::getpid(), std::strlen(text), {}};
   struct stat status {};
-  if (kind < kArgument && status_at(AT_FDCWD, text, &status, 0) == 0)
+  if (kind < TraceRecord::kArgument && status_at(AT_FDCWD, text, &status, 0) == 0)
     record.stamp = FileStamp::of(status);
   const iovec pieces[] = {{&record, sizeof record}, {const_cast<char*>(text), record.text_size}};
   // A trace with a gap, as on a full disk, must not pass for a whole one.
@@ -63,36 +61,39 @@ void note(TraceRecord::Kind kind, const char* text) {
 
 void note_at(TraceRecord::Kind kind, int folder, const char* path) {
   if (path == nullptr || *path == '\0') return;
-  note(folder == AT_FDCWD || *path == '/' ? kind : kLeftFolder, path);
+  note(folder == AT_FDCWD || *path == '/' ? kind : TraceRecord::kLeftFolder, path);
 }
 
 // libc's own search cannot be seen, so it is done again here.
 void note_program(const char* name) {
-  if (std::strchr(name, '/') != nullptr) return note(kExecuted, name);
+  if (std::strchr(name, '/') != nullptr) return note(TraceRecord::kExecuted, name);
   for (const char* rest = variable("PATH"); rest != nullptr;) {
     const char* end = ::strchrnul(rest, ':');
     char path[PATH_MAX];
     std::snprintf(path, sizeof path, "%.*s%s/%s", static_cast<int>(end - rest), rest,
                   end == rest ? "." : "", name);
-    if (::syscall(SYS_faccessat, AT_FDCWD, path, X_OK) == 0) return note(kExecuted, path);
-    note(kProbed, path);
+    if (::syscall(SYS_faccessat, AT_FDCWD, path, X_OK) == 0)
+      return note(TraceRecord::kExecuted, path);
+    note(TraceRecord::kProbed, path);
     rest = *end == '\0' ? nullptr : end + 1;
   }
 }
 
 int traced_open(int folder, const char* path, int flags, va_list rest) {
   const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  note_at((flags & O_ACCMODE) == O_RDONLY ? kOpened : kWritten, folder, path);
+  note_at((flags & O_ACCMODE) == O_RDONLY ? TraceRecord::kOpened : TraceRecord::kWritten, folder,
+          path);
   return static_cast<int>(
       ::syscall(SYS_openat, folder, path, flags, creates ? va_arg(rest, mode_t) : 0));
 }
 
 void note_stream(const char* path, const char* mode) {
-  note_at(std::strpbrk(mode, "wa+") == nullptr ? kOpened : kWritten, AT_FDCWD, path);
+  note_at(std::strpbrk(mode, "wa+") == nullptr ? TraceRecord::kOpened : TraceRecord::kWritten,
+          AT_FDCWD, path);
 }
 
 int traced_status(int folder, const char* path, void* status, int flags) {
-  note_at(kProbed, folder, path);
+  note_at(TraceRecord::kProbed, folder, path);
   return status_at(folder, path, status, flags);
 }
 
@@ -104,7 +105,7 @@ Function* next(const char* name) {
 [[gnu::destructor]] void note_libraries() {
   ::dl_iterate_phdr(
       [](dl_phdr_info* library, size_t, void*) {
-        if (library->dlpi_name[0] == '/') note(kLibrary, library->dlpi_name);
+        if (library->dlpi_name[0] == '/') note(TraceRecord::kLibrary, library->dlpi_name);
         return 0;
       },
       nullptr);
@@ -114,12 +115,12 @@ Function* next(const char* name) {
 [[gnu::constructor]] void start_tracing(int count, char** arguments) {
   char program[PATH_MAX] = {};
   ::syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
-  note(kStarted, program);
+  note(TraceRecord::kStarted, program);
   char* seed = variable(kSeedVariable);
   for (int i = 1; i < count; ++i) {
     if (seed != nullptr && std::strcmp(arguments[i - 1], "--orig_src_path_name") == 0)
       arguments[i] = seed;
-    note(kArgument, arguments[i]);
+    note(TraceRecord::kArgument, arguments[i]);
   }
 }
 
@@ -176,30 +177,30 @@ KILN_TRACED_64(int, __fxstatat, (int, int folder, const char* path, void* status
                { return traced_status(folder, path, status, flags); })
 
 KILN_TRACED(int, access, (const char* path, int mode)) {
-  note_at(kProbed, AT_FDCWD, path);
+  note_at(TraceRecord::kProbed, AT_FDCWD, path);
   return static_cast<int>(::syscall(SYS_faccessat, AT_FDCWD, path, mode));
 }
 KILN_TRACED(ssize_t, readlink, (const char* path, char* target, size_t size)) {
-  note_at(kProbed, AT_FDCWD, path);
+  note_at(TraceRecord::kProbed, AT_FDCWD, path);
   return ::syscall(SYS_readlinkat, AT_FDCWD, path, target, size);
 }
 KILN_TRACED(char*, realpath, (const char* path, char* resolved)) {
-  note_at(kProbed, AT_FDCWD, path);
+  note_at(TraceRecord::kProbed, AT_FDCWD, path);
   return next<char*(const char*, char*)>("realpath")(path, resolved);
 }
 KILN_TRACED(char*, __realpath_chk, (const char* path, char* resolved, size_t)) {
   return traced_realpath(path, resolved);
 }
 KILN_TRACED(DIR*, opendir, (const char* path)) {
-  note_at(kListed, AT_FDCWD, path);
+  note_at(TraceRecord::kListed, AT_FDCWD, path);
   return next<DIR*(const char*)>("opendir")(path);
 }
 KILN_TRACED(int, chdir, (const char* path)) {
-  note(kLeftFolder, path);
+  note(TraceRecord::kLeftFolder, path);
   return static_cast<int>(::syscall(SYS_chdir, path));
 }
 KILN_TRACED(int, rename, (const char* from, const char* to)) {
-  note_at(kWritten, AT_FDCWD, to);
+  note_at(TraceRecord::kWritten, AT_FDCWD, to);
   return next<int(const char*, const char*)>("rename")(from, to);
 }
 // nvcc's intermediate files lie beside the trace. They stay, since they show what the output holds.
@@ -211,7 +212,7 @@ KILN_TRACED(int, unlink, (const char* path)) {
 }
 
 KILN_TRACED(int, execve, (const char* path, char* const* arguments, char* const* variables)) {
-  note(kExecuted, path);
+  note(TraceRecord::kExecuted, path);
   return static_cast<int>(::syscall(SYS_execve, path, arguments, variables));
 }
 KILN_TRACED(int, execv, (const char* path, char* const* arguments)) {
@@ -225,7 +226,7 @@ using Spawn = int(pid_t*, const char*, void*, void*, char**, char**);
 KILN_TRACED(int, posix_spawn,
             (pid_t * pid, const char* path, void* actions, void* settings, char** arguments,
              char** variables)) {
-  note(kExecuted, path);
+  note(TraceRecord::kExecuted, path);
   return next<Spawn>("posix_spawn")(pid, path, actions, settings, arguments, variables);
 }
 KILN_TRACED(int, posix_spawnp,
@@ -236,11 +237,11 @@ KILN_TRACED(int, posix_spawnp,
 }
 
 KILN_TRACED(char*, getenv, (const char* name)) {
-  note(kVariable, name);
+  note(TraceRecord::kVariable, name);
   return variable(name);
 }
 KILN_TRACED(char*, asctime, (const tm* time)) {
-  note(kFormattedTime, "");
+  note(TraceRecord::kFormattedTime, "");
   return next<char*(const tm*)>("asctime")(time);
 }
 
