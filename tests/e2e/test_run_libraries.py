@@ -242,7 +242,7 @@ def test_a_child_that_never_compiles_loads_the_drop_in_and_nothing_else():
     others = {
         name for name in exported.splitlines() if not name.startswith(("nv", "__nv", "libnv"))
     }
-    assert others == {"KILN", "dlsym", "__asan_default_options"}
+    assert others == {"KILN", "dlsym", "__asan_default_options", "fopen", "fopen64", "fclose"}
 
 
 def test_the_named_nvrtc_takes_the_place_of_the_programs():
