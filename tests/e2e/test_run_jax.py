@@ -4,7 +4,7 @@ import socket
 import sys
 from pathlib import Path
 
-from harness import in_parallel, run
+from harness import GUEST_ENV, in_parallel, run
 from kiln_run import counts, framework, kiln_run
 
 JOB = """
@@ -60,7 +60,7 @@ def test_a_hit_prints_what_a_compile_prints():
     command = [sys.executable, "-c", JOB.format(before="", within="")]
     plain = run(*command, env=framework("jax"))
     for _ in range(2):
-        served = run("kiln", "run", "--", *command, env=framework("jax"))
+        served = run("kiln", "run", "--", *command, env={**GUEST_ENV, **framework("jax")})
         assert (served.stdout, served.stderr) == (plain.stdout, plain.stderr)
 
 

@@ -240,7 +240,9 @@ def test_a_child_that_never_compiles_loads_the_drop_in_and_nothing_else():
     }
     exported = run("nm", "-DCj", "--defined-only", BUILD / "lib/kiln/libkiln_drop_in.so").stdout
     others = {
-        name for name in exported.splitlines() if not name.startswith(("nv", "__nv", "libnv"))
+        name
+        for name in exported.splitlines()
+        if not name.startswith(("nv", "__nv", "libnv", "__odr_asan"))
     }
     assert others == {"KILN", "dlsym", "__asan_default_options", "fopen", "fopen64", "fclose"}
 

@@ -13,6 +13,8 @@ from harness import GUEST_ENV, cli, cli_json, in_parallel, run, wait_until, writ
 from kiln_run import counts, kiln_run
 from nvcc_run import COMPILED, FELL_BACK, HIT, IGNORED, KERNEL, everything, nvcc, nvcc_path
 
+pytestmark = pytest.mark.nvcc
+
 WARNING = "__device__ int f() { int unused; return 7; }\n#define VALUE f()\n"
 
 

@@ -8,6 +8,8 @@ import pytest
 from harness import write
 from nvcc_run import COMPILED, HIT, KERNEL, everything, nvcc, nvcc_path, value_in
 
+pytestmark = pytest.mark.nvcc
+
 
 def ptx(source="k.cu", *arguments, **settings):
     return nvcc("-ptx", source, "-o", "k.ptx", *arguments, **settings), value_in("k.ptx")

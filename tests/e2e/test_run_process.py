@@ -121,6 +121,8 @@ def test_sigkill_ends_the_program_and_all_of_kilns_processes(monkeypatch, folder
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGSEGV, signal.SIGKILL, signal.SIGPIPE])
 def test_death_by_a_signal_is_seen_as_that(number, monkeypatch, folder):
     monkeypatch.setenv("TMPDIR", str(folder))
+    # A sanitized drop-in brings ASan, which would turn SIGSEGV into a report.
+    monkeypatch.setenv("ASAN_OPTIONS", "handle_segv=0")
     script = f"ulimit -c 0; kill -{number:d} $$"
     result = cli("run", "--summary", "--", "sh", "-c", script, status=-number)
     assert "0 compiles" in result.stderr and not list(folder.iterdir())

@@ -40,7 +40,7 @@ def started(*steps, **settings):
 @each_release
 def test_kernels_launchers_and_tunings_start_warm(release, fake_gpus):
     steps = ["kernel:7", "launcher", "tuned"]
-    plain = json.loads(run(*JOB, *steps, env=variables(release)).stdout)
+    plain = json.loads(run(*JOB, *steps, env=variables(release, **GUEST_ENV)).stdout)
     cold = job(*steps, release=release)
     warm = job(*steps, release=release, flags=["--require-hit=all"], CC="false")
     assert plain["results"] == cold["results"] == warm["results"]
