@@ -51,7 +51,7 @@ reports::Run report_of(const RunFlags& flags, const Tally& tally) {
   return report;
 }
 
-void print_summary(const RunFlags& flags, const reports::Run& report) {
+void print_counts(const reports::Run& report) {
   const auto line = [](const auto& counts, std::string_view runs) {
     return fmt::format("{} {}, {} hits, {} fall-backs, {:.1f} s saved", counts.compiles(), runs,
                        counts.hits(), counts.fall_backs(), counts.saved_seconds());
@@ -70,10 +70,12 @@ void print_summary(const RunFlags& flags, const reports::Run& report) {
     lines.push_back(fmt::format("{}: {}", names.label, text));
   }
   if (lines.empty() || report.tools().at(kNvrtc.tool).ByteSizeLong() > 0)
-    lines.insert(lines.begin(), line(report, "compiles"));
-  for (const std::string& each : lines) {
-    if (flags.summary) print_error("kiln: " + each);
-  }
+    print_error("kiln: " + line(report, "compiles"));
+  for (const std::string& each : lines) print_error("kiln: " + each);
+}
+
+void print_summary(const RunFlags& flags, const reports::Run& report) {
+  if (flags.summary) print_counts(report);
   if (flags.verify) {
     print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",
                             report.verified(), report.differences(), report.not_compared()));
