@@ -163,5 +163,17 @@ TEST(OptionProperties, MacrosAreReorderedOnlyAcrossNames) {
   }
 }
 
+TEST(GluedOptions, AValueThatWouldVanishIsRefused) {
+  for (const char* name : {"-D", "-U", "-I", "-isystem"}) {
+    for (const char* value : {"=", " ", "= "}) {
+      EXPECT_EQ(refusal_of([&] {
+                  normalised({name, value});
+                }).code(),
+                v1::INVALID_OPTION)
+          << name << " '" << value << "'";
+    }
+  }
+}
+
 }  // namespace
 }  // namespace kiln

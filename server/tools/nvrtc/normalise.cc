@@ -147,8 +147,11 @@ class Normaliser {
   }
 
  private:
+  // Checked again, since a value such as "=" vanishes once it is glued to its name.
   static Option spelt(const std::string& argument) {
-    return std::move(parse_options({argument})[0]);
+    Option option = std::move(parse_options({argument})[0]);
+    check_known(option);
+    return option;
   }
 
   static std::string plain_value(const Option& option) {
