@@ -2,7 +2,7 @@
 
 #include "common/base/errors.h"
 #include "common/base/text.h"
-#include "server/core/host_headers.h"
+#include "server/core/stand_in_choice.h"
 #include "server/tools/nvjitlink/failure.h"
 #include "server/tools/nvjitlink/step.h"
 #include "server/tools/nvrtc/step.h"

@@ -1,7 +1,7 @@
 #include "server/core/trials.h"
 
-#include "server/core/host_headers.h"
 #include "server/core/results.h"
+#include "server/core/stand_in_choice.h"
 #include "server/tools/nvrtc/step.h"
 
 namespace kiln {

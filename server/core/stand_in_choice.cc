@@ -1,4 +1,4 @@
-#include "server/core/host_headers.h"
+#include "server/core/stand_in_choice.h"
 
 #include "common/base/text.h"
 #include "server/tools/nvrtc/stand_ins.h"
