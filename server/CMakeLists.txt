@@ -41,9 +41,9 @@ kiln_library(kiln_tools
 kiln_library(kiln_core
   SOURCES
     core/compile_fixes.cc core/compile_run.cc core/exchange.cc core/explain.cc
-    core/guarded_kernels.cc core/stand_in_choice.cc core/launch_fixes.cc core/link_run.cc
+    core/guarded_kernels.cc core/launch_fixes.cc core/link_run.cc
     core/pipeline.cc core/program_text.cc core/request_run.cc core/results.cc core/select.cc
-    core/service.cc core/trials.cc
+    core/service.cc core/stand_in_choice.cc core/trials.cc
   LINKS kiln_cache kiln_tools)
 
 kiln_library(kiln_api

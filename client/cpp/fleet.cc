@@ -1,5 +1,7 @@
 #include "client/cpp/fleet.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <deque>
 #include <future>
 #include <set>
@@ -87,8 +89,7 @@ void spread_batch(Client& client, const v1::BatchRequest& request,
     client.compile_batch(one, std::bind_front(&BatchResults::put, &results), call);
   };
   std::future<void> sending = std::async(std::launch::async, [&] {
-    const std::unique_ptr<BatchResults, void (*)(BatchResults*)> ending(
-        &results, [](BatchResults* ended) { ended->put(std::nullopt); });
+    const absl::Cleanup ending = [&] { results.put(std::nullopt); };
     parallel_for(ids.size(), width, send);
   });
   try {

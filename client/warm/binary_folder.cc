@@ -33,10 +33,10 @@ reports::Index::Binary BinaryFolder::save(const WarmItem& item,
   reports::Index::Binary listed;
   listed.set_variant(valid_utf8(item.name));
   listed.mutable_values()->insert(item.values.begin(), item.values.end());
-  listed.set_file(item.binary.empty() ? file_name_of(item.name, artifact)
-                                      : to_hex(sha256(artifact.binary()).substr(0, 4)) + "." +
-                                            valid_utf8(item.binary.filename().native()));
   listed.set_sha256(to_hex(sha256(artifact.binary())));
+  listed.set_file(item.binary.empty() ? file_name_of(item.name, artifact)
+                                      : listed.sha256().substr(0, 8) + "." +
+                                            valid_utf8(item.binary.filename().native()));
   (*listed.mutable_artifact() = artifact).clear_binary();
   write_file(folder_ / listed.file(), artifact.binary());
   return listed;

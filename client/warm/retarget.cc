@@ -10,10 +10,12 @@
 namespace kiln::cli {
 namespace {
 
+constexpr std::string_view kNotCarriedOver = "not carried over";
+
 // As the program would spell it there: PTX stays PTX, and it has a suffix only if it had one.
 Target as_recorded(const std::string& gpu, const Target& recorded) {
   const std::optional<Target> named = parse_target(gpu);
-  Target target = named.value_or(Target{.sm = named ? 0 : sm_of(gpu_named(gpu))});
+  Target target = named ? *named : Target{.sm = sm_of(gpu_named(gpu))};
   target.is_virtual = target.is_virtual || recorded.is_virtual;
   if (target.suffix != 0) return target;
   target.suffix = recorded.suffix;
@@ -71,10 +73,10 @@ void explain_unrecorded_header(const WarmItem& item, v1::CompileResponse& respon
       continue;
     }
     const std::string path = result.error().names(0);
-    v1::Error& error = *result.mutable_error() = make_error(
-        v1::HEADER_NOT_FOUND,
-        fmt::format("not carried over: it looks for {}, of which the recording says nothing",
-                    path));
+    v1::Error& error = *result.mutable_error() =
+        make_error(v1::HEADER_NOT_FOUND,
+                   fmt::format("{}: it looks for {}, of which the recording says nothing",
+                               kNotCarriedOver, path));
     error.add_names(path);
     add_fix(error,
             dynamic_cast<RecordedFiles&>(*item.files).knows_absent_paths()
@@ -84,7 +86,7 @@ void explain_unrecorded_header(const WarmItem& item, v1::CompileResponse& respon
 }
 
 bool is_not_carried_over(const v1::TargetResult& result) {
-  return result.error().message().starts_with("not carried over");
+  return result.error().message().starts_with(kNotCarriedOver);
 }
 
 }  // namespace kiln::cli

@@ -214,9 +214,9 @@ int warm(const Common& common, const WarmFlags& flags) {
     result.set_id(valid_utf8(items[index].name));
     *result.mutable_response() = judge_prebuilt(items[index]);
     if (binaries && fs::is_regular_file(items[index].binary)) {
+      const std::string binary = read_file(items[index].binary);
       for (v1::TargetResult& each : *result.mutable_response()->mutable_results()) {
-        if (each.has_artifact())
-          each.mutable_artifact()->set_binary(read_file(items[index].binary));
+        if (each.has_artifact()) each.mutable_artifact()->set_binary(binary);
       }
       binaries->add(index, items[index], *result.mutable_response());
     }

@@ -27,4 +27,9 @@ inline std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
+// "a/b/" for "a/b/c", and "" for "c".
+inline std::string before_base_name(std::string_view path) {
+  return std::string(path.substr(0, path.rfind('/') + 1));
+}
+
 }  // namespace kiln

@@ -27,6 +27,7 @@ std::string printable(std::string_view text, std::string_view kept = "");
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
+std::string upper(std::string_view text);
 // Leaves out empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);

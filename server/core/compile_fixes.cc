@@ -17,7 +17,6 @@ namespace {
 // Where to look for a name that starts so.
 constexpr std::pair<std::string_view, std::string_view> kCudaHeaders[] = {
     {"half", "cuda_fp16.h"},
-    {"__half", "cuda_fp16.h"},
     {"__h", "cuda_fp16.h"},
     {"__float2half", "cuda_fp16.h"},
     {"__nv_bfloat", "cuda_bf16.h"},

@@ -200,10 +200,7 @@ Settings parse_settings(int argc, char** argv) {
   add_compile_flags(app, settings);
   for (CLI::Option* option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
-    std::string name = "KILN_" + replace_all(option->get_lnames().at(0), "-", "_");
-    std::ranges::transform(name, name.begin(),
-                           [](char c) { return static_cast<char>(std::toupper(c)); });
-    option->envname(name);
+    option->envname("KILN_" + upper(replace_all(option->get_lnames().at(0), "-", "_")));
   }
   app.set_version_flag("--version", "kilnd " + std::string(version()))->group("Options");
   app.callback([&] {

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ._errors import KernelError, KilnError, ServiceError
+from ._errors import KilnError, ServiceError
 from ._requests import Budget, Variant, budget_json
+from ._results import error_in
 from ._types import Diagnostic, Json, Resources, Verdict, from_json
 
 # Well within a daemon's limits on one call.
@@ -90,12 +91,11 @@ def batches(
 
 
 def _judgement(variant: Variant, gpu: str, result: Json) -> Judgement:
-    errors = [part["error"] for part in (result, *result["verdicts"]) if "error" in part]
     launched = {verdict["kernel"] for verdict in result["verdicts"]}
     return Judgement(
         variant,
         gpu,
-        KernelError(errors[0], result["diagnostics"]) if errors else None,
+        error_in(result, *result["verdicts"], diagnostics=result["diagnostics"]),
         result["target"],
         [from_json(Verdict, verdict) for verdict in result["verdicts"]],
         [

@@ -10,16 +10,15 @@ from ._kernel import Kernel, Module
 from ._types import Diagnostic, Json, Resources, Verdict, from_json
 
 
-def error_in(*parts: Json) -> KernelError | None:
+def error_in(*parts: Json, diagnostics: Sequence[Json] = ()) -> KernelError | None:
     """That of the first which has one."""
-    return next((KernelError(part["error"]) for part in parts if "error" in part), None)
+    return next((KernelError(p["error"], diagnostics) for p in parts if "error" in p), None)
 
 
 def verdicts_or_raise(result: Json) -> Sequence[Verdict]:
     """Raises the result's own error, or that of its first refused launch."""
-    for part in (result, *result["verdicts"]):
-        if "error" in part:
-            raise KernelError(part["error"], result.get("diagnostics", ()))
+    if error := error_in(result, *result["verdicts"], diagnostics=result.get("diagnostics", ())):
+        raise error
     return [from_json(Verdict, verdict) for verdict in result["verdicts"]]
 
 

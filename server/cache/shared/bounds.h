@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "common/base/digest.h"
+#include "common/base/path_text.h"
 #include "server/cache/shared/shared_store.h"
 
 namespace kiln {
@@ -15,7 +16,7 @@ struct StoredFile {
   std::time_t used;
   uint64_t bytes;
 
-  std::string name() const { return path.substr(path.rfind('/') + 1); }
+  std::string name() const { return std::string(base_name(path)); }
   // Files that are not Kiln's are left alone.
   bool is_named_by_digest() const { return name().size() == 2 * kDigestBytes && from_hex(name()); }
 };

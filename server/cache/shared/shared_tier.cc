@@ -203,10 +203,12 @@ bool SharedTier::load_chunks(SealedEntry& sealed) {
 void SharedTier::put_later(SealedEntry sealed, Lease lease) {
   if (!uploads_ || excludes(sealed.entry->id)) return;
   const auto kept = std::make_shared<const SealedEntry>(std::move(sealed));
-  const auto upload = [this, kept, lease = std::move(lease)] {
+  auto upload = [this, kept, lease = std::move(lease)] {
     if (!put(kept)) upkeep_->note_missed(kept->entry->id);
   };
-  if (!uploads_->add(kept->entry->id, kept->stored_bytes() + kept->entry->memory_bytes(), upload))
+  // Moved, so that the lease is released by the upload's thread and not by the request's.
+  if (!uploads_->add(kept->entry->id, kept->stored_bytes() + kept->entry->memory_bytes(),
+                     std::move(upload)))
     upkeep_->note_missed(kept->entry->id);
 }
 

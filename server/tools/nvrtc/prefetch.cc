@@ -41,7 +41,7 @@ OpenFile HeaderPrefetch::open(const std::string& path, uint64_t largest) {
 
 void HeaderPrefetch::add_searches(std::string_view path, std::string_view text,
                                   std::vector<std::vector<std::string>>& searches) {
-  const std::string beside(path.substr(0, path.size() - base_name(path).size()));
+  const std::string beside = before_base_name(path);
   for (const SourceInclude& include : includes_in(text)) {
     if (searched_.size() * (folders_.size() + 1) > kMostGuessedPaths) return;
     const std::string name(include.name);

@@ -1,7 +1,5 @@
 #include "server/tools/nvrtc/source_scan.h"
 
-#include "common/base/text.h"
-
 namespace kiln {
 namespace {
 
@@ -11,12 +9,12 @@ void for_each_directive(std::string_view text, const Take& take) {
   uint32_t number = 0;
   for (size_t at = 0; at < text.size();) {
     const size_t end = past(text, "\n", at);
-    std::string_view line = trim(text.substr(at, end - at));
+    const std::string_view line = trim(text.substr(at, end - at));
     at = end;
     ++number;
-    if (!consume(line, "#")) continue;
-    const std::string_view name = leading_identifier(line = trim(line));
-    take(name, trim(line.substr(name.size())), number, end);
+    if (!line.starts_with('#')) continue;
+    const Directive directive(line);
+    take(directive.name, directive.operand, number, end);
   }
 }
 

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/text.h"
+
 namespace kiln {
 
 // Just past the next `terminator` from `from` on, or the end of the text.
@@ -36,6 +38,18 @@ inline size_t past_literal(std::string_view text, size_t start) {
   }
   return start + 1;
 }
+
+struct Directive {
+  // `line` starts with its #.
+  explicit Directive(std::string_view line)
+      : name(leading_identifier(trim(line.substr(1)))),
+        operand(trim(trim(line.substr(1)).substr(name.size()))) {}
+
+  int nesting() const { return name.starts_with("if") ? 1 : name == "endif" ? -1 : 0; }
+
+  std::string_view name;
+  std::string_view operand;
+};
 
 struct SourceInclude {
   std::string_view name;

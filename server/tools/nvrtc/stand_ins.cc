@@ -222,8 +222,7 @@ void add_integers(Headers& headers) {
     for (const std::string_view kind : {"", "_least", "_fast"}) {
       if (!sized && !kind.empty()) break;
       const std::string name = fmt::format("int{}{}", kind, integer.bits);
-      std::string macro = name;
-      std::ranges::transform(macro, macro.begin(), [](char c) { return std::toupper(c); });
+      const std::string macro = upper(name);
       types += fmt::format("typedef signed {0} {1}_t;\ntypedef unsigned {0} u{1}_t;\n",
                            integer.type, name);
       in_std += fmt::format("using ::{0}_t; using ::u{0}_t;\n", name);

@@ -1,5 +1,7 @@
 #include "server/tools/nvrtc/step.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "kiln/launch.h"
@@ -125,8 +127,7 @@ NvrtcStep::Compiled NvrtcStep::compile(const Waiters& waiters, const PchCache::A
   const Clock::time_point start = Clock::now();
   HeaderPrefetch prefetch(plan_.call, files_);
   const auto reads = std::make_shared<LiveReads>();
-  const std::unique_ptr<LiveReads, void (*)(LiveReads*)> closing(
-      reads.get(), [](LiveReads* ended) { ended->close(); });
+  const absl::Cleanup closing = [&] { reads->close(); };
   uint64_t bytes_read = 0;
   const auto open = [&](const std::string& path, uint64_t largest) {
     OpenFile file = prefetch.open(path, largest);

@@ -8,10 +8,9 @@
 namespace kiln {
 namespace {
 
-std::string ca_file_for(const SharedOptions& options) {
-  return ca_file_or_systems(options.ca_file.empty()
-                                ? AwsProfile(fs::current_path()).setting("ca_bundle")
-                                : options.ca_file);
+std::string ca_file_for(const SharedOptions& options, const AwsProfile& profile) {
+  return ca_file_or_systems(options.ca_file.empty() ? profile.setting("ca_bundle")
+                                                    : options.ca_file);
 }
 
 std::string checked_endpoint(std::string endpoint) {
@@ -33,9 +32,12 @@ void back_off(int attempt) {
 
 }  // namespace
 
+Bucket::Bucket(const SharedOptions& options) : Bucket(options, AwsProfile(fs::current_path())) {}
+
 // SharedTier bounds what a request waits. This bounds the thread that it leaves behind.
-Bucket::Bucket(const SharedOptions& options)
-    : http_(ca_file_for(options), std::max(options.timeout, Seconds(10))), credentials_(http_) {
+Bucket::Bucket(const SharedOptions& options, const AwsProfile& profile)
+    : http_(ca_file_for(options, profile), std::max(options.timeout, Seconds(10))),
+      credentials_(http_) {
   const std::vector<std::string_view> parts = split(std::string_view(options.url).substr(5), '/');
   const auto is_plain = [](char c) { return is_identifier_char(c) || c == '-' || c == '.'; };
   if (parts.empty() || options.url.starts_with("s3:///") ||
@@ -47,7 +49,6 @@ Bucket::Bucket(const SharedOptions& options)
   }
   name_ = parts[0];
   for (size_t i = 1; i < parts.size(); ++i) prefix_.append(parts[i]).push_back('/');
-  const AwsProfile profile(fs::current_path());
   region_ = profile.region();
   const std::string endpoint = options.endpoint.empty() ? profile.endpoint("S3") : options.endpoint;
   if (!endpoint.empty()) {

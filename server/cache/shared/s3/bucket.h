@@ -24,6 +24,8 @@ class Bucket {
   void renew_credentials() { credentials_.renew_if_due(); }
 
  private:
+  Bucket(const SharedOptions& options, const AwsProfile& profile);
+
   std::string path_of(const std::string& key) const;
   // Returns only a success, or the reply for an object that is not there.
   HttpReply send(HttpRequest request);

@@ -55,9 +55,7 @@ std::string AwsProfile::operator[](const std::string& key) const {
 }
 
 std::string AwsProfile::setting(const std::string& key) const {
-  std::string variable = "AWS_" + key;
-  std::ranges::transform(variable, variable.begin(),
-                         [](char c) { return static_cast<char>(std::toupper(c)); });
+  const std::string variable = "AWS_" + upper(key);
   const std::string given(trim(environment(variable.c_str())));
   return given.empty() ? (*this)[key] : given;
 }

@@ -15,20 +15,10 @@ constexpr size_t kMostPrefixes = 32;
 constexpr size_t kMostPrefixesAsHeaders = 8;
 constexpr size_t kLongestPrefixAsHeader = 64 * kKiB;
 
-struct Directive {
-  explicit Directive(std::string_view line)
-      : name(leading_identifier(trim(line.substr(1)))),
-        operand(trim(trim(line.substr(1)).substr(name.size()))) {}
-
-  bool is_plain() const {
-    return name.starts_with("if") ||
-           has(std::array{"include", "define", "undef", "else", "elif", "endif"}, name);
-  }
-  int nesting() const { return name.starts_with("if") ? 1 : name == "endif" ? -1 : 0; }
-
-  std::string_view name;
-  std::string_view operand;
-};
+bool is_plain(const Directive& directive) {
+  return directive.nesting() != 0 ||
+         has(std::array{"include", "define", "undef", "else", "elif"}, directive.name);
+}
 
 size_t past_blanks(std::string_view source, size_t at) {
   while (true) {
@@ -55,7 +45,7 @@ std::vector<IncludePrefix> prefixes_of_directives(std::string_view source) {
       break;
     }
     const Directive directive(line);
-    if (!directive.is_plain()) break;
+    if (!is_plain(directive)) break;
     lines_left_out += std::ranges::count(source.substr(last_end, at - last_end), '\n');
     const bool names_header = directive.operand.find_first_of("<\"") == 0;
     if (directive.name == "if" || directive.name == "elif" ||
@@ -104,7 +94,7 @@ class DeclarationScan {
     const bool is_pragma = directive.name == "pragma" && !has_word(line, "once") &&
                            !contains(line, "hdrstop") && !contains(line, "system_header");
     const size_t comment = line.rfind("/*");
-    if ((!directive.is_plain() && !is_pragma) ||
+    if ((!is_plain(directive) && !is_pragma) ||
         (comment != std::string_view::npos && !contains(line.substr(comment + 2), "*/"))) {
       return false;
     }

@@ -118,7 +118,7 @@ std::string pch_context(const NvrtcCall& call, const Macros& movable) {
 }
 
 std::string prefix_header_of(const NvrtcCall& call) {
-  return call.name.substr(0, call.name.size() - base_name(call.name).size()) + kPrefixHeader;
+  return before_base_name(call.name) + kPrefixHeader;
 }
 
 std::vector<IncludePrefix> prefixes_of(const NvrtcCall& call) {
