@@ -40,7 +40,7 @@ CompileRun::CompileRun(CallScope& scope, const v1::CompileRequest& request,
     : RequestRun(scope, fields_of(request, unspecified)), request_(request) {}
 
 std::unique_ptr<Step> CompileRun::plan(size_t index, v1::TargetResult& result,
-                                       bool empty_host_headers) const {
+                                       StandIns stand_ins) const {
   const v1::Program& program = request_.program();
   const auto resolve = [&] {
     const std::optional<Target> target = resolve_target(
@@ -61,15 +61,15 @@ std::unique_ptr<Step> CompileRun::plan(size_t index, v1::TargetResult& result,
   Toolchain& nvrtc = toolchain();
   auto step = std::make_unique<NvrtcStep>(tools.nvrtc, nvrtc,
                                           make_plan(program, resolve(), output(), request_.strict(),
-                                                    nvrtc.info, scope().limits, empty_host_headers),
+                                                    nvrtc.info, scope().limits, stand_ins),
                                           scope().files);
   if (may_not_wait()) step->inputs().keep_off_disk();
   return step;
 }
 
 void CompileRun::make(size_t index, v1::TargetResult& result) {
-  compile_past_host_headers(result, [&](bool empty_host_headers) {
-    get(*plan(index, result, empty_host_headers), omits_binary(), result);
+  choose_stand_ins(result, [&](StandIns stand_ins, v1::TargetResult& tried) {
+    return get(*plan(index, tried, stand_ins), omits_binary(), tried);
   });
   if (request_.omit_binary() && result.has_raw()) result.mutable_raw()->clear_ptx();
 }
@@ -107,13 +107,14 @@ v1::Explanation CompileRun::explain(size_t index) {
   v1::Explanation explanation;
   v1::TargetResult resolved;
   try {
-    compile_past_host_headers(resolved, [&](bool empty_host_headers) {
-      const std::unique_ptr<Step> step = plan(index, resolved, empty_host_headers);
-      explanation.Clear();
-      explain_step(*step, scope().cache, explanation);
-      if (const Found found = scope().cache.find(step->key(), step->inputs(), Reach::kMemory))
-        step->present(found.entry->outcome, resolved);
-    });
+    const auto find = [&](StandIns stand_ins, v1::TargetResult& tried) {
+      const std::unique_ptr<Step> step = plan(index, tried, stand_ins);
+      const Found found = scope().cache.find(step->key(), step->inputs(), Reach::kShared);
+      if (found) step->present(found.entry->outcome, tried);
+      return found.entry;
+    };
+    explain_step(*plan(index, resolved, choose_stand_ins(resolved, find)), scope().cache,
+                 explanation);
   } catch (const Refusal& refusal) {
     *explanation.mutable_error() = refusal.error();
   }

@@ -19,7 +19,7 @@ class CompileRun : public RequestRun {
   void compare(Repeated<v1::TargetResult>& results) override;
   void judge(v1::TargetResult& result) override;
   // Sets the result's target and device. Throws a Refusal.
-  std::unique_ptr<Step> plan(size_t index, v1::TargetResult& result, bool empty_host_headers) const;
+  std::unique_ptr<Step> plan(size_t index, v1::TargetResult& result, StandIns stand_ins) const;
   bool gets_trials() const { return interactive() || insists_on_trials_; }
 
   const v1::CompileRequest& request_;

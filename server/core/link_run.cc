@@ -41,7 +41,8 @@ void LinkRun::make(size_t index, v1::TargetResult& result) {
   LibraryTool& nvjitlink = scope().tools.nvjitlink;
   if (request_.strict()) {
     LinkStep step(nvjitlink, build_of(nvjitlink, request_.linker()), plan_strict_link(request_));
-    return get(step, omits_binary(), result);
+    get(step, omits_binary(), result);
+    return;
   }
   const Target target = resolve_target(
                             index, [] { return std::nullopt; }, result)
@@ -85,12 +86,11 @@ std::vector<v1::TargetResult> LinkRun::compile_sources(Target target) {
     v1::Program program = input.program();
     program.add_options("--relocatable-device-code=true");
     Toolchain& nvrtc = toolchain();
-    compile_past_host_headers(results[i], [&](bool empty_host_headers) {
-      NvrtcStep step(
-          scope().tools.nvrtc, nvrtc,
-          make_plan(program, target, kind, false, nvrtc.info, scope().limits, empty_host_headers),
-          scope().files);
-      get(step, false, results[i]);
+    choose_stand_ins(results[i], [&](StandIns stand_ins, v1::TargetResult& tried) {
+      NvrtcStep step(scope().tools.nvrtc, nvrtc,
+                     make_plan(program, target, kind, false, nvrtc.info, scope().limits, stand_ins),
+                     scope().files);
+      return get(step, false, tried);
     });
   });
   return results;

@@ -115,7 +115,7 @@ void RequestRun::pack_fatbin(v1::CompileResponse& response) {
   });
 }
 
-void RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& result) {
+SharedEntry RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& result) {
   const Found found = reach_ ? scope_.cache.find(step.key(), step.inputs(), *reach_)
                              : scope_.pipeline.get(step, *this, scope_.turns);
   if (!found) throw Refusal(v1::NOT_CACHED, step.name() + " is not in the cache");
@@ -125,9 +125,10 @@ void RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& result) {
   step.present(outcome, result);
   if (result.has_raw_link()) result.mutable_raw_link()->set_entry_id(to_hex(found.entry->id));
   if (!outcome.failed()) *result.mutable_artifact() = artifact_of(*found.entry, omit_binary);
-  if (found.origin == v1::COMPILED) return;
+  if (found.origin == v1::COMPILED || step.is_trial()) return found.entry;
   const MutexLock lock(mutex_);
   hits_.push_back({&step.tool().counters(), found.origin, outcome.failed() ? 0 : outcome.seconds});
+  return found.entry;
 }
 
 void RequestRun::count_hits() {

@@ -75,7 +75,7 @@ class RequestRun : private Waiters {
                                        const std::function<std::optional<Target>()>& implied,
                                        v1::TargetResult& result) const;
   // Sets the result's origin, its diagnostics, and its artifact or its error. Throws a Refusal.
-  void get(Step& step, bool omit_binary, v1::TargetResult& result);
+  SharedEntry get(Step& step, bool omit_binary, v1::TargetResult& result);
 
   // Throws a Refusal.
   Toolchain& toolchain() const;

@@ -1,14 +1,18 @@
-// Lets a program compile that includes host headers and uses nothing from them.
+// Chooses the set of stand-in headers with which a program compiles.
 #pragma once
 
 #include <functional>
 
-#include "kiln/v1/messages.pb.h"
+#include "server/cache/entry.h"
+#include "server/tools/nvrtc/stand_ins.h"
 
 namespace kiln {
 
-// `compile` fills in the result, and is told whether the host's headers are to be there, empty. It
-// is called a second time only if the first fails for want of one.
-void compile_past_host_headers(v1::TargetResult& result, const std::function<void(bool)>& compile);
+// Fills in the result, and returns its entry. With null, the forwarding set is not tried.
+using CompileWith = std::function<SharedEntry(StandIns, v1::TargetResult&)>;
+
+// Compiles a second time only if the first fails and another set may mend that. Returns the set
+// whose result it leaves.
+StandIns choose_stand_ins(v1::TargetResult& result, const CompileWith& compile);
 
 }  // namespace kiln

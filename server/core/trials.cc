@@ -13,18 +13,20 @@ bool Trials::abandoned() const {
 std::optional<v1::TargetResult> Trials::run(const v1::Program& program, const Target& target) try {
   if (abandoned() || !toolchain_.info.supports(target)) return std::nullopt;
   v1::TargetResult result;
-  compile_past_host_headers(result, [&](bool empty_host_headers) {
-    NvrtcStep step(scope_.tools.nvrtc, toolchain_,
-                   make_plan(program, target, v1::CUBIN, false, toolchain_.info, scope_.limits,
-                             empty_host_headers),
-                   scope_.files);
+  choose_stand_ins(result, [&](StandIns stand_ins, v1::TargetResult& tried) {
+    NvrtcStep step(
+        scope_.tools.nvrtc, toolchain_,
+        make_plan(program, target, v1::CUBIN, false, toolchain_.info, scope_.limits, stand_ins),
+        scope_.files);
     step.mark_as_trial();
     if (reach_ == Reach::kMemory) step.inputs().keep_off_disk();
     const Found found = reach_ ? scope_.cache.find(step.key(), step.inputs(), *reach_)
                                : scope_.pipeline.get(step, *this, scope_.turns);
     if (!found) throw Refusal(v1::NOT_CACHED, "the trial is not in the cache");
-    step.present(found.entry->outcome, result);
-    if (!result.has_error()) *result.mutable_artifact() = artifact_of(*found.entry, true);
+    step.present(found.entry->outcome, tried);
+    if (!tried.has_error()) *tried.mutable_artifact() = artifact_of(*found.entry, true);
+    // Most trials fail, and a second compile of each would halve how many there is time for.
+    return nullptr;
   });
   return result;
 } catch (const Refusal& refusal) {

@@ -53,6 +53,39 @@ def test_they_go_with_libcudacxx(daemon, headers, expression):
     assert code_of(result) is None, result.error
 
 
+# Release 1.0 compiles each of these.
+FORWARDED = {
+    "libcu++'s name": ("#include <cmath>", "cuda::std::sqrt(*out)"),
+    "its overload": ("#include <cmath>\n#include <cuda_fp16.h>", "std::isnan(__half(*out))"),
+    "its function": ("#include <cstdlib>", "std::div(int(n), 3).quot"),
+    "a typedef": ("#include <math.h>\ntypedef unsigned long long ulong;", "ulong(n)"),
+    "a constant": ("#include <math.h>\nconstexpr float M_PIf = 3.14159265f;", "M_PIf"),
+    "an enumerator": ("#include <stdio.h>\nenum Token { EOF };", "EOF"),
+}
+
+
+@pytest.mark.parametrize("case", FORWARDED)
+def test_what_compiles_with_libcudacxx_alone_still_does(daemon, case):
+    before, expression = FORWARDED[case]
+    write("k.cu", using(expression, before))
+    first = daemon.result("k.cu")
+    assert "taken as libcu++'s own" in first["diagnostics"][-1]["message"]
+    assert daemon.result("k.cu", "--cache-only")["artifact"]["id"] == first["artifact"]["id"]
+    (explained,) = daemon.json("explain", "k.cu", "-t", "sm_80")["explanations"]
+    assert explained["artifact_id"] == first["artifact"]["id"]
+    daemon.cli("link", "k.cu", "-t", "sm_80")
+
+
+@pytest.mark.parametrize(("header", "trials"), [("cmath", 1), ("type_traits", 0)])
+def test_a_mistake_keeps_its_error_and_counts_once(start, header, trials):
+    daemon = start()
+    for _ in range(2):
+        error = daemon.compile(using("1 +", f"#include <{header}>")).error
+        assert (error.line, error.message) == (2, "expected an expression")
+    stats = daemon.stats()
+    assert (stats.failed_compiles, stats.hits, stats.trials) == (1, 1, trials)
+
+
 def test_a_function_that_libcudacxx_has_too_gets_a_fix(daemon):
     before = "#include <cmath>\n#include <cuda/std/cmath>\nusing namespace std;"
     assert "write std:: or ::" in daemon.compile(using("sqrt(*out)", before)).error.fixes[0].message

@@ -77,7 +77,7 @@ class Tracer {
   bool blame_host_library() {
     const std::string& message = first_.message();
     const bool is_missing = message.starts_with("namespace \"std\" has no member");
-    if (!plan_.empty_host_headers || !is_missing) return false;
+    if (plan_.stand_ins != StandIns::kWithEmptyHostHeaders || !is_missing) return false;
     error_.set_code(v1::HEADER_NOT_FOUND);
     error_.set_message(
         fmt::format("std::{} needs the host's C++ library, which NVRTC does not have",

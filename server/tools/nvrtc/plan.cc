@@ -7,7 +7,6 @@
 #include "common/base/text.h"
 #include "common/nvrtc/source_text.h"
 #include "server/tools/nvrtc/normalise.h"
-#include "server/tools/nvrtc/stand_ins.h"
 
 namespace kiln {
 namespace {
@@ -113,11 +112,7 @@ class Planner {
       add_folder(
           {real ? path : "/kiln/cuda/" + std::to_string(i), path, path, FileOwner::kToolchain});
     }
-    add_folder({"/kiln/std", "", "<kiln>", FileOwner::kStandIn});
-    if (plan_.empty_host_headers) {
-      add_folder(
-          {"/kiln/host", fmt::format("/{}", kEmptyHostHeaders), "<kiln>", FileOwner::kStandIn});
-    }
+    for (const Mount& folder : stand_in_folders(plan_.stand_ins)) add_folder(folder);
   }
 
  private:
@@ -173,11 +168,11 @@ v1::OutputKind add_target(Plan& plan, Target target, v1::OutputKind kind, bool l
 
 Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::OutputKind kind,
                bool strict, const ToolchainInfo& toolchain, const Limits& limits,
-               bool empty_host_headers) {
+               StandIns stand_ins) {
   Plan plan{.toolchain = &toolchain,
             .target = target ? target->name() : "",
             .strict = strict,
-            .empty_host_headers = empty_host_headers};
+            .stand_ins = stand_ins};
   Planner planner(program, plan);
   planner.set_texts(limits);
 
@@ -251,7 +246,7 @@ FileView::Layout layout_of(const Plan& plan) {
   }
   auto overlay = [normal, in_memory = std::move(in_memory)](
                      const PathMap::Place& place) -> const std::string* {
-    if (place.owner == FileOwner::kStandIn) return find_stand_in(place.path.substr(1));
+    if (place.owner == FileOwner::kStandIn) return find_stand_in(place.path);
     if (place.owner != FileOwner::kCaller || in_memory.empty()) return nullptr;
     const auto found = in_memory.find(normal(place.path));
     return found == in_memory.end() ? nullptr : found->second;

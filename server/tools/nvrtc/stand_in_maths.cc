@@ -13,7 +13,7 @@ constexpr std::string_view kUnary =
 constexpr std::string_view kBinary =
     "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder";
 constexpr std::string_view kOthers = "fma frexp ldexp modf nan remquo scalbln scalbn";
-constexpr std::string_view kWithNoFloatName = "abs isfinite isinf isnan signbit";
+constexpr std::string_view kWithNoFloatName = "isfinite isinf isnan signbit";
 
 constexpr std::string_view kOfComplex =
     "abs acos acosh asin asinh atan atanh cos cosh exp log log10 sin sinh sqrt tan tanh";

@@ -3,10 +3,15 @@
 #include <map>
 
 #include "common/base/text.h"
+#include "server/tools/nvrtc/stand_in_macros.h"
 #include "server/tools/nvrtc/stand_in_maths.h"
 
 namespace kiln {
 namespace {
+
+constexpr std::string_view kFullSetSeenAs = "/kiln/std";
+constexpr std::string_view kForwardingFolder = "/<libcu++>";
+constexpr std::string_view kHostFolder = "/<host>";
 
 constexpr std::string_view kLibraryHeaders =
     "algorithm array atomic bit bitset chrono complex concepts expected functional "
@@ -53,7 +58,7 @@ constexpr CHeader kCHeaders[] = {
     {"limits", "", "climits"},
     {"float", "", "cfloat"},
     {"stddef", "", "cstddef", "size_t ptrdiff_t"},
-    {"math", "sys/types.h"},
+    {"math", "sys/types.h", "", "abs"},
 };
 
 // The 64-bit types are libcu++'s in every dialect, so that symbols do not change with it.
@@ -75,96 +80,8 @@ constexpr Integer kIntegers[] = {
     {"max", "long long", "9223372036854775807LL", "18446744073709551615ULL", "ll"},
 };
 
-// Macros that neither NVRTC nor every release of libcu++ defines.
-struct Macro {
-  std::string_view header;
-  std::string_view name;
-  std::string_view definition;
-};
-
-constexpr Macro kMacros[] = {
-    {"math", "INFINITY", " (1.0f / 0.0f)"},
-    {"math", "NAN", " (0.0f / 0.0f)"},
-    {"math", "HUGE_VALF", " (1.0f / 0.0f)"},
-    {"math", "HUGE_VAL", " (1.0 / 0.0)"},
-    {"math", "MAXFLOAT", " 3.402823466e+38F"},
-    {"math", "FP_ILOGB0", " (-2147483647 - 1)"},
-    {"math", "FP_ILOGBNAN", " (-2147483647 - 1)"},
-    {"stdio", "EOF", " (-1)"},
-    {"limits", "MB_LEN_MAX", " 16"},
-    {"math", "M_E", " 2.718281828459045235"},
-    {"math", "M_LOG2E", " 1.442695040888963407"},
-    {"math", "M_LOG10E", " 0.434294481903251828"},
-    {"math", "M_LN2", " 0.693147180559945309"},
-    {"math", "M_LN10", " 2.302585092994045684"},
-    {"math", "M_PI", " 3.141592653589793238"},
-    {"math", "M_PI_2", " 1.570796326794896619"},
-    {"math", "M_PI_4", " 0.785398163397448310"},
-    {"math", "M_1_PI", " 0.318309886183790672"},
-    {"math", "M_2_PI", " 0.636619772367581343"},
-    {"math", "M_2_SQRTPI", " 1.128379167095512574"},
-    {"math", "M_SQRT2", " 1.414213562373095049"},
-    {"math", "M_SQRT1_2", " 0.707106781186547524"},
-    {"float", "FLT_RADIX", " 2"},
-    {"float", "FLT_MANT_DIG", " 24"},
-    {"float", "FLT_DIG", " 6"},
-    {"float", "FLT_MIN_EXP", " (-125)"},
-    {"float", "FLT_MAX_EXP", " 128"},
-    {"float", "FLT_MIN_10_EXP", " (-37)"},
-    {"float", "FLT_MAX_10_EXP", " 38"},
-    {"float", "FLT_MAX", " 3.402823466e+38F"},
-    {"float", "FLT_MIN", " 1.175494351e-38F"},
-    {"float", "FLT_TRUE_MIN", " 1.401298464e-45F"},
-    {"float", "FLT_EPSILON", " 1.192092896e-07F"},
-    {"float", "DBL_MANT_DIG", " 53"},
-    {"float", "DBL_DIG", " 15"},
-    {"float", "DBL_MIN_EXP", " (-1021)"},
-    {"float", "DBL_MAX_EXP", " 1024"},
-    {"float", "DBL_MIN_10_EXP", " (-307)"},
-    {"float", "DBL_MAX_10_EXP", " 308"},
-    {"float", "DBL_MAX", " 1.7976931348623157e+308"},
-    {"float", "DBL_MIN", " 2.2250738585072014e-308"},
-    {"float", "DBL_TRUE_MIN", " 4.9406564584124654e-324"},
-    {"float", "DBL_EPSILON", " 2.2204460492503131e-16"},
-    {"limits", "CHAR_BIT", " 8"},
-    {"limits", "SCHAR_MIN", " (-128)"},
-    {"limits", "SCHAR_MAX", " 127"},
-    {"limits", "UCHAR_MAX", " 255"},
-    {"limits", "CHAR_MIN", " ('\\xff' < 0 ? -128 : 0)"},
-    {"limits", "CHAR_MAX", " ('\\xff' < 0 ? 127 : 255)"},
-    {"limits", "SHRT_MIN", " (-32768)"},
-    {"limits", "SHRT_MAX", " 32767"},
-    {"limits", "USHRT_MAX", " 65535"},
-    {"limits", "INT_MIN", " (-INT_MAX - 1)"},
-    {"limits", "INT_MAX", " 2147483647"},
-    {"limits", "UINT_MAX", " 4294967295U"},
-    {"limits", "LONG_MIN", " (-LONG_MAX - 1)"},
-    {"limits", "LONG_MAX", " 9223372036854775807L"},
-    {"limits", "ULONG_MAX", " 18446744073709551615UL"},
-    {"limits", "LLONG_MIN", " (-LLONG_MAX - 1)"},
-    {"limits", "LLONG_MAX", " 9223372036854775807LL"},
-    {"limits", "ULLONG_MAX", " 18446744073709551615ULL"},
-    {"stddef", "NULL", " 0"},
-    {"stddef", "offsetof", "(type, member) ((size_t)__INTADDR__(&((type*)0)->member))"},
-    {"stdlib", "EXIT_SUCCESS", " 0"},
-    {"stdlib", "EXIT_FAILURE", " 1"},
-    {"stdlib", "RAND_MAX", " 2147483647"},
-    {"stdint", "INT8_C", "(n) n"},
-    {"stdint", "INT16_C", "(n) n"},
-    {"stdint", "INT32_C", "(n) n"},
-    {"stdint", "INT64_C", "(n) n##LL"},
-    {"stdint", "UINT8_C", "(n) n"},
-    {"stdint", "UINT16_C", "(n) n"},
-    {"stdint", "UINT32_C", "(n) n##U"},
-    {"stdint", "UINT64_C", "(n) n##ULL"},
-    {"stdint", "INTMAX_C", "(n) n##LL"},
-    {"stdint", "UINTMAX_C", "(n) n##ULL"},
-    {"stdint", "PTRDIFF_MAX", " 9223372036854775807L"},
-    {"stdint", "PTRDIFF_MIN", " (-PTRDIFF_MAX - 1)"},
-    {"stdint", "SIZE_MAX", " 18446744073709551615UL"},
-};
-
 // glibc's <stdlib.h> and <math.h> bring these.
+constexpr std::string_view kSysTypesName = "sys/types.h";
 constexpr std::string_view kSysTypes = R"(typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
@@ -193,11 +110,22 @@ namespace cuda { namespace std { using ::memset; } }
 #endif
 )";
 
-using Headers = std::map<std::string, std::string, std::less<>>;
+// libcu++ defines both whatever came before, so the spelling must be that of its release.
+constexpr std::string_view kInfinityOfOldLibcudacxx =
+    R"(#if __has_include(<cuda/std/detail/libcxx/include/cmath>) && !defined(INFINITY)
+#include <cuda/std/limits>
+#define INFINITY _CUDA_VSTD::numeric_limits<float>::infinity()
+#define NAN _CUDA_VSTD::numeric_limits<float>::quiet_NaN()
+#endif
+)";
+constexpr std::string_view kInfinityOfNewLibcudacxx = R"(#ifndef INFINITY
+#include <cuda/std/limits>
+#define INFINITY ::cuda::std::numeric_limits<float>::infinity()
+#define NAN ::cuda::std::numeric_limits<float>::quiet_NaN()
+#endif
+)";
 
-std::string define_once(std::string_view name, std::string_view definition) {
-  return fmt::format("#ifndef {0}\n#define {0}{1}\n#endif\n", name, definition);
-}
+using Headers = std::map<std::string, std::string, std::less<>>;
 
 std::string forward_to_libcudacxx(std::string_view name) {
   // Some releases have the header only under a private name.
@@ -241,60 +169,46 @@ void add_integers(Headers& headers) {
   headers["cinttypes"] += "#include <cstdint>\n";
 }
 
-void add_c_header(const CHeader& header, Headers& headers) {
+void add_c_header(const CHeader& header, bool full, Headers& headers) {
   std::string& c = headers[fmt::format("{}.h", header.name)];
-  for (const std::string_view other : split(header.includes, ' '))
-    c += fmt::format("#include <{}>\n", other);
+  for (const std::string_view other : split(header.includes, ' ')) {
+    if (full || other != kSysTypesName) c += fmt::format("#include <{}>\n", other);
+  }
   if (!header.libcudacxx.empty())
     c += fmt::format("{}#include <cuda/std/{}>\n#endif\n", kIfLibcudacxx, header.libcudacxx);
-  // libcu++ defines both whatever came before, so the spelling must be that of its release.
   if (header.name == "math") {
-    c += fmt::format(
-        R"({}#ifndef INFINITY
-#include <cuda/std/limits>
-#if __has_include(<cuda/std/detail/libcxx/include/cmath>)
-#define INFINITY _CUDA_VSTD::numeric_limits<float>::infinity()
-#define NAN _CUDA_VSTD::numeric_limits<float>::quiet_NaN()
-#else
-#define INFINITY ::cuda::std::numeric_limits<float>::infinity()
-#define NAN ::cuda::std::numeric_limits<float>::quiet_NaN()
-#endif
-#endif
-#endif
-)",
-        kIfLibcudacxx);
+    c += fmt::format("{}{}{}#endif\n", kIfLibcudacxx, kInfinityOfOldLibcudacxx,
+                     full ? kInfinityOfNewLibcudacxx : "");
   }
-  for (const Macro& macro : kMacros) {
-    if (macro.header != header.name) continue;
-    c += define_once(macro.name, macro.definition);
-    if (macro.name.starts_with("M_"))
-      c += define_once(fmt::format("{}f", macro.name), fmt::format("{}f", macro.definition));
-  }
-  // libcu++'s own maths functions would be ambiguous with NVRTC's after `using namespace std`.
+  c += common_macros_of(header.name);
+  if (full) c += further_macros_of(header.name);
+
   const std::string name = fmt::format("c{}", header.name);
-  const std::string forwarded = header.name == "math"
-                                    ? forward_to_libcudacxx("limits") + "#include <type_traits>\n"
-                                : header.name == "stdlib" ? forward_to_libcudacxx("cstddef")
-                                                          : forward_to_libcudacxx(name);
+  std::string forwarded = forward_to_libcudacxx(name);
+  // libcu++'s own maths functions would be ambiguous with NVRTC's after `using namespace std`.
+  if (full && name == "cmath")
+    forwarded = forward_to_libcudacxx("limits") + "#include <type_traits>\n";
+  if (full && name == "cstdlib") forwarded = forward_to_libcudacxx("cstddef");
   std::string& cpp = headers[name] = fmt::format(
       "{}{}#endif\n#include <{}.h>\nnamespace std {{}}\n", kIfLibcudacxx, forwarded, header.name);
   for (const std::string_view global : split(header.globals, ' '))
     cpp += fmt::format("namespace std {{ using ::{}; }}\n", global);
 }
 
-Headers make_stand_ins() {
-  Headers headers = {
-      {"new", ""}, {"memory.h", "#include <string.h>\n"}, {"sys/types.h", std::string(kSysTypes)}};
+Headers make_set(bool full) {
+  Headers headers = {{"new", ""}};
   for (const std::string_view name : split(kLibraryHeaders, ' '))
     headers.emplace(name, forward_to_libcudacxx(name));
-  for (const CHeader& header : kCHeaders) add_c_header(header, headers);
-  add_integers(headers);
-  headers["algorithm"] += kMixedMinMax;
-  headers["math.h"] += maths_for_integers();
-  headers["cmath"] += maths_in_std();
-  headers["complex"] += maths_for_complex();
-  for (const std::string_view name : split(kHostHeaders, ' '))
-    headers.emplace(fmt::format("{}/{}", kEmptyHostHeaders, name), "namespace std {}\n");
+  for (const CHeader& header : kCHeaders) add_c_header(header, full, headers);
+  if (full) {
+    headers.emplace("memory.h", "#include <string.h>\n");
+    headers.emplace(kSysTypesName, kSysTypes);
+    add_integers(headers);
+    headers["algorithm"] += kMixedMinMax;
+    headers["math.h"] += maths_for_integers();
+    headers["cmath"] += maths_in_std();
+    headers["complex"] += maths_for_complex();
+  }
   for (auto& [name, text] : headers) {
     if (contains(text, "#include <cuda/")) text.insert(0, kOneMemset);
     text.insert(0, "#pragma once\n");
@@ -302,21 +216,52 @@ Headers make_stand_ins() {
   return headers;
 }
 
-const Headers& stand_ins() {
-  static const Headers headers = make_stand_ins();
+const Headers& full_set() {
+  static const Headers headers = make_set(true);
   return headers;
+}
+
+const Headers& forwarding_set() {
+  static const Headers headers = make_set(false);
+  return headers;
+}
+
+const std::string* find_in(const Headers& headers, std::string_view name) {
+  const auto found = headers.find(name);
+  return found == headers.end() ? nullptr : &found->second;
 }
 
 }  // namespace
 
-const std::string* find_stand_in(std::string_view name) {
-  const auto found = stand_ins().find(name);
-  return found == stand_ins().end() ? nullptr : &found->second;
+std::vector<Mount> stand_in_folders(StandIns set) {
+  const auto folder = [](std::string_view seen, std::string_view real) {
+    return Mount{std::string(seen), std::string(real), "<kiln>", FileOwner::kStandIn};
+  };
+  if (set == StandIns::kForwarding) return {folder("/kiln/forward", kForwardingFolder)};
+  if (set == StandIns::kFull) return {folder(kFullSetSeenAs, "")};
+  return {folder(kFullSetSeenAs, ""), folder("/kiln/host", kHostFolder)};
+}
+
+const std::string* find_stand_in(std::string_view path) {
+  static const std::string empty = "#pragma once\nnamespace std {}\n";
+  const bool is_hosts = consume(path, kHostFolder);
+  const bool forwards = consume(path, kForwardingFolder);
+  consume(path, "/");
+  if (is_hosts) return is_host_header(path) ? &empty : nullptr;
+  return find_in(forwards ? forwarding_set() : full_set(), path);
+}
+
+bool does_more_than_forward(const LookUp& look_up) {
+  std::string_view name = look_up.path;
+  if (look_up.sha256.empty() || !consume(name, kFullSetSeenAs) || !consume(name, "/")) return false;
+  const std::string* full = find_in(full_set(), name);
+  const std::string* forwarding = find_in(forwarding_set(), name);
+  return full == nullptr || forwarding == nullptr || *full != *forwarding;
 }
 
 std::vector<std::string> stand_ins_that_mention(std::string_view identifier) {
   std::vector<std::string> names;
-  for (const auto& [name, text] : stand_ins()) {
+  for (const auto& [name, text] : full_set()) {
     const auto declares = [&, &text = text](std::string_view form) {
       return contains(text, fmt::format(fmt::runtime(form), identifier));
     };

@@ -1,22 +1,37 @@
-// NVRTC has no standard library. These headers are searched last, and forward to libcu++.
+// NVRTC has no standard library. These headers are searched last, and build on libcu++.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "server/inputs/path_map.h"
+#include "server/step/manifest.h"
+
 namespace kiln {
 
-// Null if there is no stand-in of that name.
-const std::string* find_stand_in(std::string_view name);
+enum class StandIns : uint8_t {
+  // What nvcc accepts in device code.
+  kFull,
+  // And the host's other headers, which have nothing for a GPU. They are not there from the start,
+  // since `__has_include` would then promise them.
+  kWithEmptyHostHeaders,
+  // libcu++'s headers under their standard names, and a few macros: what release 1.0 gave. It is
+  // for programs that lean on libcu++'s <cmath>, or that declare what the full set does.
+  kForwarding,
+};
+
+// In the order of the search.
+std::vector<Mount> stand_in_folders(StandIns set);
+// For a real path within one of those. Null if there is no such header.
+const std::string* find_stand_in(std::string_view path);
+
+// Whether it found a header of the full set that the forwarding set has otherwise.
+bool does_more_than_forward(const LookUp& look_up);
 
 // The C headers that may declare `identifier`.
 std::vector<std::string> stand_ins_that_mention(std::string_view identifier);
 
-// Of the host's C and C++ libraries, with nothing for a GPU. A program that fails for want of one
-// is compiled again with all of them empty, in this folder of the stand-ins. They are not there
-// from the start, since `__has_include` would then promise them.
-constexpr const char* kEmptyHostHeaders = "<host>";
 bool is_host_header(std::string_view name);
 
 }  // namespace kiln

@@ -93,7 +93,10 @@ NvrtcStep::NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFile
       nvrtc_(tool),
       workers_(toolchain.workers),
       plan_(std::move(plan)),
-      files_(layout_of(plan_), caller_files, toolchain.headers, tool.contents_) {}
+      files_(layout_of(plan_), caller_files, toolchain.headers, tool.contents_) {
+  // The compile with the full set has been counted.
+  if (plan_.stand_ins == StandIns::kForwarding) mark_as_trial();
+}
 
 Outcome NvrtcStep::run(const Waiters& waiters) {
   const PchCache::Attempt attempt = nvrtc_.pchs_.begin(plan_, workers_, files_, waiters);
