@@ -142,6 +142,8 @@ std::optional<Target> RequestRun::resolve_target(
     v1::TargetResult& result) const {
   const auto position = static_cast<int>(index);
   std::optional<Target> target;
+  // A second plan for one result must not take the first's device for the request's.
+  result.clear_device();
   if (position < fields_.targets.size()) {
     result.set_target(fields_.targets[position]);
     target = parse_target(fields_.targets[position]);
