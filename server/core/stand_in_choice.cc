@@ -26,12 +26,13 @@ void compile_with_empty_host_headers(v1::TargetResult& result, const CompileWith
            result);
 }
 
-// If it does not, the first error stands.
-bool compiles_with_forwarding(v1::TargetResult& result, const CompileWith& compile) try {
+// If that fails too, the first error stands, unless it was the stand-ins' own doing.
+bool take_forwarding(v1::TargetResult& result, const CompileWith& compile) try {
   v1::TargetResult tried = result;
   tried.clear_error();
   tried.clear_diagnostics();
-  if (!compile(StandIns::kForwarding, tried) || tried.has_error()) return false;
+  if (!compile(StandIns::kForwarding, tried)) return false;
+  if (tried.has_error() && !clashes_with_stand_ins(result.error())) return false;
   add_note(result.error(),
            "the standard headers were taken as libcu++'s own, since Kiln's gave: " +
                result.error().message(),
@@ -45,6 +46,10 @@ bool compiles_with_forwarding(v1::TargetResult& result, const CompileWith& compi
 
 }  // namespace
 
+bool clashes_with_stand_ins(const v1::Error& error) {
+  return contains(error.message(), "conflicts with using-declaration");
+}
+
 StandIns choose_stand_ins(v1::TargetResult& result, const CompileWith& compile) {
   const SharedEntry first = compile(StandIns::kFull, result);
   const v1::Error& error = result.error();
@@ -56,8 +61,7 @@ StandIns choose_stand_ins(v1::TargetResult& result, const CompileWith& compile) 
   }
   const bool may_differ = error.code() == v1::COMPILE_FAILED && first &&
                           std::ranges::any_of(first->outcome.manifest, does_more_than_forward);
-  return may_differ && compiles_with_forwarding(result, compile) ? StandIns::kForwarding
-                                                                 : StandIns::kFull;
+  return may_differ && take_forwarding(result, compile) ? StandIns::kForwarding : StandIns::kFull;
 }
 
 }  // namespace kiln

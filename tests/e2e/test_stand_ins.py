@@ -76,6 +76,23 @@ def test_what_compiles_with_libcudacxx_alone_still_does(daemon, case):
     daemon.cli("link", "k.cu", "-t", "sm_80")
 
 
+@pytest.mark.parametrize(("target", "kind"), [("sm_90", "CUBIN"), ("compute_90", "PTX")])
+@pytest.mark.parametrize("before", ["", "#include <iostream>", FORWARDED["a typedef"][0]])
+def test_the_target_stays_as_given_whichever_headers_serve(daemon, before, target, kind):
+    result = daemon.result(write("k.cu", using("n", before)), target=target)
+    (explained,) = daemon.json("explain", "k.cu", "-t", target)["explanations"]
+    assert result["target"] == result["artifact"]["target"] == explained["target"] == "sm_90"
+    assert result["artifact"]["kind"] == kind
+    assert explained["artifact_id"] == result["artifact"]["id"]
+
+
+def test_a_clash_with_a_stand_in_does_not_hide_the_cause(daemon):
+    own = "namespace std { inline bool isinf(double x) { return x > 1e308; } }"
+    source = using("std::isinf(1.0)", f"#include <cmath>\n{own}")
+    assert "-default-device" in daemon.compile(source).error.fixes[0].message
+    assert code_of(daemon.compile(source, program={"options": ["-default-device"]})) is None
+
+
 @pytest.mark.parametrize(("header", "trials"), [("cmath", 1), ("type_traits", 0)])
 def test_a_mistake_keeps_its_error_and_counts_once(start, header, trials):
     daemon = start()
