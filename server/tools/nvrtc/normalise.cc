@@ -224,7 +224,8 @@ class Normaliser {
     warn(option, fmt::format("was dropped: {}", reason));
   }
 
-  // nvcc reads "-DA=1,B=2" as two macros, and NVRTC as one. "-DARGS=a,b" may well be meant as one.
+  // nvcc reads "-DA=1,B=2" as two macros, and NVRTC as one. A value may well be meant whole, as
+  // in "-DINIT=int a=1,b=2", so only bare names are split.
   void add_macros(const Option& option) {
     const std::string_view value = option.value;
     size_t start = 0;
@@ -235,15 +236,17 @@ class Normaliser {
       if (name.empty() || is_digit(name[0])) continue;
       const std::string_view after = rest.substr(name.size());
       const std::string_view before = value.substr(start, comma - start);
-      if ((after.starts_with('=') && !after.starts_with("==")) || !contains(before, "=")) {
+      if (!contains(before, "=")) {
         macros_.push_back(spelt(fmt::format("-D{}", before)));
         start = comma + 1;
       } else {
-        doubtful = doubtful || after.empty() || after.starts_with(',');
+        doubtful = doubtful || after.empty() || after.starts_with(',') ||
+                   (after.starts_with('=') && !after.starts_with("=="));
       }
     }
     macros_.push_back(spelt(fmt::format("-D{}", value.substr(start))));
-    if (doubtful) warn(option, "has a comma in its value; nvcc would define a further macro there");
+    if (doubtful)
+      warn(option, "is one macro with a comma in its value; give a further macro its own -D");
   }
 
   bool is_target(std::string_view text) const {
