@@ -31,7 +31,7 @@ constexpr Product kProducts[] = {
     {"Jetson Orin NX", 87, 8, "Orin NX"},
     {"Jetson Orin 8GB (Nano class)", 87, 8, "Jetson Orin Nano|Orin Nano|Jetson Orin 8GB"},
     // Every Orin module prints this name, so it says nothing of the SM count.
-    {"Orin", 87, 0, "Jetson Orin"},
+    {"Orin", 87, 0, "Jetson Orin|Orin (nvgpu)"},
     {"L4", 89, 58},
     {"L40", 89, 142},
     {"L40S", 89, 142},
@@ -108,7 +108,8 @@ v1::Error unknown_device(std::string_view name) {
   if (architecture_of_model(fmt::format("{} Ada", name)))
     add_fix(error, "give its whole name, with 'Quadro', 'Ada' or 'PRO'");
   add_fix(error,
-          "give the name that nvidia-smi prints, or a compute capability such as sm_90 or 9.0");
+          "give a compute capability such as sm_90 or 9.0, or, for a part since Turing, the name "
+          "that nvidia-smi prints");
   return error;
 }
 

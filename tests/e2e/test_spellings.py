@@ -54,7 +54,7 @@ def test_an_option_within_anothers_value_is_refused(daemon, option):
 @pytest.mark.parametrize(
     ("option", "value", "warns"),
     [
-        ("-DTILE=64,FAST=1", 1, False),
+        ("-DTILE=64,FAST=1", 0, True),
         ("-DOTHER,FAST", 1, False),
         ("-DTILE=64,FAST", 0, True),
         ("-DFAST=P<1, 2>::sum", 3, False),
@@ -62,11 +62,17 @@ def test_an_option_within_anothers_value_is_refused(daemon, option):
         ("-DFAST=max(1,2)", 2, False),
     ],
 )
-def test_commas_in_a_macro_are_read_as_nvcc_reads_them(daemon, option, value, warns):
+def test_a_comma_that_nvcc_would_split_a_macro_at_is_not_missed(daemon, option, value, warns):
     before = "template <int A, int B> struct P { static const int sum = A + B; };\n"
     before += "#define max(a, b) b\n"
     result = daemon.compile(before + FAST, program={"options": [option]})
     assert (value_of(result), bool(result.diagnostics)) == (value, warns)
+
+
+def test_a_macros_value_is_never_cut(daemon):
+    options = ["-DBOTH=const int a=1,b=2"]
+    source = "BOTH;\n__constant__ int value = a + b;"
+    assert value_of(daemon.compile(source, program={"options": options})) == 3
 
 
 def test_a_register_cap_of_0_is_none(daemon):
@@ -87,6 +93,7 @@ def test_the_lists_of_pytorch_and_cmake_give_their_targets(daemon, folder, text)
     [
         ("NVIDIA H800", "9.0", 0),
         ("NVIDIA H20-3e", "9.0", 0),
+        ("Orin (nvgpu)", "8.7", 0),
         ("H200 SXM", "9.0", 132),
         ("NVIDIA GH200 144G HBM3e", "9.0", 0),
         ("NVIDIA H100 80GB HBM3 MIG 1g.10gb", "9.0", 0),
