@@ -104,7 +104,10 @@ class FixSearch {
       if (is_about_host_code(first_)) return try_default_device();
       if (try_macros() || (error_.fixes().empty() && try_includes())) return;
     }
-    if (error_.code() == v1::HEADER_NOT_FOUND && try_includes()) return;
+    if (has(std::array{v1::HEADER_NOT_FOUND, v1::KERNEL_NOT_FOUND}, error_.code()) &&
+        try_includes()) {
+      return;
+    }
     if (may_lack_feature(program_, result_)) try_targets();
   }
 
@@ -163,6 +166,7 @@ class FixSearch {
       if (!removes_first_error(with_text(program_, line))) return false;
       if (error_.code() == v1::HEADER_NOT_FOUND)
         error_ = error_at(first_, v1::COMPILE_FAILED, first_.message());
+      error_.clear_fixes();
       add_fix(error_, "add " + line);
       return true;
     });

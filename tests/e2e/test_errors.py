@@ -157,6 +157,27 @@ def test_an_error_within_a_library_leads_with_the_callers_line(daemon):
     assert (error.file, error.line) == ("k.cu", 4)
 
 
+def test_so_does_one_within_a_template_from_an_include_folder(daemon):
+    template = '\ntemplate <int N> __device__ void f() { static_assert(N > 1, "too few"); }'
+    write("library/f.h", template)
+    write("k.cu", kernel("f<1>();", '#include "f.h"'))
+    error = daemon.result("k.cu", "-Ilibrary", status=1)["error"]
+    assert (error["file"], error["line"], error["message"]) == ("k.cu", 3, "too few (f.h:2)")
+    write("f.h", template)
+    assert daemon.result("k.cu", "-Ilibrary", status=1)["error"]["file"] == "f.h"
+
+
+def test_a_type_in_a_name_expression_gets_its_header(daemon):
+    source = "template <class T> __global__ void k(T* p) {}"
+    for name, advised in (("k<half>", "add #include <cuda_fp16.h>"), ("k<hlaf>", "check the")):
+        error = daemon.compile(source, program={"name_expressions": [name]}).error
+        assert error.code == proto().KERNEL_NOT_FOUND and fixes(error).startswith(advised)
+
+
+def test_an_assertion_with_no_text_still_has_a_message(daemon):
+    assert "static assertion failed" in failure(daemon, 'static_assert(false, "");').message
+
+
 def test_a_flag_shows_the_whole_log(daemon):
     write("k.cu", kernel("\n".join(f"*p = missing{n};" for n in range(40))))
     brief = daemon.cli("compile", "k.cu", "-t", "a100", status=1).stderr
@@ -216,6 +237,7 @@ def test_an_attribute_that_overrides_the_register_flag_is_named(daemon):
             "std::ostringstream needs",
             "guard",
         ),
+        ("#include <cstdint>\n__device__ void f(std::ostream& s);", "std::ostream needs", "guard"),
         (kernel("*p = std::min(1, 2);", "#include <iostream>"), "min", "add #include <algorithm>"),
         (
             "#include <limits>\nnamespace std { template <> struct numeric_limits<dim3> {}; }",

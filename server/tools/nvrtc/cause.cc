@@ -23,16 +23,24 @@ class Tracer {
 
   void run() {
     if (blame_system_folder()) return;
-    if (error_.code() == v1::COMPILE_FAILED &&
-        (blame_a_macro() || blame_host_library() || blame_host_header())) {
-      return;
+    if (error_.code() == v1::COMPILE_FAILED) {
+      if (blame_a_macro() || blame_host_header()) return;
+      blame_host_library();
+      if (is_about_host_code(first_)) advise_on_host_code();
     }
-    if (error_.code() == v1::COMPILE_FAILED && is_about_host_code(first_)) advise_on_host_code();
-    if (is_toolchains(error_.file())) move_to_callers_line();
+    if (is_in_library(error_.file())) move_to_callers_line();
   }
 
  private:
   bool is_toolchains(const std::string& file) const { return plan_.toolchain->owns_file(file); }
+
+  bool is_in_library(const std::string& file) const {
+    const auto holds = [&](const Mount& mount) {
+      return mount.searched && file.starts_with(absolute_in(mount.shown, ""));
+    };
+    return is_toolchains(file) ||
+           (file != plan_.caller_name && std::ranges::any_of(plan_.paths.mounts, holds));
+  }
 
   void place_at(const SourceInclude& include) {
     error_.set_file(valid_utf8(plan_.caller_name));
@@ -74,16 +82,15 @@ class Tracer {
     return false;
   }
 
-  bool blame_host_library() {
-    const std::string& message = first_.message();
-    const bool is_missing = message.starts_with("namespace \"std\" has no member");
-    if (plan_.stand_ins != StandIns::kWithEmptyHostHeaders || !is_missing) return false;
-    error_.set_code(v1::HEADER_NOT_FOUND);
+  void blame_host_library() {
+    const auto name = between(first_.message(), "namespace \"std\" has no member \"", "\"");
+    const bool was_included = plan_.stand_ins == StandIns::kWithEmptyHostHeaders;
+    // Libraries use streams in code whose #include they have left out for NVRTC.
+    if (!name || (!was_included && !name->ends_with("stream"))) return;
+    if (was_included) error_.set_code(v1::HEADER_NOT_FOUND);
     error_.set_message(
-        fmt::format("std::{} needs the host's C++ library, which NVRTC does not have",
-                    between(message, "member \"", "\"").value_or("")));
+        fmt::format("std::{} needs the host's C++ library, which NVRTC does not have", *name));
     add_fix(error_, kNoHostLibraryFix);
-    return true;
   }
 
   bool blame_host_header() {
@@ -137,7 +144,8 @@ class Tracer {
     }
   }
 
-  // To where the caller's own code instantiates the template, or includes the header.
+  // To where the caller's own code instantiates the template, or includes the toolchain's header.
+  // Any other mistake in an -I folder may well be the caller's own.
   void move_to_callers_line() {
     const std::string inner = fmt::format(" ({}:{})", base_name(error_.file()), error_.line());
     const std::string header = error_.file();
@@ -149,13 +157,14 @@ class Tracer {
       rest.remove_prefix(digits.size());
       if (!consume(rest, " of ")) continue;
       const std::string file = rest == plan_.call.name ? plan_.caller_name : std::string(rest);
-      if (is_toolchains(file)) continue;
+      if (is_toolchains(file) || file == header) continue;
       error_.set_file(valid_utf8(file));
       error_.set_line(static_cast<uint32_t>(parse_unsigned(digits).value_or(0)));
-      break;
+      if (!is_in_library(file)) break;
     }
-    if (error_.file() == header) place_at_include_of(header);
-    if (error_.file() != header && error_.code() != v1::CONSTRAINT_VIOLATED)
+    if (error_.file() == header && is_toolchains(header)) place_at_include_of(header);
+    if (error_.file() != header &&
+        (error_.code() != v1::CONSTRAINT_VIOLATED || !is_toolchains(header)))
       error_.mutable_message()->append(inner);
   }
 

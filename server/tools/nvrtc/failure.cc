@@ -106,7 +106,8 @@ v1::Error failed_assertion(const v1::Diagnostic& where) {
   if (consume(message, "static assertion failed with \"") && message.ends_with('"')) {
     message.remove_suffix(1);
   }
-  return error_at(where, v1::CONSTRAINT_VIOLATED, std::string(message));
+  return error_at(where, v1::CONSTRAINT_VIOLATED,
+                  message.empty() ? "static assertion failed" : std::string(message));
 }
 
 v1::Error invalid_option(const std::string& message) {
