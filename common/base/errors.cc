@@ -72,7 +72,11 @@ std::string describe(const v1::Error& error) {
   std::vector<std::string> as_it_is(error.fits_on().begin(), error.fits_on().end());
   std::erase_if(as_it_is, [&](const std::string& target) { return has(compiled, target); });
   if (!as_it_is.empty()) text += "\n  fits as it is: " + join(as_it_is, ", ");
-  if (!compiled.empty()) text += "\n  fits if compiled for: " + join(compiled, ", ");
+  if (compiled.empty()) return text;
+  text += "\n  fits if compiled for: " + join(compiled, ", ");
+  // To compile for each would make every refused launch several times as slow.
+  if (error.code() == v1::SHARED_MEMORY_EXCEEDED || error.code() == v1::INVALID_CLUSTER)
+    text += " (by their limits alone)";
   return text;
 }
 
