@@ -164,7 +164,21 @@ class Warmer {
     call.files = item.files.get();
     v1::CompileResponse response = client_.compile(request, call);
     if (item.retargeted) explain_unrecorded_header(item, response);
+    if (request.output() == v1::FATBIN && !response.has_fatbin())
+      pack_what_compiled(std::move(request), call, response);
     return response;
+  }
+
+  // The daemon packs all targets or none, but a variant may lose on some.
+  void pack_what_compiled(v1::CompileRequest request, const CallOptions& call,
+                          v1::CompileResponse& response) {
+    request.clear_targets();
+    request.clear_target_devices();
+    for (const v1::TargetResult& result : response.results()) {
+      if (result.has_artifact()) request.add_targets(result.target());
+    }
+    if (!request.targets().empty())
+      *response.mutable_fatbin() = client_.compile(request, call).fatbin();
   }
 
   v1::CompileResponse link(const WarmItem& item) {

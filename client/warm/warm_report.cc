@@ -247,6 +247,8 @@ page::Page WarmReport::page(const std::string& title, bool passed) const {
   PageBuilder builder(title, "variant");
   for (size_t i = 0; i < items_.size(); ++i) {
     add_variant(items_[i], results_[i].response(), builder);
+    if (const v1::TargetResult& fatbin = results_[i].response().fatbin(); fatbin.has_error())
+      builder.add_note(valid_utf8(items_[i].name) + ": " + describe(fatbin.error()));
     if (!results_[i].has_response())
       builder.add_note(
           fmt::format("error: {}: {}", valid_utf8(items_[i].name), results_[i].status_message()));
@@ -269,6 +271,11 @@ int WarmReport::finish(bool json, bool full_log) const {
     if (!results_[i].has_response()) {
       ++failed;
       print_error(item + ": " + printable(results_[i].status_message()));
+    }
+    if (const v1::TargetResult& fatbin = results_[i].response().fatbin(); fatbin.has_error()) {
+      ++refused;
+      status = kRefused;
+      print_error(item + ": " + describe(fatbin.error()));
     }
     size_t next = 0;
     for (const v1::TargetResult& result : results_[i].response().results()) {
