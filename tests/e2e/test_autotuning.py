@@ -8,6 +8,7 @@ import runpy
 from pathlib import Path
 
 import kiln
+import pytest
 from harness import EMPTY_KERNEL, KERNELS, ROOT, cli, write
 
 SPILLING = """extern "C" __global__ void __launch_bounds__(1024, 2) k(float* p, int n) {
@@ -41,6 +42,18 @@ def test_judge_gives_figures_and_reasons_with_no_exception(daemon):
 
     (refused,) = asyncio.run(kiln.AsyncClient(daemon.address).judge(variants[:1], "l40s"))
     assert (refused.error.code, refused.shared_bytes) == ("SHARED_MEMORY_EXCEEDED", 131072)
+
+
+def test_ptx_has_no_figures(daemon):
+    (judged,) = kiln.Client(daemon.address).judge([sized(4)], "compute_90")
+    assert (judged.registers, judged.spill_bytes, judged.shared_bytes) == (None, None, None)
+
+
+def test_a_bad_argument_is_named(daemon):
+    with pytest.raises(ValueError, match="max_spill_bytes"):
+        kiln.Client(daemon.address).judge([sized(4)], "a100", budget=kiln.Budget(-1))
+    with pytest.raises(TypeError, match="one binary"):
+        kiln.check([b"a cubin"], "a100")
 
 
 def test_gpus_are_listed_with_their_limits_and_no_daemon(folder):
@@ -104,6 +117,28 @@ def test_a_gpu_that_no_variant_of_a_required_group_fits_fails_the_run(daemon):
     assert [error["compute_capability"] for error in report["unserved"]] == ["10.0", "7.5"]
     daemon.cli("warm", write("m.toml", GROUP + "optional = true"))
     daemon.cli("warm", write("m.toml", GROUP + '[[kernel]]\nsource = "k.cu"\ngroup = "main"'))
+
+
+FATBIN = """targets = ["a100", "h100"]
+[[kernel]]
+source = "k.cu"
+emit = "fatbin"
+optional = true
+"""
+
+
+def test_a_fatbin_has_the_targets_that_its_variant_compiles_for(daemon):
+    write("k.cu", 'static_assert(__CUDA_ARCH__ >= 900, "too old");\n' + EMPTY_KERNEL)
+    daemon.cli("warm", write("m.toml", FATBIN), "-o", "out")
+    (binary,) = json.loads(Path("out/index.json").read_text())["binaries"]
+    assert binary["fits"] == ["H100 SXM"] and kiln.check(f"out/{binary['file']}", "h100")
+
+
+def test_a_fatbin_that_cannot_be_packed_fails_the_run(daemon):
+    write("k.cu", EMPTY_KERNEL + "// Never packed.")
+    daemon.cli("compile", "k.cu", "-t", "a100,h100")
+    said = daemon.cli("warm", write("m.toml", FATBIN), "--cache-only", status=1).stderr
+    assert "m.toml:2: k: error[NOT_CACHED]" in said
 
 
 def test_a_prebuilt_binary_is_judged_with_no_daemon_and_takes_its_turn_in_select(daemon):

@@ -120,7 +120,10 @@ def check(
             return check(
                 f"{folder}/binary", devices, driver=driver, launches=launches, accept=accept
             )
-    files = [Path(path).absolute() for path in listed(paths)]
+    given = listed(paths)
+    if any(isinstance(path, bytes) for path in given):
+        raise TypeError("this takes a list of paths, or one binary's bytes by themselves")
+    files = [Path(path).absolute() for path in given]
     for file in files:
         file.stat()
     request = {

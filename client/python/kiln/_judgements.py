@@ -19,7 +19,7 @@ _MOST_BYTES = 32 << 20
 class Judgement:
     """One variant on one GPU. Of several launches, each figure is the worst.
 
-    A figure is None where the variant did not get that far.
+    A figure is None for PTX, and where the variant did not get that far.
     """
 
     variant: Variant
@@ -92,6 +92,8 @@ def batches(
 
 def _judgement(variant: Variant, gpu: str, result: Json) -> Judgement:
     launched = {verdict["kernel"] for verdict in result["verdicts"]}
+    # PTX has no registers or memory assigned yet.
+    assembled = result.get("artifact", {}).get("kind") == "CUBIN"
     return Judgement(
         variant,
         gpu,
@@ -100,7 +102,7 @@ def _judgement(variant: Variant, gpu: str, result: Json) -> Judgement:
         [from_json(Verdict, verdict) for verdict in result["verdicts"]],
         [
             from_json(Resources, kernel)
-            for kernel in result.get("artifact", {}).get("kernels", ())
+            for kernel in (result["artifact"]["kernels"] if assembled else ())
             if not variant.launches or kernel["name"] in launched
         ],
         [from_json(Diagnostic, diagnostic) for diagnostic in result["diagnostics"]],

@@ -138,6 +138,11 @@ class Budget:
     max_spill_bytes: int | None = None
     min_blocks_per_sm: int | None = None
 
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if value is not None and not 0 <= operator.index(value) < 2**32:
+                raise ValueError(f"{name} is a count from 0, or None, not {value!r}")
+
 
 def budget_json(*budgets: Budget | None) -> Json:
     """A later one's limits replace an earlier one's."""
