@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/launch/architectures.h"
 #include "server/core/program_text.h"
+#include "server/core/results.h"
 #include "server/tools/diagnostics/ptxas_failure.h"
 #include "server/tools/nvrtc/cause.h"
 #include "server/tools/nvrtc/failure.h"
@@ -46,12 +47,6 @@ constexpr std::pair<std::string_view, std::string_view> kStandardHeaders[] = {
 };
 
 constexpr size_t kMostMacrosTried = 4;
-
-const v1::Diagnostic* first_error_in(const v1::TargetResult& result) {
-  const auto found =
-      std::ranges::find(result.diagnostics(), v1::Diagnostic::ERROR, &v1::Diagnostic::severity);
-  return found == result.diagnostics().end() ? nullptr : &*found;
-}
 
 // Headers declare what a target lacks only for the targets that have it.
 bool may_lack_feature(const v1::Program& program, const v1::TargetResult& result) {

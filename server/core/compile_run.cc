@@ -86,7 +86,7 @@ void CompileRun::judge(v1::TargetResult& result) {
   std::optional<Trials> made;
   const auto trials = [&]() -> Trials* {
     if (!made && from_source && gets_trials() && !is_ptx(program))
-      made.emplace(scope(), toolchain(), reach());
+      made.emplace(scope(), toolchain(), reach(), used_forwarding(result));
     return made ? &*made : nullptr;
   };
   if (result.has_error() && trials() != nullptr) try_compile_fixes(program, result, *made);

@@ -75,6 +75,12 @@ v1::Artifact artifact_of(const Entry& entry, bool omit_binary) {
   return artifact;
 }
 
+const v1::Diagnostic* first_error_in(const v1::TargetResult& result) {
+  const auto found =
+      std::ranges::find(result.diagnostics(), v1::Diagnostic::ERROR, &v1::Diagnostic::severity);
+  return found == result.diagnostics().end() ? nullptr : &*found;
+}
+
 void add_verdicts(const Repeated<v1::Launch>& launches, const Repeated<v1::Device>& devices,
                   v1::TargetResult& result) {
   const v1::Artifact& artifact = result.artifact();

@@ -13,4 +13,7 @@ v1::Artifact artifact_of(const Entry& entry, bool omit_binary);
 void add_verdicts(const Repeated<v1::Launch>& launches, const Repeated<v1::Device>& devices,
                   v1::TargetResult& result);
 
+// Null if the compiler gave none.
+const v1::Diagnostic* first_error_in(const v1::TargetResult& result);
+
 }  // namespace kiln

@@ -2,9 +2,13 @@
 
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "server/core/results.h"
 
 namespace kiln {
 namespace {
+
+constexpr const char* kForwardingNote =
+    "the standard headers were taken as libcu++'s own, since Kiln's gave: ";
 
 void add_note(const v1::Error& at, const std::string& message, v1::TargetResult& result) {
   v1::Diagnostic& note = *result.add_diagnostics();
@@ -26,17 +30,28 @@ void compile_with_empty_host_headers(v1::TargetResult& result, const CompileWith
            result);
 }
 
-// If that fails too, the first error stands, unless it was the stand-ins' own doing.
+// Whether the error with the full set was the stand-ins' doing, and the other is the program's own.
+bool gets_further(const v1::TargetResult& full, const v1::TargetResult& forwarding) {
+  if (contains(full.error().message(), "conflicts with using-declaration")) return true;
+  const auto first_is_in = [](const v1::TargetResult& one, const v1::TargetResult& other) {
+    const v1::Diagnostic* first = first_error_in(one);
+    return first != nullptr && std::ranges::any_of(other.diagnostics(), [&](const auto& each) {
+             return each.line() == first->line() && each.message() == first->message();
+           });
+  };
+  // Any other code comes from an assertion or a later stage.
+  return !first_is_in(full, forwarding) &&
+         (first_is_in(forwarding, full) ||
+          !has(std::array{v1::COMPILE_FAILED, v1::HEADER_NOT_FOUND}, forwarding.error().code()));
+}
+
 bool take_forwarding(v1::TargetResult& result, const CompileWith& compile) try {
   v1::TargetResult tried = result;
   tried.clear_error();
   tried.clear_diagnostics();
   if (!compile(StandIns::kForwarding, tried)) return false;
-  if (tried.has_error() && !clashes_with_stand_ins(result.error())) return false;
-  add_note(result.error(),
-           "the standard headers were taken as libcu++'s own, since Kiln's gave: " +
-               result.error().message(),
-           tried);
+  if (tried.has_error() && !gets_further(result, tried)) return false;
+  add_note(result.error(), kForwardingNote + result.error().message(), tried);
   result = std::move(tried);
   return true;
 } catch (const Refusal& refusal) {
@@ -46,8 +61,10 @@ bool take_forwarding(v1::TargetResult& result, const CompileWith& compile) try {
 
 }  // namespace
 
-bool clashes_with_stand_ins(const v1::Error& error) {
-  return contains(error.message(), "conflicts with using-declaration");
+bool used_forwarding(const v1::TargetResult& result) {
+  return std::ranges::any_of(result.diagnostics(), [](const v1::Diagnostic& each) {
+    return each.message().starts_with(kForwardingNote);
+  });
 }
 
 StandIns choose_stand_ins(v1::TargetResult& result, const CompileWith& compile) {

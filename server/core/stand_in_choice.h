@@ -15,7 +15,6 @@ using CompileWith = std::function<SharedEntry(StandIns, v1::TargetResult&)>;
 // whose result it leaves.
 StandIns choose_stand_ins(v1::TargetResult& result, const CompileWith& compile);
 
-// Whether the program declares a function that the stand-ins have brought into std.
-bool clashes_with_stand_ins(const v1::Error& error);
+bool used_forwarding(const v1::TargetResult& result);
 
 }  // namespace kiln

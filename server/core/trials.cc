@@ -26,8 +26,7 @@ std::optional<v1::TargetResult> Trials::run(const v1::Program& program, const Ta
     step.present(found.entry->outcome, tried);
     if (!tried.has_error()) *tried.mutable_artifact() = artifact_of(*found.entry, true);
     // Most trials fail, and a second compile of each would halve how many there is time for.
-    const bool ends_here = stand_ins == StandIns::kFull && !clashes_with_stand_ins(tried.error());
-    return ends_here ? nullptr : found.entry;
+    return forwarding_ ? found.entry : nullptr;
   });
   return result;
 } catch (const Refusal& refusal) {

@@ -10,8 +10,9 @@ namespace kiln {
 class Trials : private Waiters {
  public:
   // With a `reach`, nothing is compiled. `scope` and `toolchain` must outlive this.
-  Trials(CallScope& scope, Toolchain& toolchain, std::optional<Reach> reach)
-      : scope_(scope), toolchain_(toolchain), reach_(reach) {}
+  // `forwarding` says that the program needed the forwarding stand-ins.
+  Trials(CallScope& scope, Toolchain& toolchain, std::optional<Reach> reach, bool forwarding)
+      : scope_(scope), toolchain_(toolchain), reach_(reach), forwarding_(forwarding) {}
 
   // The artifact, without its binary, or the error. Nothing if the answer is not known.
   std::optional<v1::TargetResult> run(const v1::Program& program, const Target& target);
@@ -33,6 +34,7 @@ class Trials : private Waiters {
   CallScope& scope_;
   Toolchain& toolchain_;
   const std::optional<Reach> reach_;
+  const bool forwarding_;
   const Clock::time_point start_ = Clock::now();
   bool missed_ = false;
 };

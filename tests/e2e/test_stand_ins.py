@@ -1,7 +1,7 @@
 """The standard headers that Kiln supplies."""
 
 import pytest
-from harness import DATA, RELEASE, code_of, run, write
+from harness import DATA, RELEASE, code_of, run, value_of, write
 from nvcc_run import nvcc_path
 
 CORPUS = DATA / "standard_library.cu"
@@ -74,6 +74,27 @@ def test_what_compiles_with_libcudacxx_alone_still_does(daemon, case):
     (explained,) = daemon.json("explain", "k.cu", "-t", "sm_80")["explanations"]
     assert explained["artifact_id"] == first["artifact"]["id"]
     daemon.cli("link", "k.cu", "-t", "sm_80")
+
+
+@pytest.mark.parametrize("call", ["exp(h)", "fmax(h, h)", "pow(h, h)"])
+def test_a_function_of_halves_gives_a_half(daemon, call):
+    source = "#include <cuda_fp16.h>\n#include <cmath>\nextern __device__ __half h;\n"
+    assert value_of(daemon.compile(f"{source}__constant__ int value = sizeof std::{call};")) == 2
+
+
+@pytest.mark.parametrize(
+    ("mistake", "code"),
+    [
+        ('asm volatile("wgmma.fence.sync.aligned;");', "UNSUPPORTED_FEATURE"),
+        ("__cluster_barrier_wait();", "UNSUPPORTED_FEATURE"),
+        ('static_assert(false, "no");', "CONSTRAINT_VIOLATED"),
+    ],
+)
+def test_a_program_that_needs_libcudacxx_gets_its_own_error(daemon, mistake, code):
+    source = using("cuda::std::sqrt(*out)", "#include <cmath>")
+    result = daemon.compile(f"{source}__global__ void other() {{ {mistake} }}")
+    assert code_of(result) == code and "sqrt" not in result.error.message
+    assert bool(result.error.fits_on) == (code == "UNSUPPORTED_FEATURE")
 
 
 @pytest.mark.parametrize(("target", "kind"), [("sm_90", "CUBIN"), ("compute_90", "PTX")])

@@ -39,6 +39,24 @@ __device__ inline auto pow(A a, B b) -> decltype(::pow(a, b)) { return ::pow(a, 
 #endif
 )";
 
+// nvcc refuses std::exp(__half), and libcu++ gives a half. A silent float would be neither, so the
+// call fails here and the program gets libcu++'s headers.
+std::string deleted_for_halves() {
+  std::string text = R"(#if __cplusplus >= 201103L
+template <class A> using __kiln_half =
+    char (*)[__is_class(A) && sizeof(A) == 2 && !__is_convertible_to(A, long double) ? 1 : -1];
+)";
+  for (const auto& [functions, parameters] :
+       {std::pair{kUnary, "A"}, {kBinary, "A, A"}, {"fma", "A, A, A"}}) {
+    for (const std::string_view function : split(functions, ' ')) {
+      text += fmt::format(
+          "template <class A, __kiln_half<A> = nullptr> __device__ void {}({}) = delete;\n",
+          function, parameters);
+    }
+  }
+  return text + "#endif\n";
+}
+
 // What NVRTC lacks.
 constexpr std::string_view kWrittenOut = R"(
 typedef float float_t;
@@ -144,7 +162,7 @@ std::string maths_in_std() {
         "{{ return {}; }}\n",
         function, test);
   }
-  return fmt::format("{}{}#undef __KILN_PROMOTED\n}}\n", text, kWrittenOut);
+  return fmt::format("{}{}{}#undef __KILN_PROMOTED\n}}\n", text, deleted_for_halves(), kWrittenOut);
 }
 
 std::string maths_for_complex() {
