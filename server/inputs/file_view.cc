@@ -1,5 +1,7 @@
 #include "server/inputs/file_view.h"
 
+#include <memory_resource>
+
 #include "common/base/digest.h"
 #include "common/base/files.h"
 
@@ -57,7 +59,8 @@ std::vector<FileFacts> FileView::facts(const Manifest& manifest) {
 
 std::vector<size_t> FileView::changes(const Manifest& manifest) {
   const std::vector<FileFacts> now = facts(manifest);
-  std::unordered_map<uint64_t, size_t> first_seen(manifest.size());
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<uint64_t, size_t> first_seen(manifest.size(), &memory);
   std::vector<size_t> changed;
   for (size_t i = 0; i < manifest.size(); ++i) {
     const bool same =
@@ -68,6 +71,15 @@ std::vector<size_t> FileView::changes(const Manifest& manifest) {
     if (!same) changed.push_back(i);
   }
   return changed;
+}
+
+bool FileView::matches(const Manifest& manifest) {
+  const auto is_toolchains = [&](const LookUp& look_up) {
+    const Mount* mount = layout_.paths.mount_of(look_up.path);
+    return mount != nullptr && mount->owner == FileOwner::kToolchain;
+  };
+  if (off_disk_ && std::ranges::any_of(manifest, is_toolchains)) return false;
+  return manifest.empty() || changes(manifest).empty();
 }
 
 Manifest FileView::refreshed(const Manifest& earlier) {

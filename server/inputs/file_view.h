@@ -32,14 +32,12 @@ class FileView : public Inputs {
   // The positions of the look-ups that would now end otherwise.
   std::vector<size_t> changes(const Manifest& manifest);
 
-  bool matches(const Manifest& manifest) override {
-    return manifest.empty() || changes(manifest).empty();
-  }
+  bool matches(const Manifest& manifest) override;
   Manifest refreshed(const Manifest& earlier) override;
   bool reached_caller() const override { return reached_caller_; }
 
-  // From now on nothing is known of the toolchain's files, whose disk may be slow.
-  void keep_off_disk() { toolchain_.know_only(v1::OfferedFiles::default_instance()); }
+  // From now on no manifest matches that names the toolchain's files, whose disk may be slow.
+  void keep_off_disk() { off_disk_ = true; }
 
   // Whether opening it would take a round trip.
   bool must_ask_caller(const std::string& seen);
@@ -58,6 +56,7 @@ class FileView : public Inputs {
   KnownFiles toolchain_;
   ContentStore& contents_;
   bool reached_caller_ = false;
+  bool off_disk_ = false;
 };
 
 }  // namespace kiln

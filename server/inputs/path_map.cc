@@ -4,14 +4,22 @@
 
 namespace kiln {
 
-PathMap::Place PathMap::resolve(std::string_view seen) const {
+const Mount* PathMap::mount_of(std::string_view seen) const {
   for (const Mount& mount : mounts) {
     std::string_view rest = seen;
-    if (consume(rest, mount.seen) && rest.starts_with('/')) {
-      return {mount.owner, std::string(mount.real).append(rest)};
-    }
+    if (consume(rest, mount.seen) && rest.starts_with('/')) return &mount;
   }
-  return {FileOwner::kCaller, absolute_in(anchor, seen)};
+  return nullptr;
+}
+
+PathMap::Place PathMap::resolve(std::string_view seen) const {
+  const Mount* mount = mount_of(seen);
+  if (mount == nullptr) return {FileOwner::kCaller, absolute_in(anchor, seen)};
+  // In one allocation, since a hit resolves a thousand paths or more.
+  std::string path;
+  path.reserve(mount->real.size() + seen.size());
+  path.append(mount->real).append(seen.substr(mount->seen.size()));
+  return {mount->owner, std::move(path)};
 }
 
 std::vector<std::string> PathMap::later_in_search(std::string_view seen) const {

@@ -29,6 +29,8 @@ struct PathMap {
     std::string path;
   };
 
+  // Null for a path that is the caller's own.
+  const Mount* mount_of(std::string_view seen) const;
   Place resolve(std::string_view seen) const;
   // Where the caller's files will be looked for next, if a search finds nothing at `seen`.
   std::vector<std::string> later_in_search(std::string_view seen) const;
