@@ -93,7 +93,8 @@ def test_what_was_compiled_during_an_outage_gets_there(start, tier):
     assert value_of(daemon.compile(numbered(1))) == 1
     daemon.compile(LARGE)
     wait_until(daemon.warnings)
-    time.sleep(0.3)
+    # Long enough for them to be tried again while it is down.
+    time.sleep(1.5)
     assert daemon.stats().pending_uploads >= 2
     tier.come_back()
     daemon.wait_for_uploads()

@@ -3,6 +3,7 @@
 // needs no locks.
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/files.h"
 #include "common/base/text.h"
@@ -25,8 +26,8 @@ void list_into(std::vector<StoredFile>& files, const fs::path& folder, std::stri
 }
 
 bool mark_used(const fs::path& path) {
-  // One of another user's cannot be marked, but is there.
-  return ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0 || errno != ENOENT;
+  // One of another user's cannot be marked, but is there. A failing disk says nothing of that.
+  return ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0 || ::access(path.c_str(), F_OK) == 0;
 }
 
 std::optional<std::string> read_and_mark_used(const fs::path& path) {
