@@ -51,8 +51,9 @@ class Supervisor {
   sigset_t inherited_mask_{};
   struct sigaction inherited_child_action_ {};
   std::optional<Child> program_;
-  std::optional<Child> witness_;
+  // Outlives the witness, which would else be killed as it exits, and LeakSanitizer would say so.
   Fd witness_socket_;
+  std::optional<Child> witness_;
   Fd terminal_;
   bool piped_ = false;
   bool asked_to_stop_ = false;
