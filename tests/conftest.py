@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, RELEASE, Daemon, cli
+from harness import BUILD, RELEASE, Daemon, cli, kill_per_user_daemons
 from redis_server import Redis
 from s3_server import S3, weed
 from tiers import FolderTier, RedisTier, S3Tier
@@ -35,6 +35,7 @@ def folder(monkeypatch):
     yield path / "work"
     if any(path.glob("run/*.sock")):
         cli("daemon", "stop", env={"KILN_SERVER": ""})
+    kill_per_user_daemons(path / "run")
     shutil.rmtree(path)
 
 

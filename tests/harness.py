@@ -1,5 +1,6 @@
 """Runs Kiln's programs for the tests. The gRPC client here is generated from the proto alone."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -163,6 +164,23 @@ def children_of(pid):
         if int(parent) == pid and state != "Z":
             children.append(int(stat.parent.name))
     return children
+
+
+def kill_per_user_daemons(runtime_folder):
+    """Also one that has no socket yet: a short `kiln run` ends before its daemon is ready."""
+    setting = os.fsencode(f"KILN_RUNTIME_DIR={runtime_folder}")
+
+    def none_left():
+        found = False
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                detached = b"--detach" in (process / "cmdline").read_bytes().split(b"\0")
+                if detached and setting in (process / "environ").read_bytes().split(b"\0"):
+                    found = True
+                    os.kill(int(process.name), signal.SIGKILL)
+        return not found
+
+    wait_until(none_left)
 
 
 @functools.cache
