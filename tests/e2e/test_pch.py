@@ -11,7 +11,8 @@ pytestmark = [
     pytest.mark.compat,
     pytest.mark.skipif(RELEASE.version < (12, 8), reason="NVRTC has PCHs since 12.8"),
 ]
-HEAVY = "#include <cuda/std/limits>\n"
+# Many files, and quick on every release: <cuda/std/limits> takes 0.2 s on 13.0 and 1.7 s on 13.5.
+HEAVY = "#include <cuda/std/cstdint>\n#include <cuda_fp8.h>\n"
 
 
 @pytest.fixture(scope="module")
