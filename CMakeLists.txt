@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Kiln VERSION 1.1.0 LANGUAGES C CXX
+project(Kiln VERSION 2.0.0 LANGUAGES C CXX
   DESCRIPTION "A compile cache and launch checker for CUDA kernels")
 
 option(KILN_TESTS "Build the tests and the benchmark" OFF)

@@ -133,6 +133,7 @@ struct WarmFlags {
 struct RunFlags {
   std::vector<std::string> command;
   std::string record;
+  std::string base_dir;
   bool summary = false;
   // "nvrtc", "all", or empty for none.
   std::string require_hit;

@@ -228,7 +228,7 @@ int list_cache(const Common& common) {
 
 int prune_cache(const Common& common, const v1::PruneCacheRequest& request) {
   if (request.ByteSizeLong() == 0)
-    throw UsageError("say what to remove: --max-size, --unused-for, --unmarked, --id or --all");
+    throw UsageError("say what to remove: --max-size, --unused-for, --id or --all");
   return print_report(common, Client(common.client).prune_cache(request, common.call), "removed");
 }
 

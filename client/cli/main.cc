@@ -309,6 +309,10 @@ class CommandLine {
     running.add_option("command", run_.command, "The program and its arguments, after --");
     running.add_option("--record", run_.record,
                        "Write what it compiles to this folder, for kiln warm");
+    running
+        .add_option("--base-dir", run_.base_dir,
+                    "Compile paths under this folder as relative ones, so that its copies hit")
+        ->check(CLI::ExistingDirectory);
     running.add_flag("--summary", run_.summary, "At the end, print compiles, hits and time saved");
     running
         .add_flag(
@@ -355,7 +359,6 @@ class CommandLine {
     add_command(cache, "list", "List its entries", [this] { return list_cache(common_); });
     CLI::App& pruning = add_command(cache, "prune", "Remove entries", [this] {
       v1::PruneCacheRequest request;
-      request.set_unmarked(prune_unmarked_);
       for (const std::string& id : prune_ids_) request.add_ids(valid_utf8(id));
       if (prune_size_) request.set_max_bytes(*prune_size_);
       if (prune_age_) request.set_unused_for_seconds(static_cast<uint64_t>(*prune_age_));
@@ -363,7 +366,6 @@ class CommandLine {
     });
     add_size(pruning, "--max-size", prune_size_, "The least recently used, down to this size");
     add_time(pruning, "--unused-for", prune_age_, "Those not used for this long");
-    pruning.add_flag("--unmarked", prune_unmarked_, "Those that release 1.0 made");
     add_list(pruning, "--id", prune_ids_, "This one, from the shared tier too");
     pruning.add_flag_callback(
         "--all", [this] { prune_size_ = 0; }, "All");
@@ -406,7 +408,6 @@ class CommandLine {
   RunFlags run_;
   std::optional<uint64_t> prune_size_;
   std::optional<double> prune_age_;
-  bool prune_unmarked_ = false;
   std::vector<std::string> prune_ids_;
   std::string cache_file_;
 };

@@ -10,5 +10,7 @@ namespace kiln::dropin {
 constexpr const char* kRelayVariable = "KILN_RELAY";
 // Lists the tools that run in the caller and are served.
 constexpr const char* kHooksVariable = "KILN_HOOKS";
+// Holds --base-dir as an absolute path, or nothing.
+constexpr const char* kBaseDirVariable = "KILN_BASE_DIR";
 
 }  // namespace kiln::dropin

@@ -23,6 +23,7 @@ class CallerEntries {
   void store(const std::string& key, const v1::CallerEntry& entry, const std::stop_token& stop);
 
   ToolTally& tally() const { return tally_; }
+  const ProgramPaths& paths() const { return session_.paths(); }
   // Counts it, and says the reason once.
   void fall_back(std::string_view reason);
   void say_why_not_served(std::string_view reason);

@@ -7,6 +7,7 @@
 
 #include "client/cli/commands.h"
 #include "client/relay/comparison.h"
+#include "client/relay/program_paths.h"
 #include "client/relay/tally.h"
 #include "common/base/clock.h"
 #include "common/base/files.h"
@@ -34,11 +35,12 @@ class DaemonBuild {
 class Session {
  public:
   Session(const Common& common, const RunFlags& flags, Tally& tally)
-      : common_(common), flags_(flags), tally_(tally) {}
+      : common_(common), flags_(flags), tally_(tally), paths_(flags.base_dir) {}
 
   const Common& common() const { return common_; }
   const RunFlags& flags() const { return flags_; }
   Tally& tally() const { return tally_; }
+  const ProgramPaths& paths() const { return paths_; }
 
   // Throws while the daemon is taken to be out of reach.
   Client& client();
@@ -61,6 +63,7 @@ class Session {
   const Common& common_;
   const RunFlags& flags_;
   Tally& tally_;
+  const ProgramPaths paths_;
   Mutex mutex_;
   std::optional<Client> client_ KILN_GUARDED_BY(mutex_);
   std::set<std::string> said_ KILN_GUARDED_BY(mutex_);

@@ -34,6 +34,8 @@ std::vector<std::string> environment_with_hooks(const RunFlags& flags, const fs:
                                                 std::map<std::string, std::string> variables) {
   const fs::path scratch = socket.parent_path();
   variables[dropin::kRelayVariable] = socket;
+  variables[dropin::kBaseDirVariable] =
+      flags.base_dir.empty() ? "" : fs::absolute(flags.base_dir).lexically_normal();
 
   bool needs_drop_in = flags.serves(kNvrtc.tool) || flags.serves(kNvJitLink.tool);
   bool needs_python_hook = flags.explain;

@@ -4,18 +4,6 @@
 #include "kiln/errors.h"
 
 namespace kiln {
-namespace {
-
-std::vector<std::string> unmarked_in(CacheFile& file) {
-  std::vector<std::string> ids;
-  file.for_each([&](const std::string& id, const v1::CacheEntry&) {
-    const SharedEntry entry = unseal(file.read(id).value_or("")).entry;
-    if (entry && !entry->marked) ids.push_back(id);
-  });
-  return ids;
-}
-
-}  // namespace
 
 std::string id_from_hex(const std::string& hex) {
   const std::optional<std::string> id = from_hex(hex);
@@ -41,17 +29,14 @@ v1::CacheReport prune_cache(Cache& cache, const v1::PruneCacheRequest& request) 
   std::vector<std::string> ids;
   for (const std::string& hex : request.ids()) ids.push_back(id_from_hex(hex));
   v1::CacheReport removed = cache.evict(ids);
-  if (!request.has_max_bytes() && !request.has_unused_for_seconds() && !request.unmarked())
-    return removed;
+  if (!request.has_max_bytes() && !request.has_unused_for_seconds()) return removed;
 
-  const auto count = [&](const v1::CacheReport& more) {
-    removed.set_entries(removed.entries() + more.entries());
-    removed.set_stored_bytes(removed.stored_bytes() + more.stored_bytes());
-  };
   cache.disk().administer(true, [&](CacheFile& file) {
-    if (request.unmarked()) count(file.erase(unmarked_in(file)));
-    count(file.prune(request.has_max_bytes() ? request.max_bytes() : UINT64_MAX,
-                     static_cast<int64_t>(used_before)));
+    const v1::CacheReport pruned =
+        file.prune(request.has_max_bytes() ? request.max_bytes() : UINT64_MAX,
+                   static_cast<int64_t>(used_before));
+    removed.set_entries(removed.entries() + pruned.entries());
+    removed.set_stored_bytes(removed.stored_bytes() + pruned.stored_bytes());
   });
   cache.memory().clear();
   return removed;

@@ -16,12 +16,11 @@ class Search {
     std::function<bool(SealedEntry&)> load_chunks;
   };
 
-  Search(const std::string& key, Inputs& inputs, bool ignore_unmarked)
-      : key_(key), inputs_(inputs), ignore_unmarked_(ignore_unmarked) {}
+  Search(const std::string& key, Inputs& inputs) : key_(key), inputs_(inputs) {}
 
   bool accepts(const SharedEntry& entry) {
-    if (entry->key != key_ || (ignore_unmarked_ && !entry->marked)) return false;
-    if (inputs_.matches(entry->outcome.manifest)) return true;
+    if (entry->key != key_ || entry->retired) return false;
+    if (inputs_.accepts(entry->outcome)) return true;
     rejected_.push_back(entry);
     return false;
   }
@@ -58,15 +57,13 @@ class Search {
 
   const std::string& key_;
   Inputs& inputs_;
-  const bool ignore_unmarked_;
   std::vector<SharedEntry> rejected_;
 };
 
 }  // namespace
 
 Cache::Cache(const CacheOptions& options, Counters& counters)
-    : ignore_unmarked_(options.ignore_unmarked),
-      trust_caller_entries_(options.trust_caller_entries),
+    : trust_caller_entries_(options.trust_caller_entries),
       memory_(options.memory_bytes),
       shared_(options.shared, options.trust_caller_entries, counters,
               std::bind_front(&Cache::read_local, this)) {
@@ -86,9 +83,9 @@ SealedEntry Cache::read_local(const std::string& id, bool with_chunks) {
     SealedEntry sealed = tier->read(id);
     if (sealed.entry && (!with_chunks || tier->load_chunks(sealed))) return sealed;
   }
-  // The disk may be full. Sealing an entry of release 1.0 would mark it.
+  // The disk may be full. Sealing a retired entry would bring it back into use.
   for (const SharedEntry& entry : memory_.find(group_of(id))) {
-    if (entry->id != id || !entry->marked) continue;
+    if (entry->id != id || entry->retired) continue;
     if (SealedEntry sealed = seal(entry->key, entry->outcome); sealed.entry->id == id)
       return sealed;
   }
@@ -111,7 +108,7 @@ Found Cache::find(const std::string& key, Inputs& inputs, SharedTier::Budget& bu
 
 Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTier::Budget& budget) {
   const std::string_view group = group_of(key);
-  Search search(key, inputs, ignore_unmarked_);
+  Search search(key, inputs);
   for (const SharedEntry& entry : memory_.find(group)) {
     if (!search.accepts(entry)) continue;
     mark_used(disk(), entry->id);

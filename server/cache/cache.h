@@ -15,8 +15,6 @@ struct CacheOptions {
   // Searched after `file`, and never changed.
   std::vector<fs::path> read_only_files;
   SharedOptions shared;
-  // Entries of release 1.0 answer no request.
-  bool ignore_unmarked = false;
   // Caller-made entries can hold host code, so only with this do they come from elsewhere.
   bool trust_caller_entries = false;
 };
@@ -65,7 +63,6 @@ class Cache {
   // Those that may answer for it.
   std::span<const std::unique_ptr<DiskTier>> disks_for(std::string_view key_or_id) const;
 
-  const bool ignore_unmarked_;
   const bool trust_caller_entries_;
   MemoryTier memory_;
   // The daemon's own file comes first.

@@ -88,7 +88,9 @@ Outcome outcome_of(stored::Entry& stored) {
                   .status = stored.key().empty() ? stored.result() : stored.status(),
                   .log = std::move(*stored.mutable_log()),
                   .seconds = stored.compile_seconds(),
-                  .used_pch = stored.used_pch()};
+                  .used_pch = stored.used_pch(),
+                  .writer = stored.writer(),
+                  .folders_tracked = stored.folders_tracked()};
   outcome.add_output(kCubinOutput, std::move(*stored.mutable_cubin()));
   outcome.add_output(kPtxOutput, std::move(*stored.mutable_ptx()));
   outcome.add_output(kLtoIrOutput, std::move(*stored.mutable_lto_ir()));
@@ -105,8 +107,8 @@ Outcome outcome_of(stored::Entry& stored) {
   return outcome;
 }
 
-SharedEntry make_entry(std::string id, std::string key, Outcome outcome, bool marked) {
-  return SharedEntry(new Entry{std::move(id), std::move(key), std::move(outcome), marked});
+SharedEntry make_entry(std::string id, std::string key, Outcome outcome, bool retired) {
+  return SharedEntry(new Entry{std::move(id), std::move(key), std::move(outcome), retired});
 }
 
 }  // namespace
@@ -146,6 +148,8 @@ SealedEntry seal(const std::string& key, Outcome outcome) {
   stored.set_compile_seconds(outcome.seconds);
   stored.set_made_by(std::string(version()));
   stored.set_used_pch(outcome.used_pch);
+  stored.set_writer(outcome.writer);
+  stored.set_folders_tracked(outcome.folders_tracked);
   stored.set_log(outcome.log);
   for (const auto& [expression, symbol] : outcome.lowered_names) {
     stored.add_name_expressions(expression);
@@ -164,7 +168,7 @@ SealedEntry seal(const std::string& key, Outcome outcome) {
   const std::string packed = compress(stored.SerializeAsString());
   sealed.bytes = std::string(kFormat) + sha256(packed) + packed;
   std::string id = id_of(stored.request_key(), outcome.manifest);
-  sealed.entry = make_entry(std::move(id), key, std::move(outcome), true);
+  sealed.entry = make_entry(std::move(id), key, std::move(outcome), false);
   return sealed;
 }
 
@@ -187,7 +191,7 @@ SealedEntry unseal(std::string bytes) {
   std::string id = id_of(stored.request_key(), outcome.manifest);
   sealed.entry =
       make_entry(std::move(id), stored.key().empty() ? stored.request_key() : stored.key(),
-                 std::move(outcome), !stored.made_by().empty());
+                 std::move(outcome), stored.made_by().empty());
   return sealed;
 }
 
@@ -221,7 +225,7 @@ Loaded load_chunks(SealedEntry& sealed, const FetchChunk& fetch, size_t width) {
   for (const auto& [name, size] : sizes) outcome.outputs[name].reserve(size);
   for (size_t i = 0; i < plain.size(); ++i)
     outcome.outputs[sealed.chunks[i].output] += std::exchange(plain[i], {});
-  sealed.entry = make_entry(entry.id, entry.key, std::move(outcome), entry.marked);
+  sealed.entry = make_entry(entry.id, entry.key, std::move(outcome), entry.retired);
   return Loaded::kWhole;
 }
 

@@ -34,8 +34,9 @@ struct Entry {
   std::string id;
   std::string key;
   Outcome outcome;
-  // False for an entry of release 1.0.
-  bool marked = false;
+  // Release 1.0 made it, perhaps through a precompiled header that changed its code. It can be
+  // listed, exported and fetched by its id, but it answers no request.
+  bool retired = false;
   // For the layer above to fill, since a hit is fast only if the binary is read once.
   Lazy<v1::Artifact> artifact;
 

@@ -27,7 +27,7 @@ void explain_step(Step& step, Cache& cache, v1::Explanation& explanation) {
                              explanation);
   }
   explanation.set_artifact_id(to_hex(entry->id));
-  step.explain_hit(entry->outcome, entry->marked, explanation);
+  step.explain_hit(entry->outcome, explanation);
 }
 
 }  // namespace kiln

@@ -69,8 +69,6 @@ void add_cache_flags(CLI::App& app, CacheOptions& cache) {
   app.add_option("--read-only-cache", cache.read_only_files, "An export to serve from as well")
       ->delimiter(',')
       ->check(CLI::ExistingFile);
-  app.add_flag("--ignore-unmarked", cache.ignore_unmarked,
-               "Answer no request from an entry that release 1.0 made");
   app.add_flag(
       "--trust-caller-entries", cache.trust_caller_entries,
       "Let what callers made cross the shared tier, imports, read-only caches and recordings");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/step/manifest.h"
+#include "server/step/outcome.h"
 
 namespace kiln {
 
@@ -12,6 +12,8 @@ class Inputs {
 
   // Whether each look-up would end the same way now.
   virtual bool matches(const Manifest& manifest) { return manifest.empty(); }
+  // Whether a stored outcome with the step's key is what a run would give now.
+  virtual bool accepts(const Outcome& outcome) { return matches(outcome.manifest); }
   // The manifest of a run that made the same look-ups now.
   virtual Manifest refreshed(const Manifest& /*earlier*/) { return {}; }
   // Whether a run has looked on the caller's disk.

@@ -38,6 +38,11 @@ struct Outcome {
   Manifest manifest;
   double seconds = 0;
   bool used_pch = false;
+  // Who stored a caller-made entry.
+  std::string writer;
+  // The manifest names each folder whose path the outputs depend on. Release 1.1 did not track
+  // that.
+  bool folders_tracked = false;
 
   Reuse reuse = Reuse::kStore;
   std::string why_not_stored;

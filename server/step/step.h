@@ -40,9 +40,9 @@ class Step {
   // Adds the diagnostics in this caller's terms, and the error if the outcome is a failure.
   virtual void present(const Outcome& outcome, v1::TargetResult& result) const = 0;
 
-  // For `kiln explain`, where there is more to say than the key. `marked` is false for an entry of
-  // release 1.0. `newest` is the manifest of an entry that has the key and did not match.
-  virtual void explain_hit(const Outcome& /*outcome*/, bool /*marked*/, v1::Explanation& /*out*/) {}
+  // For `kiln explain`, where there is more to say than the key. `newest` is the manifest of an
+  // entry that has the key and did not match.
+  virtual void explain_hit(const Outcome& /*outcome*/, v1::Explanation& /*out*/) {}
   virtual void explain_miss(const Manifest& /*newest*/, v1::Explanation& /*out*/) {}
 
  private:

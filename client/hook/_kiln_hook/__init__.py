@@ -35,6 +35,7 @@ _PATCHES = {
 
 # Read now, since a program may clear its environment.
 RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
+BASE_DIR = os.environ.get("KILN_BASE_DIR", "")
 EXPLAIN_FOLDER = os.environ.get("KILN_EXPLAIN", "")
 _TOOLS = os.environ.get("KILN_HOOKS", "").split(",") + (["explain"] if EXPLAIN_FOLDER else [])
 

@@ -242,12 +242,9 @@ void NvrtcStep::explain_plan(v1::Explanation& out) const {
   out.set_no_pch_reason(valid_utf8(plan_.paths.shown(reasons().no_pch)));
 }
 
-void NvrtcStep::explain_hit(const Outcome& outcome, bool marked, v1::Explanation& out) {
+void NvrtcStep::explain_hit(const Outcome& outcome, v1::Explanation& out) {
   explain_plan(out);
   out.set_used_pch(outcome.used_pch);
-  // Release 1.0 gave strict mode no seed.
-  if (plan_.strict && !marked && plan_.call.options.size() > plan_.keyed_options)
-    out.mutable_effective_options()->RemoveLast();
   for (const LookUp& look_up : outcome.manifest) {
     v1::Explanation::LookUp& listed = *out.add_look_ups();
     listed.set_path(valid_utf8(plan_.shown_file(look_up.path)));

@@ -17,7 +17,7 @@ class NvrtcStep : public Step {
   FileView& inputs() override { return files_; }
   Outcome run(const Waiters& waiters) override;
   void present(const Outcome& outcome, v1::TargetResult& result) const override;
-  void explain_hit(const Outcome& outcome, bool marked, v1::Explanation& out) override;
+  void explain_hit(const Outcome& outcome, v1::Explanation& out) override;
   void explain_miss(const Manifest& newest, v1::Explanation& out) override;
 
  private:

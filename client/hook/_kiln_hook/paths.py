@@ -1,0 +1,52 @@
+"""The two kinds of path that a key does not hold as they are. See client/relay/program_paths.h."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import stat
+import struct
+
+from . import BASE_DIR, RELAY_SOCKET
+
+
+def relative(path: str) -> str:
+    """A path under --base-dir, made relative to the working directory. Any other is unchanged."""
+    if not BASE_DIR or not os.path.isabs(path):
+        return path
+    real_base = os.path.realpath(BASE_DIR)
+    for base in (BASE_DIR, real_base):
+        below = os.path.relpath(path, base)
+        if below.split(os.sep)[0] != os.pardir:
+            shortened = os.path.relpath(os.path.join(real_base, below))
+            # After a link, ".." leads elsewhere than its text says.
+            if os.path.realpath(shortened) == os.path.realpath(path):
+                return shortened
+    return path
+
+
+def _creation_time(path: str) -> tuple[int, ...]:
+    """Seconds and nanoseconds. Where the file system keeps no such time, the last change's."""
+    at_cwd, no_follow, wants_birth, birth_offset = -100, 0x100, 0x800, 80
+    status = ctypes.create_string_buffer(256)
+    failed = ctypes.CDLL(None).statx(at_cwd, os.fsencode(path), no_follow, wants_birth, status)
+    if failed or not struct.unpack_from("=I", status)[0] & wants_birth:
+        return divmod(os.lstat(path).st_ctime_ns, 10**9)
+    return struct.unpack_from("=qI", status, birth_offset)
+
+
+def _is_temporary_folder(folder: str) -> bool:
+    as_tmp = stat.S_ISVTX | stat.S_IWOTH
+    named = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+    return os.stat(folder).st_mode & as_tmp == as_tmp or os.path.realpath(folder) == named
+
+
+def is_generated(path: str) -> bool:
+    """Whether this file or folder was made during this run, directly in a temporary folder."""
+    try:
+        path = os.path.abspath(path)
+        # `kiln run` makes its socket just before it starts the program.
+        is_new = _creation_time(path) > _creation_time(RELAY_SOCKET)
+        return is_new and _is_temporary_folder(os.path.dirname(path))
+    except OSError:
+        return False

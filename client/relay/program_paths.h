@@ -1,0 +1,33 @@
+// A hit has the program's own file names, so a path that reaches a compiler's output is part of
+// the key. These are the two exceptions. The Python hook's paths.py has the same rules.
+// Thread-safe.
+#pragma once
+
+#include <chrono>
+
+#include "common/base/files.h"
+
+namespace kiln::cli {
+
+class ProgramPaths {
+ public:
+  // Made before the program starts. `base_dir` is --base-dir, or empty.
+  explicit ProgramPaths(const fs::path& base_dir);
+
+  // An absolute path under --base-dir, made relative to the compile's working directory, which has
+  // no links in it. Any other path comes back as it is.
+  std::string relative(const std::string& path, const fs::path& working_directory) const;
+
+  // Whether the program made this file or folder during this run, directly in a temporary folder,
+  // as mkdtemp does. No user knows such a path, so it is left out of keys. What lies deeper than
+  // the files of such a folder may be a checkout, and does not count.
+  bool is_generated(const fs::path& path) const;
+
+ private:
+  // --base-dir as it was spelt, and with its links resolved.
+  fs::path base_dir_;
+  fs::path real_base_dir_;
+  const std::chrono::nanoseconds started_;
+};
+
+}  // namespace kiln::cli
