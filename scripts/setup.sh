@@ -167,6 +167,7 @@ need_test_material() {
   wheels triton-3.2 triton==3.2.0 setuptools
   newest_wheels triton-newest triton
   newest_wheels jax jax
+  newest_wheels torch torch numpy
   # Debian has no S3 server.
   if conda_program >/dev/null; then
     conda_install "$BUILD/deps/seaweedfs" seaweedfs
