@@ -1,21 +1,12 @@
 #include "server/daemon/flags.h"
 
-#include <arpa/inet.h>
-
 #include "common/config/flags.h"
+#include "common/config/loopback.h"
 #include "common/config/version.h"
 #include "server/support/resources.h"
 
 namespace kiln {
 namespace {
-
-bool is_loopback(std::string_view address) {
-  const std::string host(address.substr(0, address.rfind(':')));
-  in_addr ip{};
-  return host == "localhost" || host == "[::1]" ||
-         (::inet_pton(AF_INET, host.c_str(), &ip) == 1 &&
-          ntohl(ip.s_addr) >> 24U == IN_LOOPBACKNET);
-}
 
 void add_serving_flags(CLI::App& app, Settings& settings) {
   app.add_option("--listen", settings.listen,
@@ -167,7 +158,8 @@ void check_and_complete(Settings& settings) {
                parse_unsigned(address.substr(address.rfind(':') + 1)).value_or(65536) > 65535) {
       throw CLI::ValidationError("--listen",
                                  fmt::format("'{}' is not unix:PATH or HOST:PORT", address));
-    } else if (!is_loopback(address) && !authenticated && !settings.allow_unauthenticated) {
+    } else if (!is_loopback_host(address.substr(0, address.rfind(':'))) && !authenticated &&
+               !settings.allow_unauthenticated) {
       throw CLI::ValidationError("--listen",
                                  address +
                                      " is beyond loopback: give --token-file or --tls-client-ca, "
