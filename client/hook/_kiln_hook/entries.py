@@ -14,6 +14,9 @@ from .relay import LEASE, LOOK_UP, STORE, Call, Outputs
 
 _Result = TypeVar("_Result")
 
+# Raising this number stops all stored entries of Triton, Inductor and JAX from answering.
+_KEY_VERSION = 2
+
 
 class Key(NamedTuple):
     digest: bytes
@@ -24,7 +27,7 @@ class Key(NamedTuple):
 
 
 def key_of(name: str, *parts: object, main: bool = False) -> Key:
-    text = json.dumps([name, *parts])
+    text = json.dumps([_KEY_VERSION, name, *parts])
     return Key(hashlib.sha256(text.encode()).digest(), name[:200], main)
 
 
@@ -36,7 +39,7 @@ class _Leases(threading.local):
 class Tool:
     def __init__(self, name: str) -> None:
         self.name = name
-        self._given_up = False
+        self.has_given_up = False
         self._leases = _Leases()
         self._missed_at: dict[Key, float] = {}
 
@@ -45,17 +48,18 @@ class Tool:
         with closing(Call()) as call:
             call.ask([self.name, reason])
 
-    def _give_up(self, reason: str) -> None:
-        if not self._given_up:
-            self._given_up = True
-            self.fall_back(reason)
+    def give_up(self, problem: Exception) -> None:
+        """Stops serving this tool in this process, after the framework has surprised the hook."""
+        if not self.has_given_up:
+            self.has_given_up = True
+            self.fall_back(f"Kiln does not know this release: {problem!r}")
 
     def attempt(self, work: Callable[[], _Result]) -> _Result | None:
         """For all that looks into the framework, whose surprises must not reach the program."""
         try:
-            return None if self._given_up else work()
+            return None if self.has_given_up else work()
         except Exception as problem:
-            self._give_up(f"Kiln does not know this release: {problem!r}")
+            self.give_up(problem)
             return None
 
     @contextmanager

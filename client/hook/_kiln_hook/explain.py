@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any
 
 from . import EXPLAIN_FOLDER, host
-from .patching import Function, wrap
+from .patching import Call, wrap
 
 _FILES_PER_PROCESS = 32
 _numbers = itertools.count()
@@ -67,10 +67,9 @@ def patch_errors(module: Any) -> None:
     # Nothing here may reach the program, whatever a later Triton looks like.
     with contextlib.suppress(Exception):
 
-        @wrap(module.OutOfResources, "__init__")
-        def _(original: Function, error: Any, *arguments: Any, **keywords: Any) -> None:
-            original(error, *arguments, **keywords)
-            with contextlib.suppress(Exception):
-                _note(error)
+        @wrap(None, module.OutOfResources, "__init__", "self", any_arguments=True)
+        def _(call: Call) -> None:
+            call()
+            _note(call["self"])
 
         atexit.register(_note_uncaught, module.OutOfResources)

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import host
 from .entries import Key, Tool, key_of
-from .patching import Function, arguments_of, require, wrap
+from .patching import Call, wrap
 
 tool = Tool("inductor")
 
@@ -54,21 +54,23 @@ def _key(kind: str, inductors_key: str) -> Key:
 
 def _backend(base: Any, kind: str) -> Any:
     class KilnBackend(base):  # type: ignore[misc]
-        def _get(self, key: str) -> bytes | None:
-            # The others are stored long after their miss, perhaps by another process.
-            lease = kind == _GRAPHS and not host.in_process_group()
-            return tool.find(_key(kind, key), lease=lease).get("entry.json")
+        pass
 
-        def _put(self, key: str, data: bytes) -> None:
-            tool.store(_key(kind, key), {"entry.json": data}, timed=kind == _GRAPHS)
+    @wrap(tool, KilnBackend, "_get", "key")
+    def _(call: Call) -> bytes | None:
+        # The others are stored long after their miss, perhaps by another process.
+        lease = kind == _GRAPHS and not host.in_process_group()
+        return tool.find(_key(kind, call["key"]), lease=lease).get("entry.json")
+
+    @wrap(tool, KilnBackend, "_put", "key", "data")
+    def _(call: Call) -> None:
+        tool.store(_key(kind, call["key"]), {"entry.json": call["data"]}, timed=kind == _GRAPHS)
 
     return KilnBackend
 
 
 def patch_remote_cache(module: Any) -> None:
     base = module.RemoteCacheBackend
-    require(base._get, "key")
-    require(base._put, "key", "data")
     if not hasattr(module.RemoteCache, "backend_override_cls"):
         raise TypeError("RemoteCache has no backend_override_cls")
     classes = {
@@ -76,32 +78,32 @@ def patch_remote_cache(module: Any) -> None:
         for kind in (_GRAPHS, _AUTOGRAD, _TUNINGS)
     }
 
-    @wrap(module, "create_cache", "key", "oss_cache_cls")
-    def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
-        given = arguments_of(original, arguments, keywords)
-        kind = given.get("oss_cache_cls", "")
-        return _classes[kind](given["key"]) if _serves(kind) else original(*arguments, **keywords)
+    @wrap(tool, module, "create_cache", "key", "oss_cache_cls", any_arguments=True)
+    def _(call: Call) -> Any:
+        kind = call["oss_cache_cls"]
+        return _classes[kind](call["key"]) if _serves(kind) else call()
 
     _classes.update(classes)
 
 
 def patch_graph_switch(module: Any) -> None:
-    @wrap(module, "should_use_remote_fx_graph_cache")
-    def _(original: Function) -> Any:
-        return original() or _serves(_GRAPHS)
+    @wrap(tool, module, "should_use_remote_fx_graph_cache")
+    def _(call: Call) -> Any:
+        return call() or _serves(_GRAPHS)
 
 
 def patch_autograd_switch(module: Any) -> None:
-    @wrap(module, "should_use_remote_autograd_cache")
-    def _(original: Function) -> Any:
-        return original() or _serves(_AUTOGRAD)
+    @wrap(tool, module, "should_use_remote_autograd_cache")
+    def _(call: Call) -> Any:
+        return call() or _serves(_AUTOGRAD)
 
 
 def patch_tuning_switch(module: Any) -> None:
-    @wrap(module, "_should_use_remote_autotune_cache", "inductor_meta")
-    def _(original: Function, inductor_meta: dict[str, Any]) -> Any:
+    @wrap(tool, module, "_should_use_remote_autotune_cache", "inductor_meta")
+    def _(call: Call) -> Any:
         global _user_shares_tunings
-        if original(inductor_meta):
+        inductor_meta = call["inductor_meta"]
+        if call():
             _user_shares_tunings = True
             return True
         is_unset = inductor_meta.get("autotune_remote_cache") is None
@@ -112,7 +114,7 @@ def patch_compiler(module: Any) -> None:
     if not _classes:
         raise LookupError("compile_fx does not use torch._inductor.remote_cache")
 
-    @wrap(module, "_compile_fx_inner", "gm")
-    def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
+    @wrap(tool, module, "_compile_fx_inner", "gm", any_arguments=True)
+    def _(call: Call) -> Any:
         with tool.leases():
-            return original(*arguments, **keywords)
+            return call()

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import host
 from .entries import Key, Tool, key_of
-from .patching import Function, arguments_of, wrap
+from .patching import Call, Function, wrap
 from .relay import Outputs
 
 tool = Tool("jax")
@@ -119,17 +119,19 @@ def _key_without_folder(get_cache_key: Function, given: dict[str, Any]) -> Any:
 
 
 def patch_cache(module: Any) -> None:
-    @wrap(module, "get_cache_key", "compile_options")
-    def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
-        key = original(*arguments, **keywords)
+    @wrap(tool, module, "get_cache_key", "compile_options", any_arguments=True)
+    def _(call: Call) -> Any:
+        key = call()
         if _compile.cache is not None:
-            given = arguments_of(original, arguments, keywords)
-            _compile.cache.portable_key = tool.attempt(lambda: _key_without_folder(original, given))
+            given = call._bound.arguments
+            _compile.cache.portable_key = tool.attempt(
+                lambda: _key_without_folder(call.original, given)
+            )
         return key
 
-    @wrap(module, "_get_cache", "backend")
-    def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
-        local = original(*arguments, **keywords)
+    @wrap(tool, module, "_get_cache", "backend")
+    def _(call: Call) -> Any:
+        local = call()
         if _compile.cache is None:
             return local
         _compile.cache.local = local
@@ -139,17 +141,15 @@ def patch_cache(module: Any) -> None:
 
 
 def patch_compiler(module: Any) -> None:
-    @wrap(module, "compile_or_get_cached", "backend", "host_callbacks")
-    def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
-        cache = tool.attempt(
-            lambda: _cache_for(module, arguments_of(original, arguments, keywords))
-        )
+    @wrap(tool, module, "compile_or_get_cached", "backend", "host_callbacks", any_arguments=True)
+    def _(call: Call) -> Any:
+        cache = tool.attempt(lambda: _cache_for(module, call._bound.arguments))
         if cache is None:
-            return original(*arguments, **keywords)
+            return call()
         outer, _compile.cache = _compile.cache, cache
         try:
             with tool.leases(), cache.threshold:
-                return original(*arguments, **keywords)
+                return call()
         finally:
             _compile.cache = outer
 

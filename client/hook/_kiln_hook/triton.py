@@ -11,7 +11,7 @@ from typing import Any
 
 from . import host, triton_globals
 from .entries import Key, Tool, key_of
-from .patching import Function, require, wrap
+from .patching import Call, require, wrap
 
 tool = Tool("triton")
 _patched: set[str] = set()
@@ -121,9 +121,9 @@ def patch_cache(module: Any) -> None:
                 tool.store(_launcher_key(self.key, filename), {filename: data})
             return path
 
-    @wrap(module, "get_cache_manager", "key")
-    def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
-        manager = original(*arguments, **keywords)
+    @wrap(tool, module, "get_cache_manager", "key")
+    def _(call: Call) -> Any:
+        manager = call()
         if type(manager) is local and tool.attempt(lambda: manager.key and _is_on()):
             manager.__class__ = SharedCacheManager
         return manager
@@ -132,13 +132,13 @@ def patch_cache(module: Any) -> None:
 
 
 def patch_compiler(module: Any) -> None:
-    @wrap(module, "compile", "src")
-    def _(original: Function, *arguments: Any, **keywords: Any) -> Any:
+    @wrap(tool, module, "compile", "src", any_arguments=True)
+    def _(call: Call) -> Any:
         outer = _compile.source
-        _compile.source = arguments[0] if arguments else keywords.get("src")
+        _compile.source = call["src"]
         try:
             with tool.leases():
-                return original(*arguments, **keywords)
+                return call()
         finally:
             _compile.source = outer
 
@@ -200,13 +200,14 @@ def _is_timing(result: Any) -> bool:
 
 def patch_autotuner(module: Any) -> None:
     # The tuner still chooses, and runs its hooks. Only the measuring is saved.
-    @wrap(module.Autotuner, "_bench", "config")
-    def _(original: Function, tuner: Any, *arguments: Any, config: Any, **meta: Any) -> Any:
+    @wrap(tool, module.Autotuner, "_bench", "args", "config", "meta")
+    def _(call: Call) -> Any:
+        tuner, arguments, config, meta = (call[name] for name in ("self", "args", "config", "meta"))
         key = tool.attempt(lambda: _tuning_key(tuner, config, arguments, meta))
         with tool.leases():
             if key and (found := tool.find(key, lease=not host.in_process_group())):
                 return json.loads(found["timing.json"])
-            result = original(tuner, *arguments, config=config, **meta)
+            result = call()
             if key and _is_timing(result):
                 tool.store(key, {"timing.json": json.dumps(result).encode()})
             return result
