@@ -1,5 +1,5 @@
 # scripts/check_includes.py holds the direction of includes among these.
-kiln_library(kiln_support SOURCES support/log.cc support/resources.cc LINKS kiln_common spdlog::spdlog)
+kiln_library(kiln_support SOURCES support/log.cc LINKS kiln_common spdlog::spdlog)
 
 kiln_protobuf(kiln_stored ${PROJECT_SOURCE_DIR} FILES server/cache/stored.proto LINKS kiln_messages)
 kiln_library(kiln_cache

@@ -3,6 +3,7 @@
 #include "common/base/errors.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
+#include "common/config/resources.h"
 #include "common/config/version.h"
 #include "common/launch/devices.h"
 #include "common/launch/verdicts.h"
@@ -12,7 +13,6 @@
 #include "server/core/link_run.h"
 #include "server/core/results.h"
 #include "server/core/select.h"
-#include "server/support/resources.h"
 
 namespace kiln {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "common/config/flags.h"
 #include "common/config/loopback.h"
+#include "common/config/resources.h"
 #include "common/config/version.h"
-#include "server/support/resources.h"
 
 namespace kiln {
 namespace {

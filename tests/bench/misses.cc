@@ -2,8 +2,8 @@
 
 #include "common/base/parallel.h"
 #include "common/base/text.h"
+#include "common/config/resources.h"
 #include "common/ipc/process.h"
-#include "server/support/resources.h"
 #include "tests/bench/harness.h"
 
 namespace kiln::bench {

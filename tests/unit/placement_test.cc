@@ -1,5 +1,5 @@
+#include "common/config/resources.h"
 #include "server/cache/location.h"
-#include "server/support/resources.h"
 #include "tests/unit/support.h"
 
 namespace kiln {

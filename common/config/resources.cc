@@ -1,4 +1,4 @@
-#include "server/support/resources.h"
+#include "common/config/resources.h"
 
 #include <sched.h>
 
