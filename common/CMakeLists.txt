@@ -6,11 +6,13 @@ target_link_libraries(kiln_wire PUBLIC ${CMAKE_DL_LIBS})
 
 kiln_library(kiln_common
   SOURCES
-    base/digest.cc base/errors.cc base/files.cc base/json.cc base/parallel.cc base/text.cc
+    base/bounded_read.cc base/digest.cc base/errors.cc base/files.cc base/json.cc base/parallel.cc
+    base/text.cc
     binary/code_traits.cc binary/containers.cc binary/cubin.cc binary/elf.cc
     binary/kernel_strings.cc binary/kinds.cc binary/ptx.cc binary/sass.cc
-    config/cuda_libraries.cc config/loopback.cc config/per_user.cc config/resources.cc
-    config/token_file.cc config/version.cc
+    config/cuda_libraries.cc config/input_limits.cc config/loopback.cc config/per_user.cc
+    config/resources.cc config/token_file.cc
+    config/version.cc
     files/digest_cache.cc files/file_systems.cc files/local_files.cc
     ipc/entry_stream.cc ipc/process.cc
     launch/architectures.cc launch/budget.cc launch/compatibility.cc launch/demangle.cc

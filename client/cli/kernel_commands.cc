@@ -5,6 +5,7 @@
 #include "client/warm/prebuilt.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/config/input_limits.h"
 #include "common/nvrtc/options.h"
 
 namespace kiln::cli {
@@ -200,7 +201,7 @@ void print_selection(const v1::Selection& selection) {
 v1::Program ProgramFlags::load() const {
   v1::Program program = program_from_file(file == "-" ? "/dev/null" : require_utf8(file));
   if (file == "-") {
-    program.set_source_data(read_all(STDIN_FILENO, "standard input"));
+    program.set_source_data(read_standard_input(source_size_limit()));
     program.set_name("stdin.cu");
   }
   add_options_to(program);

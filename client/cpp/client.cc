@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "common/binary/kinds.h"
 #include "common/config/cuda_libraries.h"
+#include "common/config/input_limits.h"
 #include "common/ipc/spin_wait.h"
 #include "common/nvrtc/installation.h"
 
@@ -168,6 +169,14 @@ std::string use_library(Connection& connection, const CudaLibrary& kind, const I
 NativeTargets prepare(v1::CompileRequest& request, std::vector<fs::path>& roots) {
   if (request.has_program()) anchor_program(*request.mutable_program(), request.strict(), roots);
   return NativeTargets(request);
+}
+
+v1::Program program_named(const fs::path& path, std::string source) {
+  v1::Program program;
+  program.set_source_data(std::move(source));
+  program.set_name(valid_utf8(path.native()));
+  program.set_working_directory(valid_utf8(fs::current_path().native()));
+  return program;
 }
 
 }  // namespace
@@ -399,16 +408,12 @@ void Client::shutdown(const CallOptions& options) {
 }
 
 v1::Program program_from_file(const fs::path& path) {
-  v1::Program program;
-  program.set_source_data(read_file(path));
-  program.set_name(valid_utf8(path.native()));
-  program.set_working_directory(valid_utf8(fs::current_path().native()));
-  return program;
+  return program_named(path, read_input(path, source_size_limit()));
 }
 
 v1::LinkInput link_input_from_file(const fs::path& path) {
   v1::LinkInput input;
-  v1::Program program = program_from_file(path);
+  v1::Program program = program_named(path, read_input(path, message_size_limit()));
   // A damaged binary should be reported as one, and not compiled.
   const bool named_as_binary =
       has(std::array{".ptx", ".cubin", ".ltoir", ".fatbin", ".o", ".a"}, path.extension().string());

@@ -5,6 +5,7 @@
 #include "common/base/digest.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/input_limits.h"
 #include "common/nvrtc/source_text.h"
 
 namespace kiln::cli {
@@ -16,7 +17,8 @@ fs::path absent_file_for(const fs::path& compile_file) {
 
 WarmItem read_item(const fs::path& folder, const fs::path& path, Recording& recording) {
   recording::Compile compile;
-  from_json(read_text_file(path), compile);
+  // It holds a whole request, with its source.
+  from_json(read_text_file(path, message_size_limit().bytes), compile);
   check_recording_format(compile.format());
   recording.toolchains[compile.request().toolchain()] = compile.nvrtc();
   const std::string name = fs::path(compile.request().program().name()).filename();

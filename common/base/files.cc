@@ -6,10 +6,14 @@
 
 #include <random>
 
+#include "common/base/bounded_read.h"
 #include "common/base/text.h"
 
 namespace kiln {
 namespace {
+
+// No protobuf message can carry more, so Kiln has no use for a larger file.
+constexpr uint64_t kMaxWholeFileBytes = INT32_MAX;
 
 Fd open_or_throw(const fs::path& path, int flags, const std::string& failure) {
   Fd fd(::open(path.c_str(), flags | O_CLOEXEC, 0666));
@@ -24,22 +28,10 @@ size_t size_of(int fd) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
-  return read_all(open_or_throw(path, O_RDONLY, "cannot read " + path.string()).get(), path);
-}
+std::string read_file(const fs::path& path) { return read_file(path, kMaxWholeFileBytes); }
 
 std::string read_all(int fd, const fs::path& path) {
-  std::string data(size_of(fd) + 1, '\0');
-  size_t filled = 0;
-  while (true) {
-    if (filled == data.size()) data.resize(std::max<size_t>(4096, filled * 2));
-    const ssize_t count = ::read(fd, data.data() + filled, data.size() - filled);
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) throw_errno("cannot read " + path.string());
-    if (count > 0) filled += static_cast<size_t>(count);
-  }
-  data.resize(filled);
-  return data;
+  return read_all(fd, path, kMaxWholeFileBytes);
 }
 
 void write_all(int fd, std::string_view data, const fs::path& path) {
@@ -57,6 +49,9 @@ FileWriter::FileWriter(fs::path path) : path_(std::move(path)) {
   fd_ = open_or_throw(partial_ ? partial_->path() : path_,
                       O_WRONLY | O_CREAT | (partial_ ? O_EXCL : O_TRUNC),
                       "cannot write " + path_.string());
+  // Replacing a file that its owner has closed to others must not open it to them.
+  if (struct stat made{}; fs::is_regular_file(status) && ::fstat(fd_.get(), &made) == 0)
+    ::fchmod(fd_.get(), made.st_mode & (static_cast<mode_t>(status.permissions()) | S_IRWXU));
 }
 
 void FileWriter::commit() {

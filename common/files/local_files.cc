@@ -5,14 +5,13 @@
 #include <climits>
 #include <list>
 
+#include "common/base/bounded_read.h"
 #include "common/base/text.h"
+#include "common/config/input_limits.h"
 #include "common/files/file_systems.h"
 
 namespace kiln {
 namespace {
-
-// No request may carry more than this, so a larger file is not worth hashing.
-constexpr off_t kLargestFile = off_t{1} << 30U;
 
 // A path with its links and dots resolved. Past a missing part the rest is taken as written.
 struct Resolved {
@@ -137,12 +136,17 @@ void LocalFiles::describe(const std::string& resolved, struct stat status, bool 
     state.set_kind(v1::FileState::UNREADABLE);
     const Fd fd(::open(resolved.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
     if (!fd || ::fstat(fd.get(), &status) != 0) return;
-    if (!S_ISREG(status.st_mode) || status.st_size > kLargestFile) return;
+    if (!S_ISREG(status.st_mode)) return;
     try {
-      std::string content = read_all(fd.get(), resolved);
+      std::string content = read_all(fd.get(), resolved, message_size_limit().bytes);
       digest = sha256(content);
       digests_.remember(status, *digest);
       if (want_content) state.set_content(std::move(content));
+    } catch (const FileTooLarge&) {
+      if (want_content) return;
+      // No message could carry it. Its size makes the daemon refuse it and name the limit, and this
+      // digest matches no file that was ever read.
+      digest = std::string(kDigestBytes, '\0');
     } catch (const std::system_error&) {
       return;
     }

@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include "common/base/bounded_read.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 
@@ -61,8 +62,8 @@ std::optional<std::string> repair_text(std::string_view text) {
   return repaired;
 }
 
-std::string read_text_file(const fs::path& path) {
-  const std::string text = read_file(path);
+std::string read_text_file(const fs::path& path, uint64_t max_bytes) {
+  const std::string text = read_file(path, max_bytes);
   return repair_text(text).value_or(text);
 }
 

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from ._input_files import read_binary, read_source
 from ._spellings import Dims, size_of, sizes_of
 from ._types import Device, Json
 
@@ -77,7 +78,7 @@ class Program:
 
     @classmethod
     def from_file(cls, path: PathLike, **settings: Any) -> Program:
-        return cls(Path(path).read_bytes(), name=str(Path(path).absolute()), **settings)
+        return cls(read_source(Path(path)), name=str(Path(path).absolute()), **settings)
 
     def with_defines(self, **defines: object) -> Program:
         return replace(self, defines={**self.defines, **defines})
@@ -219,7 +220,7 @@ def link_input(given: LinkInput) -> tuple[Json, list[str]]:
     if isinstance(given, os.PathLike):
         path = Path(given)
         if path.suffix in _BINARY_SUFFIXES:
-            return {"name": str(path), "data": encoded(path.read_bytes())}, []
+            return {"name": str(path), "data": encoded(read_binary(path))}, []
         given = Program.from_file(path)
     if not isinstance(given, Program | str):
         raise TypeError(f"an input is a Program, text, bytes or a Path, not {given!r}")

@@ -1,0 +1,25 @@
+// How much a client reads of a file that is to be sent to the daemon. A client cannot know a shared
+// daemon's limits, so these are generous: they stop a file that would fill the client's memory,
+// and the daemon judges the rest. kiln/_input_files.py has the same limits for Python.
+#pragma once
+
+#include "common/base/files.h"
+
+namespace kiln {
+
+struct InputLimit {
+  uint64_t bytes;
+  // The daemon's flag for this kind of input, and the variable that raises the client's limit.
+  const char* flag;
+  const char* variable;
+};
+
+InputLimit source_size_limit();
+// For link inputs and headers, each of which must fit in one message.
+InputLimit message_size_limit();
+
+// These throw LIMIT_EXCEEDED as a Refusal, and std::system_error if the file cannot be read.
+std::string read_input(const fs::path& path, const InputLimit& limit);
+std::string read_standard_input(const InputLimit& limit);
+
+}  // namespace kiln
