@@ -4,7 +4,7 @@ target_include_directories(kiln_loader PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_
 kiln_library(kiln_client
   SOURCES
     cpp/client.cc cpp/connection.cc cpp/endpoint.cc cpp/entries.cc cpp/fleet.cc
-    cpp/likely_files.cc cpp/roots.cc
+    cpp/likely_files.cc cpp/per_user_daemon.cc cpp/roots.cc
   LINKS kiln_loader kiln_service)
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 

@@ -166,18 +166,24 @@ def children_of(pid):
     return children
 
 
-def kill_per_user_daemons(runtime_folder):
-    """Also one that has no socket yet: a short `kiln run` ends before its daemon is ready."""
+def per_user_daemons(runtime_folder):
+    """Their process ids, also of a daemon that has no socket yet."""
     setting = os.fsencode(f"KILN_RUNTIME_DIR={runtime_folder}")
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            detached = b"--detach" in (process / "cmdline").read_bytes().split(b"\0")
+            if detached and setting in (process / "environ").read_bytes().split(b"\0"):
+                found.append(int(process.name))
+    return found
 
+
+def kill_per_user_daemons(runtime_folder):
     def none_left():
-        found = False
-        for process in Path("/proc").glob("[0-9]*"):
+        found = per_user_daemons(runtime_folder)
+        for pid in found:
             with contextlib.suppress(OSError):
-                detached = b"--detach" in (process / "cmdline").read_bytes().split(b"\0")
-                if detached and setting in (process / "environ").read_bytes().split(b"\0"):
-                    found = True
-                    os.kill(int(process.name), signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         return not found
 
     wait_until(none_left)

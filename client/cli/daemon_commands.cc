@@ -1,11 +1,10 @@
 // The commands that are about the daemon and its cache, not about a kernel.
-#include <fcntl.h>
 #include <fmt/chrono.h>
-#include <sys/file.h>
 
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/reports.pb.h"
+#include "client/cpp/per_user_daemon.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/config/caller_tools.h"
@@ -37,15 +36,27 @@ void name_replica(const std::string& replica) {
   if (!replica.empty()) print_error(printable("this is of the replica " + replica + " alone"));
 }
 
+// Their counters are their own, so whoever looks for a program's work may have to ask one of them.
+void name_other_daemons(const Common& common, const Client& client) {
+  if (common.json || !client.is_per_user()) return;
+  const fs::path own = PerUserDaemon().socket();
+  for (const fs::path& socket : live_per_user_sockets()) {
+    if (socket != own)
+      print_error(
+          printable("a daemon with other settings or limits is at unix:" + socket.string()));
+  }
+}
+
 int print_running(const Common& common, const Client& client, const v1::Stats& stats) {
   name_replica(stats.replica());
   if (common.json) {
     print_json(stats);
   } else {
     print(fmt::format("kilnd {} is running as process {}", stats.version(), stats.pid()));
-    if (client.is_per_user())
-      print("  socket " + per_user_socket().string() + "\n  log    " +
-            per_user_socket().replace_extension(".log").string());
+    if (client.is_per_user()) {
+      const fs::path socket = PerUserDaemon().socket();
+      print(fmt::format("  socket {}\n  log    {}", socket.string(), log_file_of(socket).string()));
+    }
   }
   return kDone;
 }
@@ -152,6 +163,7 @@ int stats(const Common& common) {
   if (common.json) return done_with_json(client.stats(common.call));
   const std::vector<v1::Stats> replicas = client.fleet_stats(common.call);
   for (const v1::Stats& stats : replicas) print_stats(stats);
+  name_other_daemons(common, client);
   const std::string server =
       common.client.server.empty() ? environment("KILN_SERVER") : common.client.server;
   std::string_view listed = server;
@@ -177,27 +189,23 @@ int start_daemon(const Common& common) {
 
 int daemon_status(const Common& common) {
   Client client = without_starting(common);
-  if (const std::optional<v1::Stats> stats = stats_if_running(client, common.call))
-    return print_running(common, client, *stats);
-  print_error("the daemon is not running");
-  return kServiceFailed;
+  const std::optional<v1::Stats> stats = stats_if_running(client, common.call);
+  if (stats) {
+    print_running(common, client, *stats);
+  } else {
+    print_error("the daemon is not running");
+  }
+  name_other_daemons(common, client);
+  return stats ? kDone : kServiceFailed;
 }
 
 int stop_daemon(const Common& common) {
   Client client = without_starting(common);
-  if (client.is_per_user() && !stats_if_running(client, common.call)) {
+  if (!client.is_per_user()) {
+    name_replica(client.stats(common.call).replica());
+    client.shutdown(common.call);
+  } else if (stop_per_user_daemons(common.call) == 0) {
     print_error("the daemon is not running");
-    return kDone;
-  }
-  if (!client.is_per_user()) name_replica(client.stats(common.call).replica());
-  client.shutdown(common.call);
-  if (client.is_per_user()) {
-    // It holds this lock until it has closed its cache.
-    const Fd lock(::open(lock_file_of(per_user_socket()).c_str(), O_RDONLY | O_CLOEXEC));
-    constexpr int kMostTries = 3000;
-    for (int tries = 0; lock && tries < kMostTries && ::flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
-         ++tries)
-      ::usleep(10000);
   }
   return kDone;
 }

@@ -61,6 +61,8 @@ void add_common(CLI::App& app, Common& common) {
   app.add_option("--tls-client-cert", common.client.tls_client_cert,
                  "For mutual TLS (KILN_TLS_CLIENT_CERT)");
   app.add_option("--tls-client-key", common.client.tls_client_key, "Its key (KILN_TLS_CLIENT_KEY)");
+  app.add_flag("--allow-plaintext", common.client.allow_plaintext,
+               "Call a daemon beyond loopback without TLS (KILN_ALLOW_PLAINTEXT=1)");
 }
 
 void add_sources(CLI::App& app, Common& common) {
@@ -387,12 +389,12 @@ class CommandLine {
     add_command(app_, "health", "Exit with 0 if the daemon is ready",
                 [this] { return health(common_); });
     CLI::App& daemon =
-        *app_.add_subcommand("daemon", "Start or stop your own daemon")->require_subcommand(1);
-    add_command(daemon, "start", "Start it, unless it is running",
+        *app_.add_subcommand("daemon", "Start or stop your own daemons")->require_subcommand(1);
+    add_command(daemon, "start", "Start the one for your settings, unless it is running",
                 [this] { return start_daemon(common_); });
-    add_command(daemon, "stop", "Stop it, or the one that --server names",
+    add_command(daemon, "stop", "Stop all of your daemons, or the one that --server names",
                 [this] { return stop_daemon(common_); });
-    add_command(daemon, "status", "Say whether it is running",
+    add_command(daemon, "status", "Say whether that one is running, and list the others",
                 [this] { return daemon_status(common_); });
   }
 

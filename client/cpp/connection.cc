@@ -15,14 +15,26 @@ namespace {
 constexpr Seconds kLookUpNameEvery{10};
 constexpr std::chrono::milliseconds kConnectTogether{200};
 
-std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, bool balanced) {
+// gRPC takes an address as a URI.
+std::string as_grpc_target(const std::string& address) {
+  std::string_view path = address;
+  return consume(path, "unix:") ? "unix:" + as_uri_path(path) : address;
+}
+
+std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, const std::string& address,
+                                            bool balanced) {
   grpc::ChannelArguments arguments;
   if (balanced) arguments.SetLoadBalancingPolicyName("round_robin");
   arguments.SetMaxReceiveMessageSize(INT32_MAX);
   // A new channel must not inherit the back-off of one that failed.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // A proxy variable must not carry a call elsewhere, least of all one in plaintext to loopback.
+  // Newer releases of gRPC have a second kind of proxy, for addresses in a list.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetString("grpc.address_http_proxy_enabled_addresses", "");
+  if (const std::string authority = endpoint.authority(); !authority.empty())
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, authority);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // These bound the wait for a daemon that is stopped, or whose machine has gone. The first is
   // also the time that a connection may take.
@@ -31,7 +43,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, bool balan
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return grpc::CreateCustomChannel(
-      endpoint.uri(),
+      as_grpc_target(address),
       endpoint.tls ? grpc::SslCredentials({endpoint.ca, endpoint.key, endpoint.certificate})
                    : grpc::InsecureChannelCredentials(),
       arguments);
@@ -47,12 +59,12 @@ std::shared_ptr<const Client::Connection::Link> Client::Connection::link(
   std::shared_ptr<const Link>& current = links_[route];
   if (current == broken || (balanced && endpoint_.address.starts_with("dns:") &&
                             Clock::now() - current->made > kLookUpNameEvery)) {
-    endpoint_.start_daemon();
-    const std::shared_ptr<grpc::Channel> channel = open_channel(endpoint_, balanced);
+    const std::string address = endpoint_.address_to_connect();
+    const std::shared_ptr<grpc::Channel> channel = open_channel(endpoint_, address, balanced);
     // The first replica to connect would get every call until the others have.
     if (balanced && channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTogether))
       std::this_thread::sleep_for(kConnectTogether / 10);
-    current = std::make_shared<const Link>(Link{channel, v1::Kiln::NewStub(channel)});
+    current = std::make_shared<const Link>(Link{address, channel, v1::Kiln::NewStub(channel)});
   }
   return current;
 }
@@ -80,7 +92,7 @@ std::optional<std::string> Client::Connection::call(Route route, const CallOptio
     if (--attempts_left == 0) {
       throw ServiceError(
           StatusCode::kUnavailable,
-          fmt::format("no daemon answers at {}: {}", endpoint_.address, status.error_message()));
+          fmt::format("no daemon answers at {}: {}", used->address, status.error_message()));
     }
     // A daemon that was killed may accept connections for a moment longer.
     std::this_thread::sleep_for(std::chrono::milliseconds(20));

@@ -23,6 +23,7 @@ class Client::Connection {
     kOne,
   };
   struct Link {
+    std::string address;
     std::shared_ptr<grpc::Channel> channel;
     std::unique_ptr<v1::Kiln::Stub> stub;
     Clock::time_point made = Clock::now();
@@ -36,7 +37,7 @@ class Client::Connection {
   std::optional<std::string> call(Route route, const CallOptions& options, const Attempt& attempt);
 
   LikelyFiles& likely_files() { return likely_files_; }
-  bool is_per_user() const { return endpoint_.per_user; }
+  bool is_per_user() const { return endpoint_.per_user.has_value(); }
   bool is_fleet() const { return endpoint_.is_fleet(); }
 
  private:

@@ -1,10 +1,10 @@
 #include "client/cpp/endpoint.h"
 
+#include "common/base/bounded_read.h"
 #include "common/base/text.h"
-#include "common/config/per_user.h"
+#include "common/base/units.h"
+#include "common/config/loopback.h"
 #include "common/config/token_file.h"
-#include "common/ipc/process.h"
-#include "common/ipc/wire.h"
 #include "common/nvrtc/install_label.h"
 
 namespace kiln {
@@ -14,7 +14,10 @@ std::string given_or(const std::string& given, const char* variable) {
   return given.empty() ? environment(variable) : given;
 }
 
-std::string contents(const std::string& path) { return path.empty() ? "" : read_file(path); }
+std::string read_pem_file(const std::string& path) {
+  constexpr uint64_t kMaxPemBytes = 16 * kMiB;
+  return path.empty() ? "" : read_file(path, kMaxPemBytes);
+}
 
 std::string token_from(const ClientOptions& options) {
   std::string token =
@@ -26,11 +29,52 @@ std::string token_from(const ClientOptions& options) {
   return token;
 }
 
-std::string daemon_program(const std::string& given) {
-  for (const fs::path& path : {fs::path(given), own_folder() / "kilnd"}) {
-    if (::access(path.c_str(), X_OK) == 0) return path;
+// The server as gRPC names it. It is empty for the per-user daemon.
+std::string server_address(const ClientOptions& options) {
+  const std::string server = given_or(options.server, "KILN_SERVER");
+  std::string_view rest = server;
+  if (consume(rest, "https://") || consume(rest, "http://")) {
+    if (rest.empty()) throw ServiceError(StatusCode::kFailedPrecondition, server + " has no host");
   }
-  return "kilnd";
+  return (rest.starts_with('/') || rest.starts_with("./") ? "unix:" : "") + std::string(rest);
+}
+
+bool asks_for_tls(const ClientOptions& options) {
+  return given_or(options.server, "KILN_SERVER").starts_with("https://") ||
+         !given_or(options.tls_ca, "KILN_TLS_CA").empty() ||
+         !given_or(options.tls_client_cert, "KILN_TLS_CLIENT_CERT").empty();
+}
+
+bool allows_plaintext(const ClientOptions& options) {
+  return options.allow_plaintext ||
+         has(std::array{"1", "true", "yes", "on"}, lower(environment("KILN_ALLOW_PLAINTEXT")));
+}
+
+// The members of an "ipv4:" or "ipv6:" list. Other addresses have none.
+std::vector<std::string_view> listed_addresses(std::string_view address) {
+  if (!consume(address, "ipv4:") && !consume(address, "ipv6:")) return {};
+  if (!consume(address, "///")) consume(address, "/");
+  return split(address, ',');
+}
+
+// `address` is HOST or HOST:PORT.
+bool is_loopback_address(std::string_view address) {
+  if (is_loopback_host(address)) return true;
+  const size_t colon = address.rfind(':');
+  if (colon == std::string_view::npos || !parse_unsigned(address.substr(colon + 1))) return false;
+  // Without brackets, the last part of an IPv6 address is no port.
+  const std::string_view host = address.substr(0, colon);
+  return (host.starts_with('[') || !contains(host, ":")) && is_loopback_host(host);
+}
+
+// It is false for any form that is not known to be local. That includes "dns://SERVER/localhost",
+// where the name server could give any address.
+bool stays_on_this_machine(std::string_view address) {
+  if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return true;
+  if (const auto listed = listed_addresses(address); !listed.empty())
+    return std::ranges::all_of(listed, is_loopback_address);
+  if (consume(address, "dns:") && !consume(address, "///")) consume(address, "/");
+  return is_loopback_address(address);
 }
 
 std::string own_nvrtc_label() {
@@ -45,36 +89,46 @@ std::string own_nvrtc_label() {
 
 }  // namespace
 
-Endpoint::Endpoint(ClientOptions options) : address(given_or(options.server, "KILN_SERVER")) {
+void check_transport_security(const ClientOptions& options) {
+  const std::string address = server_address(options);
+  if (address.empty() || stays_on_this_machine(address)) return;
+  if (asks_for_tls(options) || allows_plaintext(options)) return;
+  throw ServiceError(
+      StatusCode::kFailedPrecondition,
+      address +
+          " is beyond loopback, so it needs TLS: give --tls-ca (KILN_TLS_CA) or an https:// "
+          "address, or else --allow-plaintext (KILN_ALLOW_PLAINTEXT=1) if you trust that network");
+}
+
+Endpoint::Endpoint(ClientOptions options) : address(server_address(options)) {
+  check_transport_security(options);
   try {
-    per_user = address.empty();
-    if (per_user) {
-      address = "unix:" + per_user_socket().string();
+    if (address.empty()) {
+      per_user.emplace(std::move(options.daemon));
       may_start = options.start_daemon;
-      daemon = std::move(options.daemon);
       if (options.own_nvrtc) nvrtc = own_nvrtc_label();
       return;
     }
-    std::string_view rest = address;
-    const bool https = consume(rest, "https://");
-    consume(rest, "http://");
-    address = (rest.starts_with('/') || rest.starts_with("./") ? "unix:" : "") + std::string(rest);
     token = token_from(options);
     if (address.starts_with("unix:")) return;
-    ca = contents(given_or(options.tls_ca, "KILN_TLS_CA"));
-    certificate = contents(given_or(options.tls_client_cert, "KILN_TLS_CLIENT_CERT"));
-    key = contents(given_or(options.tls_client_key, "KILN_TLS_CLIENT_KEY"));
+    tls = asks_for_tls(options);
+    ca = read_pem_file(given_or(options.tls_ca, "KILN_TLS_CA"));
+    certificate = read_pem_file(given_or(options.tls_client_cert, "KILN_TLS_CLIENT_CERT"));
+    key = read_pem_file(given_or(options.tls_client_key, "KILN_TLS_CLIENT_KEY"));
     if (certificate.empty() != key.empty())
       throw std::runtime_error("a client certificate and its key go together");
-    tls = https || !ca.empty() || !certificate.empty();
+    // gRPC would trust the system's CAs in its place.
+    if (const std::string file = given_or(options.tls_ca, "KILN_TLS_CA");
+        !file.empty() && ca.empty())
+      throw std::runtime_error(file + " holds no certificate");
   } catch (const std::runtime_error& problem) {
     throw ServiceError(StatusCode::kFailedPrecondition, problem.what());
   }
 }
 
-std::string Endpoint::uri() const {
-  std::string_view path = address;
-  return consume(path, "unix:") ? "unix:" + as_uri_path(path) : address;
+std::string Endpoint::address_to_connect() const {
+  if (!per_user) return address;
+  return "unix:" + (may_start ? per_user->start() : per_user->socket()).string();
 }
 
 bool Endpoint::is_fleet() const {
@@ -82,23 +136,10 @@ bool Endpoint::is_fleet() const {
          address.starts_with("ipv6:");
 }
 
-void Endpoint::start_daemon() const {
-  if (!may_start || wire::connect_to(per_user_socket())) return;
-  // These would make it something other than a private daemon.
-  const std::vector<std::string> left_out = {
-      "KILN_LISTEN=", "KILN_SOCKET_MODE=",   "KILN_METRICS=", "KILN_TOKEN",
-      "KILN_TLS_",    "KILN_ADMIN_SUBJECT=", "LD_PRELOAD="};
-  std::string problem;
-  try {
-    // Of several that start at once one serves, and the others wait for it and end.
-    const auto [status, errors] = run_and_capture(
-        {{daemon_program(daemon), "--detach"}, environment_without(left_out)}, STDERR_FILENO);
-    if (status == 0) return;
-    problem = errors.empty() ? describe_exit(status) : std::string(trim(errors));
-  } catch (const std::system_error& failure) {
-    problem = failure.what();
-  }
-  throw ServiceError(StatusCode::kUnavailable, "the per-user daemon did not start: " + problem);
+std::string Endpoint::authority() const {
+  // gRPC would take a whole list for one host's name, which no certificate has.
+  const std::vector<std::string_view> listed = listed_addresses(address);
+  return listed.empty() ? "" : std::string(listed[0]);
 }
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
-// Where a client connects and with what, and the starting of the per-user daemon. No gRPC.
+// Where a client connects, and with which credentials. No gRPC.
 #pragma once
 
+#include "client/cpp/per_user_daemon.h"
 #include "kiln/client.h"
 
 namespace kiln {
@@ -9,18 +10,20 @@ struct Endpoint {
   // Fills in what `options` leaves to the environment. Throws a ServiceError.
   explicit Endpoint(ClientOptions options);
 
-  // Starts the per-user daemon unless it is listening. Throws a ServiceError.
-  void start_daemon() const;
+  // The address for a new connection. The per-user daemon is started first, if it may be.
+  // Throws a ServiceError.
+  std::string address_to_connect() const;
 
-  // The address as gRPC takes it, which is as a URI.
-  std::string uri() const;
   // Whether it stands for several replicas, over which work is spread.
   bool is_fleet() const;
+  // The HOST:PORT that the server's certificate must be valid for, where gRPC cannot tell by
+  // itself. Otherwise it is empty.
+  std::string authority() const;
 
+  // Either the address is set, or the per-user daemon is.
   std::string address;
-  bool per_user = false;
+  std::optional<PerUserDaemon> per_user;
   bool may_start = false;
-  std::string daemon;
   // The install_label of this environment's NVRTC, or empty.
   std::string nvrtc;
   std::string token;
@@ -30,5 +33,9 @@ struct Endpoint {
   std::string certificate;
   std::string key;
 };
+
+// Throws a ServiceError if calls would leave this machine without TLS, and the user has not allowed
+// that. It reads no file, so a token in a pipe is left for the Endpoint.
+void check_transport_security(const ClientOptions& options);
 
 }  // namespace kiln

@@ -5,6 +5,7 @@
 
 #include "client/cli/report.h"
 #include "client/cli/reports.pb.h"
+#include "client/cpp/endpoint.h"
 #include "client/explain/explainer.h"
 #include "client/relay/listener.h"
 #include "client/run/preload.h"
@@ -125,6 +126,7 @@ int run_to_end(const Common& common, const RunFlags& flags) {
   std::optional<explaining::Explainer> explainer;
   std::optional<RelayProcess> relay;
   try {
+    check_transport_security(common.client);
     if (!common.nvrtc.empty()) named = inspect_nvrtc(common.nvrtc);
     const fs::path socket = scratch.emplace(make_private_folder()).path() / "relay.sock";
     if (flags.explain) explainer.emplace(scratch->path(), flags.command);

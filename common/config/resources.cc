@@ -8,6 +8,8 @@ namespace kiln {
 namespace {
 
 std::string read_or_empty(const fs::path& path) {
+  // Most of these files do not exist, and each client looks for them: exceptions would be slow.
+  if (::access(path.c_str(), R_OK) != 0) return "";
   try {
     return std::string(trim(read_file(path)));
   } catch (const std::system_error&) {

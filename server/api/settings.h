@@ -19,8 +19,11 @@ struct Settings {
   std::vector<std::string> listen;
   // It listens on the per-user socket alone, so every caller is its owner.
   bool per_user = false;
+  // Names the socket of a per-user daemon that a client started. Empty if it was started by hand.
+  std::string client_digest;
   uint32_t socket_mode = 0600;
   bool allow_unauthenticated = false;
+  bool allow_plaintext = false;
   TlsOptions tls;
   AccessOptions access;
   std::string metrics;

@@ -51,6 +51,7 @@ void add_access_flags(CLI::App& app, Settings& settings) {
       ->needs(client_ca);
   app.add_flag("--allow-unauthenticated", settings.allow_unauthenticated,
                "Listen beyond loopback with no tokens or client certificates");
+  app.add_flag("--allow-plaintext", settings.allow_plaintext, "Listen beyond loopback without TLS");
 }
 
 void add_cache_flags(CLI::App& app, CacheOptions& cache) {
@@ -143,6 +144,23 @@ uint64_t memory_for_workers(const ServiceOptions& service) {
   return all - std::min(daemon + all / 8, all / 2);
 }
 
+// An address beyond loopback needs both authentication and TLS, unless a flag waives one.
+void check_protected(const std::string& address, const Settings& settings) {
+  const bool authenticated = !settings.access.token_file.empty() || !settings.tls.client_ca.empty();
+  std::vector<std::string> needs;
+  if (!authenticated && !settings.allow_unauthenticated) {
+    needs.emplace_back(
+        "authentication (give --token-file or --tls-client-ca, or else --allow-unauthenticated)");
+  }
+  if (settings.tls.certificate.empty() && !settings.allow_plaintext) {
+    needs.emplace_back(
+        "TLS (give --tls-cert and --tls-key, or else --allow-plaintext if you trust that network)");
+  }
+  if (needs.empty()) return;
+  throw CLI::ValidationError("--listen", fmt::format("{} is beyond loopback, so it needs {}",
+                                                     address, join(needs, " and ")));
+}
+
 void check_and_complete(Settings& settings) {
   uint64_t& for_workers = settings.service.limits.total_worker_memory;
   if (for_workers == 0) for_workers = memory_for_workers(settings.service);
@@ -150,7 +168,6 @@ void check_and_complete(Settings& settings) {
   if (shared.lease < Seconds(0.1) || shared.lease > Seconds(60)) {
     throw CLI::ValidationError("--remote-lease", "must be from 100ms to 60s");
   }
-  const bool authenticated = !settings.access.token_file.empty() || !settings.tls.client_ca.empty();
   for (std::string& address : settings.listen) {
     if (const std::string path = socket_path_of(address); !path.empty()) {
       address = "unix:" + fs::absolute(path).lexically_normal().string();
@@ -158,12 +175,8 @@ void check_and_complete(Settings& settings) {
                parse_unsigned(address.substr(address.rfind(':') + 1)).value_or(65536) > 65535) {
       throw CLI::ValidationError("--listen",
                                  fmt::format("'{}' is not unix:PATH or HOST:PORT", address));
-    } else if (!is_loopback_host(address.substr(0, address.rfind(':'))) && !authenticated &&
-               !settings.allow_unauthenticated) {
-      throw CLI::ValidationError("--listen",
-                                 address +
-                                     " is beyond loopback: give --token-file or --tls-client-ca, "
-                                     "or else --allow-unauthenticated");
+    } else if (!is_loopback_host(address.substr(0, address.rfind(':')))) {
+      check_protected(address, settings);
     }
   }
   settings.per_user = settings.listen.empty();
@@ -192,6 +205,8 @@ Settings parse_settings(int argc, char** argv) {
     if (option == app.get_help_ptr()) continue;
     option->envname("KILN_" + upper(replace_all(option->get_lnames().at(0), "-", "_")));
   }
+  // Only clients give this, so it has no variable and is not in the help.
+  app.add_option("--client-digest", settings.client_digest)->group("");
   app.set_version_flag("--version", "kilnd " + std::string(version()))->group("Options");
   app.callback([&] {
     check_and_complete(settings);

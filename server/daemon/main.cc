@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/config/grpc_tuning.h"
 #include "common/config/per_user.h"
+#include "common/config/per_user_settings.h"
 #include "common/config/version.h"
 #include "server/api/metrics.h"
 #include "server/api/rpc_server.h"
@@ -56,15 +57,23 @@ void serve(Settings& settings) {
   if (settings.detach) background.emplace();
   const sigset_t signals = block_stop_signals();
   fit_to_process_limits();
-  if (settings.per_user) settings.listen = {"unix:" + per_user_socket().string()};
+  const bool started_by_client = !settings.client_digest.empty();
+  if (settings.per_user) {
+    remove_old_per_user_files();
+    const fs::path socket =
+        per_user_socket(started_by_client ? settings.client_digest : settings_digest());
+    settings.listen = {"unix:" + socket.string()};
+    if (settings.detach && settings.log.file.empty()) settings.log.file = log_file_of(socket);
+  }
   if (settings.detach && settings.log.file.empty())
-    settings.log.file = per_user_socket().replace_extension(".log");
+    settings.log.file = runtime_folder() / fmt::format("{}.log", version());
   log::configure(settings.log);
 
   RpcServer::Listeners listeners;
   for (const std::string& address : settings.listen) {
     if (listeners.emplace_back(Listener::claim(address, settings.socket_mode))) continue;
-    if (settings.detach && settings.per_user) return;
+    // Another client with the same settings was first.
+    if (started_by_client) return;
     throw std::runtime_error("another daemon is listening on " + address);
   }
 

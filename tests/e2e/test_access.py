@@ -125,7 +125,7 @@ def test_every_client_can_use_tls_a_certificate_and_a_token(start, tls, daemon):
 @pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0", "192.0.2.1:0", "127.example.invalid:0"])
 def test_listening_beyond_loopback_needs_authentication_or_a_flag(address):
     # The missing NVRTC stops the daemon before it listens, whatever it makes of the address.
-    command = [BUILD / "bin/kilnd", "--nvrtc", "missing", "--listen", address]
+    command = [BUILD / "bin/kilnd", "--nvrtc", "missing", "--listen", address, "--allow-plaintext"]
     assert "--allow-unauthenticated" in run(*command, status=2).stderr
     assert "no NVRTC at" in run(*command, "--allow-unauthenticated", status=1).stderr
 

@@ -114,7 +114,7 @@ def test_a_client_follows_a_name_as_replicas_come_and_go(start, name_server):
     port = first.address.split(":")[1]
     addresses.append("127.0.0.1")
     numbers = iter(range(10**6))
-    with kiln.Client(f"dns://{resolver}/kiln.test:{port}") as client:
+    with kiln.Client(f"dns://{resolver}/kiln.test:{port}", allow_plaintext=True) as client:
         client.compile(numbered(next(numbers)), "sm_80")
         second = start("--listen", f"127.0.0.2:{port}")
         addresses.append("127.0.0.2")

@@ -153,7 +153,10 @@ def test_each_slurm_job_has_its_own_daemon_on_one_cache():
     os.kill(pids[0], signal.SIGKILL)
     assert cli_json("compile", "k.cu", "-t", "sm_80", env=two)["results"][0]["origin"] == "DISK"
     assert cli_json("stats", env=two)["pid"] == pids[1]
-    cli("daemon", "stop", env=two)
+    cli("daemon", "stop", env=one)
+    assert cli_json("daemon", "status", env=two)["pid"] == pids[1]
+    cli("daemon", "stop")
+    cli("daemon", "status", env=two, status=3)
 
 
 def test_a_runtime_folder_that_others_can_enter_is_refused(folder):

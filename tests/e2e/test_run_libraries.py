@@ -25,13 +25,6 @@ MAIN = BANNER + "int main() { return banner(); }"
 ONE_CASE = [{"source": EMPTY_KERNEL, "options": [ARCH]}]
 
 
-@pytest.fixture(autouse=True)
-def daemon_has_started(folder):
-    """A short run ends while its daemon is still starting, too soon for that to be stopped."""
-    yield
-    cli("daemon", "start")
-
-
 def linking(release):
     """With the builtins, which NVRTC does not find by itself in 13.0 or under ASan."""
     folder = release.library.parent

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, EMPTY_KERNEL, Release, cli, cli_json, numbered, run, value_of, write
+from harness import BUILD, EMPTY_KERNEL, Release, cli_json, numbered, run, value_of, write
 from kiln_run import one_compile, through_kiln
 
 REAL = Release("13.0").library
@@ -55,7 +55,7 @@ def test_the_per_user_daemon_gives_each_environment_its_own_nvrtc(folder):
 
 
 def test_a_per_user_daemon_that_was_given_its_nvrtc_keeps_to_it():
-    cli("daemon", "start", env={"KILN_NVRTC": str(install("a", 1))})
+    run(BUILD / "bin/kilnd", "--detach", "--nvrtc", install("a", 1))
     assert value_with() == 1
 
 

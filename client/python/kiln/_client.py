@@ -105,10 +105,12 @@ class _Base:
         tls_ca: PathLike | None = None,
         tls_client_cert: PathLike | None = None,
         tls_client_key: PathLike | None = None,
+        allow_plaintext: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         """Each setting defaults to its variable, such as KILN_SERVER. With no server, the per-user
-        daemon is used, and started if need be. `timeout` is in seconds, for each call."""
+        daemon is used, and started if need be. `timeout` is in seconds, for each call. A server
+        beyond loopback needs TLS, unless `allow_plaintext` is true."""
         settings = {
             "KILN_SERVER": server,
             "KILN_TOKEN": token,
@@ -116,6 +118,8 @@ class _Base:
             "KILN_TLS_CLIENT_CERT": tls_client_cert,
             "KILN_TLS_CLIENT_KEY": tls_client_key,
         }
+        if allow_plaintext is not None:
+            settings["KILN_ALLOW_PLAINTEXT"] = "1" if allow_plaintext is True else "0"
         self._relay = Relay({k: os.fspath(v) for k, v in settings.items() if v is not None})
         self._timeout = timeout
         weakref.finalize(self, self._relay.close)

@@ -41,6 +41,10 @@ struct ClientOptions {
   // A request that names no toolchain gets the NVRTC that this process's environment has, and not
   // the one where the per-user daemon happened to be started.
   bool own_nvrtc = false;
+
+  // KILN_ALLOW_PLAINTEXT: call a server beyond loopback without TLS, which is otherwise refused.
+  // Whoever is on that network can then read tokens and source, and send code that will be run.
+  bool allow_plaintext = false;
 };
 
 struct CallOptions {
@@ -119,10 +123,11 @@ class Client {
   std::unique_ptr<Connection> connection_;
 };
 
-// A program whose quoted includes are beside the file. Throws std::system_error.
+// A program whose quoted includes are beside the file. Throws std::system_error, or a Refusal for
+// a file that is too large.
 v1::Program program_from_file(const std::filesystem::path& path);
 
-// A source, or a binary of any kind that can be linked. Throws std::system_error.
+// A source, or a binary of any kind that can be linked. Throws as program_from_file does.
 v1::LinkInput link_input_from_file(const std::filesystem::path& path);
 
 // Throws the result's error, or that of its first refused launch, as a Refusal.
