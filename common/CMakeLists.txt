@@ -11,7 +11,7 @@ kiln_library(kiln_common
     binary/code_traits.cc binary/containers.cc binary/cubin.cc binary/elf.cc
     binary/kernel_strings.cc binary/kinds.cc binary/ptx.cc binary/sass.cc
     config/cuda_libraries.cc config/input_limits.cc config/loopback.cc config/per_user.cc
-    config/per_user_settings.cc config/resources.cc config/token_file.cc
+    config/per_user_settings.cc config/private_files.cc config/resources.cc config/token_file.cc
     config/version.cc
     files/digest_cache.cc files/file_systems.cc files/local_files.cc
     ipc/entry_stream.cc ipc/process.cc

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/config/cuda_libraries.h"
 #include "common/config/per_user.h"
+#include "common/config/private_files.h"
 #include "common/nvrtc/library.h"
 
 namespace kiln {
@@ -81,15 +82,16 @@ void unpack_headers(const fs::path& library, const fs::path& into) {
   ::rename(partial.path().c_str(), into.c_str());
 }
 
-fs::path user_cache_folder() {
-  if (const fs::path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "kiln";
-  const fs::path home = environment("HOME");
-  return home.is_absolute() ? home / ".cache/kiln" : runtime_folder();
+fs::path cache_or_runtime_folder() {
+  const fs::path folder = user_cache_folder();
+  if (folder.empty()) return runtime_folder();
+  create_private_folders(folder);
+  return folder;
 }
 
 // The headers inside the private NVRTC, unpacked once. None if there is nowhere to write.
 std::optional<fs::path> bundled_headers() {
-  for (const auto parent : {user_cache_folder, runtime_folder}) {
+  for (const auto parent : {cache_or_runtime_folder, runtime_folder}) {
     try {
       const NvrtcInstallation own = inspect_nvrtc(private_nvrtc());
       const fs::path folder = parent() / ("headers-" + own.id);

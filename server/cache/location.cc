@@ -3,22 +3,24 @@
 #include "common/base/digest.h"
 #include "common/base/text.h"
 #include "common/config/per_user.h"
+#include "common/config/private_files.h"
 #include "server/support/log.h"
 
 namespace kiln {
 namespace {
 
 bool can_write_in(const fs::path& folder) {
-  std::error_code problem;
-  fs::create_directories(folder, problem);
-  return !problem && ::access(folder.c_str(), W_OK) == 0;
+  create_private_folders(folder);
+  return ::access((folder / ".").c_str(), W_OK) == 0;
 }
 
-fs::path users_cache_folder() {
-  if (const std::string xdg = environment("XDG_CACHE_HOME"); xdg.starts_with('/'))
-    return fs::path(xdg) / "kiln";
-  const std::string home = environment("HOME");
-  return home.starts_with('/') ? fs::path(home) / ".cache/kiln" : fs::path();
+// Earlier releases left Kiln's default folder open to all. If it is a link, the folder behind it is
+// the user's own choice, and may hold other things.
+void close_default_folder(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::is_directory(fs::symlink_status(folder, ignored))) return;
+  fs::permissions(folder, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,
+                  ignored);
 }
 
 // Stands in for `wanted`. Empty if there is no such place.
@@ -41,17 +43,22 @@ fs::path local_file_for(const fs::path& wanted,
 
 void place_cache(CacheOptions& options, const std::function<bool(const fs::path&)>& on_network) {
   const bool by_default = options.file.empty();
-  const fs::path home = users_cache_folder();
+  const fs::path home = user_cache_folder();
   const fs::path wanted = by_default ? home / "cache.db" : fs::absolute(options.file);
   options.file = wanted;
   if (fs::is_directory(wanted)) {
     throw std::runtime_error(fmt::format(
         "--cache names the folder {0}; give a file, such as {0}/cache.db", wanted.string()));
   }
+  if (wanted.parent_path() == home) close_default_folder(home);
   if (wanted.is_absolute() && on_network(wanted)) {
     options.file = local_file_for(wanted, on_network);
-    if (options.shared.url.empty())
-      options.shared.url = "file://" + as_uri_path(wanted.native()) + ".shared";
+    if (options.shared.url.empty()) {
+      const fs::path tier = wanted.string() + ".shared";
+      create_private_folders(tier);
+      revoke_default_access(tier);
+      options.shared.url = "file://" + as_uri_path(tier.native());
+    }
     // For a home folder this is the ordinary way of things.
     (by_default ? log::info : log::warn)(
         "the cache would be on a network file system; its database is on local disk instead",

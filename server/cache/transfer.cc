@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/text.h"
+#include "common/config/private_files.h"
 #include "kiln/errors.h"
 
 namespace kiln {
@@ -19,6 +20,7 @@ fs::path scratch_file(Cache& cache) {
 
 void export_cache(Cache& cache, const std::function<void(std::string_view)>& write) {
   const ScopedPath copy(scratch_file(cache));
+  create_private_file(copy.path());
   cache.disk().administer(false, [&](CacheFile& file) { file.copy_to(copy.path()); });
   const MappedFile mapped(copy.path());
   for (size_t at = 0; at < mapped.bytes().size(); at += kMiB)

@@ -6,6 +6,7 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/private_files.h"
 
 namespace kiln::log {
 namespace {
@@ -54,14 +55,28 @@ void emit(spdlog::level::level_enum level, std::string_view message,
   out.logger.log(level, spdlog::string_view_t(line));
 }
 
+// The log names callers' files, so it is private. A mode that the operator chose, such as 640, is
+// kept for the files that follow it when the log is rotated.
+spdlog::sink_ptr open_log_file(const fs::path& path) {
+  constexpr size_t kMaxFileBytes = size_t{8} << 20U;
+  create_private_folders(path.parent_path());
+  create_private_file(path);
+  // A link, such as /dev/stdout, may lead to a file that is not the daemon's.
+  if (fs::is_regular_file(fs::symlink_status(path))) revoke_default_access(path);
+  spdlog::file_event_handlers handlers;
+  handlers.before_open = [mode = fs::status(path).permissions()](const std::string& name) {
+    create_private_file(name, mode);
+  };
+  return std::make_shared<spdlog::sinks::rotating_file_sink_mt>(path, kMaxFileBytes, 1, false,
+                                                                handlers);
+}
+
 }  // namespace
 
 void configure(const Options& options) {
-  constexpr size_t kFileBytes = size_t{8} << 20U;
   Output& out = output();
   if (!options.file.empty()) {
-    out.logger.sinks() = {
-        std::make_shared<spdlog::sinks::rotating_file_sink_mt>(options.file, kFileBytes, 1)};
+    out.logger.sinks() = {open_log_file(options.file)};
     out.logger.flush_on(spdlog::level::info);
   }
   out.json = options.format == "json";

@@ -61,6 +61,19 @@ TEST_F(NetworkHome, TheDatabaseIsLocalAndANewNodeStartsWarm) {
   }
 }
 
+TEST_F(NetworkHome, TheTierBesideAGivenFileIsPrivateUnlessItWasShared) {
+  const fs::path tier = folder() / "home/mine.db.shared";
+  const auto mode_after_placing = [&] {
+    placed_on("one", {.file = folder() / "home/mine.db"});
+    return static_cast<int>(fs::status(tier).permissions());
+  };
+  EXPECT_EQ(mode_after_placing(), 0700);
+  fs::permissions(tier, fs::perms(0755));
+  EXPECT_EQ(mode_after_placing(), 0700);
+  fs::permissions(tier, fs::perms(0770));
+  EXPECT_EQ(mode_after_placing(), 0770);
+}
+
 TEST_F(NetworkHome, AGivenFileMovesTooAndAGivenTierIsKept) {
   const CacheOptions cache =
       placed_on("one", {.file = folder() / "home/mine.db", .shared = {.url = "redis://cache"}});

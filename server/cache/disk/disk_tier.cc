@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
+#include "common/config/private_files.h"
 #include "common/files/digest_cache.h"
 #include "kiln/errors.h"
 #include "server/support/log.h"
@@ -18,6 +19,20 @@ constexpr size_t kMostUnwritten = 1024;
 uint64_t identity_at(const fs::path& path) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 ? identity_of(status) : 0;
+}
+
+// A database that SQLite itself made, as it did for earlier releases, is readable by all. So are
+// its -wal and -shm files and its damaged copies.
+void make_database_private(const fs::path& path) {
+  std::error_code problem;
+  const fs::path database = fs::canonical(path, problem);
+  if (problem) return;
+  for (const char* suffix : {"", "-wal", "-shm"}) revoke_default_access(database.string() + suffix);
+  const std::string damaged = path.filename().string() + ".damaged-";
+  for (fs::directory_iterator at(path.parent_path(), problem), end; at != end;
+       at.increment(problem)) {
+    if (at->path().filename().native().starts_with(damaged)) revoke_default_access(at->path());
+  }
 }
 
 }  // namespace
@@ -37,13 +52,17 @@ DiskTier::~DiskTier() {
 
 void DiskTier::open(Seconds patience) {
   file_ = nullptr;
-  std::error_code reported_below;
-  if (writable_) fs::create_directories(path_.parent_path(), reported_below);
+  if (writable_) {
+    create_private_folders(path_.parent_path());
+    // SQLite would make it readable by all. Its -wal and -shm files take the database's mode.
+    create_private_file(path_);
+  }
   for (const bool last_try : {false, true}) {
     try {
       identity_ = identity_at(path_);
       file_ = std::make_shared<CacheFile>(path_, writable_, patience);
       identity_ = identity_at(path_);
+      if (file_->writable()) make_database_private(path_);
       if (writable_ && !file_->writable()) {
         warn_once("the cache cannot be written; new entries stay in memory",
                   "it is read-only, full or locked");
@@ -68,6 +87,11 @@ void DiskTier::set_aside(const std::string& reason) {
   const std::string aside = fmt::format("{}.damaged-{}", path_.string(), random_name());
   for (const char* suffix : {"-wal", "-shm"}) ::unlink((path_.string() + suffix).c_str());
   if (::rename(path_.c_str(), aside.c_str()) != 0) return;
+  revoke_default_access(aside);
+  // A database that several users shared stays shared.
+  std::error_code gone;
+  if (const fs::file_status old = fs::status(aside, gone); !gone)
+    create_private_file(path_, old.permissions() | kPrivateFileMode);
   ++counters_.damaged_entries;
   log::warn("the cache was damaged and has been set aside", {{"as", aside}, {"reason", reason}});
 }
