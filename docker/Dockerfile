@@ -42,8 +42,8 @@ COPY --from=nvrtc /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 # The one folder that is written, by whichever user id the container is given.
 RUN install -d -m 1777 /var/cache/kiln
 VOLUME /var/cache/kiln
-# The socket is for the health check and for `docker exec`. /dev/shm can be written even where
-# the root cannot.
+# The daemon does not start on that port until it is given TLS and told who may call. The socket is
+# for the health check and for `docker exec`. /dev/shm can be written even where the root cannot.
 ENV PATH=/opt/kiln/bin:$PATH \
     KILN_LISTEN=0.0.0.0:7878,unix:/dev/shm/kilnd.sock \
     KILN_SERVER=unix:/dev/shm/kilnd.sock \

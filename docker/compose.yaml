@@ -1,5 +1,7 @@
-# Two replicas that share Valkey. First make the two secrets, beside this file:
-#   openssl rand -hex 24 > tokens; openssl rand -hex 24 > redis-password
+# Two replicas that share Valkey, with TLS on every link. From this folder:
+#   ./make-secrets.sh && docker compose up -d
+#   export KILN_SERVER=ipv4:127.0.0.1:7878,127.0.0.1:7879
+#   export KILN_TLS_CA=$PWD/secrets/kiln/tls.crt KILN_TOKEN_FILE=$PWD/secrets/kiln/tokens
 name: kiln
 
 x-kiln: &kiln
@@ -12,10 +14,13 @@ x-kiln: &kiln
   restart: unless-stopped
   stop_grace_period: 30s
   depends_on: [valkey]
-  secrets: [tokens, redis-password]
+  secrets: [tokens, kiln-cert, kiln-key, redis-password, valkey-cert]
   environment:
     KILN_TOKEN_FILE: /run/secrets/tokens
-    KILN_REMOTE_CACHE: redis://valkey:6379
+    KILN_TLS_CERT: /run/secrets/kiln-cert
+    KILN_TLS_KEY: /run/secrets/kiln-key
+    KILN_REMOTE_CACHE: rediss://valkey:6379
+    KILN_REMOTE_CA: /run/secrets/valkey-cert
     KILN_REMOTE_PASSWORD_FILE: /run/secrets/redis-password
     KILN_METRICS: 0.0.0.0:9464
   deploy:
@@ -34,12 +39,14 @@ services:
   valkey:
     image: valkey/valkey:8
     restart: unless-stopped
-    secrets: [redis-password]
+    secrets: [redis-password, valkey-cert, valkey-key]
     command:
       - sh
       - -c
       - >-
         exec valkey-server --requirepass "$$(cat /run/secrets/redis-password)"
+        --port 0 --tls-port 6379 --tls-auth-clients no
+        --tls-cert-file /run/secrets/valkey-cert --tls-key-file /run/secrets/valkey-key
         --maxmemory 2gb --maxmemory-policy volatile-lru
 
 volumes:
@@ -47,7 +54,9 @@ volumes:
   cache-2:
 
 secrets:
-  tokens:
-    file: tokens
-  redis-password:
-    file: redis-password
+  tokens: {file: secrets/kiln/tokens}
+  kiln-cert: {file: secrets/kiln/tls.crt}
+  kiln-key: {file: secrets/kiln/tls.key}
+  redis-password: {file: secrets/valkey/redis-password}
+  valkey-cert: {file: secrets/valkey/tls.crt}
+  valkey-key: {file: secrets/valkey/tls.key}

@@ -1,6 +1,13 @@
-# Replicas that share Valkey. Point `image` at your registry, and first make the secret:
-#   kubectl create secret generic kiln --from-file=tokens --from-file=redis-password
-# Give clients KILN_SERVER=dns:///kiln-replicas.NAMESPACE.svc.cluster.local:7878.
+# Replicas that share Valkey, with TLS on every link. Point `image` at your registry. Then, from this
+# folder, with your namespace in place of "default":
+#   ./make-secrets.sh kiln-replicas.default.svc.cluster.local kiln.default.svc.cluster.local
+#   kubectl create secret generic kiln --from-file=secrets/kiln
+#   kubectl create secret generic kiln-valkey --from-file=secrets/valkey
+#   kubectl create secret generic kiln-client --from-file=secrets/kiln/tokens --from-file=secrets/kiln/tls.crt
+#   kubectl apply -f kubernetes.yaml
+# Clients mount kiln-client, name its files in KILN_TOKEN_FILE and KILN_TLS_CA, and set
+#   KILN_SERVER=dns:///kiln-replicas.default.svc.cluster.local:7878
+# They check each replica's certificate against that name, and not against the pod's address.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -25,7 +32,10 @@ spec:
           image: kiln
           env:
             - {name: KILN_TOKEN_FILE, value: /etc/kiln/tokens}
-            - {name: KILN_REMOTE_CACHE, value: "redis://kiln-valkey:6379"}
+            - {name: KILN_TLS_CERT, value: /etc/kiln/tls.crt}
+            - {name: KILN_TLS_KEY, value: /etc/kiln/tls.key}
+            - {name: KILN_REMOTE_CACHE, value: "rediss://kiln-valkey:6379"}
+            - {name: KILN_REMOTE_CA, value: /etc/kiln/valkey.crt}
             - {name: KILN_REMOTE_PASSWORD_FILE, value: /etc/kiln/redis-password}
             - {name: KILN_METRICS, value: "0.0.0.0:9464"}
           ports:
@@ -35,7 +45,7 @@ spec:
           resources:
             requests: {cpu: "4", memory: 8Gi}
             limits: {cpu: "4", memory: 8Gi}
-          # These go through the Unix socket, so they also work once the port has TLS.
+          # These go through the Unix socket, because Kubernetes' own gRPC probe cannot use TLS.
           startupProbe:
             exec: {command: [kiln, health]}
             periodSeconds: 1
@@ -73,7 +83,7 @@ metadata:
 spec:
   selector: {app: kiln}
   ports:
-    - {name: grpc, port: 7878, appProtocol: grpc}
+    - {name: grpc, port: 7878, appProtocol: tls}
 ---
 # With no address of its own, its name stands for every ready replica, and clients balance among them.
 apiVersion: v1
@@ -84,7 +94,7 @@ spec:
   clusterIP: None
   selector: {app: kiln}
   ports:
-    - {name: grpc, port: 7878, appProtocol: grpc}
+    - {name: grpc, port: 7878, appProtocol: tls}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -129,6 +139,8 @@ spec:
             - -c
             - >-
               exec valkey-server --requirepass "$(cat /etc/kiln/redis-password)"
+              --port 0 --tls-port 6379 --tls-auth-clients no
+              --tls-cert-file /etc/kiln/tls.crt --tls-key-file /etc/kiln/tls.key
               --maxmemory 2gb --maxmemory-policy volatile-lru --save ""
           ports:
             - {name: redis, containerPort: 6379}
@@ -142,9 +154,7 @@ spec:
             - {name: secrets, mountPath: /etc/kiln, readOnly: true}
       volumes:
         - name: secrets
-          secret:
-            secretName: kiln
-            items: [{key: redis-password, path: redis-password}]
+          secret: {secretName: kiln-valkey}
 ---
 apiVersion: v1
 kind: Service
