@@ -21,9 +21,9 @@ using Variables = std::map<std::string, std::string>;
 // How the variables of a per-user daemon's flags begin, after "KILN_". A test compares this list
 // with `kilnd --help`. Other KILN_ variables are for clients or for shared daemons.
 constexpr std::string_view kSettingPrefixes[] = {
-    "CACHE",      "COMPILE_", "DRAIN_",  "FILE_",    "HEADER_",   "IDLE_", "LEASE_",
-    "LOG_",       "MAX_",     "MEMORY_", "NVFATBIN", "NVJITLINK", "NVRTC", "PCH_",
-    "READ_ONLY_", "REMOTE_",  "TOTAL_",  "TRIAL_",   "TRUST_",    "WORKER"};
+    "CACHE",   "COMPILE_", "DRAIN_",   "FILE_",     "HEADER_", "IDLE_", "LOG_",
+    "MAX_",    "MEMORY_",  "NVFATBIN", "NVJITLINK", "NVRTC",   "PCH_",  "READ_ONLY_",
+    "REMOTE_", "TOTAL_",   "TRIAL_",   "TRUST_",    "WORKER"};
 
 constexpr std::string_view kPathLists[] = {"KILN_NVFATBIN", "KILN_NVJITLINK", "KILN_NVRTC",
                                            "KILN_READ_ONLY_CACHE"};
@@ -47,8 +47,7 @@ std::vector<std::string> paths_in(const std::string& name, const std::string& va
   if (has(kPathLists, name)) {
     for (const std::string_view path : split(value, ',')) paths.push_back(fs::absolute(path));
   } else if (name == "KILN_CACHE" || name.ends_with("_FILE") || name.ends_with("_CA") ||
-             name.ends_with("_BUNDLE") || name.ends_with("_CERT") ||
-             (name.starts_with("KILN_") && name.ends_with("_KEY"))) {
+             name.ends_with("_BUNDLE")) {
     // AWS's variables may start at the home folder.
     const bool in_home = name.starts_with("AWS_") && value.starts_with("~/");
     if (!in_home) paths.push_back(fs::absolute(value));
