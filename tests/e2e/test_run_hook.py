@@ -34,8 +34,8 @@ def test_it_imports_no_framework_and_sets_none_of_their_variables():
         (
             "triton",
             {
-                "triton/__init__.py": "from .runtime import cache\njit = 1",
-                "triton/runtime/cache.py": "class FileCacheManager:\n def get_file(self, id): pass",
+                "triton/__init__.py": "from .compiler import compiler\njit = 1",
+                "triton/compiler/compiler.py": "def compile(program): pass",
             },
         ),
         ("jax", {"jax/__init__.py": "jit = 1"}),
@@ -51,6 +51,42 @@ def test_a_shape_that_it_does_not_know_runs_as_before_with_one_line(tool, files)
     assert printed == run(*command).stdout
     assert "does not know this release" in line
     assert counts(tally, tool) == (0, 0, 1)
+
+
+def test_a_new_argument_of_a_wrapped_function_reaches_the_framework():
+    write("torch/_inductor/utils.py", "def should_use_remote_fx_graph_cache(why=0): return why")
+    write(
+        "triton/compiler/compiler.py",
+        "def compile(src, more=0): return more\nmake_backend = compile",
+    )
+    command = python(
+        "from torch._inductor.utils import should_use_remote_fx_graph_cache as switch\n"
+        "from triton.compiler.compiler import compile\n"
+        "print(switch(1), switch(why=2), compile('k'), compile('k', 3), compile('k', more=4))"
+    )
+    printed, said, _ = kiln_run(command)
+    assert printed == "1 2 0 3 4\n"
+    assert any("does not know the argument 'more' of compile" in line for line in said)
+
+
+def test_a_fault_in_a_hook_neither_reaches_the_program_nor_repeats_its_call():
+    code = """from _kiln_hook.entries import Tool
+from _kiln_hook.patching import wrap
+class Framework:
+    @staticmethod
+    def divide(by):
+        print("called")
+        return 6 // by
+for hook in lambda call: call["absent"], lambda call: call().absent, lambda call: call():
+    for by in 2, 0:
+        own = type("Own", (Framework,), {})
+        wrap(Tool("triton"), own, "divide", "by")(hook)
+        try:
+            print(own().divide(by))
+        except ZeroDivisionError as error:
+            print("raised", error.__context__)
+"""
+    assert kiln_run(python(code))[0] == "called\n3\ncalled\nraised None\n" * 3
 
 
 def test_tools_chooses_what_is_put_into_the_program():

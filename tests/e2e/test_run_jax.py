@@ -4,7 +4,7 @@ import socket
 import sys
 from pathlib import Path
 
-from harness import GUEST_ENV, in_parallel, run
+from harness import GUEST_ENV, in_parallel, run, write
 from kiln_run import counts, framework, kiln_run
 
 JOB = """
@@ -38,6 +38,10 @@ def test_the_users_folder_is_used_and_served_and_the_off_switch_wins():
     assert job(**folder)[0] == (0, 0, 0)
     assert job(**{**folder, "JAX_COMPILATION_CACHE_DIR": "b"})[0] == (0, 1, 0)
     assert list(Path("b").glob("jit_work-*"))
+    # Plain JAX finds the entry there, so the key is JAX's own.
+    command = [sys.executable, "-c", JOB.format(before="", within="")]
+    logged = {**folder, "JAX_COMPILATION_CACHE_DIR": "b", "JAX_LOG_COMPILES": "1"}
+    assert "cache hit for 'jit_work'" in run(*command, env={**framework("jax"), **logged}).stderr
     assert job(JAX_ENABLE_COMPILATION_CACHE="false")[0] == (0, 0, 0)
 
 
@@ -77,3 +81,47 @@ se.deserialize_and_load(*se.serialize(compiled))(x).block_until_ready()"""
 def test_a_dump_that_was_asked_for_is_made_each_time():
     before = "jax.jit(lambda x: x + 1, compiler_options={'xla_dump_to': 'dump'})(1.0)"
     assert [job(before)[0] for _ in range(2)] == [(1, 0, 0), (0, 1, 0)]
+
+
+NAMED = """import jax, os, re, sys
+def scoped(scope, **options):
+    def f(x):
+        with jax.named_scope(scope):
+            return x * 2
+    text = jax.jit(f, compiler_options=options).lower(1.0).compile().as_text()
+    assert "_kiln_hook" not in text
+    print(*sorted(set(re.findall(r'[^"]*\\.py|\\w+_layer', text))))
+"""
+
+
+def named(path, code, *flags, **variables):
+    command = [sys.executable, write(path, NAMED + code).absolute()]
+    printed, _, tally = kiln_run(command, *flags, env={**framework("jax"), **variables})
+    return printed.split(), counts(tally, "jax")
+
+
+def test_a_hit_has_the_programs_own_metadata_unless_the_user_has_set_the_switch():
+    code = "for scope in 'a_layer', 'b_layer', 'a_layer': scoped(scope)"
+    for path in ("owner/secret.py", "other/train.py"):
+        own = str(Path(path).absolute())
+        assert named(path, code) == ([own, "a_layer", own, "b_layer", own, "a_layer"], (2, 1, 0))
+    switch = "jax.config.update('jax_compilation_cache_include_metadata_in_key', False)\n"
+    assert named("shared.py", switch + code)[1] == (1, 2, 0)
+
+
+def test_checkouts_share_executables_under_base_dir(monkeypatch):
+    top = Path.cwd()
+    for checkout, expected in [("one", (1, 0, 0)), ("two", (0, 1, 0))]:
+        (top / checkout).mkdir()
+        monkeypatch.chdir(top / checkout)
+        done = named("src/train.py", "scoped('a_layer')", "--base-dir", top)
+        assert done == (["a_layer", "src/train.py"], expected)
+
+
+def test_a_file_that_a_flag_or_an_option_names_is_keyed_by_its_content():
+    flags = "--xla_gpu_pgle_profile_file_or_directory_path=profiles"
+    code = "scoped('a_layer'); scoped('b_layer', xla_gpu_load_autotune_results_from='results')"
+    for profile, results, expected in [("1", "1", 2), ("2", "1", 2), ("2", "2", 1)]:
+        write("profiles/jit_f.pbtxt", profile)
+        write("results", results)
+        assert named("job.py", code, XLA_FLAGS=flags)[1] == (expected, 2 - expected, 0)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -42,23 +43,88 @@ def test_kernels_launchers_and_tunings_start_warm(release, fake_gpus):
     steps = ["kernel:7", "launcher", "tuned"]
     plain = json.loads(run(*JOB, *steps, env=variables(release, **GUEST_ENV)).stdout)
     cold = job(*steps, release=release)
-    warm = job(*steps, release=release, flags=["--require-hit=all"], CC="false")
+    warm = job(*steps, release=release, flags=["--require-hit=all"])
     assert plain["results"] == cold["results"] == warm["results"]
-    assert sorted(plain["built"]) == ["kernel"] * 4 + ["timing"] * 3
+    assert sorted(plain["built"]) == ["kernel"] * 4 + ["module"] + ["timing"] * 3
     assert (cold["built"], warm["built"]) == (plain["built"], [])
     assert cold["said"] == warm["said"] == []
     assert counts(cold["tally"], "triton") == (4, 0, 0)
-    assert counts(cold["tally"], "triton", OTHERS) == (4, 0)
-    # Only the configuration that won is needed.
-    assert counts(warm["tally"], "triton") == (0, 2, 0)
-    assert counts(warm["tally"], "triton", OTHERS) == (0, 4)
+    # Three timings, the launcher, and Triton's hash of itself.
+    assert counts(cold["tally"], "triton", OTHERS) == (5, 0)
+    assert counts(warm["tally"], "triton") == (0, 4, 0)
+    assert counts(warm["tally"], "triton", OTHERS) == (0, 5)
+
+
+def test_a_hit_has_the_programs_own_path_unless_the_source_is_generated(monkeypatch):
+    monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=Path.cwd()))
+    own = [str(Path(name, "model.py").absolute()) for name in ("mine", "thé other's")]
+    done = job(*(f"located:{path}" for path in own), release="newest")
+    assert done["built"] == ["kernel"] * 2
+    assert done["results"][0] == [own[0]] and "other" in done["results"][1][0]
+
+    # Each pair is one kernel in two places.
+    by_hash = "ab/cab" + "a" * 49 + ".py"
+    pairs = ["$TMPDIR/{}.py", "$TMPDIR/é{}/k.py", "deep/{}/" + by_hash]
+    steps = [f"located:{pair.format(place)}" for pair in pairs for place in "12"]
+    steps.append("located:$TORCHINDUCTOR_CACHE_DIR/k.py")
+    assert job(*steps, TORCHINDUCTOR_CACHE_DIR="first")["built"] == ["kernel"] * 4
+    assert job(steps[-1], TORCHINDUCTOR_CACHE_DIR="second")["built"] == []
 
 
 @each_release
-def test_a_global_that_tritons_key_leaves_out_is_keyed(release):
-    changes = [{}, {"SCALE": "2"}, {"OFFSET": "5"}, {}]
-    runs = [job("with_globals", release=release, **change) for change in changes]
-    assert [each["built"] for each in runs] == [["kernel"]] * 3 + [[]]
+def test_checkouts_share_kernels_under_base_dir(release, monkeypatch):
+    top = Path.cwd()
+    for checkout, expected in [("one", ["kernel"]), ("two", [])]:
+        (top / checkout).mkdir()
+        monkeypatch.chdir(top / checkout)
+        done = job("located:src/model.py", release=release, flags=["--base-dir", top])
+        assert (done["results"], done["built"]) == ([["src/model.py"]], expected)
+
+
+def test_a_c_module_misses_with_another_compiler_or_flag_and_repeats_its_warnings():
+    def build(*steps, **settings):
+        done = cli("run", "--", *JOB, *steps, env={**GUEST_ENV, **variables("newest", **settings)})
+        assert done.stderr.count("warning:") >= len(steps)
+        return json.loads(done.stdout)["built"]
+
+    assert build("launcher") == ["module"]
+    assert build("launcher", "launcher:-O0", "launcher:-g") == ["module"] * 2
+    # Debug information holds folders, so it is never served.
+    assert build("launcher:-O0", "launcher:-g") == ["module"]
+    script = write("cc", '#!/bin/sh\nexec gcc "$@"\n')
+    script.chmod(0o755)
+    assert build("launcher", CC=str(script.absolute())) == ["module"]
+
+
+def test_launchers_share_their_headers_until_one_changes():
+    assert job("launchers:1:1:2", release="newest")["built"] == ["module"] * 3
+    done = job("launchers:1:3:2", release="newest")
+    assert (done["results"], done["built"]) == ([["1 0", "3 1", "2 2"]], ["module"])
+
+
+def test_tritons_hash_of_itself_follows_its_files():
+    installed = Path(framework("triton-newest")["PYTHONPATH"].split(":")[0], "triton")
+    shutil.copytree(installed, "copy/triton", copy_function=os.symlink)
+    command = [sys.executable, "-c", "import triton; print(triton.runtime.cache.triton_key())"]
+    before = kiln_run(command, env={"PYTHONPATH": "copy"})[0]
+    write("copy/triton/backends/nvidia/more.py", "")
+    plain = run(*command, env={"PYTHONPATH": "copy"}).stdout
+    assert before != plain == kiln_run(command, env={"PYTHONPATH": "copy"})[0]
+
+
+def test_a_bad_moment_does_not_decide_the_next_run(fake_gpus):
+    bad = job("tuned:1:100", "tuned:2:killed", "tuned:3:5.3", release="newest")
+    assert [warps for warps, _ in bad["results"]] == [2, 2, 2]
+    # A timing that is far off is measured again and replaced. One that is a little off is ignored.
+    for timings in (2, 0):
+        quiet = job("tuned:1", "tuned:2", "tuned:3:4.8", release="newest")
+        assert [warps for warps, _ in quiet["results"]] == [8, 8, 8]
+        assert quiet["built"].count("timing") == timings
+
+
+def test_a_timing_belongs_to_the_kernel_that_was_timed(fake_gpus):
+    assert job("strided:4097", release="newest")["results"] == [8]
+    assert job("strided:4096", release="newest")["results"] == [4]
 
 
 def test_a_dump_that_was_asked_for_is_made_each_time():
@@ -71,7 +137,7 @@ def test_tunings_are_not_shared_across_gpus_or_constants_nor_against_the_users_w
     for step, settings in [
         ("tuned", {"DEVICE": "1"}),
         ("tuned:2", {}),
-        ("tuned:1:own", {}),
+        ("tuned:1:1:own", {}),
         ("tuned", {"TRITON_CACHE_AUTOTUNING": "0"}),
     ]:
         assert job(step, release="newest", **settings)["built"].count("timing") == 3, (
@@ -94,7 +160,7 @@ def test_the_users_own_manager_and_switches_win(release):
         assert (done["built"], counts(done["tally"], "triton")) == (["kernel"], (0, 0, 0))
 
 
-def test_a_hit_fills_the_users_folder_and_another_ptxas_misses():
+def test_a_hit_fills_the_users_folder_and_a_ptxas_that_is_a_script_is_not_served():
     job("kernel")
     assert job("kernel", TRITON_CACHE_DIR="mine")["built"] == []
     alone = run(*JOB, "kernel", env=variables(TRITON_CACHE_DIR="mine"))
@@ -102,11 +168,10 @@ def test_a_hit_fills_the_users_folder_and_another_ptxas_misses():
     real = Path(
         framework("triton-3.2")["PYTHONPATH"].split(":")[0], "triton/backends/nvidia/bin/ptxas"
     )
-    other = write("ptxas", f'#!/bin/sh\n[ "$1" != --version ] || echo other\nexec {real} "$@"\n')
-    other.chmod(0o755)
-    # As Inductor does, once Triton has noted the version of its own.
-    late = f"import os, runpy, sys, triton.backends.nvidia.compiler as c; c.get_ptxas_version(); os.environ['TRITON_PTXAS_PATH'] = '{other.absolute()}'; sys.argv = ['', 'kernel']; runpy.run_path('{JOB[1]}', run_name='__main__')"  # noqa: E501
-    assert counts(kiln_run([sys.executable, "-c", late], env=variables())[2], "triton") == (1, 0, 0)
+    script = write("ptxas", f'#!/bin/sh\nexec {real} $MORE_OPTIONS "$@"\n')
+    script.chmod(0o755)
+    done = job("kernel", TRITON_PTXAS_PATH=str(script.absolute()))
+    assert counts(done["tally"], "triton") == (0, 0, 1) and "is a script" in done["said"][0]
 
 
 def test_four_cold_ranks_build_and_time_everything_once(fake_gpus):
@@ -119,9 +184,9 @@ def test_four_cold_ranks_build_and_time_everything_once(fake_gpus):
 
 def test_a_compile_that_fails_holds_up_nobody():
     write("linger", "")
-    first = started("failing")
+    first = started("failing", release="newest")
     wait_until(Path("failed").exists)
-    second = started("failing")
+    second = started("failing", release="newest")
     Path("failed").unlink()
     wait_until(Path("failed").exists)
     Path("linger").unlink()
@@ -155,7 +220,8 @@ def test_a_caller_with_no_role_hits_compiles_its_misses_and_is_told_once(start):
 
 def test_with_no_daemon_it_compiles_as_before_and_says_so_once():
     done = job("kernel", "kernel:2", KILN_SERVER="unix:nothing")
-    assert counts(done["tally"], "triton") == (0, 0, 2)
+    # The third is Triton's hash of itself.
+    assert counts(done["tally"], "triton") == (0, 0, 3)
     (line,) = done["said"]
     assert "Triton compiles by itself: no daemon answers" in line
 
@@ -168,7 +234,7 @@ def test_a_recording_warms_a_daemon_that_opts_in(monkeypatch):
     assert "--trust-caller-entries" in cli("warm", "recording", status=1).stderr
     cli("daemon", "stop")
     monkeypatch.setenv("KILN_TRUST_CALLER_ENTRIES", "1")
-    assert cli_json("warm", "recording")["entries_stored"] == 2
+    assert cli_json("warm", "recording")["entries_stored"] == 3
     warm = job("kernel", "launcher", flags=["--require-hit=all"])
     assert (warm["results"], warm["built"]) == (cold["results"], [])
 

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# For each module, the tool that it belongs to, and the function there that patches it.
+# For each of the frameworks' modules, the module and the function here that patch it. The name of
+# a module here starts with that of its tool.
 _PATCHES = {
-    "triton.runtime.cache": ("triton", "patch_cache"),
-    "triton.runtime.autotuner": ("triton", "patch_autotuner"),
-    "triton.compiler.compiler": ("triton", "patch_compiler"),
-    "triton": ("triton", "check_patched"),
+    "triton.runtime.cache": ("triton_build_hash", "serve_triton_key"),
+    "triton.compiler.compiler": ("triton_kernels", "patch_compiler"),
+    "triton.compiler.code_generator": ("triton_kernels", "patch_front_end"),
+    "triton": ("triton_pipeline", "remember"),
+    "triton.runtime.build": ("triton_modules", "patch_build"),
+    "triton.runtime.autotuner": ("triton_timings", "patch_autotuner"),
     "triton.runtime.errors": ("explain", "patch_errors"),
     "torch._dynamo.trace_rules": ("triton", "hide_from_dynamo"),
     "torch._inductor.remote_cache": ("inductor", "patch_remote_cache"),
@@ -30,6 +33,7 @@ _PATCHES = {
     "torch._inductor.compile_fx": ("inductor", "patch_compiler"),
     "jax._src.compilation_cache": ("jax", "patch_cache"),
     "jax._src.compiler": ("jax", "patch_compiler"),
+    "jax._src.interpreters.mlir": ("jax", "patch_lowering"),
     "jax": ("jax", "check_patched"),
 }
 
@@ -40,15 +44,22 @@ EXPLAIN_FOLDER = os.environ.get("KILN_EXPLAIN", "")
 _TOOLS = os.environ.get("KILN_HOOKS", "").split(",") + (["explain"] if EXPLAIN_FOLDER else [])
 
 
+def _tool_of(name: str) -> str:
+    return _PATCHES[name][0].partition("_")[0]
+
+
 def _patch(name: str, module: ModuleType) -> None:
     from importlib import import_module
 
-    tool, function = _PATCHES[name]
-    hook = import_module(f"{__name__}.{tool}")
-    if tool == "explain":
-        getattr(hook, function)(module)
+    own_module, function = _PATCHES[name]
+
+    def patch() -> None:
+        getattr(import_module(f"{__name__}.{own_module}"), function)(module)
+
+    if own_module == "explain":
+        patch()
     else:
-        hook.tool.attempt(lambda: getattr(hook, function)(module))
+        import_module(f"{__name__}.{_tool_of(name)}").tool.attempt(patch)
 
 
 class _PatchingLoader:
@@ -71,7 +82,7 @@ class _Finder:
         self._finding: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in _PATCHES or _PATCHES[name][0] not in _TOOLS or name in self._finding:
+        if name not in _PATCHES or _tool_of(name) not in _TOOLS or name in self._finding:
             return None
         self._finding.add(name)
         try:

@@ -31,6 +31,10 @@ def key_of(name: str, *parts: object, main: bool = False) -> Key:
     return Key(hashlib.sha256(text.encode()).digest(), name[:200], main)
 
 
+class NotServed(Exception):
+    """Leaves one piece of work to the framework. The message tells the user why."""
+
+
 class _Leases(threading.local):
     # Of the innermost scope of this thread. None outside any.
     held: dict[Key, Call] | None = None
@@ -49,8 +53,10 @@ class Tool:
             call.ask([self.name, reason])
 
     def give_up(self, problem: Exception) -> None:
-        """Stops serving this tool in this process, after the framework has surprised the hook."""
-        if not self.has_given_up:
+        """Gives up one piece of work for NotServed, and the whole process's for any surprise."""
+        if isinstance(problem, NotServed):
+            self.fall_back(str(problem))
+        elif not self.has_given_up:
             self.has_given_up = True
             self.fall_back(f"Kiln does not know this release: {problem!r}")
 

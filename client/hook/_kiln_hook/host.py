@@ -8,7 +8,6 @@ import functools
 import os
 import platform
 import re
-import subprocess
 import sys
 import sysconfig
 
@@ -28,14 +27,6 @@ def instruction_sets() -> list[str]:
     except OSError:
         return [platform.node()]
     return sorted(flag for flag in flags.split() if re.match(wanted, flag))
-
-
-@functools.cache
-def version_of(program: str) -> str:
-    try:
-        return subprocess.run([program, "--version"], capture_output=True).stdout.hex()
-    except OSError:
-        return ""
 
 
 @functools.cache

@@ -1,24 +1,30 @@
-"""JAX's executables, behind the user's own cache folder if there is one."""
+"""JAX's executables, behind the user's own cache folder if there is one.
+
+Kiln's key is JAX's own, with the module's metadata and with what jax_inputs.py finds. The user's
+folder keeps JAX's key as it is.
+"""
 
 from __future__ import annotations
 
-import copy
 import os
-import shutil
+import re
 import sys
 import threading
 import time
 from typing import Any
 
-from . import host
-from .entries import Key, Tool, key_of
-from .patching import Call, Function, wrap
+from . import BASE_DIR, jax_inputs, paths
+from .entries import Key, NotServed, Tool, key_of
+from .patching import Call, wrap
 from .relay import Outputs
 
 tool = Tool("jax")
 _patched: set[str] = set()
 
 _DEFAULT_LEAST_SECONDS = 1.0
+_METADATA_SWITCH = "compilation_cache_include_metadata_in_key"
+# The switch's value alone does not tell a user's "false" from the default.
+_metadata_switch_was_set = f"JAX_{_METADATA_SWITCH.upper()}" in os.environ
 
 
 class _Compile(threading.local):
@@ -29,105 +35,125 @@ class _Compile(threading.local):
 _compile = _Compile()
 
 
-def _ptxas_version() -> str:
-    """Of the one that XLA finds first."""
-    wheels = getattr(sys.modules.get("jax._src.lib"), "cuda_path", None)
-    folders = [f"{wheels}/bin"] if wheels else []
-    folders += [os.environ.get("PATH", ""), "/usr/local/cuda/bin"]
-    ptxas = shutil.which("ptxas", path=os.pathsep.join(folders))
-    return host.version_of(ptxas) if ptxas else ""
+def _metadata(module: Any) -> str | None:
+    """The file names, lines, call stacks and scopes, which JAX by default does not key."""
+    switch: Any = getattr(sys.modules["jax._src.config"], _METADATA_SWITCH, None)
+    is_set_here = hasattr(switch, "get_local") and isinstance(switch.get_local(), bool)
+    if switch is not None and (_metadata_switch_was_set or is_set_here) and not switch.value:
+        return None
+    # JAX's key has the rest of the module, and leaves out any addresses in it.
+    text = module.operation.get_asm(enable_debug_info=True, large_elements_limit=1)
+    return paths.keyed_locations("\n".join(re.findall(r"loc\(.*", text)))
 
 
 class _SharedCache:
-    def __init__(self, platform: str, least_seconds: Any) -> None:
+    """The cache that JAX is given for one compile.
+
+    An argument that Kiln does not know goes on to the user's own cache, and nothing is served.
+    """
+
+    def __init__(self, least_seconds: Any) -> None:
+        # JAX's cache in the user's folder, if there is one.
         self.local: Any = None
-        self._missed_at = time.monotonic()
-        # JAX's key as it would be with no cache folder, where that differs.
-        self.portable_key: str | None = None
         self._least_seconds = least_seconds.value
         # By default JAX keeps only slow compiles. A threshold of the user's own holds.
         is_default = self._least_seconds == _DEFAULT_LEAST_SECONDS
         self.threshold = least_seconds(0 if is_default else self._least_seconds)
-        self._made_for = host.instruction_sets() if platform == "cpu" else _ptxas_version()
-
-    def _key(self, jaxs_key: str) -> Key:
-        portable = self.portable_key or jaxs_key
-        return key_of(portable.rpartition("-")[0], portable, self._made_for, main=True)
-
-    def get(self, key: str) -> Any:
-        if self.local is not None and (found := self.local.get(key)):
-            return found
-        outputs = tool.find(self._key(key), lease=True)
+        # The call in which JAX made its key. Kiln's is made from it if the user's folder misses.
+        self.key_call: Call | None = None
+        self._key: Key | None = None
         self._missed_at = time.monotonic()
-        if outputs:
-            self._keep_locally(key, outputs)
-        return outputs.get("executable")
 
-    def put(self, key: str, value: bytes) -> None:
-        outputs = {"executable": value, "seconds": b"%f" % (time.monotonic() - self._missed_at)}
-        tool.store(self._key(key), outputs)
-        self._keep_locally(key, outputs)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.local, name)
 
-    def _keep_locally(self, key: str, outputs: Outputs) -> None:
+    def _make_key(self, jaxs_key: str) -> Key | None:
+        if (call := self.key_call) is None:
+            return None
+        options = call["compile_options"]
+        if self.local is not None:
+            jaxs_key = call(compile_options=jax_inputs.without_cache_folder(options))
+        return key_of(
+            jaxs_key.rpartition("-")[0],
+            jaxs_key,
+            _metadata(call["module"]),
+            jax_inputs.named_files(options),
+            jax_inputs.toolchain(call["backend"].platform, options),
+            main=True,
+        )
+
+    def _store(self, outputs: Outputs) -> None:
+        if self._key is not None and self.key_call is not None:
+            # This raises if the compile, or anything else, has changed one of the files.
+            jax_inputs.named_files(self.key_call["compile_options"])
+            tool.store(self._key, outputs)
+
+    def get(self, key: str, *arguments: Any, **keywords: Any) -> Any:
+        if self.local is not None and (found := self.local.get(key, *arguments, **keywords)):
+            return found
+        if not arguments and not keywords:
+            self._key = tool.attempt(lambda: self._make_key(key))
+        outputs = tool.find(self._key, lease=True) if self._key else {}
+        self._missed_at = time.monotonic()
+        if not outputs:
+            return None
         if self.local is not None and float(outputs["seconds"]) >= self._least_seconds:
             self.local.put(key, outputs["executable"])
+        return outputs["executable"]
+
+    def put(self, key: str, value: bytes, *arguments: Any, **keywords: Any) -> None:
+        seconds = time.monotonic() - self._missed_at
+        if not arguments and not keywords:
+            tool.attempt(lambda: self._store({"executable": value, "seconds": b"%f" % seconds}))
+        if self.local is not None and seconds >= self._least_seconds:
+            self.local.put(key, value, *arguments, **keywords)
 
 
 def _is_off(config: Any, options: Any) -> bool:
     """Whether the user wants no cache, or wants the compiler to run."""
     switches = ("compilation_cache_check_contents", "enable_pgle", "compilation_cache_expect_pgle")
+    flags = re.findall(r"--(\w+)", os.environ.get("XLA_FLAGS", ""))
     return (
         not config.enable_compilation_cache.value
         or any(getattr(config, name).value for name in switches if hasattr(config, name))
-        or "--xla_dump_to" in os.environ.get("XLA_FLAGS", "")
-        or "xla_dump_to" in dict(options.env_option_overrides)
+        or any("_dump_" in name for name in [*flags, *dict(options.env_option_overrides)])
     )
 
 
-def _cache_for(compiler: Any, given: dict[str, Any]) -> _SharedCache | None:
-    if not given or _is_off(compiler.config, given["compile_options"]):
-        return None
-    backend = given["backend"]
+def _require_servable(compiler: Any, call: Call) -> None:
+    backend = call["backend"]
     processes = {device.process_index for device in backend.devices()}
     # Ranks autotune together, so one that hits would leave the others waiting.
     if compiler.distributed.global_state.client is not None or len(processes) > 1:
-        tool.fall_back("distributed JAX is not served")
-        return None
-    if given["host_callbacks"]:
-        tool.fall_back("JAX caches nothing that has a host callback")
-        return None
+        raise NotServed("distributed JAX is not served")
+    if call["host_callbacks"]:
+        raise NotServed("JAX caches nothing that has a host callback")
     # XLA serializes a CPU executable that it has loaded without its code, and says nothing.
     if backend.platform == "cpu" and "jax.experimental.serialize_executable" in sys.modules:
-        tool.fall_back("on the CPU, serialize_executable cannot save what came from a cache")
-        return None
-    return _SharedCache(backend.platform, compiler.config.persistent_cache_min_compile_time_secs)
+        raise NotServed("on the CPU, serialize_executable cannot save what came from a cache")
+    if re.search(r"^\s*[^-\s]|--flagfile", os.environ.get("XLA_FLAGS", "")):
+        raise NotServed("XLA_FLAGS names a file of flags")
 
 
-def _key_without_folder(get_cache_key: Function, given: dict[str, Any]) -> Any:
-    """The folder's path gets into JAX's key, through the options of XLA's own caches in it."""
-    names = ("xla_gpu_per_fusion_autotune_cache_dir", "xla_gpu_kernel_cache_file")
-    options = given["compile_options"]
-    used = [
-        name for name in names if getattr(options.executable_build_options.debug_options, name, "")
-    ]
-    if not used:
-        return None
-    options = copy.deepcopy(options)
-    for name in used:
-        setattr(options.executable_build_options.debug_options, name, "")
-    return get_cache_key(**{**given, "compile_options": options})
+def _watch_metadata_switch(switch: Any) -> None:
+    earlier_hook = switch._update_global_hook
+
+    def note(*arguments: Any, **keywords: Any) -> None:
+        global _metadata_switch_was_set
+        _metadata_switch_was_set = True
+        if earlier_hook is not None:
+            earlier_hook(*arguments, **keywords)
+
+    switch._update_global_hook = note
 
 
 def patch_cache(module: Any) -> None:
-    @wrap(tool, module, "get_cache_key", "compile_options", any_arguments=True)
+    # Whatever else this function is given goes into JAX's key, and so into Kiln's.
+    @wrap(tool, module, "get_cache_key", "module", "compile_options", "backend", any_arguments=True)
     def _(call: Call) -> Any:
-        key = call()
         if _compile.cache is not None:
-            given = call._bound.arguments
-            _compile.cache.portable_key = tool.attempt(
-                lambda: _key_without_folder(call.original, given)
-            )
-        return key
+            _compile.cache.key_call = call
+        return call()
 
     @wrap(tool, module, "_get_cache", "backend")
     def _(call: Call) -> Any:
@@ -137,15 +163,21 @@ def patch_cache(module: Any) -> None:
         _compile.cache.local = local
         return _compile.cache
 
+    if hasattr(module.config, _METADATA_SWITCH):
+        _watch_metadata_switch(getattr(module.config, _METADATA_SWITCH))
     _patched.add("cache")
 
 
 def patch_compiler(module: Any) -> None:
-    @wrap(tool, module, "compile_or_get_cached", "backend", "host_callbacks", any_arguments=True)
+    required = ("backend", "compile_options", "host_callbacks")
+    optional = ("computation", "devices", "executable_devices", "pgle_profiler")
+
+    @wrap(tool, module, "compile_or_get_cached", *required, optional=optional)
     def _(call: Call) -> Any:
-        cache = tool.attempt(lambda: _cache_for(module, call._bound.arguments))
-        if cache is None:
+        if _is_off(module.config, call["compile_options"]):
             return call()
+        _require_servable(module, call)
+        cache = _SharedCache(module.config.persistent_cache_min_compile_time_secs)
         outer, _compile.cache = _compile.cache, cache
         try:
             with tool.leases(), cache.threshold:
@@ -153,9 +185,21 @@ def patch_compiler(module: Any) -> None:
         finally:
             _compile.cache = outer
 
-    # JAX would show the wrapper's frames as the user's own.
-    sys.modules["jax._src.traceback_util"].register_exclusion(os.path.dirname(__file__))
+    # JAX would take the hook's frames for the user's own, in tracebacks and in the metadata.
+    for name in ("traceback_util", "source_info_util"):
+        sys.modules[f"jax._src.{name}"].register_exclusion(os.path.dirname(__file__))
     _patched.add("compiler")
+
+
+def patch_lowering(module: Any) -> None:
+    """Under --base-dir, the metadata has relative paths. These functions give it its file names."""
+    for name in ("get_canonical_source_file", "_code_to_filename"):
+        if BASE_DIR and hasattr(module, name):
+
+            @wrap(tool, module, name, any_arguments=True)
+            def _(call: Call) -> Any:
+                path = call()
+                return path and paths.relative(path)
 
 
 def check_patched(module: Any) -> None:

@@ -42,7 +42,7 @@ class Call:
         """The argument, or None in a release that has no such parameter."""
         return self[name] if name in self._bound.signature.parameters else None
 
-    def __call__(self, **replaced: Any) -> Any:
+    def __call__(self, /, **replaced: Any) -> Any:
         """Runs the framework's function, with the named arguments replaced."""
         arguments, keywords = self._as_passed
         if replaced:
@@ -94,7 +94,8 @@ def wrap(
     `required` are parameters that the function must have, and `optional` are the others that the
     hook has allowed for. A call with any further argument might give another result, so it goes
     straight to the framework, unless `any_arguments` says that no argument can matter to the hook.
-    If the hook itself raises an exception, `tool` stops serving and the call ends as without Kiln.
+    If the hook itself raises an exception, such as NotServed, the call ends as it would without
+    Kiln, and `tool` says why.
 
     To override a method, make an empty subclass and wrap the method there.
     """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import stat
 import struct
 
@@ -50,3 +51,32 @@ def is_generated(path: str) -> bool:
         return is_new and _is_temporary_folder(os.path.dirname(path))
     except OSError:
         return False
+
+
+def _keyed_source(path: str) -> str:
+    folder, name = os.path.split(path)
+    # Inductor names a file by the hash of its text. Its entries may name another machine's folder.
+    if re.fullmatch(r"c[a-z2-7]{51}\.py", name) and os.path.basename(folder) == name[1:3]:
+        return f"<Inductor's folder>/{name[1:3]}/{name}"
+    inductors_folder = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
+    if inductors_folder and os.path.isabs(path):
+        below = os.path.relpath(path, inductors_folder)
+        if below.split(os.sep)[0] != os.pardir:
+            return f"<Inductor's folder>/{below}"
+    if is_generated(path):
+        return "<temporary file>"
+    return f"<temporary folder>/{name}" if folder and is_generated(folder) else path
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return escape[1] if escape[1] == b"\\" else bytes([int(escape[1], 16)])
+
+
+def keyed_locations(mlir: str) -> str:
+    """MLIR's text as a key holds it: without the places where generated source happens to be."""
+    # A file's name is a string that a line number follows. A quote within a string is \22.
+    for spelt in sorted(set(re.findall(r'"([^"\n]+)":\d', mlir))):
+        path = os.fsdecode(re.sub(rb"\\(\\|[0-9A-F]{2})", _unescaped, spelt.encode()))
+        if (keyed := _keyed_source(path)) != path:
+            mlir = mlir.replace(f'"{spelt}":', f'"{keyed}":')
+    return mlir

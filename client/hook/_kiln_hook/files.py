@@ -1,0 +1,83 @@
+"""Keys the files and the programs that a compiler reads by their content."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+from .entries import NotServed
+
+ELF_MAGIC = b"\x7fELF"
+_MAX_FILES_IN_FOLDER = 1000
+_BLOCK_BYTES = 1 << 20
+_PIECE_BYTES = 8 << 20
+_MAX_THREADS = 12
+
+
+def _piece_digest(descriptor: int, start: int) -> bytes:
+    content, block = hashlib.sha256(), memoryview(bytearray(_BLOCK_BYTES))
+    for offset in range(start, start + _PIECE_BYTES, _BLOCK_BYTES):
+        content.update(block[: os.preadv(descriptor, [block], offset)])
+    return content.digest()
+
+
+def digest(path: str) -> str:
+    """A digest of a file's whole content, or "absent". A large file is read on several cores."""
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size <= _PIECE_BYTES:
+                return hashlib.sha256(file.read()).hexdigest()
+            of_piece = functools.partial(_piece_digest, file.fileno())
+            with ThreadPoolExecutor(min(_MAX_THREADS, len(os.sched_getaffinity(0)))) as pool:
+                pieces = b"".join(pool.map(of_piece, range(0, size, _PIECE_BYTES)))
+            return f"{size}-{hashlib.sha256(pieces).hexdigest()}"
+    except FileNotFoundError:
+        return "absent"
+    except OSError as problem:
+        raise NotServed(f"{path} cannot be read: {problem.strerror}") from None
+
+
+def stamp(path: str) -> tuple[int, ...]:
+    """Tells whether an installed file has changed since this process read it. Never in a key."""
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _tree_digest(path: str) -> object:
+    if os.path.isfile(path):
+        return digest(path)
+    if not os.path.isdir(path):
+        raise NotServed(f"an option names {path}, which is neither a file nor a folder")
+    found: list[str] = []
+    for folder, _, names in os.walk(path, followlinks=True):
+        found += [os.path.join(folder, name) for name in names]
+        if len(found) > _MAX_FILES_IN_FOLDER:
+            raise NotServed(f"an option names {path}, which holds too many files to check")
+    return [[os.path.relpath(each, path), _tree_digest(each)] for each in sorted(found)]
+
+
+def named_in(option: str) -> dict[str, object]:
+    """The digest of each file or folder that an option, or any part of it, names."""
+    words = {option, *option.split(), *re.split(r"""[\s=,"']+""", option)}
+    return {word: _tree_digest(word) for word in sorted(words) if os.path.exists(word)}
+
+
+def program(path: str) -> str:
+    """Identifies the build of a compiler's program, wherever it is installed."""
+    try:
+        return _program(path, stamp(path))
+    except OSError as problem:
+        raise NotServed(f"{path} cannot be run: {problem.strerror}") from None
+
+
+@functools.cache
+def _program(path: str, its_stamp: tuple[int, ...]) -> str:
+    """These files are large, so a process reads one again only if its stamp has changed."""
+    with open(path, "rb") as file:
+        if file.read(len(ELF_MAGIC)) != ELF_MAGIC:
+            raise NotServed(f"{path} is a script, so Kiln cannot tell what it runs")
+    return digest(path)

@@ -1,0 +1,129 @@
+"""What XLA reads during a compile, and JAX's own key leaves out."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from . import files, host
+from .entries import NotServed
+
+# JAX points these into its own cache folder.
+_FOLDER_OPTIONS = ("xla_gpu_per_fusion_autotune_cache_dir", "xla_gpu_kernel_cache_file")
+_DATA_DIR = "xla_gpu_cuda_data_dir"
+_VARIABLES = re.compile(
+    r"TF_(CUDNN|CUBLAS|DETERMINISTIC|USE|ENABLE|DISABLE|AUTOTUNE|XLA)_|NVIDIA_TF32_OVERRIDE"
+    r"|CUDNN_(?!PATH|HOME|VERSION)|XLA_(?!FLAGS|PYTHON_CLIENT_|CLIENT_MEM)"
+)
+
+# XLA reads some of the files that options name only once in a process.
+_first_seen: dict[str, object] = {}
+
+
+def without_cache_folder(options: Any) -> Any:
+    """A copy of the compile options that does not say where JAX's own cache folder is."""
+    options = copy.deepcopy(options)
+    debug_options = options.executable_build_options.debug_options
+    folder = str(sys.modules["jax._src.config"].compilation_cache_dir.value or "")
+    for name in _FOLDER_OPTIONS:
+        if folder and getattr(debug_options, name, "").endswith(name):
+            setattr(debug_options, name, "")
+    return options
+
+
+def _varint(message: bytes, at: int) -> tuple[int, int]:
+    """A protobuf number, and the position after it."""
+    value = shift = 0
+    while message[at] & 0x80:
+        value, shift, at = value | (message[at] & 0x7F) << shift, shift + 7, at + 1
+    return value | message[at] << shift, at + 1
+
+
+def _strings(message: bytes) -> Iterator[str]:
+    """Each field of a protobuf message, at any depth, that may be text.
+
+    Python sees only a few of XLA's options by name. Their serialized form has them all.
+    """
+    fixed_sizes, at = {1: 8, 5: 4}, 0
+    # A string and a nested message look alike, so each is tried as both.
+    with contextlib.suppress(IndexError, KeyError):
+        while at < len(message):
+            tag, at = _varint(message, at)
+            if tag & 7 == 0:
+                _, at = _varint(message, at)
+            elif tag & 7 == 2:
+                size, at = _varint(message, at)
+                field, at = message[at : at + size], at + size
+                if at <= len(message):
+                    yield from _strings(field)
+                    if not re.search(rb"[\0-\x1f]", field):
+                        yield os.fsdecode(field)
+            else:
+                at += fixed_sizes[tag & 7]
+
+
+def _data_dirs(options: Any) -> list[str]:
+    flags = os.environ.get("XLA_FLAGS", "")
+    named = [
+        dict(options.env_option_overrides).get(_DATA_DIR),
+        getattr(options.executable_build_options.debug_options, _DATA_DIR),
+        *re.findall(rf"""--{_DATA_DIR}=["']?([^\s"']+)""", flags),
+    ]
+    return [str(folder) for folder in named if folder]
+
+
+def named_files(options: Any) -> dict[str, object]:
+    """The content of each file or folder that an option names, such as a profile."""
+    values = set(_strings(without_cache_folder(options).SerializeAsString()))
+    found: dict[str, object] = {}
+    for value in sorted(values - set(_data_dirs(options))):
+        if re.match(r"\w+://", value):
+            raise NotServed(f"an option of XLA's names {value}, which is not a local file")
+        content = files.named_in(value)
+        if _first_seen.setdefault(value, content) != content:
+            raise NotServed(f"{value}, which an option of XLA's names, changed during the run")
+        found.update(content)
+    return found
+
+
+def _cuda_tools(options: Any) -> list[object]:
+    """XLA's order of search differs between releases, so every copy that it may find is keyed."""
+    roots = [*_data_dirs(options), getattr(sys.modules["jax._src.lib"], "cuda_path", None)]
+    roots += [os.environ.get(name) for name in ("CUDA_HOME", "CONDA_PREFIX")]
+    roots += ["/usr/local/cuda", "/opt/cuda"]
+    for site in sys.path:
+        roots += [f"{site}/nvidia/cuda_nvcc", f"{site}/nvidia/cu13"]
+    folders = [root for root in roots if root and os.path.isdir(root)]
+    keyed: list[object] = []
+    for name in ("ptxas", "nvlink"):
+        copies = [shutil.which(name, path=f"{root}/bin") for root in folders]
+        for group in (copies, [shutil.which(name)]):
+            builds = [files.program(os.path.realpath(path)) for path in group if path]
+            keyed.append(list(dict.fromkeys(builds)))
+    libraries = [os.path.realpath(f"{root}/nvvm/libdevice/libdevice.10.bc") for root in folders]
+    libraries.append("libdevice.10.bc")
+    digests = [files.digest(path) for path in dict.fromkeys(libraries) if os.path.isfile(path)]
+    return [*keyed, list(dict.fromkeys(digests))]
+
+
+def _cuda_libraries() -> list[object]:
+    """An executable holds the algorithms that were chosen from these."""
+    versions = getattr(sys.modules["jax._src.lib"], "cuda_versions", None)
+    found = []
+    for name in ("cudnn_get_version", "cublas_get_version"):
+        with contextlib.suppress(AttributeError, RuntimeError):
+            found.append(getattr(versions, name)())
+    return found
+
+
+def toolchain(platform: str, options: Any) -> list[object]:
+    variables = sorted(item for item in os.environ.items() if _VARIABLES.match(item[0]))
+    if platform == "cpu":
+        return [variables, host.instruction_sets()]
+    return [variables, _cuda_tools(options), _cuda_libraries()]

@@ -1,0 +1,54 @@
+"""Triton's hash of its own files, which takes each process half a second.
+
+That hash reads 400 MB in one stream. Kiln digests the same files on several cores, and keeps
+Triton's result under that digest.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from . import files
+from .entries import key_of
+from .patching import Call, wrap
+from .triton import is_on, tool
+
+# The releases that are known to hash no file beyond those that `_digests` reads.
+_RELEASES = tuple(f"3.{minor}." for minor in range(2, 10))
+
+
+def _digests(root: str) -> dict[str, str]:
+    found = [f"{root}/runtime/cache.py", f"{root}/_C/libtriton.so"]
+    for package in ("backends", "compiler", "language"):
+        for folder, folders, names in os.walk(f"{root}/{package}", followlinks=True):
+            # Triton goes only into packages.
+            is_package = any(name.startswith("__init__.") for name in names)
+            folders[:] = [name for name in folders if is_package and name != "__pycache__"]
+            found += [f"{folder}/{name}" for name in names if name.endswith((".py", ".pyc", ".so"))]
+    return {path.removeprefix(root): files.digest(path) for path in sorted(found)}
+
+
+def serve_triton_key(module: Any) -> None:
+    """Triton's function is in one module up to 3.3, and in another from then on."""
+    original = getattr(module, "triton_key", None)
+    if getattr(original, "__module__", None) != module.__name__:
+        return
+    known: list[str] = []
+
+    @wrap(tool, module, "triton_key")
+    def _(call: Call) -> Any:
+        if known:
+            return known[0]
+        version = sys.modules["triton"].__version__
+        if not is_on() or not version.startswith(_RELEASES):
+            return call()
+        root = os.path.dirname(os.path.dirname(os.path.abspath(module.__file__)))
+        key = key_of("triton_key", version, _digests(root))
+        if found := tool.find(key):
+            known.append(found["hash"].decode())
+        else:
+            known.append(call())
+            tool.store(key, {"hash": known[0].encode()})
+        return known[0]

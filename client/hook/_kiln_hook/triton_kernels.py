@@ -1,0 +1,171 @@
+"""Triton's kernels, keyed by the IR that its front end makes.
+
+Triton asks its own cache folder, runs the front end and then runs its stages, as it does without
+Kiln. Only the stages are served: on a hit, each returns what it returned in the first compile. So
+Triton itself writes the metadata and fills its folder.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import threading
+from typing import Any
+
+from . import BASE_DIR, files, paths, triton_pipeline
+from .entries import Key, NotServed, key_of
+from .patching import Call, Function, wrap
+from .relay import Outputs
+from .triton import is_on, tool
+from .triton_build_hash import serve_triton_key
+
+# An entry has each stage's output under the stage's name, and this list of what else each did.
+_STAGES = "stages.json"
+
+
+class _Compile(threading.local):
+    # The name of the kernel that this thread is compiling, until the compile has its backend.
+    name: str | None = None
+
+
+_compile = _Compile()
+
+
+def _named_files(options: dict[str, Any]) -> list[object]:
+    """The content of the files that the stages will open."""
+    ptxas_options = options.get("ptx_options") or ""
+    if re.search(r"-optf|-options-file", ptxas_options):
+        raise NotServed("ptxas is given a file of options")
+    libraries = [[name, files.digest(path)] for name, path in options.get("extern_libs") or ()]
+    override = options.get("ir_override")
+    return [libraries, override and files.digest(override), files.named_in(ptxas_options)]
+
+
+class _Lowering:
+    """One kernel on its way through the stages."""
+
+    def __init__(self, name: str, backend: Any, stages: list[str]) -> None:
+        self._name = name
+        self._backend = backend
+        self._stages = stages
+        self._has_started = False
+        # None if this compile is not served.
+        self._key: Key | None = None
+        self._options: dict[str, Any] = {}
+        self._files: list[object] = []
+        self._is_hit = False
+        self._outputs: Outputs = {}
+        # By stage: whether its output is binary, and the metadata that it set.
+        self._effects: dict[str, Any] = {}
+
+    def served(self, stage: str, lower: Function) -> Function:
+        # This cannot use `wrap`: once a stage has returned text, no later one may really run.
+        def run(*arguments: Any, **keywords: Any) -> Any:
+            if not self._has_started:
+                self._has_started = True
+                self._key = tool.attempt(lambda: self._look_up(stage, arguments, keywords))
+            if self._key is None:
+                return lower(*arguments, **keywords)
+            metadata = arguments[1]
+            if self._is_hit:
+                return self._replay(stage, metadata)
+            before = dict(metadata)
+            output = lower(*arguments, **keywords)
+            self._key = tool.attempt(lambda: self._record(stage, output, before, metadata))
+            return output
+
+        return run
+
+    def _look_up(self, first_stage: str, arguments: Any, keywords: Any) -> Key:
+        if len(arguments) != 2 or keywords:
+            raise NotServed("Kiln does not know an argument of Triton's stages")
+        module, metadata = arguments
+        pipeline = triton_pipeline.describe(self._backend)
+        # The metadata starts as the target, the options and Triton's own key for the kernel.
+        self._options = dict(metadata)
+        self._files = _named_files(self._options)
+        keyed = {name: metadata[name] for name in metadata if name not in ("hash", "extern_libs")}
+        key = key_of(
+            self._name,
+            "kernel",
+            paths.keyed_locations(str(module)),
+            json.dumps(keyed, default=vars, sort_keys=True),
+            self._files,
+            self._stages,
+            first_stage,
+            pipeline,
+            main=True,
+        )
+        if found := tool.find(key, lease=True):
+            effects = json.loads(found[_STAGES])
+            needed = self._stages[self._stages.index(first_stage) :]
+            self._outputs = {stage: found[stage] for stage in needed}
+            self._effects = {stage: effects[stage] for stage in needed}
+            self._is_hit = True
+        return key
+
+    def _replay(self, stage: str, metadata: dict[str, Any]) -> str | bytes:
+        effects, output = self._effects[stage], self._outputs[stage]
+        metadata.update(effects["metadata"])
+        return output if effects["binary"] else output.decode()
+
+    def _record(
+        self, stage: str, output: Any, before: dict[str, Any], after: dict[str, Any]
+    ) -> Key | None:
+        is_binary = isinstance(output, bytes)
+        # The next stage changes a module in place, so it is printed now.
+        self._outputs[stage] = output if is_binary else str(output).encode()
+        changed = {k: v for k, v in after.items() if k not in before or before[k] is not v}
+        self._effects[stage] = {"binary": is_binary, "metadata": changed}
+        if stage == self._stages[-1] and self._key is not None:
+            if _named_files(self._options) != self._files:
+                raise NotServed("a file that an option names changed during the compile")
+            effects = json.dumps(self._effects, default=vars).encode()
+            tool.store(self._key, {**self._outputs, _STAGES: effects})
+        return self._key
+
+
+def _serve_stages(name: str, backend: Any) -> None:
+    @wrap(tool, backend, "add_stages", any_arguments=True)
+    def _(call: Call) -> Any:
+        result = call()
+        stages = call.get("stages")
+        if stages is None:
+            raise NotServed("the program has replaced add_stages in Triton's compiler")
+        lowering = _Lowering(name, backend, list(stages))
+        stages.update({stage: lowering.served(stage, lower) for stage, lower in stages.items()})
+        return result
+
+
+def patch_compiler(module: Any) -> None:
+    serve_triton_key(module)
+
+    @wrap(tool, module, "compile", "src", optional=("target", "options", "_env_vars"))
+    def _(call: Call) -> Any:
+        if not is_on():
+            return call()
+        source = call["src"]
+        _compile.name = str(getattr(source, "name", None) or os.path.basename(str(source)))
+        try:
+            with tool.leases():
+                return call()
+        finally:
+            _compile.name = None
+
+    @wrap(tool, module, "make_backend", any_arguments=True)
+    def _(call: Call) -> Any:
+        backend = call()
+        name, _compile.name = _compile.name, None
+        if name is not None:
+            _serve_stages(name, backend)
+        return backend
+
+
+def patch_front_end(module: Any) -> None:
+    """Under --base-dir, the front end writes relative paths, for the key and the cubin alike."""
+    if BASE_DIR:
+
+        @wrap(tool, module.CodeGenerator, "__init__", "file_name", any_arguments=True)
+        def _(call: Call) -> Any:
+            return call(file_name=call["file_name"] and paths.relative(call["file_name"]))

@@ -1,0 +1,109 @@
+"""Describes the part of Triton that turns the front end's IR into a cubin.
+
+Triton's own stages depend only on its build, its settings and ptxas. A stage that the program has
+replaced or added can read anything at all, so such a pipeline is not served.
+"""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from types import ModuleType
+from typing import Any
+
+from . import files
+from .entries import NotServed
+from .triton import is_set, knob
+
+_PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
+_COMPILER_VARIABLES = re.compile(
+    r"(TRITON|LLVM|MLIR|NVPTX|PTXAS|FINALIZER)_|DISABLE_(LLVM|MMA|PTXAS|FAST)|CAN_FINALIZE_DEBUG"
+)
+# A tool or a library that these name is keyed by its content. The rest do not reach the stages.
+_OTHER_VARIABLES = re.compile(r"_(PATH|DIR|HOME)$|CACHE|AUTOTUNING|REDIS|PROTON|SERVER")
+_OTHER_KNOB_GROUPS = {"amd", "autotuning", "build", "cache", "proton", "redis", "runtime"}
+
+# Each namespace whose members the stages call, with a copy from just after `import triton`.
+_as_imported: list[tuple[Mapping[str, Any], dict[str, Any]]] = []
+_backend_class: Any = None
+_triton_key: Any = None
+
+
+def _native_namespaces(module: ModuleType) -> Iterator[Mapping[str, Any]]:
+    yield vars(module)
+    for name, member in vars(module).items():
+        if isinstance(member, ModuleType) and member.__name__.startswith(f"{module.__name__}."):
+            yield from _native_namespaces(member)
+        elif name == "pass_manager":
+            yield vars(member)
+
+
+def remember(triton: Any) -> None:
+    """Notes what the pipeline is made of, before the program can have changed it."""
+    global _backend_class, _triton_key
+    if not hasattr(triton, "jit"):
+        return
+    cache, compiler = sys.modules["triton.runtime.cache"], sys.modules["triton.compiler.compiler"]
+    _triton_key = (cache if hasattr(cache, "triton_key") else compiler).triton_key
+    if "nvidia" in triton.backends.backends:
+        _backend_class = triton.backends.backends["nvidia"].compiler
+        # In 3.2 the module that defines the backend is not in sys.modules.
+        namespaces = [_backend_class.add_stages.__globals__, vars(_backend_class)]
+        namespaces += _native_namespaces(sys.modules["triton._C.libtriton"])
+        _as_imported[:] = [(namespace, dict(namespace)) for namespace in namespaces]
+
+
+def _require_unchanged(backend: Any) -> None:
+    if type(backend) is not _backend_class:
+        raise NotServed(f"its backend, {type(backend).__name__}, is not Triton's own for NVIDIA")
+    for namespace, imported in _as_imported:
+        for name, member in imported.items():
+            if namespace.get(name) is not member and not name.startswith("__"):
+                raise NotServed(f"the program has replaced {name} in Triton's compiler")
+    if (
+        knob("runtime", "add_stages_inspection_hook")
+        or getattr(sys.modules.get("triton._instrumentation"), "_callbacks", None)
+        or is_set(_PLUGIN_VARIABLES)
+    ):
+        raise NotServed("a hook or a plugin takes part in Triton's compiles")
+
+
+def _ptxas_path(backend: Any) -> str:
+    """Asks as the last stage will. Triton's own key has the first ptxas that the process met."""
+    functions = _backend_class.add_stages.__globals__
+    if "get_ptxas" not in functions:
+        return str(functions["_path_to_binary"]("ptxas")[0])
+    takes_arch = inspect.signature(functions["get_ptxas"]).parameters
+    found = functions["get_ptxas"](*([backend.target.arch] if takes_arch else []))
+    return str(found[0] if isinstance(found, tuple) else found.path)
+
+
+def _knobs() -> Iterator[tuple[str, str, str]]:
+    """A program can set these without setting their variables."""
+    knobs = sys.modules.get("triton.knobs")
+    for group_name, group in vars(knobs).items() if knobs else ():
+        if group_name in _OTHER_KNOB_GROUPS or not hasattr(type(group), "knob_descriptors"):
+            continue
+        for name, declared in vars(type(group)).items():
+            # Reading a tool's knob runs that tool.
+            is_tool = type(declared).__name__ == "env_nvidia_tool"
+            if not (is_tool or name.startswith("_") or name.endswith("_path")):
+                value = getattr(group, name)
+                if isinstance(value, (bool, int, str)):
+                    yield group_name, name, str(value)
+
+
+def _variables() -> dict[str, str]:
+    keyed_by_triton = sys.modules["triton._C.libtriton"].get_cache_invalidating_env_vars()
+    names = filter(_COMPILER_VARIABLES.match, os.environ)
+    spelt = {name: os.environ[name] for name in names if not _OTHER_VARIABLES.search(name)}
+    return dict(sorted({**keyed_by_triton, **spelt}.items()))
+
+
+def describe(backend: Any) -> list[object]:
+    """All that the stages depend on, apart from the kernel and its options."""
+    _require_unchanged(backend)
+    return [_triton_key(), files.program(_ptxas_path(backend)), _variables(), list(_knobs())]
