@@ -34,7 +34,7 @@ kiln_library(kiln_cli
     cli/report.cc
     explain/diagnose.cc explain/explainer.cc
     relay/caller_entries.cc relay/comparison.cc relay/entry_relay.cc relay/listener.cc
-    relay/program_paths.cc relay/python_relay.cc relay/relay.cc relay/session.cc
+    relay/process_watch.cc relay/program_paths.cc relay/python_relay.cc relay/relay.cc relay/session.cc
     report/files.cc report/html.cc report/markdown.cc report/page_builder.cc
     run/preload.cc run/run.cc run/supervisor.cc
     tools/nvcc/command.cc tools/nvcc/dependency.cc tools/nvcc/folders.cc tools/nvcc/interceptor.cc

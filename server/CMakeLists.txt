@@ -1,11 +1,13 @@
 # scripts/check_includes.py holds the direction of includes among these.
-kiln_library(kiln_support SOURCES support/log.cc LINKS kiln_common spdlog::spdlog)
+kiln_library(kiln_support
+  SOURCES support/log.cc support/response_budget.cc
+  LINKS kiln_common spdlog::spdlog)
 
 kiln_protobuf(kiln_stored ${PROJECT_SOURCE_DIR} FILES server/cache/stored.proto LINKS kiln_messages)
 kiln_library(kiln_cache
   SOURCES
     cache/admin.cc cache/cache.cc cache/entry.cc cache/flights.cc cache/location.cc
-    cache/memory_tier.cc cache/transfer.cc
+    cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc cache/transfer.cc
     cache/disk/cache_file.cc cache/disk/disk_tier.cc cache/disk/sqlite.cc
     cache/shared/curl.cc cache/shared/folder_store.cc cache/shared/redis_connection.cc
     cache/shared/redis_store.cc cache/shared/shared_tier.cc cache/shared/upkeep.cc
@@ -53,7 +55,9 @@ kiln_library(kiln_api
 
 kiln_program(kilnd
   # Reflection needs the service's descriptor, which nothing refers to, so an archive would drop it.
-  SOURCES api/handlers.cc api/rpc_server.cc daemon/main.cc $<TARGET_OBJECTS:kiln_service>
+  SOURCES
+    api/credentials.cc api/handlers.cc api/rpc_server.cc api/unix_peers.cc daemon/main.cc
+    $<TARGET_OBJECTS:kiln_service>
   LINKS kiln_api kiln_service kiln_grpc_reflection OpenSSL::SSL)
 
 add_library(kiln_worker_base STATIC run/worker/sandbox.cc run/worker/serve.cc)

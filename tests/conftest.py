@@ -32,6 +32,7 @@ def folder(monkeypatch):
     monkeypatch.chdir(path / "work")
     monkeypatch.setenv("KILN_RUNTIME_DIR", str(path / "run"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(path / "state"))
     yield path / "work"
     if any(path.glob("run/*.sock")):
         cli("daemon", "stop", env={"KILN_SERVER": ""})

@@ -77,7 +77,11 @@ int print_report(const Common& common, const v1::CacheReport& report, std::strin
   }
   if (report.untrusted() > 0) {
     print_error(fmt::format(
-        "{} entries that callers made were passed over: the daemon lacks --trust-caller-entries",
+        "{} entries that programs made themselves were not imported. They can hold host code, and "
+        "the daemon cannot tell that you exported them. If you trust the file as you would a "
+        "program, import it again with KILN_TRUST_CALLER_ENTRIES=1 set, or into a shared daemon "
+        "that "
+        "was started with --trust-caller-entries",
         grouped(report.untrusted())));
   }
   if (report.damaged() == 0) return kDone;
@@ -224,10 +228,11 @@ int list_cache(const Common& common) {
   }
   name_replica(all.replica());
   if (common.json) return done_with_json(all);
-  std::vector<Row> rows = {{"id", "target", "bytes", "last used", "name"}};
+  std::vector<Row> rows = {{"id", "target", "bytes", "last used", "writer", "name"}};
   for (const v1::CacheEntry& entry : all.entries()) {
     rows.push_back({entry.id(), entry.target(), grouped(entry.stored_bytes()),
                     fmt::format("{:%FT%TZ}", fmt::gmtime(entry.last_used())),
+                    entry.has_writer() ? entry.writer() : "-",
                     entry.name() + (entry.failed() ? " (failed)" : "")});
   }
   print_table(rows);
@@ -255,7 +260,7 @@ int export_cache(const Common& common, const std::string& file) {
 int import_cache(const Common& common, const std::string& file) {
   const v1::CacheReport report = Client(common.client).import_cache(file, common.call);
   const int status = print_report(common, report, "imported");
-  return report.skipped() > 0 ? kRefused : status;
+  return report.skipped() > 0 || report.untrusted() > 0 ? kRefused : status;
 }
 
 }  // namespace kiln::cli

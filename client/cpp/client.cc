@@ -42,6 +42,25 @@ Response unary(Connection& connection,
   return response;
 }
 
+// Perhaps only the replica that answered with an artifact has it, or knows that this caller asked
+// for it. So each is asked in turn.
+template <class Connection, class Request, class Response>
+Response ask_replicas_for_artifact(Connection& connection,
+                                   grpc::Status (Stub::*method)(grpc::ClientContext*,
+                                                                const Request&, Response*),
+                                   const Request& request, const CallOptions& options) {
+  Response response;
+  std::set<std::optional<std::string>> asked;
+  while (true) {
+    const auto replica = connection.call(
+        Connection::Route::kLookUp, options, [&](const auto& link, grpc::ClientContext& context) {
+          return (*link.stub.*method)(&context, request, &response);
+        });
+    if (!replica || response.error().code() != v1::NOT_CACHED || !asked.insert(replica).second)
+      return response;
+  }
+}
+
 // A Compile that cannot take long, since it starts no compile. `meanwhile` must not throw.
 template <class Connection>
 v1::CompileResponse look_up(Connection& connection, const v1::CompileRequest& request,
@@ -281,23 +300,12 @@ v1::ExplainResponse Client::explain(const v1::CompileRequest& request, const Cal
 
 v1::GetArtifactResponse Client::get_artifact(const v1::GetArtifactRequest& request,
                                              const CallOptions& options) {
-  // With no shared tier, only the replica that compiled it has it.
-  v1::GetArtifactResponse response;
-  std::set<std::optional<std::string>> asked;
-  while (true) {
-    const auto replica =
-        connection_->call(Connection::Route::kLookUp, options,
-                          [&](const Connection::Link& link, grpc::ClientContext& context) {
-                            return link.stub->GetArtifact(&context, request, &response);
-                          });
-    if (!replica || response.error().code() != v1::NOT_CACHED || !asked.insert(replica).second)
-      return response;
-  }
+  return ask_replicas_for_artifact(*connection_, &Stub::GetArtifact, request, options);
 }
 
 v1::ValidateResponse Client::validate(v1::ValidateRequest request, const CallOptions& options) {
   resolve_native(*request.mutable_devices());
-  return unary(*connection_, &Stub::Validate, request, options);
+  return ask_replicas_for_artifact(*connection_, &Stub::Validate, request, options);
 }
 
 v1::ListToolchainsResponse Client::list_toolchains(const CallOptions& options) {

@@ -1,26 +1,47 @@
 // The Client's calls for caller-made entries.
 #include "client/cpp/connection.h"
+#include "common/base/text.h"
+#include "common/config/host_name.h"
 #include "common/ipc/entry_stream.h"
 
 namespace kiln {
 namespace {
 
+v1::EntryRequest entry_request(const v1::EntryKey& key, v1::EntryRequest::Mode mode) {
+  v1::EntryRequest request;
+  *request.mutable_key() = key;
+  request.set_mode(mode);
+  return request;
+}
+
 class DaemonStream : public EntryStream {
  public:
-  DaemonStream(v1::Kiln::Stub& stub, grpc::ClientContext& context)
-      : context_(context), stream_(stub.ExchangeEntry(&context)) {}
+  DaemonStream(v1::Kiln::Stub& stub, grpc::ClientContext& context, LeaseOptions lease = {})
+      : context_(context), stream_(stub.ExchangeEntry(&context)), lease_(std::move(lease)) {}
 
-  bool read(v1::EntryMessage& message) override { return stream_->Read(&message); }
+  bool read(v1::EntryMessage& message) override {
+    while (stream_->Read(&message)) {
+      if (!message.has_waiting()) return true;
+      if (lease_.on_long_wait) lease_.on_long_wait(message.waiting().holder());
+    }
+    return false;
+  }
   // The call's status tells of a write that failed.
   void write(const v1::EntryMessage& message) override { stream_->Write(message); }
 
+  // Nothing else may be written until the returned thread has been destroyed.
+  std::jthread report_progress() {
+    return every(kProgressInterval, [this] {
+      v1::EntryMessage message;
+      message.mutable_progress();
+      if (!lease_.is_at_work || lease_.is_at_work()) write(message);
+    });
+  }
+
   // `work` does all between the request and the end of the call.
-  grpc::Status exchange(const v1::EntryKey& key, v1::EntryRequest::Mode mode, bool recorded,
-                        const std::function<void()>& work) {
+  grpc::Status exchange(const v1::EntryRequest& request, const std::function<void()>& work) {
     v1::EntryMessage first;
-    *first.mutable_request()->mutable_key() = key;
-    first.mutable_request()->set_mode(mode);
-    first.mutable_request()->set_recorded(recorded);
+    *first.mutable_request() = request;
     return run_stream(*stream_, context_, [&] {
       write(first);
       work();
@@ -31,6 +52,7 @@ class DaemonStream : public EntryStream {
  private:
   grpc::ClientContext& context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::EntryMessage, v1::EntryMessage>> stream_;
+  const LeaseOptions lease_;
 };
 
 }  // namespace
@@ -42,7 +64,7 @@ std::optional<v1::CallerEntry> Client::find_entry(const v1::EntryKey& key,
                     [&](const Connection::Link& link, grpc::ClientContext& context) {
                       DaemonStream stream(*link.stub, context);
                       v1::EntryMessage last;
-                      return stream.exchange(key, v1::EntryRequest::LOOK_UP, false,
+                      return stream.exchange(entry_request(key, v1::EntryRequest::LOOK_UP),
                                              [&] { found = stream.receive(last, UINT64_MAX); });
                     });
   return found;
@@ -50,22 +72,26 @@ std::optional<v1::CallerEntry> Client::find_entry(const v1::EntryKey& key,
 
 std::optional<v1::CallerEntry> Client::find_or_make_entry(
     const v1::EntryKey& key, const std::function<std::optional<v1::CallerEntry>()>& make,
-    const CallOptions& options) {
+    const CallOptions& options, const LeaseOptions& lease) {
+  v1::EntryRequest request = entry_request(key, v1::EntryRequest::LEASE);
+  request.set_holder(valid_utf8(
+      lease.holder.empty() ? fmt::format("pid {} on {}", ::getpid(), host_name()) : lease.holder));
   std::optional<v1::CallerEntry> found;
   std::optional<v1::CallerEntry> made;
   bool leased = false;
   bool stored = false;
   connection_->call(Connection::Route::kOne, options,
                     [&](const Connection::Link& link, grpc::ClientContext& context) {
-                      DaemonStream stream(*link.stub, context);
-                      const grpc::Status status =
-                          stream.exchange(key, v1::EntryRequest::LEASE, false, [&] {
-                            v1::EntryMessage last;
-                            found = stream.receive(last, UINT64_MAX);
-                            leased = last.miss().leased();
-                            if (leased) made = make();
-                            if (made) stream.send(*made, made->outputs());
-                          });
+                      DaemonStream stream(*link.stub, context, lease);
+                      const grpc::Status status = stream.exchange(request, [&] {
+                        std::jthread progress = stream.report_progress();
+                        v1::EntryMessage last;
+                        found = stream.receive(last, UINT64_MAX);
+                        leased = last.miss().leased();
+                        if (leased) made = make();
+                        progress = {};
+                        if (made) stream.send(*made, made->outputs());
+                      });
                       stored = made && status.ok();
                       // What was made is not made again, even if the daemon died meanwhile.
                       return leased ? grpc::Status::OK : status;
@@ -77,11 +103,12 @@ std::optional<v1::CallerEntry> Client::find_or_make_entry(
 
 void Client::store_entry(const v1::EntryKey& key, const v1::CallerEntry& entry, bool recorded,
                          const CallOptions& options) {
+  v1::EntryRequest request = entry_request(key, v1::EntryRequest::STORE);
+  request.set_recorded(recorded);
   connection_->call(Connection::Route::kOne, options,
                     [&](const Connection::Link& link, grpc::ClientContext& context) {
                       DaemonStream stream(*link.stub, context);
-                      return stream.exchange(key, v1::EntryRequest::STORE, recorded,
-                                             [&] { stream.send(entry, entry.outputs()); });
+                      return stream.exchange(request, [&] { stream.send(entry, entry.outputs()); });
                     });
 }
 

@@ -1,5 +1,6 @@
 #include "client/relay/caller_entries.h"
 
+#include "client/relay/process_watch.h"
 #include "client/warm/recorded_entries.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
@@ -18,14 +19,26 @@ CallerEntries::Maybe CallerEntries::find(const std::string& key, const std::stop
 CallerEntries::Maybe CallerEntries::find_or_make(const std::string& key,
                                                  const std::function<Maybe()>& make,
                                                  const std::stop_token& stop) {
+  ProcessWatch watch(process_);
+  std::atomic<bool> is_making = false;
+  const LeaseOptions lease{
+      .holder = watch.description(),
+      // A process that waits for another's lease is idle by right.
+      .is_at_work = [&] { return is_making ? watch.is_making_progress() : !watch.is_stopped(); },
+      .on_long_wait =
+          [&](const std::string& holder) {
+            session_.say_once(fmt::format("kiln: {} waits for {}, which is compiling the same code",
+                                          names_.label, printable(holder)));
+          }};
   const auto make_and_record = [&] {
+    is_making = true;
     Maybe made = make();
     if (made) record(key, *made);
     return made;
   };
   Maybe found;
   ask_daemon(key, stop, [&](Client& daemon, const v1::EntryKey& named, const CallOptions& options) {
-    found = daemon.find_or_make_entry(named, make_and_record, options);
+    found = daemon.find_or_make_entry(named, make_and_record, options, lease);
   });
   if (found) record(key, *found);
   return found;

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "client/relay/entry_relay.h"
+#include "client/relay/process_watch.h"
 #include "client/tools/nvcc/interceptor.h"
 #include "client/tools/nvcc/protocol.h"
 #include "client/tools/nvjitlink/interceptor.h"
@@ -30,8 +31,6 @@ Relay::Relay(const Common& common, const RunFlags& flags, Tally& tally)
     const std::string tool = interceptor->library().tool;
     if (flags.serves(tool)) interceptors_[tool] = std::move(interceptor);
   }
-  for (size_t i = 0; i < kCallerTools.size(); ++i)
-    caller_entries_.try_emplace(std::string(kCallerTools.at(i).tool), session_, i);
 }
 
 void Relay::read_credentials() noexcept {
@@ -71,9 +70,12 @@ void Relay::serve(int socket) noexcept {
   try {
     wire::Reader request = wire::Reader::expect(socket);
     const std::string tool = request.text();
-    if (const auto entries = caller_entries_.find(tool); entries != caller_entries_.end()) {
+    const auto index = static_cast<size_t>(
+        std::ranges::find(kCallerTools, tool, &CallerToolName::tool) - kCallerTools.begin());
+    if (index < kCallerTools.size()) {
+      CallerEntries entries(session_, index, ProcessWatch::peer_of(socket));
       const auto serve_tool = tool == nvcc::kTool ? serve_nvcc : relay_entry;
-      serve_tool(entries->second, request, socket, gone.get_token());
+      serve_tool(entries, request, socket, gone.get_token());
     } else {
       answer(tool, request, gone.get_token()).send(socket);
     }

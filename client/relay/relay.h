@@ -24,7 +24,6 @@ class Relay {
 
   Session session_;
   std::map<std::string, std::unique_ptr<Interceptor>> interceptors_;
-  std::map<std::string, CallerEntries> caller_entries_;
   Mutex mutex_;
   // By socket.
   std::map<int, std::stop_source> callers_ KILN_GUARDED_BY(mutex_);

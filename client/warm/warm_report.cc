@@ -265,7 +265,7 @@ int WarmReport::finish(bool json, bool full_log) const {
   uint32_t refused = 0;
   uint32_t failed = 0;
   size_t lack_headers = 0;
-  int status = items_.empty() && entries_stored_ < entries_ ? kRefused : kDone;
+  int status = entries_stored_ < entries_ ? kRefused : kDone;
   for (size_t i = 0; i < items_.size(); ++i) {
     const std::string item = printable(items_[i].place + ": " + items_[i].name);
     if (!results_[i].has_response()) {

@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kMostOutputs = 1024;
 constexpr size_t kLongestLabel = 1024;
+// The daemon holds two copies of a piece for each reader.
+constexpr size_t kPieceBytes = 128 * kKiB;
 
 void require_of_entry(bool holds, const char* problem) {
   if (!holds) throw ServiceError(StatusCode::kInvalidArgument, problem);
@@ -28,8 +30,8 @@ void EntryStream::send_output(const std::string& name, std::string_view bytes) {
   v1::EntryMessage message;
   message.mutable_piece()->set_output(name);
   // An empty one is sent too, so that it is refused and not lost.
-  for (size_t at = 0; at == 0 || at < bytes.size(); at += kMiB) {
-    message.mutable_piece()->mutable_data()->assign(bytes.substr(at, kMiB));
+  for (size_t at = 0; at == 0 || at < bytes.size(); at += kPieceBytes) {
+    message.mutable_piece()->mutable_data()->assign(bytes.substr(at, kPieceBytes));
     write(message);
   }
 }

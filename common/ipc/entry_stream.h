@@ -1,12 +1,18 @@
 // How a caller-made entry travels, in either direction: in pieces, so that no message is large.
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "common/base/units.h"
 #include "kiln/v1/messages.pb.h"
 
 namespace kiln {
+
+// A caller that waits for a lease or holds one sends Progress this often, while it is at work.
+constexpr std::chrono::seconds kProgressInterval{1};
+// After so long with none, it loses its place or its lease.
+constexpr std::chrono::duration<double> kLeaseTimeout{5};
 
 class EntryStream {
  public:

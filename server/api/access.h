@@ -1,6 +1,9 @@
 // Who may make which call. docs/deployment.md has the trust model. Thread-safe.
 #pragma once
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +24,11 @@ struct Credentials {
   std::string authorization;
   // Of a client certificate that TLS has verified.
   std::string subject;
+  // That certificate, if it has no subject to be known by.
+  std::string nameless_certificate;
   bool over_unix_socket = false;
+  // Of the process at the other end of a Unix socket.
+  std::optional<uid_t> uid;
 };
 
 class Access {
@@ -29,10 +36,12 @@ class Access {
   // Throws std::runtime_error for a token file that cannot be used. No message holds a token.
   explicit Access(AccessOptions options);
 
-  // True where the credentials need not even be read.
-  bool open_to_all(Role needed) const { return needed == Role::kUser && tokens_.empty(); }
   // Throws a ServiceError.
   void check(const Credentials& credentials, Role needed) const;
+  bool is_admin(const Credentials& credentials) const;
+  // By which the daemon and its operator tell callers apart, as in "token 3fa9c2d1e07b". It never
+  // holds the token itself.
+  std::string name_of(const Credentials& credentials) const;
   // Whether it may store what it made itself. No other role implies this one.
   bool is_writer(const Credentials& credentials) const;
 

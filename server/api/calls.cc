@@ -1,5 +1,6 @@
 #include "server/api/calls.h"
 
+#include "common/base/check.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/launch/verdicts.h"
@@ -54,23 +55,48 @@ void Calls::admit() const {
   if (draining_) throw ServiceError(StatusCode::kUnavailable, "the daemon is stopping");
 }
 
-void Calls::run_on_thread(std::function<void()> work, std::function<void(const CallStatus&)> done) {
-  const uint64_t running = ++running_;
-  const CallStatus refused = status_of([&] {
-    if (running > most_at_once_) {
-      throw ServiceError(StatusCode::kResourceExhausted,
-                         fmt::format("{} calls are in progress, which is the daemon's --max-calls",
-                                     most_at_once_));
-    }
-    std::thread([this, work = std::move(work), done] {
+void Calls::take_slot(const std::string& connection) {
+  const MutexLock lock(mutex_);
+  if (running_ >= most_at_once_) {
+    throw ServiceError(
+        StatusCode::kResourceExhausted,
+        fmt::format("{} calls are in progress, which is the daemon's --max-calls", most_at_once_));
+  }
+  // A connection leaves as many slots free as it holds, so a few cannot shut out all the others.
+  uint64_t& own = running_by_connection_[connection];
+  if (own >= most_at_once_ - running_) {
+    throw ServiceError(
+        StatusCode::kResourceExhausted,
+        fmt::format("this connection has {} calls in progress, which is its share of "
+                    "the daemon's --max-calls",
+                    own));
+  }
+  ++own;
+  ++running_;
+}
+
+void Calls::free_slot(const std::string& connection) {
+  const MutexLock lock(mutex_);
+  const auto own = running_by_connection_.find(connection);
+  KILN_CHECK(own != running_by_connection_.end());
+  if (--own->second == 0) running_by_connection_.erase(own);
+  --running_;
+}
+
+void Calls::run_on_thread(const std::string& connection, std::function<void()> work,
+                          std::function<void(const CallStatus&)> done) {
+  CallStatus refused = status_of([&] { take_slot(connection); });
+  if (refused.code != StatusCode::kOk) return done(refused);
+  refused = status_of([&] {
+    std::thread([this, connection, work = std::move(work), done] {
       const CallStatus status = status_of(work);
       last_call_ = Clock::now();
-      --running_;
+      free_slot(connection);
       done(status);
     }).detach();
   });
   if (refused.code == StatusCode::kOk) return;
-  --running_;
+  free_slot(connection);
   done(refused);
 }
 

@@ -40,8 +40,9 @@ class Calls {
   // Throws a ServiceError while the daemon drains.
   void admit() const;
   // For work that may wait, which gRPC's own threads must not. `done` is the last thing that the
-  // thread does; it is called at once if there are too many.
-  void run_on_thread(std::function<void()> work, std::function<void(const CallStatus&)> done);
+  // thread does; it is called at once if there are too many calls in all, or on this connection.
+  void run_on_thread(const std::string& connection, std::function<void()> work,
+                     std::function<void(const CallStatus&)> done);
   // `method` must be a literal.
   void record(std::string_view method, Clock::time_point start, const CallStatus& status,
               const CallSummary& summary);
@@ -54,6 +55,10 @@ class Calls {
   Outcomes outcomes();
 
  private:
+  // Throws a ServiceError if there is no room.
+  void take_slot(const std::string& connection);
+  void free_slot(const std::string& connection);
+
   const uint64_t most_at_once_;
   Counters& counters_;
   // Keeps request ids apart across restarts and replicas.
@@ -62,6 +67,7 @@ class Calls {
   std::atomic<bool> draining_ = false;
   std::atomic<Clock::time_point> last_call_ = Clock::now();
   Mutex mutex_;
+  std::map<std::string, uint64_t> running_by_connection_ KILN_GUARDED_BY(mutex_);
   Outcomes outcomes_ KILN_GUARDED_BY(mutex_);
 };
 

@@ -5,8 +5,10 @@
 #include "common/base/text.h"
 #include "common/nvrtc/install_label.h"
 #include "kiln/v1/kiln.grpc.pb.h"
+#include "server/api/credentials.h"
 #include "server/api/reactors.h"
 #include "server/cache/admin.h"
+#include "server/cache/export_key.h"
 #include "server/cache/transfer.h"
 
 namespace kiln {
@@ -14,13 +16,13 @@ namespace {
 
 using Context = grpc::CallbackServerContext;
 using Unary = Reactor<grpc::ServerUnaryReactor>;
-using FileStream =
-    Reads<Writes<Reactor<grpc::ServerBidiReactor<v1::ClientMessage, v1::ServerMessage>>>>;
-using EntryCall =
-    Reads<Writes<Reactor<grpc::ServerBidiReactor<v1::EntryMessage, v1::EntryMessage>>>>;
+template <class In, class Out>
+using Bidirectional = Reads<In, Writes<Reactor<grpc::ServerBidiReactor<In, Out>>>>;
+using FileStream = Bidirectional<v1::ClientMessage, v1::ServerMessage>;
+using EntryCall = Bidirectional<v1::EntryMessage, v1::EntryMessage>;
 template <class Message>
 using Download = Writes<Reactor<grpc::ServerWriteReactor<Message>>>;
-using Upload = Reads<Reactor<grpc::ServerReadReactor<v1::Chunk>>>;
+using Upload = Reads<v1::Chunk, Reactor<grpc::ServerReadReactor<v1::Chunk>>>;
 
 grpc::Status to_grpc(const CallStatus& status) {
   // A status travels in a header, and a long one would be dropped whole.
@@ -29,33 +31,16 @@ grpc::Status to_grpc(const CallStatus& status) {
           valid_utf8(status.message.substr(0, kLongest))};
 }
 
-std::string header_of(const Context& context, const char* name) {
-  const auto header = context.client_metadata().find(name);
-  if (header == context.client_metadata().end()) return "";
-  return {header->second.data(), header->second.size()};
-}
-
-Credentials credentials_of(const Context& context) {
-  Credentials credentials{.authorization = header_of(context, "authorization"),
-                          .over_unix_socket = context.peer().starts_with("unix:")};
-  if (const auto tls = context.auth_context()) {
-    for (const grpc::string_ref& name : tls->FindPropertyValues("x509_common_name"))
-      credentials.subject.assign(name.data(), name.size());
-  }
-  return credentials;
-}
-
 class StreamFiles : public FileSource {
  public:
-  StreamFiles(FileStream& stream, Context& context, Seconds timeout)
-      : stream_(stream), context_(context), timeout_(timeout) {}
+  explicit StreamFiles(FileStream& stream) : stream_(stream) {}
 
   v1::FileAnswer answer(const v1::FileQuery& query) override {
     v1::ServerMessage question;
     *question.mutable_files() = query;
-    stream_.write(context_, question, timeout_);
+    stream_.write(question);
     v1::ClientMessage reply;
-    if (!stream_.read(context_, reply, timeout_)) {
+    if (!stream_.read(reply)) {
       throw ServiceError(
           StatusCode::kCancelled,
           "the caller has gone, or did not answer about its files within --file-timeout");
@@ -67,20 +52,18 @@ class StreamFiles : public FileSource {
 
  private:
   FileStream& stream_;
-  Context& context_;
-  Seconds timeout_;
 };
 
-class CallerStream : public EntryStream {
+class EntryCallStream : public CallerStream {
  public:
-  CallerStream(EntryCall& call, Context& context) : call_(call), context_(context) {}
+  explicit EntryCallStream(EntryCall& call) : call_(call) {}
 
-  bool read(v1::EntryMessage& message) override { return call_.read(context_, message, kPatient); }
-  void write(const v1::EntryMessage& message) override { call_.write(context_, message); }
+  bool await_message(Seconds timeout) override { return call_.await_message(timeout); }
+  bool read(v1::EntryMessage& message) override { return call_.read(message); }
+  void write(const v1::EntryMessage& message) override { call_.write(message); }
 
  private:
   EntryCall& call_;
-  Context& context_;
 };
 
 class Handlers final : public v1::Kiln::CallbackService {
@@ -94,16 +77,18 @@ class Handlers final : public v1::Kiln::CallbackService {
     const Clock::time_point start = Clock::now();
     bool hit = false;
     const CallStatus status = status_of([&] {
-      admit(*context, Role::kUser);
       static const std::atomic<bool> kNever = false;
-      hit = service_.compile_from_memory(*request, caller_of(*context, kNever), *response);
+      ResponseBudget::Share share(response_budget_);
+      const Caller caller{kNever, nullptr, nvrtc_of(*context), admit(*context, Role::kUser),
+                          &share};
+      hit = service_.compile_from_memory(*request, caller, *response);
     });
     if (!hit && status.code == StatusCode::kOk) {
-      return serve<Unary>(
-          "Compile", Role::kUser, context, [=, this](Unary& call, CallSummary& summary) {
-            *response = service_.compile(*request, caller_of(*context, call.cancelled));
-            summary.add(*request, *response);
-          });
+      return serve<Unary>("Compile", Role::kUser, context,
+                          [=, this](Unary& call, CallSummary& summary) {
+                            *response = service_.compile(*request, caller_of(*context, call));
+                            summary.add(*request, *response);
+                          });
     }
     CallSummary summary;
     summary.add(*request, *response);
@@ -117,30 +102,30 @@ class Handlers final : public v1::Kiln::CallbackService {
       Context* context, const v1::BatchRequest* request) override {
     return serve<Download<v1::BatchResult>>(
         "CompileBatch", Role::kUser, context, [=, this](auto& call, CallSummary& summary) {
-          run_batch(*request, caller_of(*context, call.cancelled), summary,
-                    [&](const v1::BatchResult& result) { call.write(*context, result); });
+          run_batch(*request, caller_of(*context, call), summary,
+                    [&](const v1::BatchResult& result) { call.write(result); });
         });
   }
 
   grpc::ServerUnaryReactor* Select(Context* context, const v1::SelectRequest* request,
                                    v1::SelectResponse* response) override {
-    return serve<Unary>(
-        "Select", Role::kUser, context, [=, this](Unary& call, CallSummary& summary) {
-          *response = run_select(*request, caller_of(*context, call.cancelled), summary);
-        });
+    return serve<Unary>("Select", Role::kUser, context,
+                        [=, this](Unary& call, CallSummary& summary) {
+                          *response = run_select(*request, caller_of(*context, call), summary);
+                        });
   }
 
   grpc::ServerUnaryReactor* Explain(Context* context, const v1::CompileRequest* request,
                                     v1::ExplainResponse* response) override {
     return serve<Unary>("Explain", Role::kUser, context, [=, this](Unary& call, CallSummary&) {
-      *response = service_.explain(*request, caller_of(*context, call.cancelled));
+      *response = service_.explain(*request, caller_of(*context, call));
     });
   }
 
   grpc::ServerUnaryReactor* Link(Context* context, const v1::LinkRequest* request,
                                  v1::CompileResponse* response) override {
     return serve<Unary>("Link", Role::kUser, context, [=, this](Unary& call, CallSummary& summary) {
-      *response = service_.link(*request, caller_of(*context, call.cancelled));
+      *response = service_.link(*request, caller_of(*context, call));
       summary.add(*response);
     });
   }
@@ -161,21 +146,23 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   grpc::ServerUnaryReactor* GetArtifact(Context* context, const v1::GetArtifactRequest* request,
                                         v1::GetArtifactResponse* response) override {
-    return unary("GetArtifact", Role::kUser, context, response,
-                 [=, this] { return service_.get_artifact(*request); });
+    return serve<Unary>("GetArtifact", Role::kUser, context, [=, this](Unary& call, CallSummary&) {
+      *response = service_.get_artifact(*request, caller_of(*context, call));
+    });
   }
 
   grpc::ServerUnaryReactor* Validate(Context* context, const v1::ValidateRequest* request,
                                      v1::ValidateResponse* response) override {
-    return unary("Validate", Role::kUser, context, response,
-                 [=, this] { return service_.validate(*request); });
+    return serve<Unary>("Validate", Role::kUser, context, [=, this](Unary& call, CallSummary&) {
+      *response = service_.validate(*request, caller_of(*context, call));
+    });
   }
 
   grpc::ServerUnaryReactor* ListToolchains(Context* context, const v1::ListToolchainsRequest*,
                                            v1::ListToolchainsResponse* response) override {
     return serve<Unary>("ListToolchains", Role::kUser, context,
                         [=, this](Unary& call, CallSummary&) {
-                          *response = service_.list_toolchains(caller_of(*context, call.cancelled));
+                          *response = service_.list_toolchains(caller_of(*context, call));
                         });
   }
 
@@ -190,7 +177,7 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   grpc::ServerUnaryReactor* ListCache(Context* context, const v1::ListCacheRequest* request,
                                       v1::ListCacheResponse* response) override {
-    return unary("ListCache", Role::kUser, context, response,
+    return unary("ListCache", Role::kAdmin, context, response,
                  [=, this] { return list_cache(service_.cache(), *request); });
   }
 
@@ -220,27 +207,27 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   grpc::ServerWriteReactor<v1::Chunk>* ExportCache(Context* context,
                                                    const v1::ExportCacheRequest*) override {
-    return serve<Download<v1::Chunk>>("ExportCache", Role::kAdmin, context,
-                                      [=, this](auto& call, CallSummary&) {
-                                        export_cache(service_.cache(), [&](std::string_view piece) {
-                                          v1::Chunk chunk;
-                                          chunk.set_data(std::string(piece));
-                                          call.write(*context, chunk);
-                                        });
-                                      });
+    return serve<Download<v1::Chunk>>(
+        "ExportCache", Role::kAdmin, context, [=, this](auto& call, CallSummary&) {
+          export_cache(service_.cache(), export_key_file(), [&](std::string_view piece) {
+            v1::Chunk chunk;
+            chunk.set_data(std::string(piece));
+            call.write(chunk);
+          });
+        });
   }
 
   grpc::ServerReadReactor<v1::Chunk>* ImportCache(Context* context,
                                                   v1::CacheReport* response) override {
-    return serve<Upload>("ImportCache", Role::kAdmin, context,
-                         [=, this](Upload& call, CallSummary&) {
-                           *response = import_cache(service_.cache(), [&](std::string& piece) {
-                             v1::Chunk chunk;
-                             const bool more = call.read(*context, chunk, kPatient);
-                             piece = std::move(*chunk.mutable_data());
-                             return more;
-                           });
-                         });
+    return serve<Upload>(
+        "ImportCache", Role::kAdmin, context, [=, this](Upload& call, CallSummary&) {
+          *response = import_cache(service_.cache(), export_key_file(), [&](std::string& piece) {
+            v1::Chunk chunk;
+            const bool more = call.read(chunk);
+            piece = std::move(*chunk.mutable_data());
+            return more;
+          });
+        });
   }
 
   grpc::ServerUnaryReactor* Shutdown(Context* context, const v1::ShutdownRequest*,
@@ -250,33 +237,47 @@ class Handlers final : public v1::Kiln::CallbackService {
   }
 
  private:
-  void admit(const Context& context, Role role) const {
-    if (!access_.open_to_all(role)) access_.check(credentials_of(context), role);
+  // Throws a ServiceError unless the caller has the role.
+  Requester admit(const Context& context, Role role) {
+    const Credentials credentials = credentials_of(context);
+    access_.check(credentials, role);
     calls_.admit();
+    const bool is_admin = settings_.per_user || access_.is_admin(credentials);
+    return {access_.name_of(credentials), is_admin ? nullptr : &grants_};
   }
 
-  Caller caller_of(const Context& context, const std::atomic<bool>& cancelled,
-                   FileSource* files = nullptr) const {
+  std::string nvrtc_of(const Context& context) const {
     // Only its owner reaches a per-user daemon, and one that was given --nvrtc keeps to that.
     const bool may_choose = settings_.per_user && settings_.nvrtc.empty();
-    return {cancelled, files, may_choose ? header_of(context, kInstallLabelHeader) : ""};
+    return may_choose ? header_of(context, kInstallLabelHeader) : "";
+  }
+
+  // A shared daemon signs no export, since its admins must not be able to pass for writers.
+  fs::path export_key_file() const {
+    return settings_.per_user ? ExportKey::users_file() : fs::path();
+  }
+
+  template <class Call>
+  Caller caller_of(const Context& context, Call& call, FileSource* files = nullptr) const {
+    return {call.cancelled, files, nvrtc_of(context), call.requester, &call.response_share};
   }
 
   // Runs `work` on a thread of its own, if the caller has the role.
   template <class Call>
   Call* serve(std::string_view method, Role role, Context* context,
               std::function<void(Call&, CallSummary&)> work) {
-    auto* call = new Call;
+    auto* call = new Call(*context, settings_.file_timeout, response_budget_);
     auto summary = std::make_shared<CallSummary>();
     const auto done = [=, this, start = Clock::now()](const CallStatus& status) {
       calls_.record(method, start, status, *summary);
       call->Finish(to_grpc(status));
     };
-    if (const CallStatus status = status_of([&] { admit(*context, role); });
+    if (const CallStatus status = status_of([&] { call->requester = admit(*context, role); });
         status.code != StatusCode::kOk) {
       done(status);
     } else {
-      calls_.run_on_thread([=, work = std::move(work)] { work(*call, *summary); }, done);
+      calls_.run_on_thread(
+          context->peer(), [=, work = std::move(work)] { work(*call, *summary); }, done);
     }
     return call;
   }
@@ -295,6 +296,7 @@ class Handlers final : public v1::Kiln::CallbackService {
       const MutexLock lock(mutex);
       for (const v1::TargetResult& each : result.response().results()) summary.add(each);
       write(std::move(result));
+      caller.response_share->release();
     });
   }
 
@@ -310,9 +312,9 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   void with_files(Context& context, FileStream& call, CallSummary& summary) {
     v1::ClientMessage first;
-    call.read(context, first, settings_.file_timeout);
-    StreamFiles files(call, context, settings_.file_timeout);
-    const Caller caller = caller_of(context, call.cancelled, &files);
+    call.read(first);
+    StreamFiles files(call);
+    const Caller caller = caller_of(context, call, &files);
     v1::ServerMessage last;
     if (first.has_compile()) {
       *last.mutable_compile() = service_.compile(first.compile(), caller);
@@ -325,27 +327,26 @@ class Handlers final : public v1::Kiln::CallbackService {
     } else if (first.has_explain()) {
       *last.mutable_explain() = service_.explain(first.explain(), caller);
     } else if (first.has_batch()) {
-      // Compiles wait on this stream for their files, so a caller that stops reading is cut off.
       return run_batch(first.batch(), caller, summary, [&](v1::BatchResult result) {
         *last.mutable_batch() = std::move(result);
-        call.write(context, last, settings_.file_timeout);
+        call.write(last);
       });
     } else {
       throw ServiceError(StatusCode::kInvalidArgument,
                          "the first message must be a request, within --max-message-size");
     }
-    call.write(context, last);
+    call.write(last);
   }
 
   void exchange(Context& context, EntryCall& call, CallSummary& summary) {
     v1::EntryMessage first;
-    call.read(context, first, settings_.file_timeout);
+    call.read(first);
     if (!first.has_request())
       throw ServiceError(StatusCode::kInvalidArgument, "the first message must be a request");
-    CallerStream stream(call, context);
+    EntryCallStream stream(call);
     const bool writer = settings_.per_user || access_.is_writer(credentials_of(context));
     const v1::Origin origin =
-        service_.exchange_entry(first.request(), {call.cancelled}, writer, stream);
+        service_.exchange_entry(first.request(), caller_of(context, call), writer, stream);
     summary.detail =
         fmt::format("{}:{}", first.request().key().tool(),
                     origin == v1::ORIGIN_UNSPECIFIED ? "NOT_CACHED" : v1::Origin_Name(origin));
@@ -355,6 +356,8 @@ class Handlers final : public v1::Kiln::CallbackService {
   const Access access_;
   kiln::Service& service_;
   Calls& calls_;
+  Grants grants_;
+  ResponseBudget response_budget_;
 };
 
 }  // namespace

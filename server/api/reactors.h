@@ -9,19 +9,40 @@
 #include "common/base/mutex.h"
 #include "common/ipc/spin_wait.h"
 #include "kiln/errors.h"
+#include "server/support/requester.h"
+#include "server/support/response_budget.h"
 
 namespace kiln {
 
 template <class Base>
 class Reactor : public Base {
  public:
+  // A peer that takes longer than `peer_timeout` to send or take a message has its call cancelled.
+  Reactor(grpc::CallbackServerContext& context, Seconds peer_timeout, ResponseBudget& budget)
+      : response_share(budget), context_(context), peer_timeout_(peer_timeout) {}
+
   void OnCancel() override { cancelled = true; }
   void OnDone() override { delete this; }
 
   std::atomic<bool> cancelled = false;
+  Requester requester;
+  ResponseBudget::Share response_share;
+
+ protected:
+  Seconds peer_timeout() const { return peer_timeout_; }
+  // The read or write that timed out is not waited for, since gRPC cannot end a write while the
+  // socket is full. The reactor lives until it has ended.
+  void cancel() {
+    cancelled = true;
+    context_.TryCancel();
+  }
+
+ private:
+  grpc::CallbackServerContext& context_;
+  const Seconds peer_timeout_;
 };
 
-// The wait for one read or write. A peer that takes too long has its call cancelled.
+// The wait for one read or write.
 class Completion {
  public:
   void signal(bool ok) {
@@ -30,20 +51,19 @@ class Completion {
     done_.notify_one();
   }
 
-  bool wait(grpc::CallbackServerContext& context, Seconds timeout) {
-    spin_until(std::chrono::microseconds(500), [&] {
-      const MutexLock lock(mutex_);
-      return result_.has_value();
-    });
+  // Returns whether it succeeded, or nothing if it has not ended in time.
+  std::optional<bool> wait(Seconds timeout) {
+    if (timeout > Seconds(0)) {
+      spin_until(std::chrono::microseconds(500), [&] {
+        const MutexLock lock(mutex_);
+        return result_.has_value();
+      });
+    }
     MutexLock lock(mutex_);
     for (const auto deadline = Clock::now() + timeout; !result_;) {
-      if (done_.wait_until(lock, deadline) || result_) continue;
-      lock.unlock();
-      context.TryCancel();
-      lock.lock();
-      while (!result_) done_.wait(lock);
+      if (!done_.wait_until(lock, deadline)) break;
     }
-    return *std::exchange(result_, std::nullopt);
+    return std::exchange(result_, std::nullopt);
   }
 
  private:
@@ -52,40 +72,71 @@ class Completion {
   std::optional<bool> result_ KILN_GUARDED_BY(mutex_);
 };
 
-constexpr Seconds kPatient = std::chrono::hours(24);
-
-// One read at a time.
-template <class Base>
+// For one thread at a time.
+template <class Message, class Base>
 class Reads : public Base {
  public:
-  // False once the peer has finished or gone.
-  template <class Message>
-  bool read(grpc::CallbackServerContext& context, Message& message, Seconds timeout) {
-    this->StartRead(&message);
-    return read_.wait(context, timeout);
+  using Base::Base;
+
+  // Returns whether `read` would return at once. The call goes on either way.
+  bool await_message(Seconds timeout) {
+    if (!std::exchange(is_reading_, true)) this->StartRead(&next_);
+    if (!has_next_) has_next_ = read_.wait(timeout);
+    return has_next_.has_value();
   }
+
+  // False once the peer has finished, gone or timed out.
+  bool read(Message& message) {
+    if (!await_message(this->peer_timeout())) {
+      this->cancel();
+      has_next_ = false;
+    }
+    if (has_next_ != true) return false;
+    message = std::exchange(next_, {});
+    has_next_.reset();
+    is_reading_ = false;
+    return true;
+  }
+
   void OnReadDone(bool ok) override { read_.signal(ok); }
 
  private:
   Completion read_;
+  Message next_;
+  bool is_reading_ = false;
+  // Empty until the read has ended. Once it is false, it stays so.
+  std::optional<bool> has_next_;
 };
 
 // Any thread may write.
 template <class Base>
 class Writes : public Base {
  public:
+  using Base::Base;
+
+  // Throws a ServiceError if the peer has gone or timed out.
   template <class Message>
-  void write(grpc::CallbackServerContext& context, const Message& message,
-             Seconds timeout = kPatient) {
+  void write(const Message& message) {
+    // gRPC shows no progress within a message, so a large one gets the time of a slow network.
+    constexpr double kSlowestBytesPerSecond = 256 * kKiB;
+    const Seconds transfer(static_cast<double>(message.ByteSizeLong()) / kSlowestBytesPerSecond);
     const MutexLock one_at_a_time(writing_);
-    this->StartWrite(&message);
-    if (!written_.wait(context, timeout))
-      throw ServiceError(StatusCode::kCancelled, "the caller has gone");
+    if (!is_broken_) {
+      this->StartWrite(&message);
+      const std::optional<bool> written = written_.wait(this->peer_timeout() + transfer);
+      if (written == true) return;
+      if (!written) this->cancel();
+      is_broken_ = true;
+    }
+    throw ServiceError(StatusCode::kCancelled,
+                       "the caller has gone, or did not read within --file-timeout");
   }
+
   void OnWriteDone(bool ok) override { written_.signal(ok); }
 
  private:
   Mutex writing_;
+  bool is_broken_ KILN_GUARDED_BY(writing_) = false;
   Completion written_;
 };
 

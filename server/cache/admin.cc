@@ -1,6 +1,7 @@
 #include "server/cache/admin.h"
 
 #include "common/base/digest.h"
+#include "common/base/text.h"
 #include "kiln/errors.h"
 
 namespace kiln {
@@ -17,6 +18,12 @@ v1::ListCacheResponse list_cache(Cache& cache, const v1::ListCacheRequest& reque
   cache.disk().administer(false, [&](CacheFile& file) {
     for (v1::CacheEntry& entry : file.list(after)) *response.add_entries() = std::move(entry);
   });
+  for (v1::CacheEntry& listed : *response.mutable_entries()) {
+    const std::string id = id_from_hex(listed.id());
+    const SharedEntry entry = is_caller_made(id) ? cache.disk().read(id).entry : nullptr;
+    if (entry && !entry->outcome.writer.empty())
+      listed.set_writer(valid_utf8(entry->outcome.writer));
+  }
   return response;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "kiln/errors.h"
+#include "server/support/log.h"
 
 namespace kiln {
 namespace {
@@ -73,6 +74,14 @@ Cache::Cache(const CacheOptions& options, Counters& counters)
   }
 }
 
+bool Cache::load_from_disk(DiskTier& tier, SealedEntry& sealed) {
+  return loaded_.load(sealed, std::bind_front(&DiskTier::load_chunks, &tier));
+}
+
+bool Cache::load_from_shared(SealedEntry& sealed) {
+  return loaded_.load(sealed, std::bind_front(&SharedTier::load_chunks, &shared_));
+}
+
 void Cache::mark_used(DiskTier& tier, const std::string& id) {
   tier.mark_used(id);
   shared_.note_used(id);
@@ -123,8 +132,9 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
         entries.push_back(std::move(sealed));
       return entries;
     };
-    const auto found = search.among(tier->ids_in(group),
-                                    {1, read, std::bind_front(&DiskTier::load_chunks, tier.get())});
+    const auto found =
+        search.among(tier->ids_in(group),
+                     {1, read, std::bind_front(&Cache::load_from_disk, this, std::ref(*tier))});
     if (!found) continue;
     mark_used(*tier, found->entry->id);
     memory_.put(found->entry);
@@ -135,8 +145,10 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
   const auto read = [&](std::span<const std::string> ids) { return shared_.get(ids, budget); };
   const auto found =
       search.among(shared_.ids_in(group, budget),
-                   {kMostCompared, read, std::bind_front(&SharedTier::load_chunks, &shared_)});
+                   {kMostCompared, read, std::bind_front(&Cache::load_from_shared, this)});
   if (!found) return {};
+  // The reader that loaded the chunks stores the entry here.
+  if (!found->has_all_chunks()) return {found->entry, v1::REMOTE};
   // Writing a large one would hold up the answer, and the shared tier still has it if that is lost.
   if (!found->chunks.empty() && disk().put_later(*found)) {
     memory_.put(found->entry);
@@ -155,17 +167,43 @@ SharedEntry Cache::find_by_id(const std::string& id) {
   }
   for (const std::unique_ptr<DiskTier>& tier : disks_for(id)) {
     SealedEntry sealed = tier->read(id);
-    if (!sealed.entry || !tier->load_chunks(sealed)) continue;
+    if (!sealed.entry || !load_from_disk(*tier, sealed)) continue;
     mark_used(*tier, id);
     memory_.put(sealed.entry);
     return sealed.entry;
   }
   SharedTier::Budget budget = shared_.budget();
   std::vector<SealedEntry> found = shared_.get({&id, 1}, budget);
-  if (found.empty() || !shared_.load_chunks(found[0])) return nullptr;
-  keep(found[0]);
+  if (found.empty() || !load_from_shared(found[0])) return nullptr;
+  if (found[0].has_all_chunks()) keep(found[0]);
   shared_.note_used(id);
   return found[0].entry;
+}
+
+SharedEntry Cache::peek(const std::string& key, Reach reach) {
+  for (const SharedEntry& entry : memory_.find(group_of(key))) {
+    if (entry->key == key) return entry;
+  }
+  const std::array<std::string, 2> ids = possible_ids(key, {});
+  for (const std::string& id : ids) {
+    if (SharedEntry entry = read_local(id, false).entry) return entry;
+  }
+  if (reach != Reach::kShared) return nullptr;
+  SharedTier::Budget budget = shared_.budget();
+  const std::vector<SealedEntry> found = shared_.get(ids, budget);
+  return found.empty() ? nullptr : found[0].entry;
+}
+
+void Cache::log_replacement(const std::string& key, std::string_view writer, Reach reach) {
+  const SharedEntry old = peek(key, reach);
+  if (!old) return;
+  // Release 1.1 did not store the writer.
+  const auto or_unknown = [](std::string_view name) { return name.empty() ? "unknown" : name; };
+  (old->outcome.writer == writer ? log::info : log::warn)(
+      "replaced an entry", {{"id", to_hex(old->id)},
+                            {"name", old->outcome.name},
+                            {"old_writer", or_unknown(old->outcome.writer)},
+                            {"new_writer", or_unknown(writer)}});
 }
 
 std::optional<Manifest> Cache::newest_manifest(const std::string& key, Reach reach) {

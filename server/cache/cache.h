@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/cache/disk/disk_tier.h"
+#include "server/cache/loaded_entries.h"
 #include "server/cache/memory_tier.h"
 #include "server/cache/shared/shared_tier.h"
 #include "server/step/inputs.h"
@@ -40,6 +41,9 @@ class Cache {
   Found find(const std::string& key, Inputs& inputs, SharedTier::Budget& budget);
   // Null if there is none.
   SharedEntry find_by_id(const std::string& id);
+  // Call it before storing a caller-made entry. If the key has an entry within `reach`, the log
+  // names both writers.
+  void log_replacement(const std::string& key, std::string_view writer, Reach reach);
   // Of the newest entry for `key` on this machine.
   std::optional<Manifest> newest_manifest(const std::string& key, Reach reach);
 
@@ -58,6 +62,11 @@ class Cache {
 
  private:
   Found find(const std::string& key, Inputs& inputs, Reach reach, SharedTier::Budget& budget);
+  // Each loads the chunks of what was read from a tier, unless another reader has them in memory.
+  bool load_from_disk(DiskTier& tier, SealedEntry& sealed);
+  bool load_from_shared(SealedEntry& sealed);
+  // The caller-made entry of a key, perhaps without its large outputs. Null if there is none.
+  SharedEntry peek(const std::string& key, Reach reach);
   void mark_used(DiskTier& tier, const std::string& id);
   SealedEntry read_local(const std::string& id, bool with_chunks);
   // Those that may answer for it.
@@ -65,6 +74,7 @@ class Cache {
 
   const bool trust_caller_entries_;
   MemoryTier memory_;
+  LoadedEntries loaded_;
   // The daemon's own file comes first.
   std::vector<std::unique_ptr<DiskTier>> disks_;
   SharedTier shared_;

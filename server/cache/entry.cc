@@ -16,6 +16,8 @@ constexpr std::string_view kFormat = "KILN\x01";
 constexpr int kCompressionLevel = 3;
 constexpr uint64_t kLargestEntry = 1024 * kMiB;
 constexpr uint64_t kChunkBytes = kMiB;
+// Each reader unpacks the inline outputs for itself, whereas readers share what is in chunks.
+constexpr uint64_t kMaxInlineBytes = kMiB;
 
 std::string compress(std::string_view bytes) {
   std::string packed(ZSTD_compressBound(bytes.size()), '\0');
@@ -65,10 +67,12 @@ std::vector<Chunk> store_by_name(const std::string& key, const Outcome& outcome,
   stored.set_key(key);
   stored.set_status(outcome.status);
   std::vector<Chunk> chunks;
+  uint64_t inline_bytes = 0;
   for (const auto& [name, bytes] : outcome.outputs) {
     stored::Output& output = *stored.add_outputs();
     output.set_name(name);
-    if (bytes.size() <= kLargestInlineOutput) {
+    if (bytes.size() <= kLargestInlineOutput && inline_bytes + bytes.size() <= kMaxInlineBytes) {
+      inline_bytes += bytes.size();
       output.set_data(bytes);
       continue;
     }

@@ -62,6 +62,8 @@ struct SealedEntry {
   std::vector<Chunk> chunks;
 
   uint64_t stored_bytes() const;
+  // Whether it has all the bytes that a tier needs to store it.
+  bool has_all_chunks() const { return chunks.empty() || !chunks.back().bytes.empty(); }
 };
 
 // With its chunks loaded.

@@ -49,11 +49,15 @@ void Flights::Member::fail(const v1::Error& error) {
   flight_->error = error;
 }
 
-SharedEntry Flights::Member::wait() {
+SharedEntry Flights::Member::wait(const std::function<void()>& while_waiting) {
   KILN_CHECK(!leads_);
   MutexLock lock(flight_->mutex);
   while (!flight_->done) {
-    if (!flight_->ended.wait_until(lock, Clock::now() + 4 * kPoll)) caller_.throw_if_abandoned();
+    if (flight_->ended.wait_until(lock, Clock::now() + 4 * kPoll)) continue;
+    lock.unlock();
+    while_waiting();
+    caller_.throw_if_abandoned();
+    lock.lock();
   }
   if (flight_->error) throw Refusal(*flight_->error);
   return flight_->entry;

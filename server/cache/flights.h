@@ -30,7 +30,8 @@ class Flights {
 
     // For the others: the leader's entry, or null if it left. Throws the leader's Refusal, or a
     // ServiceError if this request is abandoned.
-    SharedEntry wait();
+    // `while_waiting` is called several times a second.
+    SharedEntry wait(const std::function<void()>& while_waiting);
 
     bool interactive() const override;
     bool abandoned() const override;

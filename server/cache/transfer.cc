@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/config/private_files.h"
 #include "kiln/errors.h"
+#include "server/cache/export_key.h"
 
 namespace kiln {
 namespace {
@@ -16,18 +17,39 @@ fs::path scratch_file(Cache& cache) {
       ::access(own.parent_path().c_str(), W_OK) == 0 ? own : fs::temp_directory_path() / "");
 }
 
+void sign_caller_entries(const fs::path& export_file, const fs::path& key_file) {
+  std::vector<std::string> ids;
+  Signatures signatures;
+  {
+    CacheFile file(export_file, false);
+    file.for_each([&](const std::string& id, const v1::CacheEntry&) {
+      if (is_caller_made(id)) ids.push_back(id);
+    });
+    if (ids.empty()) return;
+    const std::optional<ExportKey> key = ExportKey::read_or_create(key_file);
+    if (!key) return;
+    for (const std::string& id : ids) signatures[id] = key->sign(file.read(id).value_or(""));
+  }
+  write_signatures(export_file, signatures);
+}
+
 }  // namespace
 
-void export_cache(Cache& cache, const std::function<void(std::string_view)>& write) {
+void export_cache(Cache& cache, const fs::path& key_file,
+                  const std::function<void(std::string_view)>& write) {
   const ScopedPath copy(scratch_file(cache));
   create_private_file(copy.path());
-  cache.disk().administer(false, [&](CacheFile& file) { file.copy_to(copy.path()); });
+  cache.disk().administer(false, [&](CacheFile& file) {
+    file.copy_to(copy.path());
+    if (!key_file.empty()) sign_caller_entries(copy.path(), key_file);
+  });
   const MappedFile mapped(copy.path());
   for (size_t at = 0; at < mapped.bytes().size(); at += kMiB)
     write(mapped.bytes().substr(at, kMiB));
 }
 
-v1::CacheReport import_cache(Cache& cache, const std::function<bool(std::string&)>& read) {
+v1::CacheReport import_cache(Cache& cache, const fs::path& key_file,
+                             const std::function<bool(std::string&)>& read) {
   cache.disk().administer(true, [](CacheFile&) {});
   const ScopedPath upload(scratch_file(cache));
   // SQLite makes these if it is given a daemon's own file, which is in WAL mode.
@@ -43,15 +65,21 @@ v1::CacheReport import_cache(Cache& cache, const std::function<bool(std::string&
   std::unordered_map<std::string, uint64_t> stored_bytes;
   try {
     CacheFile source(upload.path(), false);
+    const std::optional<ExportKey> key = ExportKey::read(key_file);
+    Signatures signatures = key ? read_signatures(upload.path()) : Signatures();
     source.for_each([&](const std::string& id, const v1::CacheEntry&) {
-      if (is_caller_made(id) && !cache.trusts_caller_entries())
+      std::string bytes = source.read(id).value_or("");
+      if (is_caller_made(id) && !cache.trusts_caller_entries() &&
+          !(key && key->verify(bytes, signatures[id])))
         return report.set_untrusted(report.untrusted() + 1);
-      SealedEntry sealed = unseal(source.read(id).value_or(""));
+      SealedEntry sealed = unseal(std::move(bytes));
       if (is_of_later_format(sealed.bytes)) return report.set_skipped(report.skipped() + 1);
       if (!sealed.entry || sealed.entry->id != id ||
           load_chunks(sealed, std::bind_front(&CacheFile::read_chunk, &source)) != Loaded::kWhole) {
         return report.set_damaged(report.damaged() + 1);
       }
+      if (is_caller_made(id))
+        cache.log_replacement(sealed.entry->key, sealed.entry->outcome.writer, Reach::kDisk);
       const std::optional<std::vector<std::string>> evicted = cache.keep(sealed);
       if (!evicted)
         throw ServiceError(StatusCode::kUnavailable,

@@ -114,7 +114,7 @@ v1::Explanation CompileRun::explain(size_t index) {
       return found.entry;
     };
     explain_step(*plan(index, resolved, choose_stand_ins(resolved, find)), scope().cache,
-                 explanation);
+                 scope().requester, explanation);
   } catch (const Refusal& refusal) {
     *explanation.mutable_error() = refusal.error();
   }

@@ -1,26 +1,31 @@
 #include "server/core/exchange.h"
 
 #include "common/base/text.h"
+#include "server/support/log.h"
 #include "server/tools/caller/step.h"
 
 namespace kiln {
 namespace {
 
-// A lease's holder may be stuck, and the daemon cannot stop it. So the wait for it has an end.
+// The wait for a holder that stays busy has an end too. A waiter that has been stopped leaves the
+// queue, so that the lease goes to a caller that can use it.
 class LeaseWaiter : public Waiters {
  public:
-  explicit LeaseWaiter(const CallScope& scope) : scope_(scope) {}
+  LeaseWaiter(const CallScope& scope, const CallerStep& step) : scope_(scope), step_(step) {}
 
-  bool is_overdue() const { return seconds_since(start_) > scope_.limits.compile_seconds; }
+  bool gives_up() const {
+    return seconds_since(start_) > scope_.limits.compile_seconds || step_.has_fallen_silent();
+  }
   bool interactive() const override { return true; }
-  bool abandoned() const override { return scope_.cancelled || is_overdue(); }
+  bool abandoned() const override { return scope_.cancelled || gives_up(); }
 
  private:
   const CallScope& scope_;
+  const CallerStep& step_;
   const Clock::time_point start_ = Clock::now();
 };
 
-Tool& caller_tool_named(Tools& tools, const std::string& name) {
+CallerTool& caller_tool_named(Tools& tools, const std::string& name) {
   std::vector<std::string> known;
   for (CallerTool& tool : tools.callers) {
     if (tool.name() == name) return tool;
@@ -31,42 +36,60 @@ Tool& caller_tool_named(Tools& tools, const std::string& name) {
       fmt::format("this daemon keeps entries of {}, and not of '{}'", join(known, ", "), name));
 }
 
-Found find_or_lease(CallScope& scope, CallerStep& step) {
-  const LeaseWaiter waiter(scope);
+SharedEntry receive_and_store(CallScope& scope, CallerStep& step, bool is_compile) {
+  Outcome outcome = step.receive();
+  outcome.writer = scope.requester.name;
+  if (is_compile && step.counts(outcome)) step.tool().counters().count_run(false, outcome.seconds);
+  scope.cache.log_replacement(step.key(), outcome.writer, Reach::kShared);
+  return scope.cache.store(step.key(), std::move(outcome), nullptr);
+}
+
+Found find_or_lease(CallScope& scope, const v1::EntryRequest& request, CallerStep& step) {
+  const LeaseWaiter waiter(scope, step);
   try {
-    return scope.pipeline.get(step, waiter, scope.turns);
+    return scope.pipeline.get(step, waiter, scope.turns,
+                              {scope.requester.name, [&] { step.attend_waiter(); }});
+  } catch (const LeaseLost& lost) {
+    log::info("ended a lease", {{"reason", lost.what()},
+                                {"tool", step.tool().name()},
+                                {"holder", request.holder()},
+                                {"writer", scope.requester.name}});
   } catch (const ServiceError&) {
-    if (step.was_leased() || !waiter.is_overdue()) throw;
+    if (step.was_leased() || !waiter.gives_up()) throw;
     return {};
   }
+  // The others have gone on, but a holder that resumes still has a good entry to give.
+  if (!step.await_entry(Seconds(scope.limits.compile_seconds)))
+    throw ServiceError(StatusCode::kCancelled, "the caller was silent for --compile-timeout");
+  return {receive_and_store(scope, step, true), v1::COMPILED};
 }
 
 void store_entry(CallScope& scope, const v1::EntryRequest& request, bool writer, CallerStep& step) {
   if (!writer) throw ServiceError(StatusCode::kPermissionDenied, "storing needs the writer role");
   if (request.recorded() && !scope.cache.trusts_caller_entries()) {
-    throw ServiceError(StatusCode::kPermissionDenied,
-                       "the daemon was not started with --trust-caller-entries");
+    throw ServiceError(
+        StatusCode::kPermissionDenied,
+        "they can hold host code. If you trust the recording as you would a program, "
+        "set KILN_TRUST_CALLER_ENTRIES=1, or start a shared daemon with "
+        "--trust-caller-entries");
   }
-  Outcome outcome = step.receive();
-  if (!request.recorded() && step.counts(outcome))
-    step.tool().counters().count_run(false, outcome.seconds);
-  scope.cache.store(step.key(), std::move(outcome), nullptr);
+  receive_and_store(scope, step, !request.recorded());
 }
 
 }  // namespace
 
 v1::Origin exchange_entry(CallScope& scope, const v1::EntryRequest& request, bool writer,
-                          EntryStream& caller) {
+                          CallerStream& caller) {
   if (!v1::EntryRequest::Mode_IsValid(request.mode()))
     throw ServiceError(StatusCode::kInvalidArgument, "the mode is not one that this release knows");
-  CallerStep step(caller_tool_named(scope.tools, request.key().tool()), request.key().key(), caller,
+  CallerStep step(caller_tool_named(scope.tools, request.key().tool()), request, caller,
                   scope.limits);
   if (request.mode() == v1::EntryRequest::STORE) {
     store_entry(scope, request, writer, step);
     return v1::COMPILED;
   }
   const Found found = writer && request.mode() == v1::EntryRequest::LEASE
-                          ? find_or_lease(scope, step)
+                          ? find_or_lease(scope, request, step)
                           : scope.cache.find(step.key(), step.inputs(), Reach::kShared);
   if (!found) {
     step.send_miss();

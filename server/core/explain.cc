@@ -13,7 +13,8 @@ std::string summarised(std::string_view value) {
 
 }  // namespace
 
-void explain_step(Step& step, Cache& cache, v1::Explanation& explanation) {
+void explain_step(Step& step, Cache& cache, const Requester& requester,
+                  v1::Explanation& explanation) {
   explanation.set_request_key(to_hex(step.key()));
   for (const auto& [name, value] : step.key_fields()) {
     v1::Explanation::Field& field = *explanation.add_key_fields();
@@ -26,6 +27,7 @@ void explain_step(Step& step, Cache& cache, v1::Explanation& explanation) {
     return step.explain_miss(cache.newest_manifest(step.key(), Reach::kDisk).value_or(Manifest()),
                              explanation);
   }
+  requester.grant(Grants::Kind::kArtifact, entry->id);
   explanation.set_artifact_id(to_hex(entry->id));
   step.explain_hit(entry->outcome, explanation);
 }

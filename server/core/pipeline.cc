@@ -26,14 +26,15 @@ std::string next_flight(const std::string& flight, const Manifest& theirs, Step&
 
 }  // namespace
 
-Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns) {
+Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns,
+                    const RequestInfo& request) {
   // Only a flight's leader asks the shared tier, so that it is asked once.
   if (Found found = cache_.find(step.key(), step.inputs(), Reach::kDisk)) return found;
   for (std::string flight = step.key();;) {
     caller.throw_if_abandoned();
     Flights::Member member(flights_, flight, caller);
     if (!member.leads()) {
-      const SharedEntry entry = member.wait();
+      const SharedEntry entry = member.wait(request.while_waiting);
       if (entry && step.inputs().matches(entry->outcome.manifest)) return {entry, v1::JOINED};
       if (entry) flight = next_flight(flight, entry->outcome.manifest, step);
       continue;
@@ -46,7 +47,7 @@ Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns) {
       continue;
     }
     try {
-      Found found = lead(step, member, turns);
+      Found found = lead(step, member, turns, request);
       if (found.entry->outcome.reuse != Outcome::Reuse::kPrivate) member.succeed(found.entry);
       return found;
     } catch (const Refusal& refusal) {
@@ -56,7 +57,8 @@ Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns) {
   }
 }
 
-Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns) {
+Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
+                     const RequestInfo& request) {
   SharedTier& fleet = cache_.shared();
   for (const Clock::time_point start = Clock::now();;) {
     SharedTier::Budget budget = fleet.budget();
@@ -65,6 +67,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns) {
     const bool is_patient = waited.count() <= limits_.compile_seconds;
     if (is_patient && fleet.is_leased_elsewhere(step.key(), budget)) {
       std::this_thread::sleep_for(std::clamp<Seconds>(waited / 8, Waiters::kPoll, Seconds(0.2)));
+      request.while_waiting();
       waiters.throw_if_abandoned();
       continue;
     }
@@ -81,6 +84,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns) {
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     Outcome outcome = step.run(waiters);
     slot.reset();
+    outcome.writer = request.writer;
     if (step.is_trial()) {
       ++counters_.trials;
     } else if (step.counts(outcome)) {

@@ -11,6 +11,14 @@
 
 namespace kiln {
 
+// What the pipeline knows of a request besides its step.
+struct RequestInfo {
+  // Stored as the entry's writer, if this request runs the step.
+  std::string writer;
+  // Called now and then on the request's own thread, while it waits for another request's run.
+  std::function<void()> while_waiting = [] {};
+};
+
 class Pipeline {
  public:
   Pipeline(Cache& cache, Scheduler& scheduler, const Limits& limits, Counters& counters)
@@ -18,10 +26,10 @@ class Pipeline {
 
   // Always has an entry, or throws what the step throws. A unit of `turns` is held while the step
   // is queued or runs, so that one call cannot fill the queue.
-  Found get(Step& step, const Waiters& caller, Semaphore& turns);
+  Found get(Step& step, const Waiters& caller, Semaphore& turns, const RequestInfo& request = {});
 
  private:
-  Found lead(Step& step, const Waiters& waiters, Semaphore& turns);
+  Found lead(Step& step, const Waiters& waiters, Semaphore& turns, const RequestInfo& request);
 
   Cache& cache_;
   Scheduler& scheduler_;

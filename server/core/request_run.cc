@@ -116,10 +116,17 @@ void RequestRun::pack_fatbin(v1::CompileResponse& response) {
 }
 
 SharedEntry RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& result) {
-  const Found found = reach_ ? scope_.cache.find(step.key(), step.inputs(), *reach_)
-                             : scope_.pipeline.get(step, *this, scope_.turns);
+  const Found found = reach_
+                          ? scope_.cache.find(step.key(), step.inputs(), *reach_)
+                          : scope_.pipeline.get(step, *this, scope_.turns, {scope_.requester.name});
   if (!found) throw Refusal(v1::NOT_CACHED, step.name() + " is not in the cache");
   const Outcome& outcome = found.entry->outcome;
+  if (const uint64_t bytes = found.entry->memory_bytes();
+      !omit_binary && bytes >= ResponseBudget::kMinBytes && scope_.response_share != nullptr) {
+    if (may_not_wait()) throw Refusal(v1::NOT_CACHED, "a large answer has to wait for its turn");
+    scope_.response_share->reserve(bytes);
+  }
+  scope_.requester.grant(Grants::Kind::kArtifact, found.entry->id);
   result.set_origin(found.origin);
   result.set_not_cached_reason(outcome.why_not_stored);
   step.present(outcome, result);

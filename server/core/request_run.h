@@ -4,6 +4,7 @@
 
 #include "common/launch/verdicts.h"
 #include "server/core/pipeline.h"
+#include "server/support/response_budget.h"
 #include "server/tools/registry.h"
 
 namespace kiln {
@@ -16,6 +17,9 @@ struct CallScope {
   const Limits& limits;
   uint32_t slots;
   const std::atomic<bool>& cancelled;
+  const Requester& requester;
+  // Null if the response needs no share of the budget.
+  ResponseBudget::Share* response_share;
   KnownFiles files;
   // For a request that names none. Null means the daemon's default.
   Toolchain* default_toolchain;

@@ -21,11 +21,24 @@ bool names_no_toolchain(const v1::BatchRequest::Item& item) {
   return item.request().toolchain().empty();
 }
 
-SharedEntry entry_by_id(Cache& cache, const std::string& hex) {
+// The grant is kept in memory alone, but an entry remembers for whom it was compiled.
+bool has_asked_for(const Requester& requester, const Entry& entry) {
+  return requester.may_use(Grants::Kind::kArtifact, entry.id) ||
+         entry.outcome.writer == requester.name;
+}
+
+// Another caller's artifact is refused in the same words as one that is not there.
+SharedEntry entry_by_id(Cache& cache, const std::string& hex, const Requester& requester) {
   SharedEntry entry = cache.find_by_id(id_from_hex(hex));
-  if (!entry || entry->outcome.failed() || is_caller_made(entry->id))
-    throw Refusal(v1::NOT_CACHED, "the cache has no artifact " + hex);
-  return entry;
+  if (entry && !entry->outcome.failed() && !is_caller_made(entry->id) &&
+      has_asked_for(requester, *entry))
+    return entry;
+  throw Refusal(
+      v1::NOT_CACHED,
+      fmt::format("the cache has no artifact {}{}", hex,
+                  requester.is_admin()
+                      ? ""
+                      : " that this caller is known to have asked for; repeat its request"));
 }
 
 }  // namespace
@@ -62,7 +75,9 @@ CallScope Service::scope_of(const Caller& caller, bool needs_default) {
           limits_,
           scheduler_.slots(),
           caller.cancelled,
-          KnownFiles(caller.files, contents_, &counters_.header_bytes_received),
+          caller.requester,
+          caller.response_share,
+          KnownFiles(caller.files, contents_, &counters_.header_bytes_received, caller.requester),
           needs_default ? toolchain_of(caller) : nullptr,
           Semaphore(turns)};
 }
@@ -136,29 +151,33 @@ v1::ExplainResponse Service::explain(const v1::CompileRequest& request, const Ca
 }
 
 v1::Origin Service::exchange_entry(const v1::EntryRequest& request, const Caller& caller,
-                                   bool writer, EntryStream& stream) {
+                                   bool writer, CallerStream& stream) {
   CallScope scope = scope_of(caller, false);
   return kiln::exchange_entry(scope, request, writer, stream);
 }
 
-v1::GetArtifactResponse Service::get_artifact(const v1::GetArtifactRequest& request) {
+v1::GetArtifactResponse Service::get_artifact(const v1::GetArtifactRequest& request,
+                                              const Caller& caller) {
   v1::GetArtifactResponse response;
   try {
-    *response.mutable_artifact() =
-        artifact_of(*entry_by_id(cache_, request.id()), request.omit_binary());
+    const SharedEntry entry = entry_by_id(cache_, request.id(), caller.requester);
+    if (!request.omit_binary() && caller.response_share != nullptr)
+      caller.response_share->reserve(entry->memory_bytes());
+    *response.mutable_artifact() = artifact_of(*entry, request.omit_binary());
   } catch (const Refusal& refusal) {
     *response.mutable_error() = refusal.error();
   }
   return response;
 }
 
-v1::ValidateResponse Service::validate(const v1::ValidateRequest& request) {
+v1::ValidateResponse Service::validate(const v1::ValidateRequest& request, const Caller& caller) {
   check_count("the number of launch checks",
               static_cast<uint64_t>(std::max(1, request.devices_size())) *
                   std::max(1, request.launches_size()),
               limits_.checks, "--max-checks");
-  return validate_subject(
-      request, [&](const std::string& id) { return artifact_of(*entry_by_id(cache_, id), true); });
+  return validate_subject(request, [&](const std::string& id) {
+    return artifact_of(*entry_by_id(cache_, id, caller.requester), true);
+  });
 }
 
 v1::Toolchain Service::adopt(std::string_view tool, const fs::path& path) {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "common/ipc/entry_stream.h"
 #include "server/core/compile_run.h"
+#include "server/tools/caller/stream.h"
 
 namespace kiln {
 
@@ -24,6 +24,9 @@ struct Caller {
   FileSource* files = nullptr;
   // The install_label of the NVRTC for a request that names none. Empty means the daemon's default.
   std::string nvrtc;
+  Requester requester;
+  // Null if the response needs no share of the budget.
+  ResponseBudget::Share* response_share = nullptr;
 };
 
 class Service {
@@ -42,10 +45,12 @@ class Service {
   v1::ExplainResponse explain(const v1::CompileRequest& request, const Caller& caller);
   // See exchange.h.
   v1::Origin exchange_entry(const v1::EntryRequest& request, const Caller& caller, bool writer,
-                            EntryStream& stream);
+                            CallerStream& stream);
 
-  v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request);
-  v1::ValidateResponse validate(const v1::ValidateRequest& request);
+  // These two find an artifact by its id only if the caller has asked for it before, or is an
+  // admin.
+  v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request, const Caller& caller);
+  v1::ValidateResponse validate(const v1::ValidateRequest& request, const Caller& caller);
 
   v1::Toolchain adopt(std::string_view tool, const fs::path& path);
   v1::ListToolchainsResponse list_toolchains(const Caller& caller);

@@ -133,8 +133,9 @@ void add_compile_flags(CLI::App& app, Settings& settings) {
   app.add_option("--max-calls", settings.calls, "Calls in progress, hits from memory aside (4096)")
       ->check(positive);
   add_size(app, "--max-message-size", settings.message_bytes, "Of one request (256M)");
-  add_time(app, "--file-timeout", settings.file_timeout,
-           "How long a caller may take to answer about its files (20s)");
+  add_time(
+      app, "--file-timeout", settings.file_timeout,
+      "How long a caller may take to answer about its files, or to send or read a message (20s)");
 }
 
 // The rest is for the daemon's tiers and requests, and for what workers grow between two checks.

@@ -12,6 +12,11 @@ FileFacts facts_of_text(const std::string& text) {
   return {v1::FileState::PRESENT, sha256(text), text.size(), reinterpret_cast<uintptr_t>(&text)};
 }
 
+Manifest first_look_ups(const Manifest& manifest, size_t count) {
+  return {manifest.begin(),
+          manifest.begin() + static_cast<ptrdiff_t>(std::min(count, manifest.size()))};
+}
+
 }  // namespace
 
 void FileView::restrict(FileFacts& facts, const KnownFiles* disk) const {
@@ -57,7 +62,28 @@ std::vector<FileFacts> FileView::facts(const Manifest& manifest) {
   return facts;
 }
 
+size_t FileView::first_unproven(const Manifest& manifest) {
+  if (requester().is_admin()) return manifest.size();
+  for (size_t i = 0; i < manifest.size(); ++i) {
+    const LookUp& look_up = manifest[i];
+    if (look_up.sha256.empty() || caller_.is_proven(look_up.sha256)) continue;
+    const PathMap::Place place = layout_.paths.resolve(look_up.path);
+    if (disk_of(place) != &caller_ || layout_.overlay(place) != nullptr) continue;
+    if (read_for_proof_) read_for_proof_(look_up.path);
+    if (!caller_.is_proven(look_up.sha256)) return i;
+  }
+  return manifest.size();
+}
+
 std::vector<size_t> FileView::changes(const Manifest& manifest) {
+  const size_t unproven = first_unproven(manifest);
+  if (unproven == manifest.size()) return differences(manifest);
+  std::vector<size_t> changed = differences(first_look_ups(manifest, unproven));
+  changed.push_back(unproven);
+  return changed;
+}
+
+std::vector<size_t> FileView::differences(const Manifest& manifest) {
   const std::vector<FileFacts> now = facts(manifest);
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<uint64_t, size_t> first_seen(manifest.size(), &memory);
@@ -84,9 +110,10 @@ bool FileView::matches(const Manifest& manifest) {
 
 Manifest FileView::refreshed(const Manifest& earlier) {
   Manifest manifest = earlier;
-  const std::vector<FileFacts> now = facts(manifest);
+  // The look-ups that the caller may not be asked about are guessed to end as they did.
+  const std::vector<FileFacts> now = facts(first_look_ups(earlier, first_unproven(earlier) + 1));
   std::unordered_map<uint64_t, uint32_t> first_seen;
-  for (uint32_t i = 0; i < manifest.size(); ++i) {
+  for (uint32_t i = 0; i < now.size(); ++i) {
     manifest[i].sha256 = now[i].sha256;
     manifest[i].modified = now[i].modified;
     manifest[i].first_seen =

@@ -29,12 +29,20 @@ class FileView : public Inputs {
 
   // What each look-up would find now. Costs at most one round trip to the caller.
   std::vector<FileFacts> facts(const Manifest& manifest);
-  // The positions of the look-ups that would now end otherwise.
+  // The positions of the look-ups that would now end otherwise. The manifest may be another
+  // caller's, so they end at the first header that this caller cannot show.
   std::vector<size_t> changes(const Manifest& manifest);
 
   bool matches(const Manifest& manifest) override;
   Manifest refreshed(const Manifest& earlier) override;
   bool reached_caller() const override { return reached_caller_; }
+
+  const Requester& requester() const { return caller_.owner(); }
+  // `read` opens a header that the caller must show before an entry answers it. Unless this is
+  // called, such a header does not match.
+  void prove_headers_with(std::function<void(const std::string&)> read) {
+    read_for_proof_ = std::move(read);
+  }
 
   // From now on no manifest matches that names the toolchain's files, whose disk may be slow.
   void keep_off_disk() { off_disk_ = true; }
@@ -46,6 +54,11 @@ class FileView : public Inputs {
   OpenFile open(const std::string& seen, uint64_t largest);
 
  private:
+  // The position of the first header that the caller does not have, or the manifest's size. What a
+  // compile looked for after that header tells of its text, so the caller is never asked about it.
+  size_t first_unproven(const Manifest& manifest);
+  // As `changes`, but it asks about every look-up.
+  std::vector<size_t> differences(const Manifest& manifest);
   // Takes out what the step may not depend on.
   void restrict(FileFacts& facts, const KnownFiles* disk) const;
   // Null for a place where there can be no file.
@@ -55,6 +68,7 @@ class FileView : public Inputs {
   KnownFiles& caller_;
   KnownFiles toolchain_;
   ContentStore& contents_;
+  std::function<void(const std::string&)> read_for_proof_;
   bool reached_caller_ = false;
   bool off_disk_ = false;
 };

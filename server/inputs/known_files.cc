@@ -52,6 +52,10 @@ v1::FileAnswer KnownFiles::ask(const v1::FileQuery& query) {
   return answer;
 }
 
+std::shared_ptr<const FileContent> KnownFiles::stored_content(const std::string& digest) {
+  return is_proven(digest) ? contents_.find(digest) : nullptr;
+}
+
 void KnownFiles::know_only(const v1::OfferedFiles& offered) {
   check_complete(offered.answer(), offered.query());
   offered_ = &offered;
@@ -71,7 +75,7 @@ bool KnownFiles::can_open(const std::string& path) {
   const MutexLock lock(mutex_);
   const auto found = known_.find(path);
   return found != known_.end() &&
-         (found->second.sha256.empty() || contents_.find(found->second.sha256) != nullptr);
+         (found->second.sha256.empty() || stored_content(found->second.sha256) != nullptr);
 }
 
 std::vector<FileFacts> KnownFiles::facts(const std::vector<std::string>& paths) {
@@ -100,7 +104,7 @@ OpenFile KnownFiles::open(const std::string& path, uint64_t largest) {
   OpenFile file{facts({path})[0]};
   if (file.facts.sha256.empty() || file.facts.size > largest || offered_ != nullptr) return file;
   const MutexLock lock(mutex_);
-  file.content = contents_.find(file.facts.sha256);
+  file.content = stored_content(file.facts.sha256);
   if (file.content) return file;
 
   v1::FileQuery query;
@@ -136,6 +140,7 @@ std::shared_ptr<const FileContent> KnownFiles::receive(const std::string& path,
   // Otherwise one caller could put its text under the digest of another's header.
   if (sha256(state.content()) != facts.sha256) bad_answer("has content that is not its digest's");
   if (received_ != nullptr) *received_ += state.content().size();
+  owner_.grant(Grants::Kind::kHeader, facts.sha256);
   return contents_.put(facts.sha256, std::move(*state.mutable_content()));
 }
 

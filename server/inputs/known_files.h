@@ -9,6 +9,7 @@
 #include "kiln/file_source.h"
 #include "server/inputs/content_store.h"
 #include "server/support/counters.h"
+#include "server/support/requester.h"
 
 namespace kiln {
 
@@ -36,8 +37,15 @@ struct OpenFile {
 class KnownFiles {
  public:
   // With no source, every file is absent. `received` counts the bytes of content that came.
-  KnownFiles(FileSource* source, ContentStore& contents, Counter* received = nullptr)
-      : source_(source), contents_(contents), received_(received) {}
+  KnownFiles(FileSource* source, ContentStore& contents, Counter* received = nullptr,
+             Requester owner = {})
+      : source_(source), contents_(contents), received_(received), owner_(std::move(owner)) {}
+
+  const Requester& owner() const { return owner_; }
+  // Whether the owner is known to have the content behind a digest. Naming a digest proves nothing.
+  bool is_proven(const std::string& digest) const {
+    return owner_.may_use(Grants::Kind::kHeader, digest);
+  }
 
   // Takes these in place of the source. Nothing is known of any other file, and none can be
   // opened. Call it first; `offered` must outlive this.
@@ -51,10 +59,13 @@ class KnownFiles {
   std::vector<FileFacts> facts(const std::vector<std::string>& paths);
   // Brings the contents of known files into the store, several to a question.
   void fetch(const std::vector<std::string>& paths);
-  // Fetches the content only if the store lacks it and it is no larger than `largest`.
+  // Fetches the content if the store lacks it or the owner has never sent it, unless it is larger
+  // than `largest`.
   OpenFile open(const std::string& path, uint64_t largest);
 
  private:
+  // Null unless the store has it and it is proven.
+  std::shared_ptr<const FileContent> stored_content(const std::string& digest);
   v1::FileAnswer ask(const v1::FileQuery& query) KILN_REQUIRES(mutex_);
   // Null if the file is no longer there.
   std::shared_ptr<const FileContent> receive(const std::string& path, v1::FileState& state)
@@ -63,6 +74,7 @@ class KnownFiles {
   FileSource* const source_;
   ContentStore& contents_;
   Counter* const received_;
+  const Requester owner_;
   // In the far future while no question is open.
   std::atomic<Clock::time_point> asked_at_ = Clock::time_point::max();
   Mutex mutex_;

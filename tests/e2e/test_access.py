@@ -8,7 +8,8 @@ from certificates import issue
 from harness import BUILD, EMPTY_KERNEL, GUEST_ENV, ROOT, proto, run, write
 
 METHODS = proto().DESCRIPTOR.services_by_name["Kiln"].methods_by_name
-ADMIN = {"AdoptToolchain", "PruneCache", "VerifyCache", "ExportCache", "ImportCache", "Shutdown"}
+CACHE_CALLS = {"ListCache", "PruneCache", "VerifyCache", "ExportCache", "ImportCache"}
+ADMIN = {"AdoptToolchain", "Shutdown", *CACHE_CALLS}
 TOKENS = "# who may call\nuser-secret\r\nadmin-secret admin  # the operator\n"
 LOOPBACK = ("--listen", "127.0.0.1:0")
 

@@ -1,14 +1,16 @@
 """Caller-made entries, through gRPC: leases, roles, and where such an entry may travel."""
 
+import hashlib
 import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import pytest
 from entry_calls import SMALL, Exchange, find, store
-from harness import proto, run, wait_until, write
+from harness import cli, cli_json, proto, run, wait_until, write
 
 TRUST = "--trust-caller-entries"
 
@@ -25,8 +27,8 @@ def stats(daemon):
     )
 
 
-def as_admin(daemon, *arguments):
-    return daemon.json(*arguments, env={"KILN_TOKEN": "rules"})
+def as_admin(daemon, *arguments, **settings):
+    return daemon.json(*arguments, env={"KILN_TOKEN": "rules"}, **settings)
 
 
 def wait_for_uploads(daemon):
@@ -145,10 +147,54 @@ def test_an_export_serves_only_a_daemon_that_opts_in(shared):
     for flags, expected in (([], "miss"), ([TRUST], SMALL)):
         assert find(shared("--read-only-cache", "all.db", *flags)) == expected
         importer = shared(*flags)
-        report = as_admin(importer, "cache", "import", "all.db")
+        report = as_admin(importer, "cache", "import", "all.db", status=int(expected == "miss"))
         assert find(importer) == expected
         assert int(report.get("untrusted", 0)) == (expected == "miss")
     assert TRUST in refusal(lambda: store(maker, recorded=True))[1]
+
+
+def test_a_per_user_daemon_imports_its_users_own_export_and_no_other(folder, monkeypatch):
+    def own_daemon():
+        cli("daemon", "start")
+        (socket,) = folder.parent.glob("run/*.sock")
+        return SimpleNamespace(stub=proto().KilnStub(grpc.insecure_channel(f"unix:{socket}")))
+
+    def export(file, outputs):
+        store(own_daemon(), outputs)
+        cli("cache", "export", file)
+        cli("cache", "prune", "--all")
+        cli("daemon", "stop")
+
+    with monkeypatch.context() as stranger:
+        stranger.setenv("XDG_STATE_HOME", str(folder / "stranger"))
+        export("theirs.db", {"k.so": b"planted"})
+    export("mine.db", SMALL)
+    assert cli_json("cache", "import", "mine.db")["entries"] == "1"
+    assert "KILN_TRUST_CALLER_ENTRIES=1" in cli("cache", "import", "theirs.db", status=1).stderr
+
+    # The signature of one entry does not vouch for another under the same key.
+    with sqlite3.connect("mine.db") as database:
+        database.execute("ATTACH 'theirs.db' AS theirs")
+        database.execute("UPDATE main.sealed SET bytes = (SELECT bytes FROM theirs.sealed)")
+    database.close()
+    cli("cache", "import", "mine.db", status=1)
+    assert find(own_daemon()) == SMALL
+
+
+def test_the_writer_is_listed_and_a_replacement_names_both_on_any_replica(shared, redis):
+    first, second = (shared("--remote-cache", redis.url, TRUST) for _ in range(2))
+    old, new = (f"token {hashlib.sha256(t).hexdigest()[:12]}" for t in (b"writes", b"both"))
+    with Exchange(first, "LEASE") as holder:
+        assert holder.answer() == "leased"
+        holder.send(SMALL)
+    wait_for_uploads(first)
+    assert old in first.cli("cache", "list", env={"KILN_TOKEN": "rules"}).stdout
+    assert first.warnings() == []
+    for daemon in (second, first):
+        store(daemon, {"k.cubin": b"other"}, token="both")
+        (line,) = daemon.warnings()
+        assert f'old_writer="{old}' in line and f'new_writer="{new}' in line
+        assert as_admin(daemon, "cache", "list")["entries"][0]["writer"].startswith(new)
 
 
 def test_an_entry_is_never_served_as_the_daemons_own_artifact(shared):
@@ -156,7 +202,7 @@ def test_an_entry_is_never_served_as_the_daemons_own_artifact(shared):
     store(daemon, {"cubin": b"planted"})
     (entry,) = as_admin(daemon, "cache", "list")["entries"]
     reply = daemon.stub.GetArtifact(
-        proto().GetArtifactRequest(id=entry["id"]), metadata=[("authorization", "Bearer reads")]
+        proto().GetArtifactRequest(id=entry["id"]), metadata=[("authorization", "Bearer rules")]
     )
     assert reply.error.code == proto().NOT_CACHED
 

@@ -1,28 +1,111 @@
 #include "server/tools/caller/step.h"
 
-namespace kiln {
+#include <absl/cleanup/cleanup.h>
 
-CallerStep::CallerStep(Tool& tool, const std::string& callers_key, EntryStream& caller,
+namespace kiln {
+namespace {
+
+// After this, a caller is told whom it waits for. It is told sooner if the holder seems stuck.
+constexpr Seconds kLongWait{10};
+constexpr size_t kMaxHolderBytes = 256;
+
+// The rest of an entry whose first message has been read.
+class EntryRemainder : public EntryStream {
+ public:
+  EntryRemainder(std::optional<v1::EntryMessage> first, CallerStream& caller, bool holds_lease)
+      : first_(std::move(first)), caller_(caller), holds_lease_(holds_lease) {}
+
+  bool read(v1::EntryMessage& message) override {
+    // A holder may also be stopped while it sends.
+    if (!first_)
+      return (!holds_lease_ || caller_.await_message(kLeaseTimeout)) && caller_.read(message);
+    message = std::move(*first_);
+    first_.reset();
+    return true;
+  }
+  void write(const v1::EntryMessage& message) override { caller_.write(message); }
+
+ private:
+  std::optional<v1::EntryMessage> first_;
+  CallerStream& caller_;
+  const bool holds_lease_;
+};
+
+}  // namespace
+
+CallerStep::CallerStep(CallerTool& tool, const v1::EntryRequest& request, CallerStream& caller,
                        const Limits& limits)
-    : Step(tool), callers_key_(callers_key), caller_(caller), limits_(limits) {
-  if (callers_key.empty() || callers_key.size() > kKiB)
+    : Step(tool), request_(request), holders_(tool.holders()), caller_(caller), limits_(limits) {
+  if (request.key().key().empty() || request.key().key().size() > kKiB)
     throw ServiceError(StatusCode::kInvalidArgument, "an entry's key has from 1 to 1,024 bytes");
+  if (request.holder().size() > kMaxHolderBytes)
+    throw ServiceError(StatusCode::kInvalidArgument,
+                       "a holder's description has at most 256 bytes");
   key_ = caller_key_of(CallerStep::key_fields());
 }
 
 KeyFields CallerStep::key_fields() const {
-  return {{"tool", tool().name()}, {"key format", "1"}, {"caller's key", callers_key_}};
+  return {{"tool", tool().name()}, {"key format", "1"}, {"caller's key", request_.key().key()}};
+}
+
+void CallerStep::note_heard() {
+  last_heard_ = Clock::now();
+  if (!holds_lease_) return;
+  const std::string& holder = request_.holder();
+  holders_.set(key_, {holder.empty() ? "another caller" : holder, last_heard_});
+}
+
+bool CallerStep::has_fallen_silent() const {
+  return !request_.holder().empty() && Clock::now() - last_heard_.load() > kLeaseTimeout;
+}
+
+bool CallerStep::await_entry(Seconds timeout) {
+  while (!entry_start_) {
+    v1::EntryMessage message;
+    if (!caller_.await_message(timeout)) return false;
+    if (!caller_.read(message)) break;
+    note_heard();
+    if (!message.has_progress()) entry_start_ = std::move(message);
+  }
+  return true;
+}
+
+void CallerStep::attend_waiter() {
+  if (request_.holder().empty()) return;
+  await_entry(Seconds(0));
+  if (told_whom_) return;
+  const std::optional<LeaseHolders::Holder> holder = holders_.find(key_);
+  const bool seems_stuck = holder && Clock::now() - holder->last_heard > kLeaseTimeout / 2;
+  if (!seems_stuck && Clock::now() - start_ < kLongWait) return;
+  told_whom_ = true;
+  v1::EntryMessage message;
+  message.mutable_waiting()->set_holder(holder ? holder->description
+                                               : "a caller of another replica");
+  caller_.write(message);
 }
 
 Outcome CallerStep::run(const Waiters& /*waiters*/) {
-  leased_ = true;
+  // Its reports may lie unread, if the search of the tiers was slow.
+  if (has_fallen_silent()) await_entry(Waiters::kPoll);
+  // A silent caller gets no more time, or each stopped rank of a job would hold up the others in
+  // turn.
+  const bool was_silent = has_fallen_silent();
+  leased_ = holds_lease_ = true;
+  const absl::Cleanup release = [this] {
+    holds_lease_ = false;
+    holders_.erase(key_);
+  };
+  note_heard();
   send_miss();
+  if (!await_entry(was_silent ? Seconds(0) : kLeaseTimeout)) throw LeaseLost();
   return receive();
 }
 
 Outcome CallerStep::receive() {
   v1::EntryMessage last;
-  std::optional<v1::CallerEntry> entry = caller_.receive(last, limits_.entry_bytes);
+  std::optional<v1::CallerEntry> entry =
+      EntryRemainder(std::exchange(entry_start_, std::nullopt), caller_, holds_lease_)
+          .receive(last, limits_.entry_bytes);
   if (!entry) throw ServiceError(StatusCode::kCancelled, "the caller made no entry");
   Outcome outcome{.name = entry->name(), .target = entry->target(), .seconds = entry->seconds()};
   for (auto& output : *entry->mutable_outputs())

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/step/tool.h"
+#include "server/tools/caller/holders.h"
 
 namespace kiln {
 
@@ -15,8 +16,11 @@ class CallerTool : public Tool {
     throw std::runtime_error(name_ + " runs in its callers, so the daemon cannot load it");
   }
 
+  LeaseHolders& holders() { return holders_; }
+
  private:
   const std::string name_;
+  LeaseHolders holders_;
 };
 
 }  // namespace kiln

@@ -94,6 +94,10 @@ NvrtcStep::NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFile
       workers_(toolchain.workers),
       plan_(std::move(plan)),
       files_(layout_of(plan_), caller_files, toolchain.headers, tool.contents_) {
+  files_.prove_headers_with([this](const std::string& path) {
+    if (!proof_reader_) proof_reader_.emplace(plan_.call, files_);
+    proof_reader_->open(path, nvrtc_.limits_.header_bytes);
+  });
   // The compile with the full set has been counted.
   if (plan_.stand_ins == StandIns::kForwarding) mark_as_trial();
 }
@@ -239,7 +243,10 @@ void NvrtcStep::explain_plan(v1::Explanation& out) const {
     folder.set_seen_as(valid_utf8(mount.seen));
     folder.set_path(valid_utf8(mount.real));
   }
-  out.set_no_pch_reason(valid_utf8(plan_.paths.shown(reasons().no_pch)));
+  std::string no_pch = reasons().no_pch;
+  // The details after a colon may quote the headers of another caller's compile.
+  if (!files_.requester().is_admin()) no_pch = no_pch.substr(0, no_pch.find(": "));
+  out.set_no_pch_reason(valid_utf8(plan_.paths.shown(no_pch)));
 }
 
 void NvrtcStep::explain_hit(const Outcome& outcome, v1::Explanation& out) {

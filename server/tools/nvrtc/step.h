@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/step/step.h"
+#include "server/tools/nvrtc/prefetch.h"
 #include "server/tools/nvrtc/tool.h"
 
 namespace kiln {
@@ -35,6 +36,8 @@ class NvrtcStep : public Step {
   NvrtcWorkers& workers_;
   const Plan plan_;
   FileView files_;
+  // Made when the caller first has to show a header, which most hits do not need.
+  std::optional<HeaderPrefetch> proof_reader_;
 };
 
 }  // namespace kiln

@@ -57,6 +57,17 @@ struct CallOptions {
   FileSource* files = nullptr;
 };
 
+// How a caller takes part in the leases of caller-made entries.
+struct LeaseOptions {
+  // How other callers are told of this one. Empty means this process's id and host.
+  std::string holder;
+  // Asked each second, from another thread. A few seconds of false end the lease, or the wait for
+  // one. If it is empty, the caller is at work for as long as this process runs.
+  std::function<bool()> is_at_work;
+  // Called at most once, after a long wait, with the description of the lease's holder.
+  std::function<void(const std::string&)> on_long_wait;
+};
+
 class Client {
  public:
   // Does not connect yet.
@@ -84,11 +95,12 @@ class Client {
   // gives, and returns nothing. So `make` must not wait for other callers.
   std::optional<v1::CallerEntry> find_or_make_entry(
       const v1::EntryKey& key, const std::function<std::optional<v1::CallerEntry>()>& make,
-      const CallOptions& options = {});
+      const CallOptions& options = {}, const LeaseOptions& lease = {});
   // Needs the writer role. `recorded` is as in EntryRequest.
   void store_entry(const v1::EntryKey& key, const v1::CallerEntry& entry, bool recorded = false,
                    const CallOptions& options = {});
 
+  // Unless the caller is an admin, an id must be one that its own requests were answered with.
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request,
                                        const CallOptions& options = {});
   v1::ValidateResponse validate(v1::ValidateRequest request, const CallOptions& options = {});
@@ -97,8 +109,6 @@ class Client {
   v1::Stats stats(const CallOptions& options = {});
   // Of each replica that answers, or of the one daemon.
   std::vector<v1::Stats> fleet_stats(const CallOptions& options = {});
-  v1::ListCacheResponse list_cache(const v1::ListCacheRequest& request,
-                                   const CallOptions& options = {});
   // Asks gRPC's health service, which needs no token.
   bool is_serving(const CallOptions& options = {});
 
@@ -109,6 +119,8 @@ class Client {
   std::string use_nvjitlink(const std::filesystem::path& path, const CallOptions& options = {});
 
   // These need the admin role.
+  v1::ListCacheResponse list_cache(const v1::ListCacheRequest& request,
+                                   const CallOptions& options = {});
   v1::CacheReport prune_cache(const v1::PruneCacheRequest& request,
                               const CallOptions& options = {});
   v1::CacheReport verify_cache(const CallOptions& options = {});

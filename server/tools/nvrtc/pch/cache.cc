@@ -24,7 +24,10 @@ bool agrees(const Macros& fixed, const Macros& macros) {
 struct PchCache::PrefixStats {
   // Since the headers last changed.
   int times_seen = 0;
+  // The last compile's look-ups. They go on past the prefix, so only that compile's caller may be
+  // asked about them.
   std::shared_ptr<const Manifest> files;
+  std::string files_caller;
   Macros last_macros;
   bool macros_repeated = false;
   MacroNames varied;
@@ -83,7 +86,8 @@ std::string PchCache::rules_out(const Plan& plan) {
 PchCache::Attempt PchCache::begin(const Plan& plan, NvrtcWorkers& workers, FileView& files,
                                   const Waiters& waiters) {
   if (std::string reason = rules_out(plan); !reason.empty()) return {.no_pch_reason = reason};
-  Attempt attempt{.workers = &workers, .prefixes = prefixes_of(plan.call)};
+  Attempt attempt{
+      .workers = &workers, .caller = files.requester().name, .prefixes = prefixes_of(plan.call)};
   attempt.macros = movable_macros(plan.call.options);
   count_seen(attempt, plan);
   wait_for_build(attempt, waiters);
@@ -186,7 +190,8 @@ PchCache::PrefixStats* PchCache::worth_building(const Attempt& attempt, size_t& 
     PrefixStats& stats = *attempt.stats[position];
     if (stats.times_seen < 2) continue;
     // A shorter prefix is no use while this one may yet work, nor if this one did not pay.
-    if (stats.building || stats.given_up || !stats.files) return nullptr;
+    if (stats.building || stats.given_up || !stats.files || stats.files_caller != attempt.caller)
+      return nullptr;
     if (!stats.moves_to_try().empty()) return &stats;
   }
   return nullptr;
@@ -261,8 +266,9 @@ void PchCache::finish(const Attempt& attempt, const Plan& plan, const Manifest& 
   const MutexLock lock(mutex_);
   bool first_manifest = false;
   for (const std::shared_ptr<PrefixStats>& stats : attempt.stats) {
-    first_manifest = first_manifest || !stats->files;
+    first_manifest = first_manifest || !stats->files || stats->files_caller != attempt.caller;
     stats->files = files;
+    stats->files_caller = attempt.caller;
     stats->last_seconds = seconds;
     if (!used_pch) stats->slowest_plain = std::max(stats->slowest_plain, seconds);
   }

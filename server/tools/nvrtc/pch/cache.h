@@ -19,6 +19,7 @@ class PchCache : private Waiters {
   // One compile's dealings with the cache.
   struct Attempt {
     NvrtcWorkers* workers = nullptr;
+    std::string caller;
     Macros macros;
     // Shortest first, with the statistics of each at its position.
     std::vector<IncludePrefix> prefixes;

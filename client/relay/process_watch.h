@@ -1,0 +1,42 @@
+// Tells whether a process, together with its descendants, is getting on with its work. The process
+// need do nothing for this, since it is read from /proc. For one thread at a time.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "common/base/clock.h"
+
+namespace kiln::cli {
+
+class ProcessWatch {
+ public:
+  // A compile may wait this long for a disk, a GPU or a server, and use no processor meanwhile.
+  static constexpr Seconds kMaxIdleTime{15};
+
+  // A process that cannot be seen, as in another PID namespace, always counts as at work.
+  explicit ProcessWatch(pid_t pid, Seconds max_idle_time = kMaxIdleTime)
+      : pid_(pid), max_idle_time_(max_idle_time) {}
+
+  // The process at the other end of a Unix socket, or 0.
+  static pid_t peer_of(int socket);
+
+  // Such as "pid 4711 on node7".
+  std::string description() const;
+  // By a signal or by a debugger.
+  bool is_stopped() const;
+  // Call it about once a second. The time that the process may be idle starts with the first call.
+  bool is_making_progress();
+
+ private:
+  const pid_t pid_;
+  const Seconds max_idle_time_;
+  // The processor time of the whole tree at the last call, and when it was last seen to be busy.
+  Seconds last_cpu_time_{0};
+  Seconds cpu_time_when_busy_{0};
+  std::optional<Clock::time_point> busy_at_;
+};
+
+}  // namespace kiln::cli

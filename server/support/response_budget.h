@@ -1,0 +1,46 @@
+// Each response holds copies of its binaries until it is sent. This lets only a few large responses
+// exist at a time, so that the daemon's memory does not grow with the readers of one binary.
+// Thread-safe.
+#pragma once
+
+#include <map>
+
+#include "common/base/clock.h"
+#include "common/base/mutex.h"
+#include "common/base/units.h"
+
+namespace kiln {
+
+class ResponseBudget {
+ public:
+  // A smaller response never waits.
+  static constexpr uint64_t kMinBytes = kMiB;
+
+  // One call's part of the budget.
+  class Share {
+   public:
+    explicit Share(ResponseBudget& budget) : budget_(budget) {}
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() { release(); }
+
+    // Waits until there is room. A call that has a reservation already does not wait again.
+    void reserve(uint64_t bytes);
+    void release();
+
+   private:
+    ResponseBudget& budget_;
+  };
+
+ private:
+  struct Reservation {
+    uint64_t bytes;
+    Clock::time_point expires;
+  };
+
+  Mutex mutex_;
+  CondVar released_;
+  std::map<const Share*, Reservation> reservations_ KILN_GUARDED_BY(mutex_);
+};
+
+}  // namespace kiln

@@ -1,0 +1,121 @@
+"""A lease lasts for as long as its holder makes progress, and no longer."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from entry_calls import SMALL, Exchange, find
+from harness import BUILD, GUEST_ENV, wait_until, write
+
+# Speaks to the relay as the hook does. After a miss, a child compiles until a file appears.
+PROGRAM = """
+import os, socket, struct, subprocess, sys
+from _kiln_hook import RELAY_SOCKET
+
+def field(value):
+    return struct.pack("=Q", value) if isinstance(value, int) else field(len(value)) + value
+
+def ask(*fields):
+    relay.sendall(field(b"".join(map(field, fields))))
+    return replies.read(struct.unpack("=Q", replies.read(8))[0]) != field(0)
+
+key, name = sys.argv[1:]
+relay = socket.socket(socket.AF_UNIX)
+relay.connect(RELAY_SOCKET)
+replies = relay.makefile("rb")
+print(os.getpid(), flush=True)
+if ask(b"triton", b"", 1, key.encode(), b"k", 1):
+    sys.exit(print("hit"))
+print("compiling", flush=True)
+work = "import os, time\\nwhile not os.path.exists(%r): sum(range(500000)), time.sleep(0.05)"
+subprocess.run([sys.executable, "-c", work % f"{name}.done"], check=True)
+ask(1000, 1, b"k.cubin", name.encode())
+"""
+
+
+class Job:
+    def __init__(self, daemon, key, name):
+        self.name = name
+        self.process = subprocess.Popen(
+            [BUILD / "bin/kiln", "run", "--", sys.executable, "program.py", key, name],
+            env={**os.environ, **GUEST_ENV, "KILN_SERVER": daemon.address, "KILN_TOKEN": "writes"},
+            stdout=write(f"{name}.out", "").open("w"),
+            stderr=write(f"{name}.err", "").open("w"),
+            start_new_session=True,
+        )
+        self.pid = int(wait_until(self.printed)[0])
+
+    def printed(self):
+        return Path(f"{self.name}.out").read_text().split()
+
+    def said(self):
+        return Path(f"{self.name}.err").read_text().splitlines()
+
+    def wait_until_compiling(self):
+        wait_until(lambda: "compiling" in self.printed())
+
+    def finish(self):
+        write(f"{self.name}.done", "")
+        os.killpg(self.process.pid, signal.SIGCONT)
+        assert self.process.wait(60) == 0
+
+
+@pytest.fixture
+def job():
+    write("program.py", PROGRAM)
+    started = []
+    yield lambda *arguments: started.append(Job(*arguments)) or started[-1]
+    for each in started:
+        if each.process.poll() is None:
+            os.killpg(each.process.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def fleet(start, redis):
+    flags = ["--token-file", write("tokens", "writes writer\n").absolute()]
+    flags += ["--remote-cache", redis.url, "--trust-caller-entries"]
+    return [start(*flags, token="writes") for _ in range(2)]
+
+
+def test_a_stopped_holder_loses_its_lease_and_a_busy_one_keeps_it(fleet, job):
+    """The cases run side by side, since each takes seconds of waiting."""
+    near, far = fleet
+    holders = {key: job(near, key, key) for key in ("busy", "alone", "group")}
+    for holder in holders.values():
+        holder.wait_until_compiling()
+    patient = job(near, "busy", "patient")
+    os.kill(holders["alone"].pid, signal.SIGSTOP)
+    os.killpg(holders["group"].process.pid, signal.SIGSTOP)
+    successors = [job(near, "alone", "near"), job(far, "group", "far")]
+    for successor in successors:
+        successor.wait_until_compiling()
+        successor.finish()
+    assert len(wait_until(patient.said)) == 1
+    for holder in holders.values():
+        holder.finish()
+    assert patient.process.wait(60) == 0
+    assert patient.printed()[1:] == ["hit"]
+    (line,) = patient.said()
+    assert f"Triton waits for pid {holders['busy'].pid} on " in line
+    assert [holder.said() for holder in holders.values()] == [[], [], []]
+    assert near.log().count("ended a lease") == 2
+
+
+def test_silent_waiters_leave_the_queue_and_a_silent_holder_may_still_send(fleet):
+    daemon = fleet[0]
+    with Exchange(daemon, "LEASE", key=b"late") as late, Exchange(daemon, "LEASE") as holder:
+        assert late.answer() == holder.answer() == "leased"
+        with Exchange(daemon, "LEASE", holder="a stopped rank") as waiter:
+
+            def waiter_has_left():
+                holder.put(progress={})
+                return "triton:NOT_CACHED" in daemon.log()
+
+            wait_until(waiter_has_left)
+            assert waiter.answer() == "miss"
+        assert find(daemon, "LEASE", key=b"late") == "leased"
+        late.send(SMALL)
+        assert find(daemon, key=b"late") == SMALL
