@@ -67,6 +67,12 @@ def make_ptx(*arguments, original=backend.make_ptx):
     return original(*arguments).replace("424242", str($module.NUMBER))
 is_static = isinstance(vars(backend)["make_ptx"], staticmethod)
 backend.make_ptx = staticmethod(make_ptx) if is_static else make_ptx"""
+REPLACED_BACKEND = """def make_backend(target, original=triton.compiler.compiler.make_backend):
+    backend = original(target)
+    ptx = backend.make_ptx
+    backend.make_ptx = lambda *given: ptx(*given).replace("424242", str($module.NUMBER))
+    return backend
+triton.compiler.compiler.make_backend = make_backend"""
 STAGE_HOOK = """def hook(backend=None, stages=None, *rest):
     if stages is None:
         return "", ""
@@ -200,6 +206,7 @@ KERNEL_WAYS = {
         files={"$either.py": IMPORTS + LOADING_HELPER},
     ),
     "replaced stage": Way("(x ^ 424242)", REPLACED_STAGE, "NUMBER = $n", served=False),
+    "replaced backend": Way("(x ^ 424242)", REPLACED_BACKEND, "NUMBER = $n", served=False),
     "stage hook": Way("(x ^ 424242)", STAGE_HOOK, "NUMBER = $n", served=False, in_oldest=False),
 }
 # A program has up to two of these beside the way that is edited.

@@ -45,9 +45,11 @@ def _named_files(options: dict[str, Any]) -> list[object]:
 class _Lowering:
     """One kernel on its way through the stages."""
 
-    def __init__(self, name: str, backend: Any, stages: list[str]) -> None:
+    def __init__(self, name: str, backend: Any, add_stages: Function, stages: list[str]) -> None:
         self._name = name
         self._backend = backend
+        # The hook's wrapper, which is the only function that the backend may have of its own.
+        self._add_stages = add_stages
         self._stages = stages
         self._has_started = False
         # None if this compile is not served.
@@ -81,6 +83,9 @@ class _Lowering:
         if len(arguments) != 2 or keywords:
             raise NotServed("Kiln does not know an argument of Triton's stages")
         module, metadata = arguments
+        for name, member in vars(self._backend).items():
+            if callable(member) and member is not self._add_stages:
+                raise NotServed(f"the program has replaced {name} in Triton's compiler")
         pipeline = triton_pipeline.describe(self._backend)
         # The metadata starts as the target, the options and Triton's own key for the kernel.
         self._options = dict(metadata)
@@ -133,9 +138,11 @@ def _serve_stages(name: str, backend: Any) -> None:
         stages = call.get("stages")
         if stages is None:
             raise NotServed("the program has replaced add_stages in Triton's compiler")
-        lowering = _Lowering(name, backend, list(stages))
+        lowering = _Lowering(name, backend, wrapper, list(stages))
         stages.update({stage: lowering.served(stage, lower) for stage, lower in stages.items()})
         return result
+
+    wrapper = backend.add_stages
 
 
 def patch_compiler(module: Any) -> None:
