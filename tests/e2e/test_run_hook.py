@@ -39,7 +39,7 @@ def test_it_imports_no_framework_and_sets_none_of_their_variables():
             },
         ),
         ("jax", {"jax/__init__.py": "jit = 1"}),
-        ("inductor", {"torch/_inductor/remote_cache.py": ""}),
+        ("inductor", {"torch/_inductor/compile_fx.py": ""}),
     ],
 )
 def test_a_shape_that_it_does_not_know_runs_as_before_with_one_line(tool, files):

@@ -4,7 +4,8 @@ import sys
 import tempfile
 
 from harness import in_parallel, run, write
-from kiln_run import counts, framework, kiln_run
+from inductor_run import torch_variables
+from kiln_run import counts, kiln_run
 
 JOB = """
 import os, torch
@@ -26,7 +27,7 @@ if group:
 
 
 def variables(**more):
-    return {**framework("torch"), "TORCHINDUCTOR_CACHE_DIR": tempfile.mkdtemp(dir="."), **more}
+    return {**torch_variables(tempfile.mkdtemp(dir=".")), **more}
 
 
 def job(launcher=(), **more):

@@ -26,16 +26,26 @@ _PATCHES = {
     "triton.runtime.autotuner": ("triton_timings", "patch_autotuner"),
     "triton.runtime.errors": ("explain", "patch_errors"),
     "torch._dynamo.trace_rules": ("triton", "hide_from_dynamo"),
-    "torch._inductor.remote_cache": ("inductor", "patch_remote_cache"),
-    "torch._inductor.utils": ("inductor", "patch_graph_switch"),
-    "torch._inductor.runtime.autotune_cache": ("inductor", "patch_tuning_switch"),
-    "torch._functorch._aot_autograd.autograd_cache": ("inductor", "patch_autograd_switch"),
+    "torch.library": ("inductor", "patch_library"),
+    "torch._inductor.pattern_matcher": ("inductor", "patch_patterns"),
+    "torch._inductor.graph": ("inductor", "patch_implicit_fallbacks"),
     "torch._inductor.compile_fx": ("inductor", "patch_compiler"),
+    "torch._inductor.runtime.triton_heuristics": ("inductor_tunings", "patch"),
+    "torch._functorch._aot_autograd.autograd_cache": ("inductor_autograd", "patch_cache"),
     "jax._src.compilation_cache": ("jax", "patch_cache"),
     "jax._src.compiler": ("jax", "patch_compiler"),
     "jax._src.interpreters.mlir": ("jax", "patch_lowering"),
     "jax": ("jax", "check_patched"),
 }
+# The packages and modules that take part in torch.compile. What a program changes in them counts.
+_COMPILER_PACKAGES = (
+    *("torch._inductor", "torch._functorch", "torch._decomp", "torch._refs", "torch._prims"),
+    *("torch._meta_registrations", "torch._subclasses", "torch._higher_order_ops", "torch.fx"),
+    *("torch._library", "torch._ops", "torch._tensor", "torch.autograd", "torch.functional"),
+    *("torch.nn.functional", "torch.utils._sympy", "torch.utils.checkpoint"),
+    *("torch.nn.attention", "torch.linalg", "torch.special", "torch.fft", "torch._dispatch"),
+    *("triton.language", "triton.compiler", "triton.backends.nvidia.compiler"),
+)
 
 # Read now, since a program may clear its environment.
 RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
@@ -44,14 +54,23 @@ EXPLAIN_FOLDER = os.environ.get("KILN_EXPLAIN", "")
 _TOOLS = os.environ.get("KILN_HOOKS", "").split(",") + (["explain"] if EXPLAIN_FOLDER else [])
 
 
-def _tool_of(name: str) -> str:
-    return _PATCHES[name][0].partition("_")[0]
+def _tool_of(own_module: str) -> str:
+    return own_module.partition("_")[0]
 
 
-def _patch(name: str, module: ModuleType) -> None:
+def is_part_of_compiler(name: str) -> bool:
+    return name == "torch" or name.startswith(_COMPILER_PACKAGES)
+
+
+def _patches_for(name: str) -> list[tuple[str, str]]:
+    patches = [_PATCHES[name]] if name in _PATCHES else []
+    if is_part_of_compiler(name):
+        patches.append(("inductor_changes", "watch"))
+    return [patch for patch in patches if _tool_of(patch[0]) in _TOOLS]
+
+
+def _patch(own_module: str, function: str, module: ModuleType) -> None:
     from importlib import import_module
-
-    own_module, function = _PATCHES[name]
 
     def patch() -> None:
         getattr(import_module(f"{__name__}.{own_module}"), function)(module)
@@ -59,7 +78,7 @@ def _patch(name: str, module: ModuleType) -> None:
     if own_module == "explain":
         patch()
     else:
-        import_module(f"{__name__}.{_tool_of(name)}").tool.attempt(patch)
+        import_module(f"{__name__}.{_tool_of(own_module)}").tool.attempt(patch)
 
 
 class _PatchingLoader:
@@ -73,7 +92,8 @@ class _PatchingLoader:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        _patch(self._spec.name, module)
+        for own_module, function in _patches_for(self._spec.name):
+            _patch(own_module, function, module)
 
 
 class _Finder:
@@ -82,7 +102,7 @@ class _Finder:
         self._finding: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in _PATCHES or _tool_of(name) not in _TOOLS or name in self._finding:
+        if not _patches_for(name) or name in self._finding:
             return None
         self._finding.add(name)
         try:

@@ -1,0 +1,165 @@
+"""Serves AOTAutograd's result for a graph in whose compile no foreign code can take part.
+
+An entry names the entries of its forward and backward graphs. A hit copies all of them into
+Inductor's cache folder, where PyTorch then finds them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import pickle
+import threading
+from typing import Any, NamedTuple
+
+from . import inductor_code as code
+from . import inductor_graphs as graphs
+from . import inductor_settings
+from .entries import Key, NotServed, key_of
+from .inductor import tool
+from .inductor_code import loaded
+from .inductor_description import Description
+from .inductor_paths import Paths
+from .patching import Call, wrap
+
+_ENTRY_FILE, _GRAPHS_FILE = "autograd.pickle", "graphs.json"
+
+
+class _Request(NamedTuple):
+    key: Key
+    paths: Paths
+    state: object
+
+
+class _Current(threading.local):
+    # Whether AOTAutograd has been called by Inductor, with Inductor's own compilers.
+    is_inductors = False
+    # The graph that AOTAutogradCache is looking for.
+    graph_module: Any = None
+
+
+_current = _Current()
+# By PyTorch's key, what missed and is yet to be saved. A backward graph is compiled at its first
+# use. None means that the entry under that key must not be stored.
+_missed: dict[str, _Request | None] = {}
+
+
+def _is_on() -> bool:
+    config = loaded("torch._functorch.config")
+    is_bundled = config.bundled_autograd_cache or loaded("torch._dynamo.config").caching_precompile
+    is_default = config.enable_autograd_cache and config.enable_remote_autograd_cache is None
+    return graphs.is_on() and bool(is_default and not is_bundled)
+
+
+def _has_pytorchs_decompositions(table: Any) -> bool:
+    """A caller may pass its own table, or change the merged copy that Inductor keeps."""
+    module = loaded("torch._inductor.decomposition")
+    merged = {**module.decompositions, **module.extra_random_decomps}
+    return bool(table is module.decompositions or table == merged)
+
+
+def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None:
+    """None if foreign code could take part. The graph level says so if it cannot serve either."""
+    graph_module = getattr(_current.graph_module, "gm", _current.graph_module)
+    if not (_current.is_inductors and _is_on()):
+        return None
+    if not _has_pytorchs_decompositions(aot_config.decompositions):
+        return None
+    with contextlib.suppress(NotServed):
+        changes = [change for change in graphs.find_changes() if not change.only_for]
+        parts: list[object] = [graphs.describe_changes(changes)]
+        description = Description(strict=False)
+        parts += [description.of_graph(graph_module), Description(strict=True).of(list(inputs))]
+        if not any(map(code.is_foreign_operator, description.operators.values())):
+            paths = Paths(description.stack_traces)
+            parts += [paths.portable_traces(), inductor_settings.of_graph(description.device_types)]
+            key = key_of("autograd graph", pytorchs_key, *parts)
+            return _Request(key, paths, graphs.state_of(changes))
+    return None
+
+
+def _fetch(cache: Any, pytorchs_key: str, request: _Request) -> bool:
+    """Copies an entry and its graphs into the cache folder. False if any of them is missing."""
+    outputs = tool.find(request.key)
+    if not outputs:
+        return False
+    graph_cache = loaded("torch._inductor.codecache").FxGraphCache
+    for graph_key, guards, digest in json.loads(outputs[_GRAPHS_FILE]):
+        key = Key(bytes.fromhex(digest), "graph", main=True)
+        data = tool.find(key).get(graphs.GRAPH_FILE)
+        if data is None:
+            return False
+        graph = request.paths.loads(data)
+        # PyTorch accepts the graph only if its guards are spelt as in the autograd entry.
+        graph.guards_expr = guards
+        graph_cache._write_to_local_cache(graph_key, _pickled(graph))
+        graphs.shared_graphs[graph_key, guards] = graphs.SharedGraph(key, request.state)
+    cache._write_to_local_cache(pytorchs_key, _pickled(request.paths.loads(outputs[_ENTRY_FILE])))
+    return True
+
+
+def _pickled(value: Any) -> bytes:
+    with loaded("torch.utils._python_dispatch")._disable_current_modes():
+        return pickle.dumps(value)
+
+
+def _store(request: _Request, entry: Any) -> None:
+    named = []
+    for part in filter(None, (entry.compiled_fw, entry.compiled_bw)):
+        graph_key, guards = part.fx_graph_cache_info[0], part.fx_graph_guard_expr
+        shared = graphs.shared_graphs.get((graph_key, guards))
+        # A graph from the cache folder may be stale, and the state may change before a backward.
+        if shared is None or shared.state != request.state:
+            return
+        named.append([graph_key, guards, shared.key.digest.hex()])
+    try:
+        data = request.paths.dumps(entry)
+    except Exception:
+        # PyTorch has failed to pickle it too, and has logged why.
+        return
+    outputs = {_ENTRY_FILE: data, _GRAPHS_FILE: json.dumps(named).encode()}
+    tool.store(request.key, outputs, timed=False)
+
+
+def patch_compiler(compile_fx: Any) -> None:
+    @wrap(tool, compile_fx, "_compile_fx_main", "inner_compile", any_arguments=True)
+    def _(call: Call) -> Any:
+        outer = _current.is_inductors
+        _current.is_inductors = not code.holds_foreign_code(call["inner_compile"])
+        try:
+            return call()
+        finally:
+            _current.is_inductors = outer
+
+
+def patch_cache(module: Any) -> None:
+    cache = module.AOTAutogradCache
+
+    @wrap(tool, cache, "try_load", "mod", any_arguments=True)
+    def _(call: Call) -> Any:
+        outer, _current.graph_module = _current.graph_module, call["mod"]
+        try:
+            return call()
+        finally:
+            _current.graph_module = outer
+
+    @wrap(tool, cache, "_lookup", "key", "args", "aot_config", any_arguments=True)
+    def _(call: Call) -> Any:
+        found, key = call(), call["key"]
+        if found is not None:
+            return found
+        request = _request(key, call["args"], call["aot_config"])
+        with contextlib.suppress(OSError):
+            found = call() if request and _fetch(cache, key, request) else None
+        if found is None:
+            # If two different compiles are waiting under one key, either may be saved first.
+            earlier = _missed.get(key, request)
+            _missed[key] = request if request and earlier and earlier.key == request.key else None
+        return found
+
+    @wrap(tool, cache, "save", "key", "entry", any_arguments=True)
+    def _(call: Call) -> Any:
+        result, request = call(), _missed.pop(call["key"], None)
+        if request is not None:
+            _store(request, call["entry"])
+        return result

@@ -1,0 +1,245 @@
+"""Serves the lowering of an FX graph, which is keyed as its passes have left it.
+
+Decompositions, patterns and passes have run by then, so whatever they read is in the key through
+what they produced. PyTorch's own look-up comes before the passes, and is not used. With
+`bundled_autograd_cache` it has none at all.
+"""
+
+from __future__ import annotations
+
+import collections
+import copy
+import dataclasses
+import threading
+from typing import Any, NamedTuple
+
+from . import host, inductor_changes, inductor_registrations, inductor_settings
+from .entries import Key, NotServed, key_of
+from .inductor import tool
+from .inductor_changes import Change
+from .inductor_code import is_foreign_operator, loaded
+from .inductor_description import Description, of_foreign_operator
+from .inductor_paths import Paths, cache_folder
+from .patching import Call, wrap
+
+GRAPH_FILE = "graph.pickle"
+
+
+class SharedGraph(NamedTuple):
+    key: Key
+    # What `state_of` gave when the graph was compiled or served.
+    state: object
+
+
+# The graphs of this process that Kiln has, by PyTorch's key and their guards.
+shared_graphs: dict[tuple[str, str | None], SharedGraph] = {}
+
+
+@dataclasses.dataclass
+class _Compile:
+    """One call of Inductor, for one graph."""
+
+    # What FxGraphCache.prepare_key gave: PyTorch's key and its explanation, if it has one.
+    pytorchs_key: Any = None
+    graph_module: Any = None
+    inputs: Any = None
+    counters_before: Any = None
+    # These are set once the passes have run, if the graph can be served.
+    shared: SharedGraph | None = None
+    paths: Paths | None = None
+    # This is set by a hit.
+    triton_bundle: Any = None
+
+
+class _Current(threading.local):
+    compile: _Compile | None = None
+
+
+_current = _Current()
+
+
+class _Hit(BaseException):
+    """Carries a served graph out of Inductor's compile, past its handlers of errors."""
+
+
+def is_on() -> bool:
+    """False if the user has turned the cache off, given it a backend, or asked for debug files."""
+    config = loaded("torch._inductor.config")
+    return bool(
+        config.fx_graph_cache
+        and config.fx_graph_remote_cache is None
+        and not (config.force_disable_caches or config.trace.enabled)
+    )
+
+
+def find_changes() -> list[Change]:
+    """All that the program has changed in PyTorch's compiler."""
+    if "torch._inductor.lowering" not in inductor_changes.copied_modules:
+        raise NotServed("Inductor was imported before Kiln could watch it")
+    if inductor_settings.ranks_compile_together():
+        raise NotServed("the ranks of a process group compile together")
+    if loaded("torch._inductor.config").freezing:
+        raise NotServed("with freezing, a compiled graph holds the model's weights")
+    return [*inductor_changes.find(), *inductor_registrations.find()]
+
+
+def describe_changes(changes: list[Change]) -> list[object]:
+    for change in changes:
+        if change.description is None:
+            raise NotServed(f"{change.name} is not PyTorch's own code")
+    return [[change.name, change.description] for change in changes]
+
+
+def state_of(changes: list[Change]) -> object:
+    """The state in which a graph with none but PyTorch's operators is compiled."""
+    general = [each for each in changes if not each.only_for]
+    acting = [each for each in general if each.is_late or each.description is None]
+    return [acting, inductor_settings.variables()]
+
+
+def _key(pytorchs_key: str, graph_module: Any, changes: list[Change]) -> tuple[Key, Paths]:
+    description = Description(strict=True)
+    graph = description.of_graph(graph_module)
+    operators = description.operators
+    late = [each for each in changes if each.is_late and each.only_for in (None, *operators)]
+    foreign = [of_foreign_operator(op) for op in operators.values() if is_foreign_operator(op)]
+    paths = Paths(description.stack_traces)
+    settings = inductor_settings.of_graph(description.device_types)
+    parts = [graph, foreign, describe_changes(late), paths.portable_traces(), settings]
+    return key_of("graph", pytorchs_key, *parts, main=True), paths
+
+
+def _symbolic_inputs(inputs: Any) -> tuple[Any, list[Any]]:
+    cache = loaded("torch._inductor.codecache").FxGraphCache
+    return cache._get_shape_env(), cache._filter_backed_symints(inputs)
+
+
+def _guards(inputs: Any) -> str | None:
+    """As FxGraphCache computes them when it saves a graph."""
+    shapes, symbols = _symbolic_inputs(inputs)
+    guards = shapes.get_pruned_guards(symbols)
+    expression: str | None = shapes.produce_guards_expression(placeholders=symbols, guards=guards)
+    return expression
+
+
+def _look_up(compile: _Compile) -> Any:
+    """Gives the graph ready to run, or None for a miss."""
+    changes = find_changes()
+    key, paths = _key(compile.pytorchs_key[0], compile.graph_module, changes)
+    compile.shared, compile.paths = SharedGraph(key, state_of(changes)), paths
+    data = tool.find(key, lease=not host.in_process_group()).get(GRAPH_FILE)
+    if data is None:
+        return None
+    graph = paths.loads(data)
+    if graph.guards_expr:
+        shapes, symbols = _symbolic_inputs(compile.inputs)
+        hints = [symbol.node.hint for symbol in symbols]
+        if not shapes.evaluate_guards_expression(graph.guards_expr, hints):
+            return None
+        # With the symbols themselves, this adds the guards that a compile would have added.
+        shapes.evaluate_guards_expression(graph.guards_expr, symbols)
+    # The entry has its own counts for the passes that have just run.
+    counters = loaded("torch._dynamo.utils").counters["inductor"]
+    graph.counter_deltas -= counters - compile.counters_before
+    constants = loaded("torch._inductor.output_code").CompiledFxGraphConstants()
+    cache = loaded("torch._inductor.codecache").FxGraphCache
+    graph = cache.cache_hit_post_compile(graph, {}, constants)[0]
+    if graph is not None:
+        # PyTorch will pickle the graph, which it cannot do with kernels that have been loaded.
+        compile.triton_bundle = paths.loads(data)._triton_bundle
+    return graph
+
+
+def _store(graph: Any, key: Key, paths: Paths) -> None:
+    tuners = [each.kernel for each in graph._triton_bundle.static_autotuners]
+    if any(getattr(tuner, "kiln_has_failed", False) for tuner in tuners):
+        raise NotServed("a configuration of a kernel failed to compile")
+    folder = cache_folder()
+    for line in graph.source_code.splitlines():
+        if folder in line and not line.lstrip().startswith(("#", "//")):
+            raise NotServed("a graph's code loads a file from Inductor's cache folder")
+    graph.prepare_for_serialization()
+    try:
+        data = paths.dumps(graph)
+    except Exception as problem:
+        raise NotServed(f"a compiled graph cannot be pickled: {problem}") from None
+    tool.store(key, {GRAPH_FILE: data})
+
+
+def _finish(compile: _Compile, graph: Any) -> None:
+    """Stores a graph that was compiled, and notes that Kiln has it."""
+    assert compile.shared is not None and compile.paths is not None
+    guards = _guards(compile.inputs)
+    if compile.triton_bundle is None:
+        stored = copy.copy(graph)
+        stored.guards_expr = guards
+        _store(stored, compile.shared.key, compile.paths)
+    shared_graphs[compile.pytorchs_key[0], guards] = compile.shared
+
+
+def _start(compile: _Compile, call: Call) -> None:
+    graph_module, inputs = call["gm"], call["example_inputs"]
+    config = loaded("torch._inductor.config")
+    is_ahead_of_time = loaded("torch._inductor.virtualized").V.aot_compilation is True
+    if not is_on() or is_ahead_of_time or config.fx_wrapper:
+        return
+    if loaded("torch._functorch.config").bundled_autograd_cache:
+        cache = loaded("torch._inductor.codecache").FxGraphCache
+        cache.prepare_key(
+            graph_module, inputs, call["graph_kwargs"], call["inputs_to_check"], False
+        )
+    if compile.pytorchs_key:
+        # The local cache is about to get a graph under this key, which Kiln may not have.
+        for each in [each for each in shared_graphs if each[0] == compile.pytorchs_key[0]]:
+            del shared_graphs[each]
+        compile.graph_module, compile.inputs = graph_module, inputs
+        counters = loaded("torch._dynamo.utils").counters["inductor"]
+        compile.counters_before = collections.Counter(counters)
+
+
+def patch(compile_fx: Any) -> None:
+    @wrap(tool, compile_fx, "_compile_fx_inner", any_arguments=True)
+    def _(call: Call) -> Any:
+        outer, _current.compile = _current.compile, _Compile()
+        try:
+            with tool.leases():
+                return call()
+        finally:
+            _current.compile = outer
+
+    @wrap(tool, compile_fx.FxGraphCache, "prepare_key", any_arguments=True)
+    def _(call: Call) -> Any:
+        result = call()
+        if _current.compile is not None and _current.compile.graph_module is None:
+            _current.compile.pytorchs_key = result[0]
+        return result
+
+    required = ("gm", "example_inputs", "inputs_to_check", "graph_kwargs")
+
+    @wrap(tool, compile_fx, "fx_codegen_and_compile", *required, optional=["compile_region_name"])
+    def _(call: Call) -> Any:
+        if _current.compile is not None:
+            _start(_current.compile, call)
+        try:
+            return call()
+        except _Hit as hit:
+            return hit.args[0]
+
+    @wrap(tool, compile_fx, "_recursive_post_grad_passes", "gm", any_arguments=True)
+    def _(call: Call) -> Any:
+        result, compile = call(), _current.compile
+        if compile is not None and compile.graph_module is call["gm"]:
+            graph = tool.attempt(lambda: _look_up(compile))
+            if graph is not None:
+                raise _Hit(graph)
+        return result
+
+    # This is the last step of a compile whose result PyTorch would cache.
+    @wrap(tool, compile_fx.CompiledFxGraph, "set_triton_bundle", "triton_bundle")
+    def _(call: Call) -> Any:
+        compile = _current.compile
+        if compile is None or compile.shared is None:
+            return call()
+        result = call(triton_bundle=compile.triton_bundle or call["triton_bundle"])
+        tool.attempt(lambda: _finish(compile, call["self"]))
+        return result

@@ -1,0 +1,112 @@
+"""The switches, variables and tools that affect Inductor's results and are not in its keys."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+
+from . import files, host, triton
+from .entries import NotServed
+from .inductor_code import loaded
+from .inductor_registrations import options
+
+_VARIABLES = re.compile(
+    r"(TORCH\w*|PYTORCH|INDUCTOR|ATEN|TRITON|MLIR|LLVM|NVPTX|PTXAS|FINALIZER)_"
+    r"|DISABLE_(LLVM|MMA|PTXAS|FAST)|NVIDIA_TF32_OVERRIDE"
+)
+# These say where things are, what is logged or how work is spread. Tools are keyed by content.
+_IDLE_VARIABLES = re.compile(
+    r"_(DIR|HOME|PATH|FILE|VERSION)$|CACHE|REDIS|THREADS|WORKER|POOL|ALLOC"
+    r"|^TORCH(ELASTIC|_NCCL|_DIST|_LOGS|_TRACE|_CPP_LOG|_FR_)|^TRITON_SERVER"
+)
+_PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
+_OTHER_CONFIGS = (
+    *("torch._dynamo.config", "torch._functorch.config", "torch._inductor.config_comms"),
+    *("torch.compiler.config", "torch.fx.experimental._config"),
+)
+# The functions of torch._C that read torch.backends. They choose among kernels during tracing.
+_BACKEND_SWITCHES = re.compile(
+    r"_get_(\w+_sdp_enabled|math_sdp_allow\w+|sdp_priority_order|(cublas|cpu)_allow_[bf]\w+"
+    r"|(cudnn|mkldnn|nnpack)_(enabled|benchmark|deterministic)|qengine)"
+)
+_PRECISIONS = [
+    *(("cuda", name) for name in ("matmul", "conv", "rnn")),
+    *(("mkldnn", name) for name in ("matmul", "conv", "rnn")),
+]
+
+
+def variables() -> dict[str, str]:
+    names = sorted(filter(_VARIABLES.match, os.environ))
+    return {name: os.environ[name] for name in names if not _IDLE_VARIABLES.search(name)}
+
+
+def of_triton() -> list[object]:
+    """What Triton's kernels depend on, beside its build and the variables."""
+    if not triton.is_on():
+        raise NotServed("Triton has been told to compile every kernel, or has another cache")
+    if triton.knob("runtime", "add_stages_inspection_hook") or triton.is_set(_PLUGIN_VARIABLES):
+        raise NotServed("a hook or a plugin takes part in Triton's compiles")
+    # Inductor sets these two variables at its first kernel, which must not change the key.
+    tasks = loaded("torch._inductor.runtime.compile_tasks")
+    getattr(tasks, "_set_triton_libdevice_path", lambda: None)()
+    pytorchs_ptxas = os.path.join(loaded("torch").__path__[0], "bin", "ptxas")
+    named = [os.environ.get(f"TRITON_PTXAS{kind}_PATH") for kind in ("", "_BLACKWELL")]
+    ptxas = [
+        files.program(shutil.which(path) or path) if path and path != pytorchs_ptxas else None
+        for path in named
+    ]
+    libdevice = os.environ.get("TRITON_LIBDEVICE_PATH")
+    option_files = files.named_in(os.environ.get("PTXAS_OPTIONS", ""))
+    return [ptxas, libdevice and files.digest(libdevice), option_files]
+
+
+def _switches() -> list[object]:
+    torch = loaded("torch")
+    getters = sorted(filter(_BACKEND_SWITCHES.fullmatch, vars(torch._C)))
+    values = [getattr(torch._C, name)() for name in getters]
+    values += [torch._C._get_fp32_precision_getter(*pair) for pair in _PRECISIONS]
+    values += [torch.get_default_dtype(), torch.get_default_device(), torch.get_num_threads()]
+    values += [torch.is_anomaly_enabled(), torch.is_inference_mode_enabled()]
+    for device in ("cpu", "cuda"):
+        values += [torch.is_autocast_enabled(device), torch.get_autocast_dtype(device)]
+    einsum = torch.backends.opt_einsum
+    values += [einsum.is_available(), einsum.enabled, einsum.strategy]
+    for config in _OTHER_CONFIGS:
+        # Their text and their sets are mostly about folders, logs and Dynamo's own tracing.
+        values += [each for each in options(loaded(config)) if type(each[1]) in (bool, int, float)]
+    return [str(value) for value in values]
+
+
+@functools.cache
+def _version_of(compiler: str | None) -> str | None:
+    if compiler is None:
+        return None
+    asked = subprocess.run([compiler, "--version"], stdin=subprocess.DEVNULL, capture_output=True)
+    return asked.stdout.hex()
+
+
+def of_graph(device_types: set[str]) -> list[object]:
+    """A graph is pickled for this Python, and its host code is made for this CPU and compiler."""
+    parts: list[object] = [variables(), _switches(), host.python_abi(), host.instruction_sets()]
+    if device_types - {"cpu", "meta"}:
+        parts.append(of_triton())
+    else:
+        # The vector width in the C++ source is the widest that the compiler can build.
+        named = loaded("torch._inductor.config").cpp.cxx
+        names = named if isinstance(named, (list, tuple)) else [named]
+        parts.append([_version_of(shutil.which(name)) for name in names if name])
+    return parts
+
+
+def ranks_compile_together() -> bool:
+    """Whether a compile has collectives, in which a rank that missed would wait for ever."""
+    config = loaded("torch._inductor.config")
+    return host.in_process_group() and bool(
+        config.reorder_for_compute_comm_overlap
+        or config.distributed_max_autotune_gemm
+        or config.aten_distributed_optimizations.enable_overlap_scheduling
+        or loaded("torch._functorch.config")._sync_decision_cross_ranks
+    )
