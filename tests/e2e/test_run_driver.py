@@ -6,9 +6,12 @@ import pytest
 from kiln_run import build_c, counts, kiln_run
 
 DRIVER = """
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 const char padding[BUILD] = {1};
 void load(const char* folder, const char* name) {
   char path[999], text[99] = "";
@@ -21,6 +24,12 @@ void load(const char* folder, const char* name) {
     *c = 0, mkdir(path, 0700);
   file = fopen(path, "wb");
   fputs("whole", file);
+  if (getenv("RIVAL")) {
+    // Another rank starts to write the same entry, after this one has written it.
+    fflush(file);
+    int rival = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (write(rival, "wh", 2) != 2) return;
+  }
   fclose(file);
   puts("compiled");
 }
@@ -59,6 +68,11 @@ def test_an_empty_folder_is_filled_on_demand_for_the_same_build_alone(load):
     assert load("home/.nv/ComputeCache", env={}) == ("found", (0, 1, 0))
     assert load("c", name="3/f/0a1b2c3d4e5f68") == ("compiled", (1, 0, 0))
     assert load("d", build=2) == ("compiled", (1, 0, 0))
+
+
+def test_half_a_file_of_another_rank_is_not_stored(load):
+    assert load("a", env={"CUDA_CACHE_PATH": "a", "RIVAL": "1"}) == ("compiled", (1, 0, 0))
+    assert load("b") == ("found", (0, 1, 0))
 
 
 def test_no_other_file_is_touched(load):

@@ -2,6 +2,7 @@
 // after a miss writes it under the same name. client/relay/entry_relay.h has the protocol.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <chrono>
@@ -23,6 +24,8 @@ constexpr const char* kDriverTool = "driver";
 // As EntryRequest::Mode has them. There is no lease, since a failed compile gives no sign.
 constexpr uint64_t kLookUp = 0;
 constexpr uint64_t kStore = 2;
+// Entries whose keys lack this prefix may hold half a file.
+constexpr const char* kKeyVersion = "2:";
 
 using Time = std::chrono::steady_clock::time_point;
 
@@ -73,7 +76,8 @@ std::optional<CacheFile> cache_file(std::string_view path, const void* caller) {
   const auto no_fork = hold_off_forks();
   const LoadedObject driver = object_at(caller);
   if (!base_name(driver.path).starts_with("libcuda.so")) return std::nullopt;
-  return CacheFile{std::string(path), std::string(name), driver.headers().append(name)};
+  return CacheFile{std::string(path), std::string(name),
+                   kKeyVersion + driver.headers().append(name)};
 }
 
 wire::Writer request_for(const CacheFile& file, uint64_t mode) {
@@ -82,15 +86,18 @@ wire::Writer request_for(const CacheFile& file, uint64_t mode) {
   return request;
 }
 
-// Another process may be reading it already, so it appears whole.
-void place(const std::string& path, std::string_view bytes) {
+// Another process may be reading the file already, so it appears whole. Returns false on failure.
+bool place(const std::string& path, std::string_view bytes) {
   const std::string_view inner = folder_of(path);
   for (const std::string_view folder : {folder_of(inner), inner})
     ::mkdir(std::string(folder).c_str(), 0700);
   std::string partial = path + ".XXXXXX";
-  const Fd file(::mkostemp(partial.data(), O_CLOEXEC));
-  if (file && (!write_fully(file.get(), bytes) || ::rename(partial.c_str(), path.c_str()) != 0))
-    ::unlink(partial.c_str());
+  Fd file(::mkostemp(partial.data(), O_CLOEXEC));
+  if (!file) return false;
+  const bool is_placed = write_fully(file.get(), bytes) && ::close(file.release()) == 0 &&
+                         ::rename(partial.c_str(), path.c_str()) == 0;
+  if (!is_placed) ::unlink(partial.c_str());
+  return is_placed;
 }
 
 void fetch(const CacheFile& file) {
@@ -107,10 +114,7 @@ void fetch(const CacheFile& file) {
   });
 }
 
-void store(const CacheFile& file) {
-  const Fd written(::open(file.path.c_str(), O_RDONLY | O_CLOEXEC));
-  const std::string bytes = contents_of(written.get()).value_or("");
-  if (bytes.empty()) return;
+void store(const CacheFile& file, const std::string& bytes) {
   uint64_t microseconds = 0;
   if (const auto lock = lock_tables(); const auto miss = pending().missed_at.extract(file.name))
     microseconds =
@@ -130,18 +134,27 @@ Function* next(std::atomic<Function*>& known, const char* name) {
 
 using Open = FILE*(const char*, const char*);
 
+// The driver writes into memory, because another process may rewrite the file itself at any time.
+// Returns null if the real fopen must answer, as when the driver has yet to make the folder.
+FILE* open_in_memory(const CacheFile& file, const char* mode) {
+  if (::access(std::string(folder_of(file.path)).c_str(), W_OK) != 0) return nullptr;
+  Fd memory(::memfd_create("driver-cache", MFD_CLOEXEC));
+  FILE* stream = memory ? ::fdopen(memory.get(), mode) : nullptr;
+  if (stream == nullptr) return nullptr;
+  memory.release();
+  const auto lock = lock_tables();
+  pending().being_written[stream] = file;
+  ++open_for_writing;
+  return stream;
+}
+
 FILE* open_stream(Open* real, const char* path, const char* mode, const void* caller) {
   const int saved = errno;
-  std::optional<CacheFile> file = path == nullptr ? std::nullopt : cache_file(path, caller);
+  const std::optional<CacheFile> file = path == nullptr ? std::nullopt : cache_file(path, caller);
   if (file && mode[0] == 'r' && ::access(path, F_OK) != 0) fetch(*file);
+  FILE* stream = file && mode[0] == 'w' ? open_in_memory(*file, mode) : nullptr;
   errno = saved;
-  FILE* stream = real(path, mode);
-  if (file && mode[0] == 'w' && stream != nullptr) {
-    const auto lock = lock_tables();
-    pending().being_written[stream] = std::move(*file);
-    ++open_for_writing;
-  }
-  return stream;
+  return stream != nullptr ? stream : real(path, mode);
 }
 
 int close_stream(int (*real)(FILE*), FILE* stream) {
@@ -151,10 +164,12 @@ int close_stream(int (*real)(FILE*), FILE* stream) {
   lock.unlock();
   if (!written) return real(stream);
   --open_for_writing;
-  const bool is_whole = std::ferror(stream) == 0;
-  const int result = real(stream);
-  if (is_whole && result == 0) store(written.mapped());
-  return result;
+  const bool is_whole = std::fflush(stream) == 0 && std::ferror(stream) == 0;
+  const std::optional<std::string> bytes = is_whole ? contents_of(::fileno(stream)) : std::nullopt;
+  if (real(stream) != 0 || !bytes) return EOF;
+  const bool is_placed = place(written.mapped().path, *bytes);
+  if (!bytes->empty()) store(written.mapped(), *bytes);
+  return is_placed ? 0 : EOF;
 }
 
 }  // namespace
