@@ -13,7 +13,8 @@ kiln_library(kiln_common
     config/cuda_libraries.cc config/input_limits.cc config/loopback.cc config/per_user.cc
     config/per_user_settings.cc config/private_files.cc config/resources.cc config/token_file.cc
     config/version.cc
-    files/digest_cache.cc files/file_systems.cc files/local_files.cc
+    files/digest_cache.cc files/file_status.cc files/file_systems.cc files/local_files.cc
+    files/resolver.cc
     ipc/entry_stream.cc ipc/process.cc
     launch/architectures.cc launch/budget.cc launch/compatibility.cc launch/demangle.cc
     launch/devices.cc launch/dims.cc launch/models.cc launch/names.cc launch/occupancy.cc

@@ -36,7 +36,7 @@ void add_source_roots(const fs::path& folder, std::vector<fs::path>& roots) {
 
 fs::path digest_store() {
   try {
-    return runtime_folder() / "digests-1";
+    return runtime_folder() / "digests-2";
   } catch (const std::runtime_error&) {
     return {};
   }

@@ -1,48 +1,60 @@
 #include "common/files/digest_cache.h"
 
+#include <fcntl.h>
+
 #include <cstring>
-#include <ctime>
+
+#include "common/base/bounded_read.h"
 
 namespace kiln {
 namespace {
 
-// A file can change again within one tick of its file system's clock, and keep its stamp.
-constexpr int64_t kSettleSeconds = 2;
 // Bounds the store, which each CLI run reads whole. Starting again costs one more hash a file.
-constexpr size_t kMostRecords = 16384;
+constexpr size_t kMaxRecords = 16384;
+
+uint64_t slot_of(const FileStatus& status) { return identity_of(status) ^ (status.mount << 40U); }
+
+// A restart gives out the numbers of devices and mounts again, so a store ends with its boot.
+std::string store_checksum(std::string_view records) {
+  return Hasher().add("boot", boot_id()).add("records", records).finish();
+}
 
 }  // namespace
 
-uint64_t identity_of(const struct stat& status) {
-  constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
-  return status.st_dev * kOddMultiplier + status.st_ino;
+FileDigest DigestCache::digest(const ResolvedPath& file, uint64_t max_bytes, std::string* content) {
+  std::optional<std::string> known = find(file.status);
+  if (known && content == nullptr) return {std::move(*known), file.status};
+
+  FileDigest made;
+  const Fd opened(::open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  int error = opened ? read_status(opened.get(), made.status) : errno;
+  if (error == 0 && !S_ISREG(made.status.mode)) error = EINVAL;
+  if (error != 0)
+    throw std::system_error(error, std::generic_category(), "cannot read " + file.path);
+
+  const bool should_remember =
+      !known && made.status.size <= max_bytes && make_stamp_reliable(opened.get(), made.status);
+  std::string bytes = read_all(opened.get(), file.path, max_bytes);
+  made.sha256 = sha256(bytes);
+  if (should_remember) remember(made);
+  if (content != nullptr) *content = std::move(bytes);
+  return made;
 }
 
-DigestCache::Stamp DigestCache::stamp_of(const struct stat& status) {
-  return {static_cast<int64_t>(status.st_dev),
-          static_cast<int64_t>(status.st_ino),
-          status.st_size,
-          status.st_mtim.tv_sec,
-          status.st_mtim.tv_nsec,
-          status.st_ctim.tv_sec,
-          status.st_ctim.tv_nsec};
-}
-
-std::optional<std::string> DigestCache::find(const struct stat& status) {
+std::optional<std::string> DigestCache::find(const FileStatus& status) {
   const MutexLock lock(mutex_);
   if (!std::exchange(loaded_, true)) load();
-  const auto found = records_.find(identity_of(status));
-  if (found == records_.end() || found->second.stamp != stamp_of(status)) return std::nullopt;
+  const auto found = records_.find(slot_of(status));
+  if (found == records_.end() || found->second.status != status) return std::nullopt;
   return std::string(found->second.digest.data(), kDigestBytes);
 }
 
-void DigestCache::remember(const struct stat& status, const std::string& digest) {
-  if (std::time(nullptr) - status.st_ctim.tv_sec <= kSettleSeconds) return;
-  Record record{identity_of(status), stamp_of(status), {}};
-  digest.copy(record.digest.data(), kDigestBytes);
+void DigestCache::remember(const FileDigest& file) {
+  Record record{file.status, {}};
+  file.sha256.copy(record.digest.data(), kDigestBytes);
   const MutexLock lock(mutex_);
-  if (records_.size() >= kMostRecords) records_.clear();
-  records_[record.identity] = record;
+  if (records_.size() >= kMaxRecords) records_.clear();
+  records_[slot_of(file.status)] = record;
   changed_ = true;
 }
 
@@ -52,12 +64,12 @@ void DigestCache::load() {
   try {
     const std::string bytes = read_file(store_);
     const std::string_view body = std::string_view(bytes).substr(kDigestBytes);
-    if (!bytes.starts_with(sha256(body))) return;
+    if (!bytes.starts_with(store_checksum(body))) return;
     records_.reserve(body.size() / sizeof(Record));
     for (size_t at = 0; at + sizeof(Record) <= body.size(); at += sizeof(Record)) {
       Record record{};
       std::memcpy(&record, body.data() + at, sizeof record);
-      records_[record.identity] = record;
+      records_[slot_of(record.status)] = record;
     }
   } catch (const std::exception&) {
     records_.clear();
@@ -68,11 +80,11 @@ void DigestCache::save() {
   const MutexLock lock(mutex_);
   if (store_.empty() || !std::exchange(changed_, false)) return;
   std::string body;
-  for (const auto& [identity, record] : records_) {
+  for (const auto& [slot, record] : records_) {
     body.append(reinterpret_cast<const char*>(&record), sizeof record);
   }
   try {
-    write_file(store_, sha256(body) + body);
+    write_file(store_, store_checksum(body) + body);
   } catch (const std::system_error&) {
     changed_ = true;
   }

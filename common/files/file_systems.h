@@ -12,4 +12,16 @@ bool on_network_file_system(const fs::path& path);
 // may be local.
 bool may_cache_attributes(const fs::path& path);
 
+enum class FileSystemKind {
+  // ext4, XFS, Btrfs or F2FS.
+  kDisk,
+  // SquashFS, EROFS or ISO 9660, which cannot be written.
+  kImage,
+  kNfs,
+  kOverlay,
+  kOther,
+};
+
+FileSystemKind file_system_kind(int descriptor);
+
 }  // namespace kiln

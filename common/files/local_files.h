@@ -25,8 +25,7 @@ class LocalFiles : public FileSource {
 
  private:
   bool allowed(std::string_view resolved) const;
-  void describe(const std::string& resolved, struct stat status, bool want_content,
-                v1::FileState& state);
+  void describe(const ResolvedPath& file, bool want_content, v1::FileState& state);
 
   // Resolved, and each with a slash at its end.
   std::vector<std::string> roots_;

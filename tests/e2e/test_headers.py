@@ -52,7 +52,7 @@ def test_an_edit_misses_even_with_size_and_mtime_kept(daemon):
     # Only a file that has settled has its digest remembered.
     wait_until(lambda: time.time() - header.stat().st_ctime > 3.1)
     assert [seen(daemon), seen(daemon)] == [(1, False), (1, True)]
-    assert Path(os.environ["KILN_RUNTIME_DIR"], "digests-1").exists()
+    assert Path(os.environ["KILN_RUNTIME_DIR"], "digests-2").exists()
     before = header.stat()
     with header.open("r+") as file:
         file.write("#define VALUE 2")

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "tests/unit/support.h"
 
 namespace kiln {
@@ -56,45 +58,56 @@ TEST_F(Roots, NothingOutsideIsSentOrEvenSaidToBeAbsent) {
 
 class Digests : public InFolder {
  protected:
-  static struct stat old_file() {
-    struct stat status {};
-    status.st_ino = 7;
-    status.st_ctim.tv_sec = status.st_mtim.tv_sec = 1000;
-    return status;
+  // A file that was installed long ago.
+  void SetUp() override {
+    const Fd opened(::open(old_file_.path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!make_stamp_reliable(opened.get(), old_file_.status))
+      GTEST_SKIP() << "no stamp is trusted on this file system";
   }
-  const std::string digest_ = sha256("x");
+
+  const ResolvedPath old_file_ = Resolver().resolve("/bin/sh");
+  const std::string digest_ = sha256(read_file(old_file_.path));
 };
 
-TEST_F(Digests, AreRememberedOnlyForTheSameInodeSizeAndTimes) {
+TEST_F(Digests, AreRememberedOnlyForTheSameMountInodeSizeAndTimes) {
   DigestCache cache;
-  cache.remember(old_file(), digest_);
-  EXPECT_EQ(cache.find(old_file()), digest_);
-  std::array changed = {old_file(), old_file(), old_file(), old_file()};
-  ++changed[0].st_ino;
-  ++changed[1].st_size;
-  ++changed[2].st_mtim.tv_nsec;
-  ++changed[3].st_ctim.tv_nsec;
-  for (const struct stat& status : changed) EXPECT_EQ(cache.find(status), std::nullopt);
+  EXPECT_EQ(cache.digest(old_file_, UINT64_MAX).sha256, digest_);
+  EXPECT_EQ(cache.find(old_file_.status), digest_);
+  std::vector changed(5, old_file_.status);
+  ++changed[0].mount;
+  ++changed[1].inode;
+  ++changed[2].size;
+  ++changed[3].modified_nanoseconds;
+  ++changed[4].changed_nanoseconds;
+  for (const FileStatus& status : changed) EXPECT_EQ(cache.find(status), std::nullopt);
 }
 
-TEST_F(Digests, AFileThatJustChangedIsHashedAgain) {
-  struct stat status = old_file();
-  status.st_ctim.tv_sec = std::time(nullptr);
-  DigestCache cache;
-  cache.remember(status, digest_);
-  EXPECT_EQ(cache.find(status), std::nullopt);
+TEST_F(Digests, AFileThatJustChangedIsNotTrusted) {
+  const Fd opened(::open(old_file_.path.c_str(), O_RDONLY | O_CLOEXEC));
+  FileStatus status = old_file_.status;
+  status.changed_seconds = std::time(nullptr) + 60;
+  EXPECT_FALSE(make_stamp_reliable(opened.get(), status));
+}
+
+TEST_F(Digests, AFixedTimeIsNotTrustedWithoutTheMountsNumber) {
+  const Fd opened(::open(old_file_.path.c_str(), O_RDONLY | O_CLOEXEC));
+  FileStatus status = old_file_.status;
+  status.mount = 0;
+  status.changed_nanoseconds = 0;
+  if (fs::exists("/proc/sentry-meminfo")) GTEST_SKIP() << "a gVisor sandbox has one image";
+  EXPECT_FALSE(make_stamp_reliable(opened.get(), status));
 }
 
 TEST_F(Digests, OutliveTheProcessUnlessTheirStoreIsDamaged) {
   const fs::path store = folder() / "digests";
   DigestCache first(store);
-  first.remember(old_file(), digest_);
+  first.digest(old_file_, UINT64_MAX);
   first.save();
-  EXPECT_EQ(DigestCache(store).find(old_file()), digest_);
+  EXPECT_EQ(DigestCache(store).find(old_file_.status), digest_);
   std::string bytes = read_file(store);
   bytes.back() ^= 1;
   write_file(store, bytes);
-  EXPECT_EQ(DigestCache(store).find(old_file()), std::nullopt);
+  EXPECT_EQ(DigestCache(store).find(old_file_.status), std::nullopt);
 }
 
 }  // namespace

@@ -10,14 +10,11 @@ namespace {
 constexpr char kBeforeSecond = '\x03';
 
 std::string content_state(const std::string& path) {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) return errno == EACCES ? "forbidden" : "absent";
-  if (!S_ISREG(status.st_mode)) return S_ISDIR(status.st_mode) ? "folder" : "special";
-  if (std::optional<std::string> known = user_digests().find(status)) return std::move(*known);
+  const ResolvedPath file = Resolver().resolve(path);
+  if (file.error != 0) return file.error == EACCES ? "forbidden" : "absent";
+  if (!S_ISREG(file.status.mode)) return S_ISDIR(file.status.mode) ? "folder" : "special";
   try {
-    std::string digest = sha256(read_file(path));
-    user_digests().remember(status, digest);
-    return digest;
+    return user_digests().digest(file, UINT64_MAX).sha256;
   } catch (const std::system_error& problem) {
     if (problem.code() != std::errc::permission_denied) throw;
     return "forbidden";

@@ -1,0 +1,42 @@
+// Follows the links and dots of absolute paths. Each folder is resolved once, so that a path costs
+// about one system call. Make a new Resolver to see later changes. Not thread-safe.
+#pragma once
+
+#include <string_view>
+#include <unordered_map>
+
+#include "common/files/file_status.h"
+
+namespace kiln {
+
+struct ResolvedPath {
+  // Empty for the root. Past a missing part, the rest is taken as written.
+  std::string path;
+  // Why the path cannot be reached, as a value of errno, or 0.
+  int error = 0;
+  // Fresh also on a file system that caches attributes.
+  FileStatus status;
+};
+
+class Resolver {
+ public:
+  Resolver();
+
+  ResolvedPath resolve(std::string_view path);
+
+ private:
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming)
+  };
+
+  const ResolvedPath& folder(std::string_view path);
+  void inspect(ResolvedPath& resolved);
+  void refresh(ResolvedPath& resolved);
+
+  ResolvedPath root_;
+  // By device.
+  std::unordered_map<uint64_t, bool> caches_attributes_;
+  std::unordered_map<std::string, ResolvedPath, TextHash, std::equal_to<>> folders_;
+};
+
+}  // namespace kiln
