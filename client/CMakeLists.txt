@@ -37,8 +37,9 @@ kiln_library(kiln_cli
     relay/process_watch.cc relay/program_paths.cc relay/python_relay.cc relay/relay.cc relay/session.cc
     report/files.cc report/html.cc report/markdown.cc report/page_builder.cc
     run/preload.cc run/run.cc run/supervisor.cc
-    tools/nvcc/command.cc tools/nvcc/dependency.cc tools/nvcc/folders.cc tools/nvcc/interceptor.cc
-    tools/nvcc/locations.cc tools/nvcc/manifest.cc tools/nvcc/result.cc tools/nvcc/trace.cc
+    tools/nvcc/base_dir.cc tools/nvcc/command.cc tools/nvcc/dependency.cc tools/nvcc/folders.cc
+    tools/nvcc/held_paths.cc tools/nvcc/interceptor.cc tools/nvcc/locations.cc tools/nvcc/manifest.cc
+    tools/nvcc/result.cc tools/nvcc/shell.cc tools/nvcc/trace.cc
     tools/nvjitlink/interceptor.cc
     tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc tools/nvrtc/verify.cc
     warm/binary_folder.cc warm/groups.cc warm/lines.cc warm/manifest.cc warm/matrix.cc
@@ -64,7 +65,7 @@ endfunction()
 kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/drop_in/exports.map
   drop_in/binding.cc drop_in/dlsym.cc drop_in/fork_safety.cc drop_in/loaded_objects.cc
   drop_in/relay_client.cc drop_in/wrappers.cc tools/driver/drop_in.cc tools/nvcc/drop_in.cc
-  tools/nvjitlink/drop_in.cc tools/nvrtc/drop_in.cc)
+  tools/nvcc/output_file.cc tools/nvjitlink/drop_in.cc tools/nvrtc/drop_in.cc)
 target_link_libraries(kiln_drop_in PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
 # Its dlsym must end in a tail call in every kind of build.
 set_source_files_properties(drop_in/dlsym.cc PROPERTIES

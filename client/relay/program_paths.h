@@ -18,6 +18,9 @@ class ProgramPaths {
   // no links in it. Any other path comes back as it is.
   std::string relative(const std::string& path, const fs::path& working_directory) const;
 
+  // --base-dir with its links resolved, or an empty path.
+  const fs::path& real_base_dir() const { return real_base_dir_; }
+
   // Whether the program made this file or folder during this run, directly in a temporary folder,
   // as mkdtemp does. No user knows such a path, so it is left out of keys. What lies deeper than
   // the files of such a folder may be a checkout, and does not count.

@@ -80,8 +80,14 @@ fs::path helper_file(const std::string& name) {
 }
 
 ScopedPath::~ScopedPath() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  // A process that has not ended yet may add a file to a folder while it is being emptied.
+  constexpr int kMaxAttempts = 10;
+  std::error_code error;
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    fs::remove_all(path_, error);
+    if (error != std::errc::directory_not_empty && error != std::errc::no_such_file_or_directory)
+      break;
+  }
 }
 
 fs::path partial_path(const fs::path& path) {

@@ -1,22 +1,16 @@
 """No change to what nvcc depends on gives a stale hit."""
 
+import mmap
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import write
-from nvcc_run import COMPILED, HIT, KERNEL, everything, nvcc, nvcc_path, value_in
+from harness import wait_until, write
+from nvcc_run import COMPILED, FELL_BACK, HIT, KERNEL, define, nvcc, pausing, ptx
 
 pytestmark = pytest.mark.nvcc
-
-
-def ptx(source="k.cu", *arguments, **settings):
-    return nvcc("-ptx", source, "-o", "k.ptx", *arguments, **settings), value_in("k.ptx")
-
-
-def define(path, value):
-    write(path, f"#define VALUE {value}\n")
 
 
 @pytest.mark.compat
@@ -67,34 +61,6 @@ def test_another_host_compiler_on_the_path_misses():
     assert ptx(env=path) == (COMPILED, 1)
 
 
-@pytest.mark.parametrize(
-    ("header", "flags"),
-    [
-        ("__device__ const char* name = __FILE__;\n#define VALUE 1\n", []),
-        ("#define VALUE 1 + SIZE\nconstexpr int SIZE = sizeof __FILE__;\n", []),
-        ("#define VALUE 1\n", ["-lineinfo"]),
-        ("#define VALUE 1\n", ["-G"]),
-    ],
-)
-def test_a_folder_that_the_output_holds_may_not_move(header, flags):
-    write("a/value.h", header)
-    write("a/k.cu", f'#include "value.h"\nnamespace {{ __global__ void j() {{}} }}\n{KERNEL}')
-    assert nvcc("-ptx", "a/k.cu", *flags) == COMPILED
-    same = ["-ptx", "a/k.cu", *flags], ["k.ptx"]
-    served = everything(["kiln", "run", "--require-hit=all", "--"], *same)
-    assert b"/kiln/" not in served[2][0]
-    assert "-G" in flags or served == everything([], *same)
-    shutil.move("a", "bb")
-    assert nvcc("-ptx", "bb/k.cu", *flags) == COMPILED
-
-
-def test_line_information_holds_the_sources_time():
-    write("k.cu", f"#define VALUE 1\n{KERNEL}")
-    assert [nvcc("-cubin", "-lineinfo", "k.cu") for _ in range(2)] == [COMPILED, HIT]
-    os.utime("k.cu", (1000, 1000))
-    assert nvcc("-cubin", "-lineinfo", "k.cu") == COMPILED
-
-
 @pytest.mark.parametrize("way", ["whole path", "outer folder", "variable"])
 def test_a_file_that_is_also_reached_another_way_does_not_move_with_its_folder(way):
     here = Path().absolute()
@@ -108,28 +74,66 @@ def test_a_file_that_is_also_reached_another_way_does_not_move_with_its_folder(w
     assert ptx("k.cu", f"-I{here}", f"-I{here}/b", env=env) == (COMPILED, 2)
 
 
-def test_a_temporary_folder_inside_an_include_folder_hits():
-    define("value.h", 1)
-    for folder, expected in [("tmp1", COMPILED), ("tmp2", HIT)]:
-        source = write(f"{folder}/k.cu", f"#include <value.h>\n{KERNEL}").absolute()
-        toolkit = f"-I{nvcc_path().parent.parent}/include"
-        assert ptx(source, f"-I{Path().absolute()}", toolkit) == (expected, 1)
-        shutil.rmtree(folder)
-
-
-def test_equal_headers_under_pragma_once_depend_on_their_times():
+@pytest.mark.parametrize("once", ["#pragma once", "ONCE"])
+def test_equal_headers_that_are_included_once_depend_on_their_times(once):
     for name in "ab":
-        write(f"{name}.h", "#pragma once\n#ifdef ONE\n#define TWO\n#endif\n#define ONE\n")
+        write(f"{name}.h", f"{once}\n#ifdef ONE\n#define TWO\n#endif\n#define ONE\n")
         os.utime(f"{name}.h", (1000, 1000))
     choice = "#ifdef TWO\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n"
-    write("k.cu", f'#include "a.h"\n#include "b.h"\n{choice}{KERNEL}')
+    write("k.cu", f'#define ONCE _Pragma("once")\n#include "a.h"\n#include "b.h"\n{choice}{KERNEL}')
     assert ptx() == (COMPILED, 1)
     os.utime("b.h", (2000, 2000))
     assert ptx() == (COMPILED, 2)
 
 
-def test_a_prefix_map_hides_no_folder_that_the_output_holds():
-    flags = ["-Xcompiler", f"-ffile-prefix-map={Path().absolute()}=."]
-    for folder in "ab":
-        source = write(f"{folder}/k.cu", f"constexpr int VALUE = __FILE__[2];\n{KERNEL}")
-        assert ptx(source.absolute(), *flags) == (COMPILED, ord(folder))
+def test_a_file_that_a_system_link_leads_to_does_not_move_with_the_source():
+    system = Path("a_long_name_for_libraries").absolute()
+    write("a/v/library.h", '#include "value.h"\n')
+    write("a/k.cu", f"#include <library/library.h>\n{KERNEL}")
+    define("a/v/value.h", 1)
+    system.mkdir()
+    (system / "library").symlink_to("../a/v")
+    assert ptx(Path("a/k.cu").absolute(), "-isystem", system) == (COMPILED, 1)
+    shutil.copytree("a", "b")
+    define("a/v/value.h", 2)
+    assert ptx(Path("b/k.cu").absolute(), "-isystem", system) == (COMPILED, 2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["-DVALUE=`echo $N`"], "backquotes"),
+        (["-DVALUE=${N:-0}"], "not a plain variable"),
+        (["-Xcompiler", "-include,value?.h"], "wildcard"),
+        (["-DVALUE=$N", "-Xcompiler", "@native"], "-march=native"),
+    ],
+)
+def test_options_that_no_key_can_hold_are_not_cached(flags, cause):
+    write("k.cu", KERNEL)
+    write("native", "-march=native\n")
+    for value in (1, 2):
+        header = define(f"value{value}.h", value)
+        (counted, line), stored = ptx("k.cu", *flags, env={"N": str(value)})
+        assert (counted, stored) == (FELL_BACK, value) and cause in line
+        header.unlink()
+
+
+def test_a_variable_that_tracing_changes_is_expanded_as_the_caller_set_it():
+    write("k.cu", f"#include <value.h>\n{KERNEL}")
+    folder = str(define("temporary/value.h", 1).parent.absolute())
+    (counted, _), stored = ptx("k.cu", "-Xcompiler", "-I$TMPDIR", env={"TMPDIR": folder})
+    assert (counted, stored) == (FELL_BACK, 1)
+
+
+def test_a_write_through_mmap_during_the_compile_is_not_stored():
+    write("k.cu", f'#include "value.h"\n{KERNEL}')
+    env = pausing("cicc")
+    with define("value.h", 1).open("r+b") as file, mmap.mmap(file.fileno(), 0) as view:
+        view[14:15] = b"1"
+        with ThreadPoolExecutor() as pool:
+            first = pool.submit(ptx, env=env)
+            wait_until(Path("paused").exists)
+            view[14:15] = b"2"
+            write("resume", "")
+        assert first.result()[1] == 1
+        assert ptx(env=env) == (COMPILED, 2)

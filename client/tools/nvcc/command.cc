@@ -15,8 +15,7 @@ bool is_among(std::string_view name, std::string_view names) {
 constexpr std::string_view kOutputFlags = " -o --output-file ";
 constexpr std::string_view kDepfileFlags = " -MF --dependency-output ";
 constexpr std::string_view kTargetFlags = " -MT --dependency-target-name ";
-constexpr std::string_view kIncludeFlags = " -I --include-path ";
-constexpr std::string_view kSystemIncludeFlags = " -isystem --system-include ";
+constexpr std::string_view kIncludeFlags = " -I --include-path -isystem --system-include ";
 constexpr std::string_view kPreIncludeFlags = " -include --pre-include ";
 // The value of one that is missing here passes for a second input, so that nvcc runs as it is.
 constexpr std::string_view kOtherFlagsWithValue =
@@ -54,16 +53,17 @@ const char* suffix_of_mode(std::string_view flag) {
 }
 
 bool takes_value(std::string_view flag) {
-  return std::ranges::any_of(
-      std::array{kOutputFlags, kDepfileFlags, kTargetFlags, kIncludeFlags, kSystemIncludeFlags,
-                 kPreIncludeFlags, kOtherFlagsWithValue},
-      [&](std::string_view names) { return is_among(flag, names); });
+  return std::ranges::any_of(std::array{kOutputFlags, kDepfileFlags, kTargetFlags, kIncludeFlags,
+                                        kPreIncludeFlags, kOtherFlagsWithValue},
+                             [&](std::string_view names) { return is_among(flag, names); });
 }
 
 struct Argument {
   // Empty for an input.
   std::string flag;
   std::optional<std::string> value;
+  // The index of the word that ends with the value.
+  size_t word;
 };
 
 std::vector<Argument> arguments_of(const std::vector<std::string>& words) {
@@ -72,15 +72,16 @@ std::vector<Argument> arguments_of(const std::vector<std::string>& words) {
     const std::string& word = words[i];
     const std::string flag = word.substr(0, word.find('='));
     if (!word.starts_with('-') || word == "-") {
-      all.push_back({"", word});
+      all.push_back({"", word, i});
     } else if (takes_value(flag) && flag != word) {
-      all.push_back({flag, word.substr(flag.size() + 1)});
+      all.push_back({flag, word.substr(flag.size() + 1), i});
     } else if (takes_value(flag) && i + 1 < words.size()) {
-      all.push_back({flag, words[++i]});
+      ++i;
+      all.push_back({flag, words[i], i});
     } else if (word.starts_with("-I")) {
-      all.push_back({"-I", word.substr(2)});
+      all.push_back({"-I", word.substr(2), i});
     } else {
-      all.push_back({word, std::nullopt});
+      all.push_back({word, std::nullopt, i});
     }
   }
   return all;
@@ -96,9 +97,7 @@ std::string with_movable_folder(const std::string& file, Folders& folders) {
 std::string note_value(const std::string& flag, const std::string& value, Invocation& invocation) {
   if (flag.empty() || is_among(flag, kPreIncludeFlags))
     return with_movable_folder(value, invocation.folders);
-  if (is_among(flag, kSystemIncludeFlags)) invocation.system_folders.push_back(value);
-  if (is_among(flag, kIncludeFlags) || is_among(flag, kSystemIncludeFlags))
-    return invocation.folders.add_movable(value);
+  if (is_among(flag, kIncludeFlags)) return invocation.folders.add_movable(value);
   if (is_among(flag, kDepfileFlags)) {
     invocation.depfile = value;
   } else if (is_among(flag, kTargetFlags)) {
@@ -129,13 +128,33 @@ std::string Invocation::absolute(std::string_view path) const {
   return absolute_in(working_directory, path);
 }
 
+bool Invocation::is_generated_folder(std::string_view folder) const {
+  return !generated_folder.empty() && normal_folder(absolute(folder)) == generated_folder;
+}
+
+bool Invocation::is_below_generated_folder(std::string_view file) const {
+  if (generated_folder.empty()) return false;
+  const std::string folder = normal_folder(folder_of(absolute(file)));
+  return folder != generated_folder && is_within(folder, generated_folder);
+}
+
+void rewrite_input_paths(std::vector<std::string>& arguments,
+                         const std::function<std::string(const std::string&, bool)>& rewrite) {
+  for (const auto& [flag, value, index] : arguments_of(arguments)) {
+    const bool is_folder = is_among(flag, kIncludeFlags);
+    if (!value || !(is_folder || flag.empty() || is_among(flag, kPreIncludeFlags))) continue;
+    std::string& word = arguments[index];
+    word.replace(word.size() - value->size(), value->size(), rewrite(*value, is_folder));
+  }
+}
+
 bool parse_command(Invocation& invocation) {
   std::vector<std::string> inputs;
   const char* suffix = nullptr;
   bool has_source = false;
   bool has_depfile = false;
   bool is_verbose = false;
-  for (const auto& [flag, value] : arguments_of(invocation.arguments)) {
+  for (const auto& [flag, value, word] : arguments_of(invocation.arguments)) {
     if (is_among(flag, kFlagsThatCompileNothing)) return false;
     if (value && is_among(flag, kOutputFlags)) {
       invocation.output = *value;
@@ -165,6 +184,7 @@ bool parse_command(Invocation& invocation) {
   if (is_verbose) throw std::runtime_error("-v asks to see its steps");
 
   invocation.source = inputs[0];
+  invocation.is_object = std::string_view(suffix) == ".o";
   if (invocation.output.empty()) invocation.output = fs::path(inputs[0]).stem().native() + suffix;
   if (!has_depfile) {
     invocation.depfile.clear();
@@ -174,6 +194,10 @@ bool parse_command(Invocation& invocation) {
   if (invocation.depfile_target.empty()) invocation.depfile_target = invocation.output;
   check_is_file(invocation, invocation.source);
   check_is_file(invocation, invocation.output);
+  std::error_code absent;
+  if (fs::equivalent(invocation.absolute(invocation.source), invocation.absolute(invocation.output),
+                     absent))
+    throw std::runtime_error("its output is its source");
   if (has_depfile) check_is_file(invocation, invocation.depfile);
   return true;
 }

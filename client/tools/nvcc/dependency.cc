@@ -7,19 +7,9 @@
 namespace kiln::nvcc {
 namespace {
 
-constexpr char kBeforeSecond = '\x03';
-
-std::string content_state(const std::string& path) {
-  const ResolvedPath file = Resolver().resolve(path);
-  if (file.error != 0) return file.error == EACCES ? "forbidden" : "absent";
-  if (!S_ISREG(file.status.mode)) return S_ISDIR(file.status.mode) ? "folder" : "special";
-  try {
-    return user_digests().digest(file, UINT64_MAX).sha256;
-  } catch (const std::system_error& problem) {
-    if (problem.code() != std::errc::permission_denied) throw;
-    return "forbidden";
-  }
-}
+constexpr char kBetweenTexts = '\x03';
+// A compile that reads a larger file is not cached.
+constexpr uint64_t kMaxFileBytes = uint64_t{1} << 30U;
 
 std::string listing_state(const std::string& path) {
   std::error_code ignored;
@@ -29,66 +19,106 @@ std::string listing_state(const std::string& path) {
   return join(names, "/");
 }
 
-std::string time_state(const std::string& path) {
-  struct stat status {};
-  return ::stat(path.c_str(), &status) == 0 ? std::to_string(status.st_mtim.tv_sec) : "";
-}
+std::string real_path_state(const ResolvedPath& file) { return file.error == 0 ? file.path : ""; }
 
-std::string real_path_state(const std::string& path) {
-  std::error_code ignored;
-  return fs::canonical(path, ignored);
-}
-
-std::string program_state(const std::string& name, const Invocation& invocation) {
-  std::vector<std::string> folders = search_path(invocation);
-  // nvcc puts its own first.
-  folders.emplace(folders.begin(), folder_of(invocation.absolute(invocation.program)));
-  for (const std::string& folder : folders) {
-    const std::string path = invocation.absolute(absolute_in(folder, name));
-    if (::access(path.c_str(), X_OK) == 0) return real_path_state(path) + content_state(path);
-  }
-  return "";
+std::string spelling_state(const std::vector<std::string_view>& folders) {
+  const bool is_inside = folders.size() > 1 && is_within(folders[0], folders[1]);
+  return is_inside ? fmt::format("in{}", folders[0].substr(folders[1].size()))
+                   : fmt::format("at{}", folders.at(0));
 }
 
 }  // namespace
 
-std::string dependency(Aspect aspect, std::string_view text, std::string_view second) {
-  std::string made = std::string(1, static_cast<char>(aspect)).append(text);
-  return second.empty() ? made : made.append(1, kBeforeSecond).append(second);
+std::string dependency(Aspect aspect, std::string_view text) {
+  return std::string(1, static_cast<char>(aspect)).append(text);
 }
 
-std::string state_of(std::string_view dependency, const Invocation& invocation) {
-  const auto aspect = static_cast<Aspect>(dependency.at(0));
-  std::string text = invocation.folders.expand(dependency.substr(1));
-  std::string second;
-  if (const size_t at = text.find(kBeforeSecond); at != std::string::npos) {
-    second = text.substr(at + 1);
-    text.resize(at);
+std::string dependency_of_all(Aspect aspect, const std::vector<std::string>& texts) {
+  return dependency(aspect, join(texts, {&kBetweenTexts, 1}));
+}
+
+ResolvedPath StateReader::resolve(std::string_view path) {
+  return resolver_.resolve(invocation_.absolute(path));
+}
+
+std::string StateReader::content_state(const ResolvedPath& file) {
+  if (file.error == ENOENT || file.error == ENOTDIR) return "absent";
+  if (file.error != 0) return fmt::format("error {}", file.error);
+  if (!S_ISREG(file.status.mode)) return S_ISDIR(file.status.mode) ? "folder" : "special";
+  std::string& digest = digests_[file.path];
+  try {
+    if (digest.empty()) digest = user_digests().digest(file, kMaxFileBytes).sha256;
+  } catch (const std::system_error& problem) {
+    if (problem.code() != std::errc::permission_denied) throw;
+    return "forbidden";
   }
+  return digest;
+}
+
+std::string StateReader::program_state(std::string_view name) {
+  std::vector<std::string> folders = search_path(invocation_);
+  // nvcc puts its own first.
+  folders.emplace(folders.begin(), folder_of(invocation_.absolute(invocation_.program)));
+  for (const std::string& folder : folders) {
+    const std::string path = invocation_.absolute(absolute_in(folder, name));
+    if (::access(path.c_str(), X_OK) != 0) continue;
+    const ResolvedPath file = resolve(path);
+    if (S_ISREG(file.status.mode)) return file.path + content_state(file);
+  }
+  return "";
+}
+
+// Numbers the paths, so that equal ones have one number.
+std::string StateReader::equality_state(Aspect aspect, const std::vector<std::string_view>& paths) {
+  std::map<uint64_t, size_t> first_with;
+  std::string state;
+  for (const std::string_view path : paths) {
+    const ResolvedPath file = resolve(path);
+    const uint64_t value = aspect == Aspect::kEqualTimes
+                               ? static_cast<uint64_t>(file.status.modified_seconds)
+                               : identity_of(file.status);
+    state += fmt::format("{} ", first_with.try_emplace(value, first_with.size()).first->second);
+  }
+  return state;
+}
+
+std::string StateReader::state_of(std::string_view dependency) {
+  constexpr const char* kGenerated = "generated";
+  const auto aspect = static_cast<Aspect>(dependency.at(0));
+  const std::string text = invocation_.folders.expand(dependency.substr(1));
   switch (aspect) {
-    case Aspect::kContent: return content_state(invocation.absolute(text));
-    case Aspect::kListing: return listing_state(invocation.absolute(text));
-    case Aspect::kModificationTime: return time_state(invocation.absolute(text));
+    case Aspect::kContent: return content_state(resolve(text));
+    case Aspect::kSystemHeader: {
+      const ResolvedPath file = resolve(text);
+      return content_state(file) + (file.path.size() < text.size() ? real_path_state(file) : "");
+    }
+    case Aspect::kListing: return listing_state(invocation_.absolute(text));
+    case Aspect::kModificationTime:
+      if (invocation_.is_generated_folder(folder_of(text))) return kGenerated;
+      return std::to_string(resolve(text).status.modified_seconds);
     case Aspect::kEqualTimes:
-      return time_state(invocation.absolute(text)) == time_state(invocation.absolute(second))
-                 ? "equal"
-                 : "";
+    case Aspect::kEqualFolders: return equality_state(aspect, split(text, kBetweenTexts));
     case Aspect::kVariable:
-      return invocation.variables.contains(text) ? "=" + invocation.variable(text) : "";
-    case Aspect::kProgram: return program_state(text, invocation);
-    case Aspect::kSpelling:
-      return !second.empty() && is_within(text, second) ? "in" + text.substr(second.size())
-                                                        : "at" + text;
-    case Aspect::kRealPath: return real_path_state(invocation.absolute(text));
+      return invocation_.variables.contains(text) ? "=" + invocation_.variable(text) : "";
+    case Aspect::kProgram: return program_state(text);
+    case Aspect::kSpelling: return spelling_state(split(text, kBetweenTexts));
+    case Aspect::kRealPath: return real_path_state(resolve(text));
+    case Aspect::kHeldFolder:
+      return invocation_.is_generated_folder(text) ? kGenerated : "at" + text;
     case Aspect::kWorkingDirectory:
-      return invocation.working_directory + '\0' + real_path_state(invocation.working_directory);
+      if (invocation_.hides_location) return "";
+      if (invocation_.is_generated_folder(".")) return kGenerated;
+      return invocation_.working_directory + '\0' + real_path_state(resolve("."));
+    case Aspect::kSourceName:
+      return invocation_.generated_folder.empty() ? "at" + invocation_.source_name : kGenerated;
+    case Aspect::kLinkName: return invocation_.link_name;
+    case Aspect::kOutputPath:
+      return invocation_.hides_location ? fs::path(invocation_.absolute(invocation_.output))
+                                              .lexically_relative(invocation_.working_directory)
+                                              .native()
+                                        : invocation_.absolute(invocation_.output);
   }
   throw std::runtime_error("its manifest is from a later release of Kiln");
-}
-
-FileStamp stamp_of(const std::string& path) {
-  struct stat status {};
-  return ::stat(path.c_str(), &status) == 0 ? FileStamp::of(status) : FileStamp{};
 }
 
 std::vector<std::string> search_path(const Invocation& invocation) {

@@ -5,35 +5,63 @@
 #include <set>
 
 #include "client/tools/nvcc/command.h"
-#include "client/tools/nvcc/trace_record.h"
+#include "common/files/resolver.h"
 
 namespace kiln::nvcc {
 
-// A dependency is one of these characters and a text, in which paths are portable. They are stored.
+// A dependency is one of these characters and a list of texts, in which paths are portable. The
+// characters are stored.
 enum class Aspect : char {
   // Absent, a folder, or a file's digest.
   kContent = 'F',
+  // The content, and the real path if that is the shorter. GCC then uses the real path.
+  kSystemHeader = 'C',
   kListing = 'L',
   kModificationTime = 'M',
-  // Of two paths.
+  // Which of several paths have equal times.
   kEqualTimes = 'T',
+  // Which of several paths name one folder.
+  kEqualFolders = 'I',
   kVariable = 'V',
   // Which file a name finds on PATH.
   kProgram = 'P',
-  // These keep a hit to where the compile was. The first is of a folder, relative to another.
+  // How a folder is spelt, or where it is within a second folder.
   kSpelling = 'S',
   kRealPath = 'R',
+  // These three are paths that the result holds. They leave out where generated source is, and
+  // what --base-dir hides.
+  kHeldFolder = 'H',
   kWorkingDirectory = 'W',
+  kSourceName = 'N',
+  // These two keep internal names apart in code that is linked later.
+  kLinkName = 'K',
+  kOutputPath = 'O',
 };
 
 using Dependencies = std::set<std::string, std::less<>>;
 
-std::string dependency(Aspect aspect, std::string_view text, std::string_view second = "");
+std::string dependency(Aspect aspect, std::string_view text = "");
+std::string dependency_of_all(Aspect aspect, const std::vector<std::string>& texts);
 
-// Throws std::runtime_error for an aspect that this release does not know.
-std::string state_of(std::string_view dependency, const Invocation& invocation);
+// Looks at each folder and each file once, so make a new one to see later changes.
+class StateReader {
+ public:
+  explicit StateReader(const Invocation& invocation) : invocation_(invocation) {}
 
-FileStamp stamp_of(const std::string& path);
+  // Throws std::runtime_error for an aspect that this release does not know.
+  std::string state_of(std::string_view dependency);
+
+ private:
+  ResolvedPath resolve(std::string_view path);
+  std::string content_state(const ResolvedPath& file);
+  std::string program_state(std::string_view name);
+  std::string equality_state(Aspect aspect, const std::vector<std::string_view>& paths);
+
+  const Invocation& invocation_;
+  Resolver resolver_;
+  // By real path. A file whose stamp is not trusted is then read once.
+  std::unordered_map<std::string, std::string> digests_;
+};
 
 // The folders of the caller's PATH.
 std::vector<std::string> search_path(const Invocation& invocation);

@@ -12,6 +12,7 @@
 
 #include "client/drop_in/descriptors.h"
 #include "client/drop_in/relay_client.h"
+#include "client/tools/nvcc/output_file.h"
 #include "client/tools/nvcc/protocol.h"
 #include "client/tools/nvcc/trace_record.h"
 #include "common/base/path_text.h"
@@ -36,31 +37,40 @@ std::vector<std::string> strings_of(char** list) {
   return all;
 }
 
-[[noreturn]] void finish_as(int status, const std::string& out, const std::string& errors) {
-  write_fully(STDOUT_FILENO, out);
-  write_fully(STDERR_FILENO, errors);
+std::vector<char*> list_of(std::vector<std::string>& strings) {
+  std::vector<char*> all;
+  all.reserve(strings.size() + 1);
+  for (std::string& each : strings) all.push_back(each.data());
+  all.push_back(nullptr);
+  return all;
+}
+
+struct Ending {
+  int status;
+  std::string out;
+  std::string errors;
+};
+
+[[noreturn]] void finish_as(const Ending& ending) {
+  const int status = ending.status;
+  write_fully(STDOUT_FILENO, ending.out);
+  write_fully(STDERR_FILENO, ending.errors);
   if (WIFSIGNALED(status)) ::raise(WTERMSIG(status));
   ::_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-// Returns if a file cannot be written. nvcc then says so in its own words.
-void deliver_hit(wire::Reader& reply) {
-  const std::string out = reply.text();
-  const std::string errors = reply.text();
-  for (uint64_t left = reply.number(); left > 0; --left) {
-    const Fd file(::open(reply.text().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!file || !write_fully(file.get(), reply.text())) return;
+// Returns the path that could not be written, or "".
+std::string write_files(wire::Reader& order) {
+  for (uint64_t left = order.number(); left > 0; --left) {
+    std::string path = order.text();
+    const std::string bytes = order.text();
+    if (!write_output(path, bytes, order.number() != 0)) return path;
   }
-  finish_as(0, out, errors);
+  return "";
 }
 
 // Returns the wait status, or nothing if no process can be had.
-std::optional<int> run_nvcc(char** arguments, std::vector<std::string> variables, int out,
-                            int errors) {
-  std::vector<char*> environment;
-  environment.reserve(variables.size() + 1);
-  for (std::string& variable : variables) environment.push_back(variable.data());
-  environment.push_back(nullptr);
+std::optional<int> run_nvcc(char** arguments, char** environment, int out, int errors) {
   // While it is ignored, a child's status is lost.
   const sighandler_t inherited = ::signal(SIGCHLD, SIG_DFL);
   const pid_t child = ::fork();
@@ -70,7 +80,7 @@ std::optional<int> run_nvcc(char** arguments, std::vector<std::string> variables
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
     ::dup2(out, STDOUT_FILENO);
     ::dup2(errors, STDERR_FILENO);
-    ::execve(started_by(), arguments, environment.data());
+    ::execve(started_by(), arguments, environment);
     std::perror(started_by());
     ::_exit(127);
   }
@@ -80,26 +90,55 @@ std::optional<int> run_nvcc(char** arguments, std::vector<std::string> variables
   return ran ? std::optional(status) : std::nullopt;
 }
 
-// Returns if nvcc could not be started.
-void run_traced(wire::Reader& reply, char** arguments, int relay) {
-  const std::string scratch = reply.text();
+// Returns the answer to kRunTraced. Throws wire::Broken if nvcc could not be started.
+wire::Writer run_traced(wire::Reader& order, const char* name) {
+  std::vector<std::string> arguments = order.texts();
+  arguments.insert(arguments.begin(), name);
+  std::vector<std::string> variables = order.texts();
   const Fd out(::memfd_create("stdout", MFD_CLOEXEC));
   const Fd errors(::memfd_create("stderr", MFD_CLOEXEC));
-  if (!out || !errors) return;
-  const std::optional<int> status = run_nvcc(arguments, reply.texts(), out.get(), errors.get());
-  if (!status) return;
-  const std::string printed = contents_of(out.get()).value_or("");
-  const std::string warned = contents_of(errors.get()).value_or("");
+  const std::optional<int> status =
+      out && errors
+          ? run_nvcc(list_of(arguments).data(), list_of(variables).data(), out.get(), errors.get())
+          : std::nullopt;
+  if (!status) throw wire::Broken("no process for nvcc");
+  wire::Writer report;
+  report.number(*status).text(contents_of(out.get()).value_or(""));
+  report.text(contents_of(errors.get()).value_or(""));
+  return report;
+}
+
+void remove_folder(const std::string& folder) {
+  const auto remove = [](const char* path, const struct stat*, int, FTW*) {
+    return std::remove(path);
+  };
+  ::nftw(folder.c_str(), remove, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+// Returns if nvcc must run as it is. That is also how it reports a file that cannot be written.
+void follow_orders(int relay, const char* name) {
+  std::string scratch;
+  std::optional<Ending> delivered;
   try {
-    wire::Writer().number(*status).text(printed).text(warned).send(relay);
-    wire::Reader::expect(relay);
+    while (true) {
+      wire::Reader order = wire::Reader::expect(relay);
+      const uint64_t kind = order.number();
+      if (kind == nvcc::kFinish) break;
+      if (kind == nvcc::kRunTraced) {
+        scratch = order.text();
+        run_traced(order, name).send(relay);
+        continue;
+      }
+      Ending ending{static_cast<int>(order.number()), order.text(), order.text()};
+      const std::string unwritten = write_files(order);
+      if (unwritten.empty()) delivered = std::move(ending);
+      wire::Writer().text(unwritten).send(relay);
+    }
   } catch (const wire::Broken&) {
-    const auto remove = [](const char* path, const struct stat*, int, FTW*) {
-      return std::remove(path);
-    };
-    ::nftw(scratch.c_str(), remove, 8, FTW_DEPTH | FTW_PHYS);
+    if (!scratch.empty()) remove_folder(scratch);
+    if (!delivered) throw;
   }
-  finish_as(*status, printed, warned);
+  if (delivered) finish_as(*delivered);
 }
 
 [[gnu::constructor]] void take_over_nvcc(int /*count*/, char** arguments) {
@@ -109,10 +148,7 @@ void run_traced(wire::Reader& reply, char** arguments, int relay) {
     request.text(nvcc::kTool).text(nvcc::file_system_view()).text(started_by());
     request.text(working_directory()).texts(strings_of(arguments)).texts(strings_of(environ));
     request.send(relay);
-    wire::Reader reply = wire::Reader::expect(relay);
-    const uint64_t kind = reply.number();
-    if (kind == nvcc::kHit) deliver_hit(reply);
-    if (kind == nvcc::kRunTraced) run_traced(reply, arguments, relay);
+    follow_orders(relay, arguments[0]);
   });
 }
 

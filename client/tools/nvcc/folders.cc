@@ -1,5 +1,7 @@
 #include "client/tools/nvcc/folders.h"
 
+#include <filesystem>
+
 #include "common/base/text.h"
 
 namespace kiln::nvcc {
@@ -42,10 +44,15 @@ bool is_within(std::string_view path, std::string_view folder) {
   return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
 }
 
+bool is_plain_path(std::string_view path) { return std::ranges::all_of(path, is_plain_in_path); }
+
+std::string normal_folder(std::string_view folder) {
+  return (std::filesystem::path(folder) / "").lexically_normal().parent_path();
+}
+
 std::string Folders::add_movable(std::string_view path) {
   const std::string_view bare = path.substr(0, path.size() - (path.ends_with('/') ? 1 : 0));
-  if (bare.empty() || bare.ends_with('/') || !std::ranges::all_of(bare, is_plain_in_path))
-    return std::string(path);
+  if (bare.empty() || bare.ends_with('/') || !is_plain_path(bare)) return std::string(path);
   const auto known = std::ranges::find(movable_, bare, &Folder::path);
   if (known != movable_.end()) return known->placeholder;
   movable_.push_back({std::string(bare), fmt::format("{}{}{}", kOpen, movable_.size(), kClose)});

@@ -12,6 +12,12 @@ namespace kiln::nvcc {
 // Whether `path` is `folder` or lies under it, as they are spelt.
 bool is_within(std::string_view path, std::string_view folder);
 
+// Whether nvcc, the shell, GCC and make all spell the path as it is, spaces aside.
+bool is_plain_path(std::string_view path);
+
+// Without dots, and without a slash at the end.
+std::string normal_folder(std::string_view folder);
+
 class Folders {
  public:
   struct Folder {

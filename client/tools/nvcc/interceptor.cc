@@ -4,10 +4,13 @@
 #include "client/tools/nvcc/interceptor.h"
 
 #include "client/cpp/roots.h"
+#include "client/drop_in/relay_protocol.h"
 #include "client/run/preload.h"
+#include "client/tools/nvcc/base_dir.h"
 #include "client/tools/nvcc/manifest.h"
 #include "client/tools/nvcc/protocol.h"
 #include "client/tools/nvcc/result.h"
+#include "client/tools/nvcc/shell.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
@@ -16,7 +19,10 @@ namespace {
 
 using namespace nvcc;
 
-constexpr int kMostManifests = 32;
+// Raise it when entries that were stored before must no longer answer.
+constexpr const char* kKeyVersion = "2";
+constexpr int kMaxManifests = 32;
+constexpr std::string_view kBetweenDependencies("\0", 1);
 // Beside a manifest: such a compile cannot be cached, so nobody need wait for another's.
 constexpr const char* kRefusalOutput = "refusal";
 
@@ -33,6 +39,38 @@ Invocation read_invocation(wire::Reader& request) {
   return invocation;
 }
 
+std::string states_of(std::string_view manifest, StateReader& reader) {
+  std::string states;
+  for (const std::string_view each : split(manifest, kBetweenDependencies[0])) {
+    const std::string state = reader.state_of(each);
+    states.append(std::to_string(state.size())).append(":").append(state);
+  }
+  return states;
+}
+
+// Sets the fields that depend on where the source is.
+void locate_source(const ProgramPaths& paths, Invocation& invocation) {
+  const std::string source = invocation.absolute(invocation.source);
+  const std::string folder = normal_folder(folder_of(source));
+  if (paths.is_generated(folder)) invocation.generated_folder = folder;
+  Resolver resolver;
+  const std::string real = resolver.resolve(source).path;
+  invocation.source_name = invocation.link_name = real;
+  if (!invocation.hides_location) return;
+  invocation.source_name =
+      paths.relative(real, resolver.resolve(invocation.working_directory).path + "/");
+  invocation.link_name = paths.relative(real, paths.real_base_dir());
+}
+
+// Inside the folder of `kiln run`, which removes it however the relay ends.
+fs::path make_scratch_folder(const Invocation& invocation) {
+  const fs::path socket = invocation.variable(dropin::kRelayVariable);
+  if (!socket.is_absolute()) throw std::runtime_error("its environment does not name the relay");
+  fs::path folder = socket.parent_path().lexically_normal() / ("nvcc-" + random_name());
+  fs::create_directory(folder);
+  return folder;
+}
+
 class NvccRun {
  public:
   NvccRun(CallerEntries& entries, Invocation invocation, int socket, std::stop_token stop)
@@ -41,49 +79,62 @@ class NvccRun {
         socket_(socket),
         stop_(std::move(stop)) {}
 
-  // Returns the last message for the process.
-  wire::Writer serve(bool sees_our_files) {
+  // Gives all orders but the last.
+  void serve(bool sees_our_files) {
+    std::optional<v1::CallerEntry> hit;
+    std::string problem;
     try {
-      if (!parse_command(invocation_)) return wire::Writer().number(kRunPlain);
+      if (sees_our_files) apply_base_dir(entries_.paths(), invocation_);
+      if (!parse_command(invocation_)) return;
       if (!sees_our_files || invocation_.working_directory.empty())
         throw std::runtime_error("it sees other files than `kiln run` does");
-      if (const std::optional<v1::CallerEntry> hit = find_or_compile()) {
-        wire::Writer reply;
-        write_hit(*hit, invocation_, reply.number(kHit));
-        entries_.tally().count(false, hit->seconds());
-        return reply;
-      }
-      entries_.tally().count(true, 0);
+      locate_source(entries_.paths(), invocation_);
+      hit = find_or_compile();
+      if (hit) result_ = result_of(*hit, invocation_);
     } catch (const wire::Broken&) {
       throw;
-    } catch (const std::runtime_error& problem) {
-      if (!stop_.stop_requested()) entries_.fall_back(problem.what());
+    } catch (const std::runtime_error& error) {
+      problem = error.what();
     }
-    return wire::Writer().number(kRunPlain);
+    if (result_) {
+      delivery_of(*result_, invocation_).send(socket_);
+      const std::string unwritten = wire::Reader::expect(socket_).text();
+      if (!unwritten.empty()) problem = "cannot write " + unwritten;
+    }
+    if (problem.empty()) {
+      entries_.tally().count(!hit, hit ? hit->seconds() : 0);
+    } else if (!stop_.stop_requested()) {
+      entries_.fall_back(problem);
+    }
   }
 
  private:
-  std::string first_key() {
+  std::string first_key(StateReader& reader) {
     Hasher hasher;
-    hasher.add("format", "1").add("nvcc", invocation_.absolute(invocation_.program));
+    hasher.add("format", kKeyVersion).add("nvcc", invocation_.absolute(invocation_.program));
+    hasher.add("base-dir", invocation_.hides_location ? "yes" : "no");
     for (const std::string& word : invocation_.key_words) hasher.add("argument", word);
+    // The loader reads this variable unseen.
+    const std::string preloaded = replace_all(invocation_.variable("LD_PRELOAD"), " ", ":");
+    for (const std::string_view library : split(preloaded, ':')) {
+      if (!base_name(library).starts_with("libkiln_")) hasher.add("preloaded", library);
+    }
     const std::string source = invocation_.folders.portable_path(invocation_.source);
-    return next_key(hasher.finish(), dependency(Aspect::kContent, source));
+    const std::array known = {dependency(Aspect::kContent, source),
+                              dependency(Aspect::kRealPath, invocation_.program)};
+    return next_key(hasher.finish(), join(known, kBetweenDependencies), reader);
   }
 
-  std::string next_key(const std::string& key, std::string_view manifest) {
-    std::string states;
-    for (const std::string_view each : split(manifest, '\0')) {
-      const std::string state = state_of(each, invocation_);
-      states.append(std::to_string(state.size())).append(":").append(state);
-    }
+  std::string next_key(const std::string& key, std::string_view manifest, StateReader& reader) {
+    const std::string states = states_of(manifest, reader);
     walked_.emplace_back(manifest, states);
     return Hasher().add("after", key).add("manifest", manifest).add("states", states).finish();
   }
 
   std::optional<v1::CallerEntry> find_or_compile() {
-    std::string key = first_key();
-    for (int step = 0; step < kMostManifests; ++step) {
+    StateReader reader(invocation_);
+    std::string key = first_key(reader);
+    for (int step = 0; step < kMaxManifests; ++step) {
       std::optional<v1::CallerEntry> found = entries_.find_or_make(
           key, [&] { return compile(key); }, stop_);
       if (!refusal_.empty()) throw std::runtime_error(refusal_);
@@ -91,20 +142,22 @@ class NvccRun {
       if (found->outputs().contains(kRefusalOutput)) {
         throw std::runtime_error(invocation_.folders.expand(found->outputs().at(kRefusalOutput)));
       }
-      key = next_key(key, found->outputs().at(kManifestOutput));
+      key = next_key(key, found->outputs().at(kManifestOutput), reader);
     }
     throw std::runtime_error("its includes have changed too often under the same first ones");
   }
 
-  std::vector<std::string> traced_environment(const fs::path& scratch, const std::string& key) {
+  std::vector<std::string> traced_environment(const fs::path& scratch) {
     std::map<std::string, std::string> variables = invocation_.variables;
     variables["LD_PRELOAD"] += ":" + listable(helper_file("libkiln_tracer.so"), scratch);
     variables["TMPDIR"] = scratch;
     variables[kTraceVariable] = trace_file(scratch);
-    // Two sources that were once compiled at one path may later be linked together.
-    const std::string place = invocation_.absolute(invocation_.source);
-    variables[kSeedVariable] =
-        fmt::format("/kiln/{}/{}", to_hex(sha256(key + place)), base_name(place));
+    variables[kOutputVariable] = invocation_.output;
+    variables[kDepfileVariable] = invocation_.depfile;
+    if (invocation_.hides_location) {
+      variables[kSourceNameVariable] = invocation_.source_name;
+      variables[kLinkNameVariable] = invocation_.link_name;
+    }
     // Where ccache stands in for the host compiler, the real one must run.
     variables["CCACHE_DISABLE"] = "1";
     std::vector<std::string> all;
@@ -115,31 +168,40 @@ class NvccRun {
 
   // Returns the entry for `key`, or nothing if the compile failed.
   std::optional<v1::CallerEntry> compile(const std::string& key) {
-    const ScopedPath scratch(make_private_folder().lexically_normal());
+    const ScopedPath scratch(make_scratch_folder(invocation_));
     write_file(trace_file(scratch.path()), "");
     const Clock::time_point start = Clock::now();
     wire::Writer order;
-    order.number(kRunTraced).text(scratch.path().native());
-    order.texts(traced_environment(scratch.path(), key)).send(socket_);
+    order.number(kRunTraced).text(scratch.path().native()).texts(invocation_.arguments);
+    order.texts(traced_environment(scratch.path())).send(socket_);
     wire::Reader report = wire::Reader::expect(socket_);
     const double seconds = seconds_since(start);
-    if (report.number() != 0) return std::nullopt;
-    const Printed printed{.out = report.text(), .errors = report.text()};
+    const auto status = static_cast<int>(report.number());
+    const Trace trace = read_trace(scratch.path(), {.out = report.text(), .errors = report.text()});
 
-    const Trace trace = read_trace(scratch.path());
-    const std::string why = why_uncacheable(trace, invocation_);
-    const std::vector<Step> before = std::exchange(walked_, {});
-    Dependencies fresh = dependencies_of(trace, invocation_);
-    v1::CallerEntry last = why.empty() ? read_result(trace, printed, invocation_) : refusal(why);
+    const ShellExpansions expanded = shell_expansions(trace, invocation_);
+    std::string why = expanded.refusal;
+    if (why.empty()) why = why_uncacheable(trace, invocation_);
+    const Result result = read_result(status, trace);
+    // If tracing changed what the compile did, nvcc runs again as it is.
+    const bool is_as_plain =
+        !expanded.used_tracer_variable && !missed_the_output(trace, invocation_);
+    if (is_as_plain) result_ = result;
+    if (status != 0 && !is_as_plain) throw std::runtime_error(why);
+    if (status != 0) return std::nullopt;
+
+    Dependencies fresh = dependencies_of(trace, expanded.variables, invocation_);
+    v1::CallerEntry last = why.empty() ? entry_of(result, invocation_) : refusal(why);
     last.set_seconds(seconds);
-    for (const auto& [manifest, states] : before) {
-      next_key("", manifest);
-      if (walked_.back().second != states)
+    StateReader reader(invocation_);
+    for (const auto& [manifest, states] : walked_) {
+      if (states_of(manifest, reader) != states)
         throw std::runtime_error("a file changed during the compile");
-      for (const std::string_view each : split(manifest, '\0')) fresh.erase(std::string(each));
+      for (const std::string_view each : split(manifest, kBetweenDependencies[0]))
+        fresh.erase(std::string(each));
     }
-    const std::string manifest = join(fresh, std::string_view("\0", 1));
-    const std::string last_key = next_key(key, manifest);
+    const std::string manifest = join(fresh, kBetweenDependencies);
+    const std::string last_key = next_key(key, manifest, reader);
     // After the states were taken, so that they are those that the compile saw.
     check_unchanged(trace, invocation_);
     refusal_ = why;
@@ -156,7 +218,7 @@ class NvccRun {
   }
 
   v1::CallerEntry refusal(const std::string& why) const {
-    v1::CallerEntry entry = manifest_entry(std::string(1, '\0'));
+    v1::CallerEntry entry = manifest_entry(std::string(kBetweenDependencies));
     (*entry.mutable_outputs())[kRefusalOutput] =
         invocation_.folders.portable_text(why, Folders::Quoting::kNone);
     return entry;
@@ -171,6 +233,8 @@ class NvccRun {
   const std::stop_token stop_;
   std::vector<Step> walked_;
   std::string refusal_;
+  // What the process is to write and print. Without it, nvcc runs as it is.
+  std::optional<Result> result_;
 };
 
 }  // namespace
@@ -178,7 +242,8 @@ class NvccRun {
 void serve_nvcc(CallerEntries& entries, wire::Reader& request, int socket,
                 const std::stop_token& stop) {
   const bool sees_our_files = request.text() == file_system_view();
-  NvccRun(entries, read_invocation(request), socket, stop).serve(sees_our_files).send(socket);
+  NvccRun(entries, read_invocation(request), socket, stop).serve(sees_our_files);
+  wire::Writer().number(kFinish).send(socket);
   user_digests().save();
 }
 

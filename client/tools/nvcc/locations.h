@@ -1,5 +1,5 @@
-// Decides which of a compile's folders may not move: those that the output holds, and those whose
-// files may have been reached by another way, which would not have moved with them.
+// Decides which of a compile's folders may not move because their files may have been reached in
+// another way, which would not have moved with them.
 #pragma once
 
 #include <unordered_set>
@@ -17,21 +17,18 @@ class Locations {
 
   // Text from outside the command line that may name folders.
   void add_options(std::string_view text);
-  void add_header(const std::string& path, std::string_view text);
+  void add_header(std::string_view text);
   void add_input(std::string_view path);
+  // A file that GCC reached by following links.
+  void add_link_target(std::string_view path);
 
-  Dependencies dependencies();
+  Dependencies& dependencies() { return pins_; }
 
  private:
   void add_fixed(std::string_view folder);
   void add_mentions(std::string_view line);
   void pin(const Folders::Folder* folder, const Folders::Folder* relative_to = nullptr);
-  void pin_all();
-  void pin_those_in_preprocessed(std::string_view text);
-  void pin_those_in_binary(std::string_view bytes);
 
-  const Trace& trace_;
-  const Invocation& invocation_;
   Folders& folders_;
   // The paths that directives and options spell out.
   std::unordered_set<std::string> mentions_;

@@ -2,7 +2,9 @@
 
 #include <unordered_map>
 
+#include "client/tools/nvcc/held_paths.h"
 #include "client/tools/nvcc/locations.h"
+#include "client/tools/nvcc/search.h"
 #include "common/base/digest.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
@@ -17,6 +19,18 @@ bool is_irrelevant_variable(std::string_view name) {
              name);
 }
 
+FileStamp stamp_of(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? FileStamp::of(status) : FileStamp{};
+}
+
+bool is_preprocessor(const Event& event) { return event.program.starts_with("cc1"); }
+
+// Whether a file that this program opens may be an options file, a response file or GCC's specs.
+bool reads_options(const Event& event) {
+  return event.program == "nvcc" || is_gcc_driver(event.program);
+}
+
 // The events that name an input, or the lack of one. Each kind of each path comes once.
 std::vector<const Event*> inputs_of(const Trace& trace, const Invocation& invocation) {
   std::set<std::string_view> left_out = {invocation.output, invocation.depfile,
@@ -27,13 +41,15 @@ std::vector<const Event*> inputs_of(const Trace& trace, const Invocation& invoca
     if (event.kind == TraceRecord::kWritten) left_out.insert(event.text);
   }
   std::vector<const Event*> inputs;
-  std::set<std::tuple<int, std::string_view, std::string_view, int64_t>> seen;
+  std::set<std::tuple<int, std::string_view, std::string_view, int64_t, uint64_t>> seen;
   for (const Event& event : trace.events) {
     if (event.kind >= TraceRecord::kWritten || left_out.contains(event.text) ||
         is_system_status(event.text) || base_name(event.text).starts_with("libkiln_")) {
       continue;
     }
-    if (seen.emplace(event.kind, event.program, event.text, event.stamp.changed_nanoseconds).second)
+    if (seen.emplace(event.kind, event.program, event.text, event.stamp.changed_nanoseconds,
+                     event.checksum)
+            .second)
       inputs.push_back(&event);
   }
   return inputs;
@@ -49,36 +65,77 @@ class Collector {
     const Folders::Folder* owner = invocation_.folders.owner(path);
     const bool is_tool = event.kind <= TraceRecord::kExecuted;
     // Another PATH that finds the same programs must hit.
-    if (event.kind >= TraceRecord::kExecuted && !event.program.starts_with("cc1") &&
+    if (event.kind >= TraceRecord::kExecuted && !is_preprocessor(event) &&
         event.kind != TraceRecord::kOpened && is_on_path(path)) {
       found_.insert(dependency(Aspect::kProgram, base_name(path)));
       if (!is_tool || event.stamp.type == 0) return;
     }
     if (is_tool) {
       found_.insert(dependency(Aspect::kContent, path));
+      // A tool finds its own files from where its links lead.
+      if (event.kind == TraceRecord::kExecuted) found_.insert(dependency(Aspect::kRealPath, path));
       return;
     }
-    const std::string portable = invocation_.folders.portable_path(
-        event.stamp.type == 0 ? first_absent(path, owner != nullptr ? owner->path.size() : 1)
-                              : path);
-    found_.insert(dependency(Aspect::kContent, portable));
+    const bool is_absent = event.stamp.type == 0;
+    const std::string portable = portable_path(
+        is_absent ? first_absent(path, owner != nullptr ? owner->path.size() : 1) : path);
+    const bool is_resolved = event.kind == TraceRecord::kResolved && !is_absent;
+    const bool is_system_header = is_resolved && is_preprocessor(event);
+    found_.insert(
+        dependency(is_system_header ? Aspect::kSystemHeader : Aspect::kContent, portable));
+    if (is_resolved && !is_system_header && path != invocation_.source)
+      found_.insert(dependency(Aspect::kRealPath, portable));
     if (event.kind == TraceRecord::kListed) found_.insert(dependency(Aspect::kListing, portable));
     // Line information holds the time of each file that ptxas can find.
-    if (event.kind == TraceRecord::kProbed && event.program == "ptxas")
+    if (event.kind == TraceRecord::kProbed && event.program == "ptxas" &&
+        !invocation_.hides_location) {
       found_.insert(dependency(Aspect::kModificationTime, portable));
+    }
   }
 
-  // Under #pragma once, GCC takes two equal files for one only if their times are equal too.
-  void add_header(const std::string& path, std::string_view text) {
-    if (!contains(text, "pragma once")) return;
-    const std::string portable = invocation_.folders.portable_path(path);
-    const auto [first, is_new] = headers_.try_emplace(sha256(text), portable);
-    if (!is_new) found_.insert(dependency(Aspect::kEqualTimes, first->second, portable));
+  // GCC drops an include folder that is the same folder as another, which changes the order of the
+  // search and what #include_next finds.
+  void add_include_folders(const Trace& trace) {
+    std::set<std::string> folders;
+    for (const Event& event : trace.events) {
+      if (event.kind == TraceRecord::kProbed && event.stamp.type == S_IFDIR &&
+          is_preprocessor(event)) {
+        folders.insert(portable_path(event.text));
+      }
+    }
+    found_.insert(dependency_of_all(Aspect::kEqualFolders, {folders.begin(), folders.end()}));
+  }
+
+  // If a header is included once only, GCC skips an equal file that has the same time. Any macro
+  // may expand to that pragma, so all equal files count.
+  void add_header_times(const Headers& headers) {
+    std::unordered_map<std::string_view, std::set<std::string>> paths_by_text;
+    for (const auto& [path, text] : headers) {
+      if (!text.empty()) paths_by_text[text].insert(portable_path(path));
+    }
+    // This pragma warns of a file that is newer than its own.
+    const bool compares_times = std::ranges::any_of(
+        paths_by_text, [](const auto& each) { return holds(each.first, "GCC dependency"); });
+    for (const auto& [text, paths] : paths_by_text) {
+      if (paths.size() > 1)
+        found_.insert(dependency_of_all(Aspect::kEqualTimes, {paths.begin(), paths.end()}));
+      if (!compares_times) continue;
+      for (const std::string& path : paths)
+        found_.insert(dependency(Aspect::kModificationTime, path));
+    }
   }
 
   Dependencies& found() { return found_; }
 
  private:
+  std::string portable_path(std::string_view path) const {
+    // A tool may have made the path absolute, in a working directory that has another name in
+    // each run.
+    if (invocation_.folders.owner(path) == nullptr && invocation_.is_generated_folder("."))
+      consume(path, invocation_.working_directory + "/");
+    return invocation_.folders.portable_path(path);
+  }
+
   bool is_on_path(std::string_view path) const {
     return std::ranges::any_of(search_path_, [&](const std::string& folder) {
       return path == absolute_in(folder, base_name(path)) ||
@@ -100,39 +157,57 @@ class Collector {
   const Invocation& invocation_;
   const std::vector<std::string> search_path_;
   std::unordered_map<std::string_view, bool> is_absent_;
-  std::map<std::string, std::string> headers_;
   Dependencies found_;
 };
 
+std::set<std::string> variables_read(const Trace& trace) {
+  std::set<std::string> names;
+  for (const Event& event : trace.events) {
+    if (event.kind == TraceRecord::kVariable && !is_irrelevant_variable(event.text))
+      names.insert(event.text);
+  }
+  // These choose the language and the quotes of warnings. libc reads them unseen.
+  if (!trace.printed.out.empty() || !trace.printed.errors.empty())
+    names.insert({"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"});
+  return names;
+}
+
 }  // namespace
 
-Dependencies dependencies_of(const Trace& trace, Invocation& invocation) {
+Dependencies dependencies_of(const Trace& trace, const std::set<std::string>& shell_variables,
+                             Invocation& invocation) {
   Collector collector(invocation);
   Locations locations(trace, invocation);
-  for (const Event& event : trace.events) {
-    if (event.kind != TraceRecord::kVariable || is_irrelevant_variable(event.text)) continue;
-    if (collector.found().insert(dependency(Aspect::kVariable, event.text)).second)
-      locations.add_options(invocation.variable(event.text));
+  std::set<std::string> variables = variables_read(trace);
+  variables.insert(shell_variables.begin(), shell_variables.end());
+  for (const std::string& name : variables) {
+    collector.found().insert(dependency(Aspect::kVariable, name));
+    locations.add_options(invocation.variable(name));
   }
 
   const std::vector<const Event*> inputs = inputs_of(trace, invocation);
-  std::map<std::string, std::string> headers;
+  Headers headers;
   for (const Event* event : inputs) {
     if (event->kind != TraceRecord::kOpened || event->stamp.type != S_IFREG) continue;
-    if (event->program == "nvcc" && event->text != invocation.source)
+    if (reads_options(*event) && event->text != invocation.source)
       locations.add_options(read_file(invocation.absolute(event->text)));
-    if (event->program.starts_with("cc1") && !headers.contains(event->text))
+    if (is_preprocessor(*event) && !headers.contains(event->text))
       headers[event->text] = read_file(invocation.absolute(event->text));
   }
-  for (const auto& [path, text] : headers) {
-    collector.add_header(path, text);
-    locations.add_header(path, text);
-  }
+  for (const auto& [path, text] : headers) locations.add_header(text);
+  Resolver resolver;
   for (const Event* event : inputs) {
     collector.add_input(*event);
     locations.add_input(event->text);
+    if (event->kind != TraceRecord::kResolved || !is_preprocessor(*event)) continue;
+    const ResolvedPath real = resolver.resolve(invocation.absolute(event->text));
+    if (real.error == 0 && real.path.size() < event->text.size())
+      locations.add_link_target(real.path);
   }
+  collector.add_include_folders(trace);
+  collector.add_header_times(headers);
   collector.found().merge(locations.dependencies());
+  collector.found().merge(held_paths(trace, headers, invocation));
   return std::move(collector.found());
 }
 
@@ -141,7 +216,9 @@ void check_unchanged(const Trace& trace, const Invocation& invocation) {
   for (const Event* event : inputs_of(trace, invocation)) {
     const auto [stamp, is_new] = now.try_emplace(event->text);
     if (is_new) stamp->second = stamp_of(invocation.absolute(event->text));
-    if (stamp->second != event->stamp)
+    const bool was_read = event->kind == TraceRecord::kOpened && event->stamp.type == S_IFREG;
+    if (stamp->second != event->stamp ||
+        (was_read && checksum_of(invocation.absolute(event->text).c_str()) != event->checksum))
       throw std::runtime_error(event->text + " changed during the compile");
   }
 }

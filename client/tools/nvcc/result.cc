@@ -1,5 +1,7 @@
 #include "client/tools/nvcc/result.h"
 
+#include "client/tools/nvcc/base_dir.h"
+#include "client/tools/nvcc/protocol.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
@@ -15,53 +17,73 @@ constexpr const char* kPrerequisites = "prerequisites";
 constexpr const char* kStdout = "stdout";
 constexpr const char* kStderr = "stderr";
 
-std::string read_written(const Trace& trace, const std::string& path,
-                         const Invocation& invocation) {
-  const bool was_written = std::ranges::any_of(trace.events, [&](const Event& event) {
-    return event.kind == TraceRecord::kWritten && event.text == path;
-  });
-  std::string bytes = was_written ? read_file(invocation.absolute(path)) : "";
-  if (bytes.empty()) throw std::runtime_error("it did not write " + path);
-  return bytes;
+std::optional<std::string> read_if_there(const fs::path& path) {
+  return fs::exists(path) ? std::optional(read_file(path)) : std::nullopt;
+}
+
+const std::string& require_written(const std::optional<std::string>& bytes,
+                                   const std::string& path) {
+  if (!bytes || bytes->empty()) throw std::runtime_error("it did not write " + path);
+  return *bytes;
 }
 
 }  // namespace
 
-v1::CallerEntry read_result(const Trace& trace, const Printed& printed,
-                            const Invocation& invocation) {
+Result read_result(int status, const Trace& trace) {
+  return {status, trace.printed, read_if_there(dependency_file(trace.scratch)),
+          status == 0 ? read_if_there(output_file(trace.scratch)) : std::nullopt};
+}
+
+v1::CallerEntry entry_of(const Result& result, const Invocation& invocation) {
   // The steps come with the values of variables, which must not be stored.
-  if (contains(printed.errors, "#$ _HERE_=")) throw std::runtime_error("-v asks to see its steps");
-  v1::CallerEntry result;
-  result.set_name(valid_utf8(base_name(invocation.source)));
+  if (contains(result.printed.errors, "#$ _HERE_="))
+    throw std::runtime_error("-v asks to see its steps");
+  v1::CallerEntry entry;
+  entry.set_name(valid_utf8(base_name(invocation.source)));
   const auto add = [&](const char* name, std::string bytes) {
-    if (!bytes.empty()) (*result.mutable_outputs())[name] = std::move(bytes);
+    if (!bytes.empty()) (*entry.mutable_outputs())[name] = std::move(bytes);
   };
-  add(kBinary, read_written(trace, invocation.output, invocation));
-  add(kStdout, invocation.folders.portable_text(printed.out, kNone));
-  add(kStderr, invocation.folders.portable_text(printed.errors, kNone));
-  if (invocation.depfile.empty()) return result;
-  const std::string depfile = read_written(trace, invocation.depfile, invocation);
-  std::string_view rule = depfile;
+  add(kBinary, require_written(result.output, invocation.output));
+  add(kStdout, invocation.folders.portable_text(result.printed.out, kNone));
+  add(kStderr, invocation.folders.portable_text(result.printed.errors, kNone));
+  if (invocation.depfile.empty()) return entry;
+  std::string_view rule = require_written(result.depfile, invocation.depfile);
   if (!consume(rule, invocation.depfile_target) || !rule.starts_with(" :"))
     throw std::runtime_error("its depfile's target is not the one on its command line");
   add(kPrerequisites, invocation.folders.portable_text(rule, kMake));
-  return result;
+  return entry;
 }
 
-void write_hit(const v1::CallerEntry& result, const Invocation& invocation, wire::Writer& reply) {
+Result result_of(const v1::CallerEntry& entry, const Invocation& invocation) {
   const auto output = [&](const char* name) -> std::string_view {
-    const auto found = result.outputs().find(name);
-    return found == result.outputs().end() ? std::string_view() : found->second;
+    const auto found = entry.outputs().find(name);
+    return found == entry.outputs().end() ? std::string_view() : found->second;
   };
   const bool has_depfile = !invocation.depfile.empty();
   if (output(kBinary).empty() || (has_depfile && output(kPrerequisites).empty()))
     throw std::runtime_error("its entry lacks a file");
-  reply.text(invocation.folders.expand(output(kStdout)));
-  reply.text(invocation.folders.expand(output(kStderr)));
-  reply.number(has_depfile ? 2 : 1).text(invocation.output).text(output(kBinary));
-  if (!has_depfile) return;
-  reply.text(invocation.depfile);
-  reply.text(invocation.depfile_target + invocation.folders.expand(output(kPrerequisites), kMake));
+  Result result;
+  result.printed = {invocation.folders.expand(output(kStdout)),
+                    invocation.folders.expand(output(kStderr))};
+  result.output = output(kBinary);
+  if (has_depfile) {
+    result.depfile =
+        invocation.depfile_target + invocation.folders.expand(output(kPrerequisites), kMake);
+  }
+  return result;
+}
+
+wire::Writer delivery_of(const Result& result, const Invocation& invocation) {
+  wire::Writer message;
+  message.number(kDeliver).number(result.status);
+  message.text(result.printed.out).text(result.printed.errors);
+  message.number((result.depfile ? 1 : 0) + (result.output ? 1 : 0));
+  // The output comes last, so that a build which is killed in between makes both again.
+  if (result.depfile)
+    message.text(invocation.depfile).text(with_given_paths(*result.depfile, invocation)).number(0);
+  if (result.output)
+    message.text(invocation.output).text(*result.output).number(invocation.is_object ? 1 : 0);
+  return message;
 }
 
 }  // namespace kiln::nvcc

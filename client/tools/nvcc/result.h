@@ -1,4 +1,4 @@
-// What a compile wrote and printed, in a form that suits any caller's folders.
+// What a compile wrote and printed: for the caller, and in a form that suits any caller's folders.
 #pragma once
 
 #include "client/tools/nvcc/trace.h"
@@ -7,16 +7,23 @@
 
 namespace kiln::nvcc {
 
-struct Printed {
-  std::string out;
-  std::string errors;
+struct Result {
+  // As waitpid gives it.
+  int status = 0;
+  Printed printed;
+  // Each is missing if it was not written.
+  std::optional<std::string> depfile;
+  std::optional<std::string> output;
 };
 
-// Throws std::runtime_error if nvcc did not write what its command line says.
-v1::CallerEntry read_result(const Trace& trace, const Printed& printed,
-                            const Invocation& invocation);
+Result read_result(int status, const Trace& trace);
 
-// Adds what follows kHit.
-void write_hit(const v1::CallerEntry& result, const Invocation& invocation, wire::Writer& reply);
+// Throws std::runtime_error if nvcc did not write what its command line says.
+v1::CallerEntry entry_of(const Result& result, const Invocation& invocation);
+// Throws std::runtime_error if the entry is not whole.
+Result result_of(const v1::CallerEntry& entry, const Invocation& invocation);
+
+// The kDeliver message.
+wire::Writer delivery_of(const Result& result, const Invocation& invocation);
 
 }  // namespace kiln::nvcc

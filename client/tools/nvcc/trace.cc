@@ -11,17 +11,14 @@ namespace {
 
 // Other host compilers read the clock, or their variables, in ways that the tracer does not see.
 bool is_understood(std::string_view program) {
-  constexpr std::array kKnown = {"nvcc", "cicc",    "cudafe++", "ptxas",  "fatbinary", "nvlink",
-                                 "cc1",  "cc1plus", "as",       "sh",     "dash",      "bash",
-                                 "c++",  "cc",      "busybox",  "ccache", "tileiras"};
-  // As in x86_64-linux-gnu-g++-12.
-  return has(kKnown, program) || std::ranges::any_of(split(program, '-'), [](auto part) {
-           return has(std::array{"gcc", "g++", "c++", "cc", "as"}, part);
-         });
+  constexpr std::array kKnown = {"nvcc",   "cicc", "cudafe++", "ptxas",  "fatbinary",
+                                 "nvlink", "cc1",  "cc1plus",  "ccache", "tileiras"};
+  return has(kKnown, program) || is_shell(program) || is_gcc_driver(program) ||
+         has(split(program, '-'), "as");
 }
 
 std::string why_from_argument(const std::string& argument) {
-  if (argument.starts_with("-m") && argument.ends_with("=native"))
+  if (argument.starts_with("-m") && contains(argument, "=native"))
     return argument + " depends on this machine";
   // These hold the output's own name, or random numbers.
   for (const char* flag : {"-flto", "-fprofile", "-ftest-coverage"}) {
@@ -53,6 +50,11 @@ std::string why_from_event(const Event& event, const Invocation& invocation,
     }
     case TraceRecord::kArgument:
       return event.program == "nvcc" ? "" : why_from_argument(event.text);
+    case TraceRecord::kDriverOptions:
+      for (const std::string_view option : split(event.text, '\'')) {
+        if (std::string why = why_from_argument(std::string(option)); !why.empty()) return why;
+      }
+      return "";
     case TraceRecord::kVariable:
       // GCC reads it only when it expands one of them.
       if (event.text != "SOURCE_DATE_EPOCH" || !event.program.starts_with("cc1")) return "";
@@ -71,23 +73,28 @@ bool Trace::has_run(std::string_view program) const {
 
 fs::path trace_file(const fs::path& scratch) { return scratch / "trace"; }
 
-Trace read_trace(const fs::path& scratch) {
-  if (!fs::exists(trace_file(scratch)))
-    throw std::runtime_error("its trace could not be written under " +
-                             scratch.parent_path().string());
+fs::path output_file(const fs::path& scratch) { return scratch / kOutputName; }
+
+fs::path dependency_file(const fs::path& scratch) { return scratch / kDepfileName; }
+
+Trace read_trace(const fs::path& scratch, Printed printed) {
+  // The folder of `kiln run` lies between the two.
+  const std::string write_failure =
+      "a file could not be written under " + scratch.parent_path().parent_path().string();
+  if (!fs::exists(trace_file(scratch))) throw std::runtime_error(write_failure);
   const std::string bytes = read_file(trace_file(scratch));
-  Trace trace{.scratch = scratch};
-  std::map<int32_t, std::string> programs;
+  Trace trace{.scratch = scratch, .printed = std::move(printed)};
   for (std::string_view rest = bytes; !rest.empty();) {
     TraceRecord record{};
     rest.remove_prefix(rest.copy(reinterpret_cast<char*>(&record), sizeof record));
     if (record.text_size > rest.size()) throw std::runtime_error("its trace is cut short");
     const std::string_view text = rest.substr(0, record.text_size);
     rest.remove_prefix(text.size());
-    if (record.kind == TraceRecord::kStarted) programs[record.process] = base_name(text);
-    if (!is_within(text, scratch.native()))
-      trace.events.push_back(
-          {record.kind, programs[record.process], std::string(text), record.stamp});
+    if (record.kind == TraceRecord::kStarted) trace.programs[record.process] = base_name(text);
+    if (record.kind == TraceRecord::kWriteFailed) throw std::runtime_error(write_failure);
+    if (is_within(text, scratch.native())) continue;
+    trace.events.push_back({record.kind, trace.programs[record.process], std::string(text),
+                            record.stamp, record.checksum});
   }
   if (!trace.has_run("nvcc")) throw std::runtime_error("the tracer was not loaded");
   return trace;
@@ -102,6 +109,24 @@ std::string why_uncacheable(const Trace& trace, const Invocation& invocation) {
     if (std::string why = why_from_event(event, invocation, started); !why.empty()) return why;
   }
   return "";
+}
+
+bool missed_the_output(const Trace& trace, const Invocation& invocation) {
+  return fs::exists(output_file(trace.scratch)) &&
+         std::ranges::any_of(trace.events, [&](const Event& event) {
+           return event.text == invocation.output && !is_understood(event.program);
+         });
+}
+
+bool is_shell(std::string_view program) {
+  return has(std::array{"sh", "dash", "bash", "busybox"}, program);
+}
+
+bool is_gcc_driver(std::string_view program) {
+  // As in x86_64-linux-gnu-g++-12.
+  return std::ranges::any_of(split(program, '-'), [](std::string_view part) {
+    return has(std::array{"gcc", "g++", "c++", "cc"}, part);
+  });
 }
 
 bool is_system_status(std::string_view path) {

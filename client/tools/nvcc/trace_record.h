@@ -2,16 +2,48 @@
 // its text. It never outlives a compile, so it has no version.
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cstdint>
+#include <string_view>
 
 namespace kiln::nvcc {
 
-// Holds the path of that file.
+// Holds the path of that file. The names of the other variables start with this one.
 constexpr const char* kTraceVariable = "KILN_TRACE";
-// Holds what the front ends hash into the names of internal symbols, in place of the source's path.
-constexpr const char* kSeedVariable = "KILN_TRACE_SEED";
+// These hold the paths of nvcc's two outputs. The tools write them beside the trace instead, under
+// the names that follow, where no old file and no other process can get in the way.
+constexpr const char* kOutputVariable = "KILN_TRACE_OUTPUT";
+constexpr const char* kDepfileVariable = "KILN_TRACE_DEPFILE";
+constexpr const char* kOutputName = "output";
+constexpr const char* kDepfileName = "depfile";
+// These are set if Invocation::hides_location is, to its source_name and its link_name.
+constexpr const char* kSourceNameVariable = "KILN_TRACE_SOURCE_NAME";
+constexpr const char* kLinkNameVariable = "KILN_TRACE_LINK_NAME";
+
+// Whether a front end's argument asks for code that a device link will take.
+inline bool is_relocatable_flag(std::string_view flag) {
+  return flag == "--device-c" || flag == "--partial-link";
+}
+
+// Shows whether a regular file has changed where its stamp does not, as after a write through mmap.
+// It calls nothing that the tracer stands in for.
+inline uint64_t checksum_of(const char* path) {
+  const long file = ::syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return 0;
+  constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+  uint64_t checksum = 0;
+  char block[16384];
+  for (long size = 0; (size = ::syscall(SYS_read, file, block, sizeof block)) > 0;) {
+    checksum = checksum * kOddMultiplier +
+               std::hash<std::string_view>()({block, static_cast<size_t>(size)});
+  }
+  ::syscall(SYS_close, file);
+  return checksum;
+}
 
 // Tells whether a file has changed since. All zero for one that is absent.
 struct FileStamp {
@@ -37,11 +69,17 @@ struct TraceRecord {
     kExecuted,
     kOpened,
     kProbed,
+    // By realpath.
+    kResolved,
     kListed,
     kWritten,
     // The text is one argument of the process.
     kArgument,
     kVariable,
+    // The options of GCC's driver, with response files read, as it quotes them for its children.
+    kDriverOptions,
+    // Some file is not whole, although the tool may not have noticed.
+    kWriteFailed,
     // GCC calls asctime for __TIMESTAMP__ alone.
     kFormattedTime,
     // After this call, relative paths cannot be followed.
@@ -52,6 +90,8 @@ struct TraceRecord {
   int32_t process;
   uint64_t text_size;
   FileStamp stamp;
+  // Of a regular file that was opened for reading.
+  uint64_t checksum;
 };
 
 }  // namespace kiln::nvcc

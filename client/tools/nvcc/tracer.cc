@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
+#include <stdio_ext.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #include <cstring>
 #include <ctime>
 #include <string_view>
+#include <utility>
 
 #include "client/tools/nvcc/trace_record.h"
 
@@ -30,6 +32,42 @@ char* variable(std::string_view name) {
   return nullptr;
 }
 
+std::string_view own_name() { return program_invocation_short_name; }
+
+// With a slash at its end.
+std::string_view scratch_folder() {
+  const char* trace = variable(kTraceVariable);
+  const std::string_view path = trace == nullptr ? "/nowhere/" : trace;
+  return path.substr(0, path.rfind('/') + 1);
+}
+
+bool is_in_scratch(std::string_view path) { return path.starts_with(scratch_folder()); }
+
+// Also ptxas, and GNU as under any name.
+bool is_assembler() { return own_name().ends_with("as"); }
+
+// Under --base-dir, the tools that write paths into their output do not learn where they run.
+bool hides_location() {
+  return variable(kSourceNameVariable) != nullptr &&
+         (own_name().starts_with("cc1") || own_name() == "cicc" || own_name() == "cudafe++" ||
+          is_assembler());
+}
+
+// The path to write in place of `path`. It is kept in `buffer` if it is another.
+const char* redirected(const char* path, char (&buffer)[PATH_MAX]) {
+  const bool writes_outputs =
+      own_name() == "nvcc" || own_name() == "cicc" || own_name() == "fatbinary" || is_assembler();
+  if (path == nullptr || *path == '\0' || !writes_outputs) return path;
+  for (const auto& [holder, name] :
+       {std::pair(kOutputVariable, kOutputName), std::pair(kDepfileVariable, kDepfileName)}) {
+    if (variable(holder) == nullptr || std::strcmp(variable(holder), path) != 0) continue;
+    const std::string_view folder = scratch_folder();
+    std::snprintf(buffer, PATH_MAX, "%.*s%s", static_cast<int>(folder.size()), folder.data(), name);
+    return buffer;
+  }
+  return path;
+}
+
 int status_at(int folder, const char* path, void* status, int flags) {
   return static_cast<int>(::syscall(SYS_newfstatat, folder, path, status, flags));
 }
@@ -41,20 +79,23 @@ int open_trace() {
   // Out of the way of a shell's redirections.
   const int high = ::fcntl(low, F_DUPFD_CLOEXEC, 200);
   if (high < 0) return low;
-  ::close(low);
+  ::syscall(SYS_close, low);
   return high;
 }
 
 void note(TraceRecord::Kind kind, const char* text) {
   const int saved = errno;
   static const int trace = open_trace();
-  TraceRecord record{kind, ::getpid(), std::strlen(text), {}};
+  TraceRecord record{kind, ::getpid(), std::strlen(text), {}, 0};
   struct stat status {};
   if (kind < TraceRecord::kArgument && status_at(AT_FDCWD, text, &status, 0) == 0)
     record.stamp = FileStamp::of(status);
+  if (kind == TraceRecord::kOpened && record.stamp.type == S_IFREG && !is_in_scratch(text))
+    record.checksum = checksum_of(text);
   const iovec pieces[] = {{&record, sizeof record}, {const_cast<char*>(text), record.text_size}};
   // A trace with a gap, as on a full disk, must not pass for a whole one.
-  if (::writev(trace, pieces, 2) != static_cast<ssize_t>(sizeof record + record.text_size))
+  if (::syscall(SYS_writev, trace, pieces, 2) !=
+      static_cast<long>(sizeof record + record.text_size))
     ::syscall(SYS_unlinkat, AT_FDCWD, variable(kTraceVariable), 0);
   errno = saved;
 }
@@ -62,6 +103,15 @@ void note(TraceRecord::Kind kind, const char* text) {
 void note_at(TraceRecord::Kind kind, int folder, const char* path) {
   if (path == nullptr || *path == '\0') return;
   note(folder == AT_FDCWD || *path == '/' ? kind : TraceRecord::kLeftFolder, path);
+}
+
+// Some tools take no notice of a failed write, and end well with half a file.
+long checked_write(long result, size_t wanted = 0) {
+  const bool failed = result < 0
+                          ? errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO
+                          : static_cast<size_t>(result) < wanted;
+  if (failed) note(TraceRecord::kWriteFailed, "");
+  return result;
 }
 
 // libc's own search cannot be seen, so it is done again here.
@@ -81,20 +131,32 @@ void note_program(const char* name) {
 
 int traced_open(int folder, const char* path, int flags, va_list rest) {
   const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  note_at((flags & O_ACCMODE) == O_RDONLY ? TraceRecord::kOpened : TraceRecord::kWritten, folder,
-          path);
+  const bool writes = (flags & O_ACCMODE) != O_RDONLY;
+  note_at(writes ? TraceRecord::kWritten : TraceRecord::kOpened, folder, path);
+  char buffer[PATH_MAX];
   return static_cast<int>(
-      ::syscall(SYS_openat, folder, path, flags, creates ? va_arg(rest, mode_t) : 0));
+      checked_write(::syscall(SYS_openat, folder, writes ? redirected(path, buffer) : path, flags,
+                              creates ? va_arg(rest, mode_t) : 0)));
 }
 
-void note_stream(const char* path, const char* mode) {
-  note_at(std::strpbrk(mode, "wa+") == nullptr ? TraceRecord::kOpened : TraceRecord::kWritten,
-          AT_FDCWD, path);
+// `open` opens a path as a stream.
+template <class Open>
+FILE* traced_stream(const char* path, const char* mode, Open open) {
+  const bool writes = std::strpbrk(mode, "wa+") != nullptr;
+  note_at(writes ? TraceRecord::kWritten : TraceRecord::kOpened, AT_FDCWD, path);
+  char buffer[PATH_MAX];
+  FILE* stream = open(writes ? redirected(path, buffer) : path);
+  checked_write(stream == nullptr ? -1 : 0);
+  return stream;
 }
 
 int traced_status(int folder, const char* path, void* status, int flags) {
   note_at(TraceRecord::kProbed, folder, path);
-  return status_at(folder, path, status, flags);
+  const int result = status_at(folder, path, status, flags);
+  // In line information, a time of 0 means that it is unknown.
+  if (result == 0 && own_name() == "ptxas" && hides_location())
+    static_cast<struct stat*>(status)->st_mtim = {};
+  return result;
 }
 
 template <class Function>
@@ -102,7 +164,8 @@ Function* next(const char* name) {
   return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
 }
 
-[[gnu::destructor]] void note_libraries() {
+[[gnu::destructor]] void finish_tracing() {
+  checked_write(std::fflush(nullptr));
   ::dl_iterate_phdr(
       [](dl_phdr_info* library, size_t, void*) {
         if (library->dlpi_name[0] == '/') note(TraceRecord::kLibrary, library->dlpi_name);
@@ -116,10 +179,14 @@ Function* next(const char* name) {
   char program[PATH_MAX] = {};
   ::syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
   note(TraceRecord::kStarted, program);
-  char* seed = variable(kSeedVariable);
+  if (const char* options = variable("COLLECT_GCC_OPTIONS"))
+    note(TraceRecord::kDriverOptions, options);
+  bool is_relocatable = false;
+  for (int i = 1; i < count; ++i) is_relocatable |= is_relocatable_flag(arguments[i]);
+  char* name = variable(is_relocatable ? kLinkNameVariable : kSourceNameVariable);
   for (int i = 1; i < count; ++i) {
-    if (seed != nullptr && std::strcmp(arguments[i - 1], "--orig_src_path_name") == 0)
-      arguments[i] = seed;
+    if (name != nullptr && std::strcmp(arguments[i - 1], "--orig_src_path_name") == 0)
+      arguments[i] = name;
     note(TraceRecord::kArgument, arguments[i]);
   }
 }
@@ -154,13 +221,29 @@ KILN_TRACED(int, __open_2, (const char* path, int flags)) { return traced_open64
 KILN_TRACED(int, __open64_2, (const char* path, int flags)) { return traced_open64(path, flags); }
 
 KILN_TRACED_64(FILE*, fopen, (const char* path, const char* mode), {
-  note_stream(path, mode);
-  return next<FILE*(const char*, const char*)>("fopen64")(path, mode);
+  return traced_stream(path, mode, [&](const char* actual) {
+    return next<FILE*(const char*, const char*)>("fopen64")(actual, mode);
+  });
 })
 KILN_TRACED_64(FILE*, freopen, (const char* path, const char* mode, FILE* stream), {
-  note_stream(path, mode);
-  return next<FILE*(const char*, const char*, FILE*)>("freopen64")(path, mode, stream);
+  return traced_stream(path, mode, [&](const char* actual) {
+    return next<FILE*(const char*, const char*, FILE*)>("freopen64")(actual, mode, stream);
+  });
 })
+
+KILN_TRACED(ssize_t, write, (int file, const void* bytes, size_t size)) {
+  return checked_write(::syscall(SYS_write, file, bytes, size), size);
+}
+KILN_TRACED(ssize_t, writev, (int file, const iovec* pieces, int count)) {
+  return checked_write(::syscall(SYS_writev, file, pieces, count));
+}
+KILN_TRACED(int, close, (int file)) {
+  return static_cast<int>(checked_write(::syscall(SYS_close, file)));
+}
+KILN_TRACED(int, fclose, (FILE * stream)) {
+  if (::__fwritable(stream) != 0 && std::ferror(stream) != 0) note(TraceRecord::kWriteFailed, "");
+  return static_cast<int>(checked_write(next<int(FILE*)>("fclose")(stream)));
+}
 
 KILN_TRACED_64(int, stat, (const char* path, void* status),
                { return traced_status(AT_FDCWD, path, status, 0); })
@@ -185,7 +268,7 @@ KILN_TRACED(ssize_t, readlink, (const char* path, char* target, size_t size)) {
   return ::syscall(SYS_readlinkat, AT_FDCWD, path, target, size);
 }
 KILN_TRACED(char*, realpath, (const char* path, char* resolved)) {
-  note_at(TraceRecord::kProbed, AT_FDCWD, path);
+  note_at(TraceRecord::kResolved, AT_FDCWD, path);
   return next<char*(const char*, char*)>("realpath")(path, resolved);
 }
 KILN_TRACED(char*, __realpath_chk, (const char* path, char* resolved, size_t)) {
@@ -205,9 +288,7 @@ KILN_TRACED(int, rename, (const char* from, const char* to)) {
 }
 // nvcc's intermediate files lie beside the trace. They stay, since they show what the output holds.
 KILN_TRACED(int, unlink, (const char* path)) {
-  const char* trace = variable(kTraceVariable);
-  const char* name = trace == nullptr ? nullptr : std::strrchr(trace, '/');
-  if (name != nullptr && std::strncmp(path, trace, name + 1 - trace) == 0) return 0;
+  if (is_in_scratch(path)) return 0;
   return static_cast<int>(::syscall(SYS_unlinkat, AT_FDCWD, path, 0));
 }
 
@@ -238,7 +319,12 @@ KILN_TRACED(int, posix_spawnp,
 
 KILN_TRACED(char*, getenv, (const char* name)) {
   note(TraceRecord::kVariable, name);
-  return variable(name);
+  return std::strcmp(name, "PWD") == 0 && hides_location() ? nullptr : variable(name);
+}
+KILN_TRACED(char*, getcwd, (char* buffer, size_t size)) {
+  char* found = next<char*(char*, size_t)>("getcwd")(buffer, size);
+  if (found != nullptr && hides_location()) std::memcpy(found, ".", sizeof ".");
+  return found;
 }
 KILN_TRACED(char*, asctime, (const tm* time)) {
   note(TraceRecord::kFormattedTime, "");
