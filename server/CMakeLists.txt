@@ -26,6 +26,15 @@ kiln_library(kiln_run
     run/worker_pool.cc run/worker_process.cc run/zygote.cc
   LINKS kiln_support)
 
+foreach(name array atomic bitset chrono common complex tuple)
+  set(file tools/nvrtc/stand_in_headers/${name}.inc)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  string(APPEND stand_in_texts "{\"${name}\", R\"header(${text})header\"},\n")
+endforeach()
+configure_file(tools/nvrtc/stand_in_texts.h.in
+  ${PROJECT_BINARY_DIR}/generated/server/tools/nvrtc/stand_in_texts.h @ONLY)
+
 kiln_library(kiln_tools
   SOURCES
     tools/library_tool.cc tools/diagnostics/log_parser.cc tools/diagnostics/ptxas_failure.cc
@@ -34,7 +43,7 @@ kiln_library(kiln_tools
     tools/nvjitlink/step.cc
     tools/nvrtc/cause.cc tools/nvrtc/failure.cc tools/nvrtc/normalise.cc tools/nvrtc/plan.cc
     tools/nvrtc/prefetch.cc tools/nvrtc/probes.cc tools/nvrtc/source_scan.cc
-    tools/nvrtc/stand_in_macros.cc tools/nvrtc/stand_in_maths.cc
+    tools/nvrtc/stand_in_integers.cc tools/nvrtc/stand_in_macros.cc tools/nvrtc/stand_in_maths.cc
     tools/nvrtc/stand_ins.cc tools/nvrtc/step.cc tools/nvrtc/tool.cc tools/nvrtc/toolchain_info.cc
     tools/nvrtc/toolchains.cc tools/nvrtc/volatile_macros.cc tools/nvrtc/workers.cc
     tools/nvrtc/pch/build.cc tools/nvrtc/pch/cache.cc tools/nvrtc/pch/prefixes.cc

@@ -46,6 +46,9 @@ constexpr std::pair<std::string_view, std::string_view> kStandardHeaders[] = {
     {"cmath", "abs sqrt exp log pow sin cos floor ceil"},
 };
 
+// libcu++'s own have functions that nvcc does not allow in device code, such as `div`.
+constexpr std::string_view kLibcudacxxHeaders[] = {"cuda/std/cmath", "cuda/std/cstdlib"};
+
 constexpr size_t kMostMacrosTried = 4;
 
 // Headers declare what a target lacks only for the targets that have it.
@@ -147,10 +150,14 @@ class FixSearch {
     if (const auto name = between(first_.message(), "identifier \"", "\" is undefined")) {
       headers = stand_ins_that_mention(*name);
       add_cuda_headers(*name);
-    } else if (const auto member = between(first_.message(), "\"std\" has no member \"", "\"")) {
+    } else if (const auto member = between(first_.message(), "std\" has no member \"", "\"")) {
       for (const auto& [header, names] : kStandardHeaders) {
-        if (has_word(names, *member)) headers.emplace_back(header);
+        if (has_word(names, *member) && !contains(first_.message(), "cuda::std")) headers.emplace_back(header);
       }
+      if (mentions(program_, "cmath") || mentions(program_, "cstdlib"))
+        headers.insert(headers.end(), std::begin(kLibcudacxxHeaders), std::end(kLibcudacxxHeaders));
+    } else if (const auto type = between(first_.message(), "incomplete type \"std::", "<")) {
+      if (has_host_layout(*type)) headers.emplace_back(*type);
     } else if (contains(first_.message(), "namespace name")) {
       for (const std::string_view space : {"nvcuda", "cooperative_groups"}) {
         if (has_word(source_line_of(first_), space)) add_cuda_headers(space);

@@ -33,6 +33,14 @@ CommonFields fields_of(const v1::CompileRequest& request, v1::Priority unspecifi
   return fields;
 }
 
+void note_trials_cut_short(v1::TargetResult& result) {
+  v1::Diagnostic& note = *result.add_diagnostics();
+  note.set_severity(v1::Diagnostic::WARNING);
+  note.set_message(
+      "the search for fixes, other targets and stubs was cut short, by the daemon's --trial-time "
+      "or by its load, so some may be missing; asking again goes on from where it stopped");
+}
+
 }  // namespace
 
 CompileRun::CompileRun(CallScope& scope, const v1::CompileRequest& request,
@@ -69,7 +77,7 @@ std::unique_ptr<Step> CompileRun::plan(size_t index, v1::TargetResult& result,
 
 void CompileRun::make(size_t index, v1::TargetResult& result) {
   choose_stand_ins(result, [&](StandIns stand_ins, v1::TargetResult& tried) {
-    return get(*plan(index, tried, stand_ins), omits_binary(), tried);
+    get(*plan(index, tried, stand_ins), omits_binary(), tried);
   });
   if (request_.omit_binary() && result.has_raw()) result.mutable_raw()->clear_ptx();
 }
@@ -86,7 +94,7 @@ void CompileRun::judge(v1::TargetResult& result) {
   std::optional<Trials> made;
   const auto trials = [&]() -> Trials* {
     if (!made && from_source && gets_trials() && !is_ptx(program))
-      made.emplace(scope(), toolchain(), reach(), used_forwarding(result));
+      made.emplace(scope(), toolchain(), reach());
     return made ? &*made : nullptr;
   };
   if (result.has_error() && trials() != nullptr) try_compile_fixes(program, result, *made);
@@ -98,6 +106,7 @@ void CompileRun::judge(v1::TargetResult& result) {
       add_launch_fixes(request_, result, trials());
     apply_budget(request_.budget(), result);
   }
+  if (made && made->cut_short()) note_trials_cut_short(result);
   // The caller then asks in full, so that a hit says all that its compile said.
   if (made && made->missed() && !request_.cache_only())
     throw Refusal(v1::NOT_CACHED, "a trial is not in the cache");
@@ -111,7 +120,6 @@ v1::Explanation CompileRun::explain(size_t index) {
       const std::unique_ptr<Step> step = plan(index, tried, stand_ins);
       const Found found = scope().cache.find(step->key(), step->inputs(), Reach::kShared);
       if (found) step->present(found.entry->outcome, tried);
-      return found.entry;
     };
     explain_step(*plan(index, resolved, choose_stand_ins(resolved, find)), scope().cache,
                  scope().requester, explanation);

@@ -90,7 +90,7 @@ std::vector<v1::TargetResult> LinkRun::compile_sources(Target target) {
       NvrtcStep step(scope().tools.nvrtc, nvrtc,
                      make_plan(program, target, kind, false, nvrtc.info, scope().limits, stand_ins),
                      scope().files);
-      return get(step, false, tried);
+      get(step, false, tried);
     });
   });
   return results;

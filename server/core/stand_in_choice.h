@@ -1,20 +1,18 @@
-// Chooses the set of stand-in headers with which a program compiles.
+// Chooses what a program needs beside the stand-in headers.
 #pragma once
 
 #include <functional>
 
-#include "server/cache/entry.h"
+#include "kiln/v1/messages.pb.h"
 #include "server/tools/nvrtc/stand_ins.h"
 
 namespace kiln {
 
-// Fills in the result, and returns its entry. With null, the forwarding set is not tried.
-using CompileWith = std::function<SharedEntry(StandIns, v1::TargetResult&)>;
+// Fills in the result.
+using CompileWith = std::function<void(StandIns, v1::TargetResult&)>;
 
-// Compiles a second time only if the first fails and another set may mend that. Returns the set
-// whose result it leaves.
+// Compiles again for as long as the error is one that a further addition mends. Returns the
+// additions of the last compile, whose result it leaves.
 StandIns choose_stand_ins(v1::TargetResult& result, const CompileWith& compile);
-
-bool used_forwarding(const v1::TargetResult& result);
 
 }  // namespace kiln

@@ -11,7 +11,12 @@ bool Trials::abandoned() const {
 }
 
 std::optional<v1::TargetResult> Trials::run(const v1::Program& program, const Target& target) try {
-  if (abandoned() || !toolchain_.info.supports(target)) return std::nullopt;
+  if (!toolchain_.info.supports(target)) return std::nullopt;
+  if (abandoned()) {
+    // A trial time of zero turns trials off, which needs no word.
+    cut_short_ = scope_.limits.trial_seconds > 0;
+    return std::nullopt;
+  }
   v1::TargetResult result;
   choose_stand_ins(result, [&](StandIns stand_ins, v1::TargetResult& tried) {
     NvrtcStep step(
@@ -25,16 +30,17 @@ std::optional<v1::TargetResult> Trials::run(const v1::Program& program, const Ta
     if (!found) throw Refusal(v1::NOT_CACHED, "the trial is not in the cache");
     step.present(found.entry->outcome, tried);
     if (!tried.has_error()) *tried.mutable_artifact() = artifact_of(*found.entry, true);
-    // Most trials fail, and a second compile of each would halve how many there is time for.
-    return forwarding_ ? found.entry : nullptr;
   });
   return result;
 } catch (const Refusal& refusal) {
-  missed_ = missed_ || refusal.error().code() == v1::NOT_CACHED;
+  const v1::ErrorCode code = refusal.error().code();
+  missed_ = missed_ || code == v1::NOT_CACHED;
+  cut_short_ = cut_short_ || code == v1::COMPILE_TIMED_OUT;
   return std::nullopt;
 } catch (const ServiceError&) {
   // The time ran out or the queue is full, and the request has its answer all the same.
   if (scope_.cancelled) throw;
+  cut_short_ = true;
   return std::nullopt;
 }
 

@@ -10,9 +10,8 @@ namespace kiln {
 class Trials : private Waiters {
  public:
   // With a `reach`, nothing is compiled. `scope` and `toolchain` must outlive this.
-  // `forwarding` says that the program needed the forwarding stand-ins.
-  Trials(CallScope& scope, Toolchain& toolchain, std::optional<Reach> reach, bool forwarding)
-      : scope_(scope), toolchain_(toolchain), reach_(reach), forwarding_(forwarding) {}
+  Trials(CallScope& scope, Toolchain& toolchain, std::optional<Reach> reach)
+      : scope_(scope), toolchain_(toolchain), reach_(reach) {}
 
   // The artifact, without its binary, or the error. Nothing if the answer is not known.
   std::optional<v1::TargetResult> run(const v1::Program& program, const Target& target);
@@ -25,6 +24,8 @@ class Trials : private Waiters {
   const ToolchainInfo& toolchain() const { return toolchain_.info; }
   // Whether one was left out only since it was beyond the reach.
   bool missed() const { return missed_; }
+  // Whether a trial was left out or stopped, since the time ran out or the daemon was too busy.
+  bool cut_short() const { return cut_short_; }
 
  private:
   bool interactive() const override { return true; }
@@ -34,9 +35,9 @@ class Trials : private Waiters {
   CallScope& scope_;
   Toolchain& toolchain_;
   const std::optional<Reach> reach_;
-  const bool forwarding_;
   const Clock::time_point start_ = Clock::now();
   bool missed_ = false;
+  bool cut_short_ = false;
 };
 
 }  // namespace kiln

@@ -53,23 +53,41 @@ def test_they_go_with_libcudacxx(daemon, headers, expression):
     assert code_of(result) is None, result.error
 
 
-# Release 1.0 compiles each of these.
-FORWARDED = {
-    "libcu++'s name": ("#include <cmath>", "cuda::std::sqrt(*out)"),
-    "its overload": ("#include <cmath>\n#include <cuda_fp16.h>", "std::isnan(__half(*out))"),
-    "its function": ("#include <cstdlib>", "std::div(int(n), 3).quot"),
-    "a typedef": ("#include <math.h>\ntypedef unsigned long long ulong;", "ulong(n)"),
-    "a constant": ("#include <math.h>\nconstexpr float M_PIf = 3.14159265f;", "M_PIf"),
-    "an enumerator": ("#include <stdio.h>\nenum Token { EOF };", "EOF"),
-}
+@pytest.mark.parametrize(
+    ("header", "expression", "needed"),
+    [
+        ("cmath", "cuda::std::sqrt(*out)", "cuda/std/cmath"),
+        ("cstdlib", "std::div(int(n), 3).quot", "cuda/std/cstdlib"),
+        ("utility", "sizeof(std::tuple<int>)", "tuple"),
+    ],
+)
+def test_what_a_header_does_not_have_gets_the_header_that_does(daemon, header, expression, needed):
+    source = using(expression, f"#include <{header}>")
+    (fix,) = daemon.compile(source).error.fixes
+    added = fix.message.removeprefix("add ")
+    assert added in (f"#include <{needed}>", "#include <cuda/std/cmath>")
+    assert code_of(daemon.compile(f"{added}\n{source}")) is None
 
 
-@pytest.mark.parametrize("case", FORWARDED)
-def test_what_compiles_with_libcudacxx_alone_still_does(daemon, case):
-    before, expression = FORWARDED[case]
-    write("k.cu", using(expression, before))
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("#include <math.h>\ntypedef unsigned long long ulong;", "ulong"),
+        ("typedef long long int64_t;\n#include <stdint.h>", "int64_t"),
+        ("#include <math.h>\nconstexpr float M_PIf = 3.14159265f;", "M_PIf"),
+        ("#include <stdio.h>\nenum Token { EOF };", "EOF"),
+    ],
+)
+def test_a_name_that_the_standard_headers_have_gets_a_fix(daemon, source, name):
+    (fix,) = daemon.compile(source).error.fixes
+    assert fix.message.startswith(f"remove your own {name}, or rename it")
+
+
+def test_a_program_that_is_compiled_again_is_cached_explained_and_linked(daemon):
+    # Once for the host's header, once for libcu++'s integer types, and once for pow(float, int).
+    before = "#include <iostream>\n#include <cuda/std/cstdint>\n#include <cmath>"
+    write("k.cu", using("pow(*out, 2)", before))
     first = daemon.result("k.cu")
-    assert "taken as libcu++'s own" in first["diagnostics"][-1]["message"]
     assert daemon.result("k.cu", "--cache-only")["artifact"]["id"] == first["artifact"]["id"]
     (explained,) = daemon.json("explain", "k.cu", "-t", "sm_80")["explanations"]
     assert explained["artifact_id"] == first["artifact"]["id"]
@@ -82,23 +100,13 @@ def test_a_function_of_halves_gives_a_half(daemon, call):
     assert value_of(daemon.compile(f"{source}__constant__ int value = sizeof std::{call};")) == 2
 
 
-@pytest.mark.parametrize(
-    ("mistake", "code"),
-    [
-        ('asm volatile("wgmma.fence.sync.aligned;");', "UNSUPPORTED_FEATURE"),
-        ("__cluster_barrier_wait();", "UNSUPPORTED_FEATURE"),
-        ('static_assert(false, "no");', "CONSTRAINT_VIOLATED"),
-    ],
-)
-def test_a_program_that_needs_libcudacxx_gets_its_own_error(daemon, mistake, code):
-    source = using("cuda::std::sqrt(*out)", "#include <cmath>")
-    result = daemon.compile(f"{source}__global__ void other() {{ {mistake} }}")
-    assert code_of(result) == code and "sqrt" not in result.error.message
-    assert bool(result.error.fits_on) == (code == "UNSUPPORTED_FEATURE")
+def test_a_half_can_be_classified(daemon):
+    source = using("std::isnan(__half(*out))", "#include <cmath>\n#include <cuda_fp16.h>")
+    assert code_of(daemon.compile(source)) is None
 
 
 @pytest.mark.parametrize(("target", "kind"), [("sm_90", "CUBIN"), ("compute_90", "PTX")])
-@pytest.mark.parametrize("before", ["", "#include <iostream>", FORWARDED["a typedef"][0]])
+@pytest.mark.parametrize("before", ["", "#include <iostream>"])
 def test_the_target_stays_as_given_whichever_headers_serve(daemon, before, target, kind):
     result = daemon.result(write("k.cu", using("n", before)), target=target)
     (explained,) = daemon.json("explain", "k.cu", "-t", target)["explanations"]
@@ -107,21 +115,18 @@ def test_the_target_stays_as_given_whichever_headers_serve(daemon, before, targe
     assert explained["artifact_id"] == result["artifact"]["id"]
 
 
-def test_a_clash_with_a_stand_in_does_not_hide_the_cause(daemon):
-    own = "namespace std { inline bool isinf(double x) { return x > 1e308; } }"
-    source = using("std::isinf(1.0)", f"#include <cmath>\n{own}")
-    assert "-default-device" in daemon.compile(source).error.fixes[0].message
-    assert code_of(daemon.compile(source, program={"options": ["-default-device"]})) is None
-
-
-@pytest.mark.parametrize(("header", "trials"), [("cmath", 1), ("type_traits", 0)])
-def test_a_mistake_keeps_its_error_and_counts_once(start, header, trials):
+def test_a_mistake_keeps_its_error_and_counts_once(start):
     daemon = start()
     for _ in range(2):
-        error = daemon.compile(using("1 +", f"#include <{header}>")).error
+        error = daemon.compile(using("1 +", "#include <cmath>")).error
         assert (error.line, error.message) == (2, "expected an expression")
     stats = daemon.stats()
-    assert (stats.failed_compiles, stats.hits, stats.trials) == (1, 1, trials)
+    assert (stats.failed_compiles, stats.hits, stats.trials) == (1, 1, 0)
+
+
+def test_a_type_that_libcudacxx_has_too_gets_a_fix(daemon):
+    source = using("sizeof(tuple<int>)", "#include <tuple>\nusing namespace std;")
+    assert "write std:: before it" in daemon.compile(source).error.fixes[0].message
 
 
 def test_a_function_that_libcudacxx_has_too_gets_a_fix(daemon):

@@ -24,7 +24,7 @@ class Tracer {
   void run() {
     if (blame_system_folder()) return;
     if (error_.code() == v1::COMPILE_FAILED) {
-      if (blame_a_macro() || blame_host_header()) return;
+      if (blame_a_macro() || blame_host_header() || blame_standard_name()) return;
       blame_host_library();
       if (is_about_host_code(first_)) advise_on_host_code();
     }
@@ -82,9 +82,50 @@ class Tracer {
     return false;
   }
 
+  // The program declares a name that a standard header has too, such as its own `ulong`.
+  bool blame_standard_name() {
+    const std::string& message = first_.message();
+    std::string name;
+    if (contains(message, "expected an identifier")) {
+      name = standard_macro_in(source_line_of(first_));
+    } else if (first_.file().starts_with("<kiln>") || contains(message, "<kiln>") ||
+               contains(message, "using-declaration")) {
+      constexpr std::string_view kClashes[] = {"redeclaration", "already been declared",
+                                               "conflicts with", "incompatible with"};
+      if (std::ranges::any_of(kClashes, [&](auto words) { return contains(message, words); }))
+        name = between(message, "\"", "\"").value_or("");
+    }
+    if (name.empty()) return false;
+    error_.add_names(valid_utf8(name));
+    error_.clear_fixes();
+    add_fix(error_,
+            fmt::format("remove your own {}, or rename it: the standard headers declare it, "
+                        "as they do with nvcc",
+                        name));
+    if (is_in_library(error_.file())) move_to_callers_line();
+    return true;
+  }
+
+  // The first name on the line that is a macro of a stand-in which the compile has read.
+  std::string standard_macro_in(std::string_view line) const {
+    const auto was_read = [&](const std::string& header) {
+      return std::ranges::any_of(read_, [&](const LookUp& look_up) {
+        return !look_up.sha256.empty() && plan_.shown_file(look_up.path) == "<kiln>/" + header;
+      });
+    };
+    while (!line.empty()) {
+      const std::string_view name = leading_identifier(line);
+      const bool may_be_macro = name != lower(name);
+      if (may_be_macro && std::ranges::any_of(stand_ins_that_mention(name), was_read))
+        return std::string(name);
+      line.remove_prefix(std::max<size_t>(name.size(), 1));
+    }
+    return "";
+  }
+
   void blame_host_library() {
     const auto name = between(first_.message(), "namespace \"std\" has no member \"", "\"");
-    const bool was_included = plan_.stand_ins == StandIns::kWithEmptyHostHeaders;
+    const bool was_included = plan_.stand_ins.empty_host_headers;
     // Libraries use streams in code whose #include they have left out for NVRTC.
     if (!name || (!was_included && !name->ends_with("stream"))) return;
     if (was_included) error_.set_code(v1::HEADER_NOT_FOUND);

@@ -96,6 +96,12 @@ class Planner {
     }
   }
 
+  void add_leading_stand_ins() {
+    for (const Mount& folder : leading_stand_in_folders(plan_.stand_ins)) add_folder(folder);
+    for (const std::string& option : stand_in_options(plan_.stand_ins))
+      call_.options.push_back(option);
+  }
+
   void add_own_folders() {
     const std::vector<fs::path>& folders = plan_.toolchain->include_folders;
     // Where one path could mean the caller's file or the daemon's, they are kept apart.
@@ -199,6 +205,7 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   plan.real_paths =
       any_is(options, OptionRole::kEmbedsPaths) || (strict && plan.kind == v1::LTO_IR);
   planner.set_name();
+  planner.add_leading_stand_ins();
   planner.add_options(options);
   if (!strict) planner.add_own_folders();
 

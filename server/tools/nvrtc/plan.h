@@ -17,7 +17,7 @@ struct Plan {
   std::string target;
   v1::OutputKind kind = v1::CUBIN;
   bool strict = false;
-  StandIns stand_ins = StandIns::kFull;
+  StandIns stand_ins;
   // The output holds file paths, so real ones are used and keyed.
   bool real_paths = false;
 
@@ -39,7 +39,7 @@ struct Plan {
 // Throws a Refusal. `target` may be left out only in strict mode.
 Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::OutputKind kind,
                bool strict, const ToolchainInfo& toolchain, const Limits& limits,
-               StandIns stand_ins = StandIns::kFull);
+               StandIns stand_ins = {});
 
 // All that goes into the key, in order. The values point into the plan.
 KeyFields key_fields(const Plan& plan);

@@ -1,7 +1,5 @@
 #include "server/tools/nvrtc/stand_in_macros.h"
 
-#include <span>
-
 #include "common/base/text.h"
 
 namespace kiln {
@@ -13,8 +11,7 @@ struct Macro {
   std::string_view definition;
 };
 
-// A new one could clash with a program's own name, so it goes in the next table.
-constexpr Macro kCommonMacros[] = {
+constexpr Macro kMacros[] = {
     {"math", "INFINITY", " (1.0f / 0.0f)"},
     {"math", "NAN", " (0.0f / 0.0f)"},
     {"math", "HUGE_VALF", " (1.0f / 0.0f)"},
@@ -53,23 +50,10 @@ constexpr Macro kCommonMacros[] = {
     {"float", "DBL_MIN", " 2.2250738585072014e-308"},
     {"float", "DBL_TRUE_MIN", " 4.9406564584124654e-324"},
     {"float", "DBL_EPSILON", " 2.2204460492503131e-16"},
-    {"stddef", "NULL", " 0"},
     {"stddef", "offsetof", "(type, member) ((size_t)__INTADDR__(&((type*)0)->member))"},
     {"stdlib", "EXIT_SUCCESS", " 0"},
     {"stdlib", "EXIT_FAILURE", " 1"},
     {"stdlib", "RAND_MAX", " 2147483647"},
-    {"stdint", "INT8_C", "(n) n"},
-    {"stdint", "INT16_C", "(n) n"},
-    {"stdint", "INT32_C", "(n) n"},
-    {"stdint", "INT64_C", "(n) n##LL"},
-    {"stdint", "UINT8_C", "(n) n"},
-    {"stdint", "UINT16_C", "(n) n"},
-    {"stdint", "UINT32_C", "(n) n##U"},
-    {"stdint", "UINT64_C", "(n) n##ULL"},
-    {"stdint", "SIZE_MAX", " 18446744073709551615UL"},
-};
-
-constexpr Macro kFurtherMacros[] = {
     {"limits", "MB_LEN_MAX", " 16"},
     {"limits", "CHAR_BIT", " 8"},
     {"limits", "SCHAR_MIN", " (-128)"},
@@ -83,44 +67,25 @@ constexpr Macro kFurtherMacros[] = {
     {"limits", "INT_MIN", " (-INT_MAX - 1)"},
     {"limits", "INT_MAX", " 2147483647"},
     {"limits", "UINT_MAX", " 4294967295U"},
-    {"limits", "LONG_MIN", " (-LONG_MAX - 1)"},
-    {"limits", "LONG_MAX", " 9223372036854775807L"},
-    {"limits", "ULONG_MAX", " 18446744073709551615UL"},
-    {"limits", "LLONG_MIN", " (-LLONG_MAX - 1)"},
-    {"limits", "LLONG_MAX", " 9223372036854775807LL"},
-    {"limits", "ULLONG_MAX", " 18446744073709551615ULL"},
     {"math", "MAXFLOAT", " 3.402823466e+38F"},
     {"math", "FP_ILOGB0", " (-2147483647 - 1)"},
     {"math", "FP_ILOGBNAN", " (-2147483647 - 1)"},
-    {"stdint", "INTMAX_C", "(n) n##LL"},
-    {"stdint", "UINTMAX_C", "(n) n##ULL"},
-    {"stdint", "PTRDIFF_MAX", " 9223372036854775807L"},
-    {"stdint", "PTRDIFF_MIN", " (-PTRDIFF_MAX - 1)"},
     {"stdio", "EOF", " (-1)"},
 };
 
-std::string definitions_in(std::span<const Macro> macros, std::string_view header) {
-  std::string text;
-  for (const Macro& macro : macros) {
-    if (macro.header == header) text += define_once(macro.name, macro.definition);
-  }
-  return text;
-}
-
-}  // namespace
-
+// `definition` starts with a space, or with the parameters.
 std::string define_once(std::string_view name, std::string_view definition) {
   return fmt::format("#ifndef {0}\n#define {0}{1}\n#endif\n", name, definition);
 }
 
-std::string common_macros_of(std::string_view header) {
-  return definitions_in(kCommonMacros, header);
-}
+}  // namespace
 
-std::string further_macros_of(std::string_view header) {
-  std::string text = definitions_in(kFurtherMacros, header);
-  for (const Macro& macro : kCommonMacros) {
-    if (macro.header == header && macro.name.starts_with("M_"))
+std::string macros_of(std::string_view header) {
+  std::string text;
+  for (const Macro& macro : kMacros) {
+    if (macro.header != header) continue;
+    text += define_once(macro.name, macro.definition);
+    if (macro.name.starts_with("M_"))
       text += define_once(fmt::format("{}f", macro.name), fmt::format("{}f", macro.definition));
   }
   return text;

@@ -3,15 +3,19 @@
 #include <map>
 
 #include "common/base/text.h"
+#include "server/tools/nvrtc/stand_in_integers.h"
 #include "server/tools/nvrtc/stand_in_macros.h"
 #include "server/tools/nvrtc/stand_in_maths.h"
+#include "server/tools/nvrtc/stand_in_texts.h"
 
 namespace kiln {
 namespace {
 
-constexpr std::string_view kFullSetSeenAs = "/kiln/std";
-constexpr std::string_view kForwardingFolder = "/<libcu++>";
+constexpr std::string_view kStandInsSeenAs = "/kiln/std";
+constexpr std::string_view kWrappersFolder = "/<wrappers>";
 constexpr std::string_view kHostFolder = "/<host>";
+constexpr std::string_view kCommonHeader = "bits/kiln_common.h";
+constexpr std::string_view kRenamedPowHeader = "bits/kiln_pow.h";
 
 constexpr std::string_view kLibraryHeaders =
     "algorithm array atomic bit bitset chrono complex concepts expected functional "
@@ -54,30 +58,11 @@ constexpr CHeader kCHeaders[] = {
     {"stdbool"},
     {"stdalign"},
     {"inttypes", "stdint.h"},
-    {"stdint", "", "cstdint"},
+    {"stdint", kIntegersHeader},
     {"limits", "", "climits"},
     {"float", "", "cfloat"},
     {"stddef", "", "cstddef", "size_t ptrdiff_t"},
-    {"math", "sys/types.h", "", "abs"},
-};
-
-// The 64-bit types are libcu++'s in every dialect, so that symbols do not change with it.
-struct Integer {
-  std::string_view bits;
-  std::string_view type;
-  std::string_view largest;
-  std::string_view largest_unsigned;
-  // For printf.
-  std::string_view length;
-};
-
-constexpr Integer kIntegers[] = {
-    {"8", "char", "127", "255", ""},
-    {"16", "short", "32767", "65535", ""},
-    {"32", "int", "2147483647", "4294967295U", ""},
-    {"64", "long long", "9223372036854775807LL", "18446744073709551615ULL", "ll"},
-    {"ptr", "long long", "9223372036854775807LL", "18446744073709551615ULL", "ll"},
-    {"max", "long long", "9223372036854775807LL", "18446744073709551615ULL", "ll"},
+    {"math", "bits/kiln_integers.h sys/types.h", "", "abs"},
 };
 
 // glibc's <stdlib.h> and <math.h> bring these.
@@ -88,7 +73,7 @@ typedef unsigned long ulong;
 typedef long ssize_t;
 )";
 
-// size_t is `unsigned long` and uint64_t is `unsigned long long`, which are one type to nvcc.
+// Code that was written for NVRTC's own types may mix uint64_t with `unsigned long long`.
 constexpr std::string_view kMixedMinMax = R"(namespace std { namespace __kiln {
 template <class A, class B> struct same_width {};
 template <> struct same_width<long, long long> { typedef long type; };
@@ -125,11 +110,39 @@ constexpr std::string_view kInfinityOfNewLibcudacxx = R"(#ifndef INFINITY
 #endif
 )";
 
+// GCC's has a long long and a long double, each aligned as itself.
+constexpr std::string_view kMaxAlign =
+    "namespace std { struct __attribute__((aligned(16))) max_align_t { char __bytes[32]; }; }\n";
+
+// libcu++'s headers of these names do not bring its integer types or its class templates.
+constexpr std::string_view kSmallHeaders =
+    "cassert cfloat climits cstdalign cstdarg cstdbool cstddef cstdio initializer_list";
+
+// <tuple> and <array> declare `get` and `swap` in std itself, which would hide libcu++'s.
+constexpr std::string_view kHeadersWithGet = "ranges tuple utility variant";
+constexpr std::string_view kUnhideGet =
+    "#include <cuda/std/utility>\n"
+    "namespace std { using ::cuda::std::get; using ::cuda::std::swap; }\n";
+
+// In libstdc++, the first of each pair includes the others, and programs lean on that.
+constexpr std::pair<std::string_view, std::string_view> kBroughtAlong[] = {
+    {"functional", "array tuple"},
+    {"memory", "tuple"},
+    {"ranges", "array tuple"},
+    {"span", "array"}};
+
 using Headers = std::map<std::string, std::string, std::less<>>;
+
+std::string include_lines(std::string_view names) {
+  std::string lines;
+  for (const std::string_view name : split(names, ' '))
+    lines += fmt::format("#include <{}>\n", name);
+  return lines;
+}
 
 std::string forward_to_libcudacxx(std::string_view name) {
   // Some releases have the header only under a private name.
-  return fmt::format(R"(#include <cuda/std/cstddef>
+  return fmt::format(R"({1}#include <cuda/std/cstddef>
 #if __has_include(<cuda/std/{0}>)
 #include <cuda/std/{0}>
 #elif __has_include(<cuda/std/__{0}_>)
@@ -137,139 +150,135 @@ std::string forward_to_libcudacxx(std::string_view name) {
 #endif
 namespace std {{ using namespace ::cuda::std; }}
 )",
-                     name);
+                     name, has_word(kSmallHeaders, name) ? "" : include_lines(kCommonHeader));
 }
 
-// For the dialects that libcu++ lacks.
-void add_integers(Headers& headers) {
-  std::string types;
-  std::string in_std;
-  std::string limits;
-  for (const Integer& integer : kIntegers) {
-    const bool sized = is_digit(integer.bits[0]);
-    for (const std::string_view kind : {"", "_least", "_fast"}) {
-      if (!sized && !kind.empty()) break;
-      const std::string name = fmt::format("int{}{}", kind, integer.bits);
-      const std::string macro = upper(name);
-      types += fmt::format("typedef signed {0} {1}_t;\ntypedef unsigned {0} u{1}_t;\n",
-                           integer.type, name);
-      in_std += fmt::format("using ::{0}_t; using ::u{0}_t;\n", name);
-      limits += define_once(macro + "_MAX", fmt::format(" {}", integer.largest)) +
-                define_once(macro + "_MIN", fmt::format(" (-{} - 1)", integer.largest)) +
-                define_once("U" + macro + "_MAX", fmt::format(" {}", integer.largest_unsigned));
-      for (const char conversion : std::string_view("diouxX")) {
-        headers["inttypes.h"] +=
-            define_once(fmt::format("PRI{}{}", conversion, replace_all(macro.substr(3), "_", "")),
-                        fmt::format(" \"{}{}\"", integer.length, conversion));
-      }
-    }
-  }
-  headers["stdint.h"] += fmt::format("{}#else\n{}#endif\n{}", kIfLibcudacxx, types, limits);
-  headers["cstdint"] += fmt::format("namespace std {{\n{}}}\n", in_std);
-  headers["cinttypes"] += "#include <cstdint>\n";
-}
-
-void add_c_header(const CHeader& header, bool full, Headers& headers) {
-  std::string& c = headers[fmt::format("{}.h", header.name)];
-  for (const std::string_view other : split(header.includes, ' ')) {
-    if (full || other != kSysTypesName) c += fmt::format("#include <{}>\n", other);
-  }
+void add_c_header(const CHeader& header, Headers& headers) {
+  std::string& c = headers[fmt::format("{}.h", header.name)] = include_lines(header.includes);
   if (!header.libcudacxx.empty())
     c += fmt::format("{}#include <cuda/std/{}>\n#endif\n", kIfLibcudacxx, header.libcudacxx);
   if (header.name == "math") {
     c += fmt::format("{}{}{}#endif\n", kIfLibcudacxx, kInfinityOfOldLibcudacxx,
-                     full ? kInfinityOfNewLibcudacxx : "");
+                     kInfinityOfNewLibcudacxx);
   }
-  c += common_macros_of(header.name);
-  if (full) c += further_macros_of(header.name);
+  c += macros_of(header.name);
 
   const std::string name = fmt::format("c{}", header.name);
   std::string forwarded = forward_to_libcudacxx(name);
   // libcu++'s own maths functions would be ambiguous with NVRTC's after `using namespace std`.
-  if (full && name == "cmath")
-    forwarded = forward_to_libcudacxx("limits") + "#include <type_traits>\n";
-  if (full && name == "cstdlib") forwarded = forward_to_libcudacxx("cstddef");
+  if (name == "cmath") forwarded = forward_to_libcudacxx("limits") + "#include <type_traits>\n";
+  if (name == "cstdlib") forwarded = forward_to_libcudacxx("cstddef");
+  if (name == "cstdint")
+    forwarded = include_lines(kIntegersHeader) + forward_to_libcudacxx("cstddef");
   std::string& cpp = headers[name] = fmt::format(
       "{}{}#endif\n#include <{}.h>\nnamespace std {{}}\n", kIfLibcudacxx, forwarded, header.name);
   for (const std::string_view global : split(header.globals, ' '))
     cpp += fmt::format("namespace std {{ using ::{}; }}\n", global);
 }
 
-Headers make_set(bool full) {
+// Adds the types that libcu++ lays out otherwise than libstdc++ does.
+void add_host_layouts(Headers& headers) {
+  for (const std::string_view name : split(kHeadersWithGet, ' '))
+    headers[std::string(name)] += kUnhideGet;
+  for (const auto& [name, text] : kStandInTexts) {
+    if (name == "common") {
+      headers.emplace(kCommonHeader,
+                      include_lines(kIntegersHeader) + "#include <cstddef>\n" + std::string(text));
+    } else {
+      headers[std::string(name)] +=
+          fmt::format("#if __has_include(<cuda/std/{}>)\n{}#endif\n", name, text);
+    }
+  }
+  for (const auto& [name, others] : kBroughtAlong)
+    headers[std::string(name)] += include_lines(others);
+  headers["cstddef"] += kMaxAlign;
+}
+
+Headers make_stand_ins() {
   Headers headers = {{"new", ""}};
   for (const std::string_view name : split(kLibraryHeaders, ' '))
     headers.emplace(name, forward_to_libcudacxx(name));
-  for (const CHeader& header : kCHeaders) add_c_header(header, full, headers);
-  if (full) {
-    headers.emplace("memory.h", "#include <string.h>\n");
-    headers.emplace(kSysTypesName, kSysTypes);
-    add_integers(headers);
-    headers["algorithm"] += kMixedMinMax;
-    headers["math.h"] += maths_for_integers();
-    headers["cmath"] += maths_in_std();
-    headers["complex"] += maths_for_complex();
-  }
+  for (const CHeader& header : kCHeaders) add_c_header(header, headers);
+  headers.emplace("memory.h", "#include <string.h>\n");
+  headers.emplace(kSysTypesName, kSysTypes);
+  headers.emplace(kIntegersHeader, integer_types(kIfLibcudacxx));
+  headers.emplace(kRenamedPowHeader, renamed_pow());
+  headers["limits.h"] += limits_of_longs();
+  // NVRTC's is an int, which has the wrong size among the arguments of printf.
+  headers["stddef.h"] += "#undef NULL\n#define NULL 0L\n";
+  headers["cstdint"] += integer_types_in_std();
+  headers["inttypes.h"] += integer_formats();
+  headers["cinttypes"] += "#include <cstdint>\n";
+  headers["algorithm"] += kMixedMinMax;
+  headers["math.h"] += global_maths();
+  headers["cmath"] += maths_in_std();
+  add_host_layouts(headers);
   for (auto& [name, text] : headers) {
     if (contains(text, "#include <cuda/")) text.insert(0, kOneMemset);
     text.insert(0, "#pragma once\n");
   }
+  for (auto& [name, text] : wrappers_of_nvidias_headers())
+    headers.emplace(fmt::format("{}/{}", kWrappersFolder.substr(1), name), std::move(text));
   return headers;
 }
 
-const Headers& full_set() {
-  static const Headers headers = make_set(true);
+const Headers& all_stand_ins() {
+  static const Headers headers = make_stand_ins();
   return headers;
 }
 
-const Headers& forwarding_set() {
-  static const Headers headers = make_set(false);
-  return headers;
-}
-
-const std::string* find_in(const Headers& headers, std::string_view name) {
-  const auto found = headers.find(name);
-  return found == headers.end() ? nullptr : &found->second;
+Mount stand_in_folder(std::string_view seen, std::string_view real) {
+  return {std::string(seen), std::string(real), "<kiln>", FileOwner::kStandIn};
 }
 
 }  // namespace
 
-std::vector<Mount> stand_in_folders(StandIns set) {
-  const auto folder = [](std::string_view seen, std::string_view real) {
-    return Mount{std::string(seen), std::string(real), "<kiln>", FileOwner::kStandIn};
-  };
-  if (set == StandIns::kForwarding) return {folder("/kiln/forward", kForwardingFolder)};
-  if (set == StandIns::kFull) return {folder(kFullSetSeenAs, "")};
-  return {folder(kFullSetSeenAs, ""), folder("/kiln/host", kHostFolder)};
+std::vector<Mount> leading_stand_in_folders(StandIns stand_ins) {
+  if (!stand_ins.host_integers_everywhere) return {};
+  return {stand_in_folder("/kiln/wrappers", kWrappersFolder)};
+}
+
+std::vector<Mount> stand_in_folders(StandIns stand_ins) {
+  std::vector<Mount> folders = {stand_in_folder(kStandInsSeenAs, "")};
+  if (stand_ins.empty_host_headers) folders.push_back(stand_in_folder("/kiln/host", kHostFolder));
+  return folders;
+}
+
+std::vector<std::string> stand_in_options(StandIns stand_ins) {
+  if (!stand_ins.renamed_pow) return {};
+  return {fmt::format("--pre-include={}/{}", kStandInsSeenAs, kRenamedPowHeader)};
 }
 
 const std::string* find_stand_in(std::string_view path) {
   static const std::string empty = "#pragma once\nnamespace std {}\n";
   const bool is_hosts = consume(path, kHostFolder);
-  const bool forwards = consume(path, kForwardingFolder);
   consume(path, "/");
   if (is_hosts) return is_host_header(path) ? &empty : nullptr;
-  return find_in(forwards ? forwarding_set() : full_set(), path);
-}
-
-bool does_more_than_forward(const LookUp& look_up) {
-  std::string_view name = look_up.path;
-  if (look_up.sha256.empty() || !consume(name, kFullSetSeenAs) || !consume(name, "/")) return false;
-  const std::string* full = find_in(full_set(), name);
-  const std::string* forwarding = find_in(forwarding_set(), name);
-  return full == nullptr || forwarding == nullptr || *full != *forwarding;
+  const auto found = all_stand_ins().find(path);
+  return found == all_stand_ins().end() ? nullptr : &found->second;
 }
 
 std::vector<std::string> stand_ins_that_mention(std::string_view identifier) {
+  constexpr std::string_view kDeclarations[] = {"#ifndef {}\n", "#undef {}\n", " {};\ntypedef"};
   std::vector<std::string> names;
-  for (const auto& [name, text] : full_set()) {
+  for (const auto& [name, text] : all_stand_ins()) {
     const auto declares = [&, &text = text](std::string_view form) {
       return contains(text, fmt::format(fmt::runtime(form), identifier));
     };
-    if (name.ends_with(".h") &&
-        std::ranges::any_of(std::array{"#ifndef {}\n", " {};\ntypedef", " {};\n#endif"}, declares))
+    if (!std::ranges::any_of(kDeclarations, declares)) continue;
+    if (name == kIntegersHeader) {
+      names.emplace_back("stdint.h");
+    } else if (name.ends_with(".h") && !name.starts_with("bits/") && !name.starts_with('<')) {
       names.push_back(name);
+    }
   }
   return names;
+}
+
+bool has_host_layout(std::string_view name) {
+  return name.starts_with("atomic") ||
+         has_word("aligned_storage aligned_storage_t array bitset chrono complex max_align_t tuple",
+                  name);
 }
 
 bool is_host_header(std::string_view name) { return has(split(kHostHeaders, ' '), name); }

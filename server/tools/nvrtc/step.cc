@@ -98,8 +98,6 @@ NvrtcStep::NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFile
     if (!proof_reader_) proof_reader_.emplace(plan_.call, files_);
     proof_reader_->open(path, nvrtc_.limits_.header_bytes);
   });
-  // The compile with the full set has been counted.
-  if (plan_.stand_ins == StandIns::kForwarding) mark_as_trial();
 }
 
 Outcome NvrtcStep::run(const Waiters& waiters) {
