@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,12 @@ for name in list(os.environ):
 # Kiln looks for NVIDIA's wheels here first. With none, as on a GPU machine, the toolkit serves.
 if RELEASE.folder.is_dir():
     os.environ["PYTHONPATH"] = str(RELEASE.folder)
+
+# `nohup` and a shell's `&` start the tests with signals ignored, which every child would inherit. A
+# handler that does nothing has the same effect here, and a child starts with the default action.
+for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def pytest_configure(config):

@@ -255,7 +255,13 @@ class Daemon:
         self.folder = Path(tempfile.mkdtemp(prefix="kilnd-"))
         self.cache = self.folder / "cache.db"
         flags = [str(flag) for flag in flags]
-        for flag, value in (("--listen", f"unix:{self.folder}/s"), ("--cache", self.cache)):
+        # What the trials find must not depend on the machine's load.
+        defaults = {
+            "--listen": f"unix:{self.folder}/s",
+            "--cache": self.cache,
+            "--trial-time": "1h",
+        }
+        for flag, value in defaults.items():
             if flag not in flags:
                 flags += [flag, str(value)]
         self.command = [*map(str, prefix), str(program), *flags]
