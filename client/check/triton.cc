@@ -86,7 +86,10 @@ v1::Error tensor_memory_error(const std::string& kernel, uint64_t columns, uint6
                              grouped(columns), device_label(device), grouped(limit)),
                  columns, limit);
   error.set_compute_capability(device.compute_capability());
-  add_fix(error, fmt::format("use at most {} columns, with smaller blocks or fewer stages", limit),
+  add_fix(error,
+          fmt::format(
+              "change the kernel to need at most {} columns, with smaller blocks or fewer stages",
+              limit),
           "tensor_memory_columns", limit);
   return error;
 }

@@ -146,7 +146,9 @@ v1::Error diagnose_triton(Event event) {
       triton.required(), triton.limit());
   if (threads) {
     add_fix(error,
-            fmt::format("its registers allow a num_warps of at most {}", triton.limit() / 32),
+            fmt::format("its registers allow a num_warps of at most {}: lower num_warps, and "
+                        "Triton gives each warp more of the work",
+                        triton.limit() / 32),
             "threads_per_block", triton.limit());
   }
   return error;

@@ -17,24 +17,37 @@ constexpr Dims kLargestBlock = {1024, 1024, 64};
 constexpr Dims kLargestGrid = {INT32_MAX, 65535, 65535};
 constexpr std::string_view kAxes = "xyz";
 
-[[noreturn]] void refuse_with_fix(v1::Error error, const std::string& advice,
-                                  const std::string& setting, uint64_t value) {
+// A fix says what must change for the same work to fit. It never just says to lower the number,
+// since a kernel that is given less than it was written for drops work or overruns memory.
+constexpr std::string_view kSmallerBlock =
+    "have the kernel do its work with at most {} threads per block: give each thread more of the "
+    "work, or split it over more blocks";
+
+// `advice` gets `value`, which is usually the limit.
+void add_numbered_fix(v1::Error& error, std::string_view advice, const std::string& setting,
+                      uint64_t value) {
   // Pasted into --grid or --block, a comma would start another axis.
   const std::string number = setting.ends_with("_bytes") ? grouped(value) : std::to_string(value);
   add_fix(error, fmt::format(fmt::runtime(advice), number), setting, value);
+}
+
+[[noreturn]] void refuse_with_fix(v1::Error error, std::string_view advice,
+                                  const std::string& setting, uint64_t value) {
+  add_numbered_fix(error, advice, setting, value);
   throw Refusal(std::move(error));
 }
 
-void check_axes(v1::ErrorCode code, std::string_view what, const Dims& dims, const Dims& largest) {
-  for (size_t axis = 0; axis < 3; ++axis) {
-    if (dims[axis] >= 1 && dims[axis] <= largest[axis]) continue;
-    const std::string setting = fmt::format("{}.{}", what, kAxes[axis]);
-    refuse_with_fix(make_error(code,
-                               fmt::format("{} is {}, but must be from 1 to {}", setting,
-                                           dims[axis], largest[axis]),
-                               dims[axis], largest[axis]),
-                    "set " + setting + " to {}", setting, dims[axis] == 0 ? 1 : largest[axis]);
+std::string advice_for_long_axis(std::string_view shape, size_t axis, const std::string& setting) {
+  std::string change = "write the kernel for a smaller cluster";
+  if (shape == "block") {
+    change = "give each thread more of the work, or split it over more blocks";
+  } else if (shape == "grid") {
+    change = axis == 0 ? "have each block loop over more of the work, or use several launches"
+                       : "move this axis of the work to grid.x, have each block loop over more of "
+                         "it, or use several launches";
   }
+  return fmt::format("change the kernel's indexing so that the work fits a {} of at most {{}}: {}",
+                     setting, change);
 }
 
 // Each check throws a Refusal, or adds what it learns to the verdict.
@@ -95,6 +108,24 @@ class LaunchCheck {
     }
   }
 
+  void check_axes(v1::ErrorCode code, std::string_view shape, const Dims& dims,
+                  const Dims& largest) const {
+    for (size_t axis = 0; axis < 3; ++axis) {
+      if (dims[axis] >= 1 && dims[axis] <= largest[axis]) continue;
+      const std::string setting = fmt::format("{}.{}", shape, kAxes[axis]);
+      const v1::Error error =
+          make_error(code,
+                     fmt::format("{} is launched with a {} of {}, but that must be from 1 to {}",
+                                 name(), setting, dims[axis], largest[axis]),
+                     dims[axis], largest[axis]);
+      if (dims[axis] == 0) {
+        refuse_with_fix(error, "skip a launch that has no work; an axis that is not used is {}",
+                        setting, 1);
+      }
+      refuse_with_fix(error, advice_for_long_axis(shape, axis, setting), setting, largest[axis]);
+    }
+  }
+
   void check_stub() {
     if (!kernel_.stub_message().empty()) throw Refusal(stub_error(kernel_, artifact_.target()));
     if (!kernel_.real_code_in().empty())
@@ -105,20 +136,24 @@ class LaunchCheck {
     check_axes(v1::INVALID_BLOCK, "block", block_, kLargestBlock);
     const uint32_t most = device_.has_limits() ? limits_.threads_per_block() : kThreadsPerBlock;
     if (threads() > most) {
-      refuse_with_fix(make_error(v1::INVALID_BLOCK,
-                                 fmt::format("a block of {} has {} threads, but the limit is {}",
-                                             dims_text(block_), threads(), most),
-                                 threads(), most),
-                      "use at most {} threads per block", "threads_per_block", most);
+      refuse_with_fix(
+          make_error(
+              v1::INVALID_BLOCK,
+              fmt::format(
+                  "{} is launched with a block of {}, which has {} threads, but the limit is {}",
+                  name(), dims_text(block_), threads(), most),
+              threads(), most),
+          kSmallerBlock, "threads_per_block", most);
     }
     const Dims required = dims_of(kernel_.required_block());
     if (kernel_.has_required_block() && block_ != required) {
-      refuse_with_fix(make_error(v1::INVALID_BLOCK,
-                                 fmt::format("{} was compiled for a block of exactly {}, not {}",
-                                             name(), dims_text(required), dims_text(block_)),
-                                 threads(), volume(required)),
-                      "use a block of " + dims_text(required), "threads_per_block",
-                      volume(required));
+      refuse_with_fix(
+          make_error(v1::INVALID_BLOCK,
+                     fmt::format("{} was compiled for a block of exactly {}, not {}", name(),
+                                 dims_text(required), dims_text(block_)),
+                     threads(), volume(required)),
+          "use a block of " + dims_text(required) + ", and work out the grid for that block",
+          "threads_per_block", volume(required));
     }
   }
 
@@ -130,8 +165,8 @@ class LaunchCheck {
     const int64_t value = find_constant(artifact_, launch_.dynamic_shared_symbol());
     if (value < 0 || value > UINT32_MAX) {
       throw Refusal(v1::SHARED_MEMORY_EXCEEDED,
-                    fmt::format("{} is {}, which is no size of shared memory",
-                                launch_.dynamic_shared_symbol(), value));
+                    fmt::format("{} is launched with {} for its shared memory, but {} is no size",
+                                name(), launch_.dynamic_shared_symbol(), value));
     }
     return static_cast<uint64_t>(value);
   }
@@ -161,11 +196,13 @@ class LaunchCheck {
     add_targets_where(error,
                       [&](const Architecture& other) { return other.shared_opt_in >= total; });
     if (fixed > limit) {
-      refuse_with_fix(error, "use at most {} B of static shared memory", "static_shared_bytes",
-                      limit);
+      refuse_with_fix(error, kLessStaticSharedMemory, "static_shared_bytes", limit);
     }
-    refuse_with_fix(error, "use at most {} B of dynamic shared memory", "dynamic_shared_bytes",
-                    room);
+    refuse_with_fix(
+        error,
+        "change the kernel to need at most {} B of dynamic shared memory, with smaller tiles or "
+        "fewer stages; launched with less than it needs, it would overrun its memory",
+        "dynamic_shared_bytes", room);
   }
 
   void check_launch_bounds() const {
@@ -176,7 +213,7 @@ class LaunchCheck {
                    fmt::format("{} has __launch_bounds__({}), but the block has {} threads", name(),
                                bound, threads()),
                    threads(), bound),
-        "use at most {} threads per block, or raise the bound", "threads_per_block",
+        "raise the bound, or " + std::string(kSmallerBlock), "threads_per_block",
         std::min(bound, largest_block(kernel_.registers(), limits_)));
   }
 
@@ -191,10 +228,11 @@ class LaunchCheck {
                     grouped(limits_.registers_per_block())),
         needed, limits_.registers_per_block());
     const uint32_t block = largest_block(kernel_.registers(), limits_);
-    add_fix(error, fmt::format("use at most {} threads per block", block), "threads_per_block",
-            block);
-    refuse_with_fix(error, "cap registers at {} (--maxrregcount or __launch_bounds__)", "registers",
-                    register_cap(threads(), limits_));
+    add_numbered_fix(error, kSmallerBlock, "threads_per_block", block);
+    refuse_with_fix(error,
+                    "cap registers at {} (--maxrregcount or __launch_bounds__); the block stays as "
+                    "it is, and the compiler spills the rest",
+                    "registers", register_cap(threads(), limits_));
   }
 
   void check_local_memory() {
@@ -207,7 +245,8 @@ class LaunchCheck {
           make_error(v1::LOCAL_MEMORY_EXCEEDED,
                      fmt::format("{}, but the limit is {} B", usage, grouped(kLocalBytesPerThread)),
                      bytes, kLocalBytesPerThread),
-          "keep the stack under {} B", "local_bytes", kLocalBytesPerThread);
+          "change the kernel to need at most {} B of stack: move its large arrays to global memory",
+          "local_bytes", kLocalBytesPerThread);
     }
     if (!kernel_.has_spill_store_bytes()) {
       verdict_.add_warnings(usage + ", for its stack or for register spills");
@@ -227,7 +266,8 @@ class LaunchCheck {
                                  fmt::format("{} was compiled for a cluster of exactly {}, not {}",
                                              name(), dims_text(required), dims_text(cluster_)),
                                  volume(cluster_), volume(required)),
-                      "leave the cluster size out, or use " + dims_text(required),
+                      "use a cluster of " + dims_text(required) +
+                          ", which the kernel was written for, or change its __cluster_dims__",
                       "blocks_per_cluster", volume(required));
     }
     if (kernel_.needs_cluster() && !kernel_.has_required_cluster() && !launch_.has_cluster()) {
@@ -258,16 +298,23 @@ class LaunchCheck {
     const bool own = own_limit != 0 && own_limit < device_limit;
     const uint32_t limit = own ? own_limit : device_limit;
     if (blocks <= limit) return;
-    const std::string who = own ? name() : device_label(device_);
+    const std::string who = own ? "its __launch_bounds__" : device_label(device_);
     v1::Error error = make_error(
         v1::INVALID_CLUSTER,
-        fmt::format("a cluster of {} has {} blocks, but {} {}", dims_text(cluster_), blocks, who,
+        fmt::format("{} is launched with a cluster of {}, which has {} blocks, but {} {}", name(),
+                    dims_text(cluster_), blocks, who,
                     device_limit == 1 ? "has no clusters" : fmt::format("allows {}", limit)),
         blocks, limit);
     add_targets_where(error, [&](const Architecture& other) {
       return other.non_portable_cluster >= blocks && (own_limit == 0 || own_limit >= blocks);
     });
-    refuse_with_fix(error, "use at most {} blocks per cluster", "blocks_per_cluster", limit);
+    refuse_with_fix(
+        error,
+        device_limit == 1
+            ? "use a variant of the kernel that needs no cluster, or a GPU that has them"
+            : "change the kernel to share its work among at most {} blocks per cluster, "
+              "with more work for each block or more clusters",
+        "blocks_per_cluster", limit);
   }
 
   void check_cluster() {
@@ -291,12 +338,17 @@ class LaunchCheck {
       const uint32_t below = grid_[axis] / cluster_[axis] * cluster_[axis];
       const uint32_t above = below + cluster_[axis];
       const std::string setting = fmt::format("grid.{}", kAxes[axis]);
-      refuse_with_fix(make_error(v1::INVALID_CLUSTER,
-                                 fmt::format("{} is {}, which is no multiple of the cluster's {}",
-                                             setting, grid_[axis], cluster_[axis]),
-                                 grid_[axis], cluster_[axis]),
-                      "set " + setting + " to {}", setting,
-                      above <= kLargestGrid[axis] ? above : below);
+      refuse_with_fix(
+          make_error(v1::INVALID_CLUSTER,
+                     fmt::format(
+                         "{} is launched with a {} of {}, which is no multiple of the cluster's {}",
+                         name(), setting, grid_[axis], cluster_[axis]),
+                     grid_[axis], cluster_[axis]),
+          above <= kLargestGrid[axis]
+              ? "round " + setting +
+                    " up to {}, and have the kernel skip the work of the added blocks"
+              : advice_for_long_axis("grid", axis, setting),
+          setting, above <= kLargestGrid[axis] ? above : below);
     }
   }
 
@@ -311,13 +363,15 @@ class LaunchCheck {
     const uint64_t resident = uint64_t{blocks_per_sm} * device_.sm_count();
     if (blocks > resident) {
       refuse_with_fix(
-          make_error(v1::COOPERATIVE_GRID_TOO_LARGE,
-                     fmt::format("a cooperative grid must be resident at once: it has {} blocks, "
-                                 "but {} holds {} ({} on each of {} SMs)",
-                                 blocks, device_label(device_), resident, blocks_per_sm,
-                                 device_.sm_count()),
-                     blocks, resident),
-          "use at most {} blocks", "blocks", resident);
+          make_error(
+              v1::COOPERATIVE_GRID_TOO_LARGE,
+              fmt::format("the cooperative grid of {} must be resident at once: it has {} blocks, "
+                          "but {} holds {} ({} on each of {} SMs)",
+                          name(), blocks, device_label(device_), resident, blocks_per_sm,
+                          device_.sm_count()),
+              blocks, resident),
+          "have the kernel do its work with at most {} blocks, each of which loops over its share",
+          "blocks", resident);
     }
     if (launch_.has_cluster() || kernel_.has_required_cluster()) {
       verdict_.add_not_checked(
@@ -336,6 +390,16 @@ class LaunchCheck {
   Dims block_;
   Dims cluster_;
 };
+
+// An error about the binary or a constant does not say by itself which launch it stops.
+void name_the_kernel(const v1::Artifact& artifact, const v1::Kernel* found,
+                     const v1::Launch& launch, v1::Error& error) {
+  if (!has(std::array{v1::INCOMPATIBLE_DEVICE, v1::SYMBOL_NOT_FOUND}, error.code())) return;
+  if (found == nullptr && artifact.kernels_size() == 1) found = &artifact.kernels(0);
+  const std::string& name = found != nullptr ? found->display_name() : launch.kernel();
+  if (!name.empty())
+    error.set_message(fmt::format("{} cannot be launched: {}", name, error.message()));
+}
 
 // With no launch, judges only whether the binary loads.
 v1::Verdict judge(const v1::Artifact& artifact, const v1::Kernel* found, const v1::Launch* launch,
@@ -360,6 +424,7 @@ v1::Verdict judge(const v1::Artifact& artifact, const v1::Kernel* found, const v
     verdict.set_status(v1::Verdict::REFUSED);
     verdict.clear_attributes();
     *verdict.mutable_error() = refusal.error();
+    if (launch != nullptr) name_the_kernel(artifact, found, *launch, *verdict.mutable_error());
     verdict.mutable_error()->set_compute_capability(device.compute_capability());
   }
   return verdict;

@@ -5,6 +5,11 @@
 
 namespace kiln {
 
+// The fix for too much static shared memory, with a place for the limit.
+constexpr std::string_view kLessStaticSharedMemory =
+    "change the kernel to need at most {} B of static shared memory, with smaller tiles or fewer "
+    "stages";
+
 // Only whether the binary loads.
 v1::Verdict validate_load(const v1::Artifact& artifact, const v1::Device& device);
 

@@ -145,6 +145,32 @@ def test_trials_are_counted_apart_cached_and_left_out_of_batches(start):
     assert not failure(start("--trial-time", "0"), REDUCE, target="t4").fixes
 
 
+def test_a_search_that_ran_out_of_time_says_so(daemon, start):
+    def says_so(daemon):
+        printed = daemon.cli("compile", write("k.cu", REDUCE), "-t", "t4", status=1).stderr
+        return "cut short" in printed and "--trial-time" in printed
+
+    assert says_so(start("--trial-time", "1ms")) and not says_so(daemon)
+
+
+@pytest.mark.parametrize(
+    ("launch", "limit", "advised"),
+    [
+        ("--smem @need", 232448, "change the kernel to need at most 232,448 B"),
+        ("--grid 1x70000", 65535, "move this axis of the work to grid.x"),
+        ("--block 4096", 1024, "give each thread more of the work"),
+        ("--block 64x64", 1024, "give each thread more of the work"),
+        ("--grid 32 --cluster 32", 16, "change the kernel to share its work"),
+        ("--grid 9000 --block 1024 --cooperative", 264, "each of which loops over its share"),
+    ],
+)
+def test_a_launchs_fix_keeps_all_of_the_work_and_names_the_kernel(daemon, launch, limit, advised):
+    write("k.cu", 'extern "C" __constant__ const int need = 300000;\n__global__ void tile() {}')
+    error = daemon.result("k.cu", *launch.split(), target="h100", status=1)["verdicts"][0]["error"]
+    assert "tile" in error["message"] and advised in error["fixes"][0]["message"]
+    assert int(error["fixes"][0]["value"]) == limit
+
+
 @pytest.mark.parametrize("body", ["*p = typo;", "#if __CUDA_ARCH__ < 800\n*p = typo;\n#endif"])
 def test_a_plain_mistake_gets_no_advice(daemon, body):
     error = failure(daemon, kernel(body), target="t4")

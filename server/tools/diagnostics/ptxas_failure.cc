@@ -7,6 +7,7 @@
 #include "common/launch/architectures.h"
 #include "common/launch/names.h"
 #include "common/launch/target.h"
+#include "common/launch/validate.h"
 
 namespace kiln {
 namespace {
@@ -137,8 +138,8 @@ v1::Error static_shared_memory(std::string_view message, const std::string& targ
   v1::Quantity& part = *error.add_parts();
   part.set_name("static");
   part.set_value(required);
-  add_fix(error, fmt::format("use at most {} B of static shared memory", grouped(limit)),
-          "static_shared_bytes", limit);
+  add_fix(error, fmt::format(kLessStaticSharedMemory, grouped(limit)), "static_shared_bytes",
+          limit);
 
   const uint32_t sm = parse_target(target).value_or(Target{}).sm;
   error.set_compute_capability(compute_capability(sm));
