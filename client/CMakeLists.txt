@@ -12,7 +12,7 @@ kiln_library(kiln_check
   SOURCES
     check/check.cc check/embedded.cc check/fatbin.cc check/library.cc check/lone_cubin.cc
     check/triton.cc check/walk.cc check/zip.cc
-  LINKS kiln_loader PkgConfig::kiln_unpackers)
+  LINKS kiln_loader kiln_unpacker)
 target_include_directories(kiln_check PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/check/include>)
 set_target_properties(kiln_check PROPERTIES EXPORT_NAME check)
 

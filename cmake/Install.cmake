@@ -51,7 +51,8 @@ install(TARGETS kiln_client kiln_loader kiln_common kiln_wire kiln_service kiln_
   EXPORT KilnTargets COMPONENT development INCLUDES DESTINATION include)
 install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION ${package_folder} COMPONENT development)
 # Apart, so that a program which does not check needs no libzip to build.
-install(TARGETS kiln_check EXPORT KilnCheckTargets COMPONENT development INCLUDES DESTINATION include)
+install(TARGETS kiln_check kiln_unpacker
+  EXPORT KilnCheckTargets COMPONENT development INCLUDES DESTINATION include)
 install(EXPORT KilnCheckTargets NAMESPACE Kiln:: DESTINATION ${package_folder} COMPONENT development)
 install(DIRECTORY client/check/include/ client/cpp/include/ common/include/ DESTINATION include
   COMPONENT development)

@@ -26,3 +26,5 @@ target_include_directories(kiln_common PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_
 target_compile_definitions(kiln_common PRIVATE KILN_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(kiln_common PRIVATE ${KILN_DEMANGLER_DEFINITIONS})
 target_include_directories(kiln_common SYSTEM PRIVATE ${UTFCPP_INCLUDE})
+
+kiln_library(kiln_unpacker SOURCES binary/unpacker.cc LINKS kiln_common PkgConfig::kiln_unpackers)

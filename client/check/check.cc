@@ -133,9 +133,10 @@ class Check {
       if (lone_cubin) validate_lone_cubin(binary, question_, response_);
       if (answer.has_kernels || lone_cubin) {
         add(std::move(answer.check));
-      } else if (is_member || fs::is_directory(path)) {
+      } else if (!answer.not_checked && (is_member || fs::is_directory(path))) {
         response_.add_none_found(binary.path);
       }
+      if (answer.not_checked) fail(binary.path, *answer.not_checked);
     };
     Walker(visit, [&](const std::string& shown, const v1::Error& error) {
       fail(shown, error);

@@ -12,7 +12,7 @@ namespace {
 bool add_targets(std::string_view fatbin, std::vector<Target>& targets) try {
   bool has_code = false;
   for (const FatbinImage& image : images_in(fatbin)) {
-    if (image.kind == FatbinImage::Kind::kOther) continue;
+    if (!image.is_code()) continue;
     has_code = true;
     if (!has(targets, image.target)) targets.push_back(image.target);
   }

@@ -1,11 +1,7 @@
 #include "client/check/fatbin.h"
 
-#include <lz4.h>
-#include <zstd.h>
-
-#include <memory>
-
-#include "client/check/limits.h"
+#include "common/base/errors.h"
+#include "common/base/text.h"
 #include "common/binary/code_traits.h"
 #include "common/binary/cubin.h"
 #include "common/binary/ptx.h"
@@ -18,25 +14,7 @@ namespace {
 
 int specificity(const Target& target) { return target.suffix == 'a' ? 2 : target.suffix == 'f'; }
 
-bool unpack(const FatbinImage& image, char* to) {
-  const std::string_view from = image.stored;
-  if (image.packing == FatbinImage::Packing::kZstd)
-    return ::ZSTD_decompress(to, image.unpacked_bytes, from.data(), from.size()) ==
-           image.unpacked_bytes;
-  const auto size = static_cast<int>(image.unpacked_bytes);
-  return from.size() <= INT32_MAX &&
-         ::LZ4_decompress_safe(from.data(), to, static_cast<int>(from.size()), size) == size;
-}
-
-v1::Artifact read_image(const FatbinImage& image) {
-  std::string_view bytes = image.stored;
-  std::unique_ptr<char[]> unpacked;
-  if (image.packing != FatbinImage::Packing::kNone) {
-    check_unpacked("an image", image.unpacked_bytes, kLargestImage);
-    unpacked = std::make_unique_for_overwrite<char[]>(image.unpacked_bytes);
-    if (!unpack(image, unpacked.get())) throw MalformedElf("a compressed image is damaged");
-    bytes = {unpacked.get(), image.unpacked_bytes};
-  }
+v1::Artifact read_image(const FatbinImage& image, std::string_view bytes) {
   const bool is_cubin = image.kind == FatbinImage::Kind::kCubin;
   if (!is_cubin && !is_ptx(bytes)) throw MalformedElf("an image of PTX is damaged");
   v1::Artifact artifact = is_cubin ? read_cubin_without_demangling(bytes) : read_ptx(bytes);
@@ -59,7 +37,8 @@ const FatbinImage* Fatbin::choose(uint32_t sm) const {
 }
 
 v1::Artifact& Fatbin::read(const FatbinImage& image) {
-  if (!artifacts_.contains(&image)) artifacts_[&image] = read_image(image);
+  if (!artifacts_.contains(&image))
+    artifacts_[&image] = read_image(image, unpacker_.bytes_of(image));
   return artifacts_[&image];
 }
 

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "common/binary/containers.h"
+#include "common/binary/unpacker.h"
 #include "kiln/v1/kernel.pb.h"
 
 namespace kiln::checking {
@@ -11,7 +11,8 @@ namespace kiln::checking {
 // An image is unpacked only when it is read. Reading throws a Refusal or MalformedElf.
 class Fatbin {
  public:
-  // Of cubins and PTX alone, and at least one. Their bytes must outlive this.
+  // Of cubins and PTX alone, and at least one. Their bytes must outlive this, and their
+  // unpacked sizes must be within the limits.
   explicit Fatbin(std::vector<FatbinImage> images);
 
   // As the driver chooses: a cubin before PTX, then the latest architecture, then the most
@@ -28,6 +29,7 @@ class Fatbin {
 
   // The preferred first.
   std::vector<FatbinImage> images_;
+  ImageUnpacker unpacker_;
   std::map<const FatbinImage*, v1::Artifact> artifacts_;
 };
 

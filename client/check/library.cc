@@ -30,7 +30,8 @@ Module lone_image(std::string_view bytes, const v1::Artifact& artifact) {
   return {bytes,
           {{.kind = target.is_virtual ? FatbinImage::Kind::kPtx : FatbinImage::Kind::kCubin,
             .target = target,
-            .stored = bytes}}};
+            .stored = bytes,
+            .size = bytes.size()}}};
 }
 
 // NVIDIA ships no GPU code in any other kind of ELF file.
@@ -44,7 +45,9 @@ std::vector<std::string_view> objects_in(const Binary& binary) {
   return objects;
 }
 
-std::vector<Module> modules_in(const Binary& binary) {
+// A driver may prefer an image that Kiln cannot read, so nothing is known of a fatbin that has one.
+// Such a fatbin is left out, and the image's description is added to `unknown`.
+std::vector<Module> modules_in(const Binary& binary, std::vector<std::string>& unknown) {
   const std::string_view bytes = binary.file.bytes();
   std::vector<std::string_view> fatbins;
   switch (binary.kind) {
@@ -61,15 +64,32 @@ std::vector<Module> modules_in(const Binary& binary) {
   for (const std::string_view fatbin : fatbins) {
     std::vector<FatbinImage> images = images_in(fatbin);
     binary.file.release(fatbin);
-    std::erase_if(images,
-                  [](const auto& image) { return image.kind == FatbinImage::Kind::kOther; });
+    if (const auto image =
+            std::ranges::find(images, FatbinImage::Kind::kUnknown, &FatbinImage::kind);
+        image != images.end()) {
+      unknown.push_back(image->description);
+      continue;
+    }
+    std::erase_if(images, [](const FatbinImage& image) { return !image.is_code(); });
+    const char* counted = nullptr;
     for (const FatbinImage& image : images) {
+      // Concatenated images follow each other, and share their bytes.
+      if (std::exchange(counted, image.stored.data()) == image.stored.data()) continue;
       check_unpacked("an image", image.unpacked_bytes, kLargestImage);
       check_unpacked("its images", unpacked += image.unpacked_bytes, most_unpacked(bytes.size()));
     }
     if (!images.empty()) modules.push_back({fatbin, std::move(images)});
   }
   return modules;
+}
+
+v1::Error unknown_images_error(const std::vector<std::string>& unknown) {
+  v1::Error error = make_error(
+      v1::INVALID_CUBIN,
+      fmt::format("not checked: in {} of its fatbins there is an image that Kiln cannot read ({})",
+                  grouped(unknown.size()), unknown.at(0)));
+  add_fix(error, "see what the driver refuses with `kiln run --explain`, or --accept this file");
+  return error;
 }
 
 std::vector<v1::Device> own_devices(const std::vector<Target>& targets, uint32_t driver_version) {
@@ -192,7 +212,8 @@ v1::Launch launch_for(const v1::Launch& given, const v1::Kernel& kernel,
 }
 
 LibraryAnswer check_library(const Binary& binary, const Question& question) try {
-  const std::vector<Module> modules = modules_in(binary);
+  std::vector<std::string> unknown;
+  const std::vector<Module> modules = modules_in(binary, unknown);
   const std::optional<TritonMetadata> triton = read_triton_metadata(binary.metadata);
   std::vector<Target> targets;
   for (const Module& module : modules)
@@ -216,6 +237,7 @@ LibraryAnswer check_library(const Binary& binary, const Question& question) try 
   LibraryAnswer answer{.has_kernels = has_kernels};
   answer.warning = warn_of_embedded_fatbins(binary, objects_in(binary), question.devices);
   answer.check.set_path(binary.path);
+  if (!unknown.empty()) answer.not_checked = unknown_images_error(unknown);
   for (const std::string& name : names_of(targets)) answer.check.add_images(name);
   for (size_t index = 0; index < devices.size(); ++index) {
     v1::DeviceCheck& whole = *answer.check.add_devices();

@@ -21,6 +21,8 @@ struct LibraryAnswer {
   // Also of those that no launch matches.
   bool has_kernels = false;
   std::string warning;
+  // Set if some of its fatbins are left out, since Kiln cannot read them.
+  std::optional<v1::Error> not_checked;
 };
 
 // Throws a Refusal for a file that is damaged or past a limit.

@@ -11,16 +11,30 @@ namespace {
 constexpr uint32_t kFatbinMagic = 0xba55ed50;
 constexpr uint64_t kFatbinHeaderBytes = 16;
 
+constexpr uint16_t kPtxImage = 1;
+constexpr uint16_t kCubinImage = 2;
+constexpr uint16_t kLtoIrImage = 8;
+// Images that are compressed together. The header goes on with a table of their own headers.
+constexpr uint16_t kConcatenatedImages = 0x100;
+
+// A range of the header's own bytes. A NUL follows it.
+struct HeaderString {
+  uint32_t offset;
+  uint32_t size;
+};
+
 struct ImageHeader {
   uint16_t kind;
   uint16_t version;
+  // In a table of concatenated images, this is the image's offset in the unpacked bytes.
   uint32_t header_bytes;
   uint64_t padded_bytes;
   uint32_t packed_bytes;
-  uint32_t unused;
+  // The offset of the HeaderString with ptxas's options, or of the table. Zero if there is none.
+  uint32_t details;
   uint32_t code_version;
   uint32_t sm;
-  uint64_t source_name;
+  HeaderString source_name;
   uint64_t flags;
   uint64_t reserved;
   uint64_t unpacked_bytes;
@@ -41,25 +55,71 @@ std::string_view take_fatbin(std::string_view& rest) {
   return take_bytes(rest, load_at<uint64_t>(header, 8));
 }
 
-FatbinImage image_of(const ImageHeader& header, std::string_view payload) {
+FatbinImage unknown_image(std::string description) {
+  return {.description = std::move(description)};
+}
+
+// The bytes of an image, with no kind yet. Nothing if their compression is not known.
+std::optional<FatbinImage> bytes_of_image(const ImageHeader& header, std::string_view payload) {
   constexpr uint64_t kLz4 = 0x2000;
   constexpr uint64_t kZstd = 0x8000;
+  constexpr uint64_t kCompressionFlags = 0xf000;
+  const uint64_t compression = header.flags & kCompressionFlags;
+  if (compression == 0 && header.packed_bytes == 0)
+    return FatbinImage{.stored = payload, .unpacked_bytes = payload.size(), .size = payload.size()};
+  if (compression != kLz4 && compression != kZstd) return std::nullopt;
+  return FatbinImage{
+      .packing = compression == kLz4 ? FatbinImage::Packing::kLz4 : FatbinImage::Packing::kZstd,
+      .stored = take_bytes(payload, header.packed_bytes),
+      .unpacked_bytes = header.unpacked_bytes,
+      .size = header.unpacked_bytes};
+}
+
+FatbinImage with_kind_and_target(FatbinImage image, const ImageHeader& header) {
   constexpr uint64_t kArchitectureSpecific = 0x100000;
   constexpr uint64_t kFamilySpecific = 0x200000;
-  const auto flag = [&](uint64_t bit) { return (header.flags & bit) != 0; };
-  FatbinImage image{.stored = payload, .unpacked_bytes = payload.size()};
-  if (header.kind == 1) image.kind = FatbinImage::Kind::kPtx;
-  if (header.kind == 2) image.kind = FatbinImage::Kind::kCubin;
-  if (image.kind == FatbinImage::Kind::kOther) return image;
+  switch (header.kind) {
+    case kPtxImage: image.kind = FatbinImage::Kind::kPtx; break;
+    case kCubinImage: image.kind = FatbinImage::Kind::kCubin; break;
+    case kLtoIrImage: return {.kind = FatbinImage::Kind::kLtoIr};
+    default: return unknown_image(fmt::format("kind {:#x}", header.kind));
+  }
   if (header.sm < 10 || header.sm > 999) throw MalformedElf("an image names no architecture");
-  image.target = {.sm = header.sm, .is_virtual = image.kind == FatbinImage::Kind::kPtx};
-  if (flag(kFamilySpecific)) image.target.suffix = 'f';
-  if (flag(kArchitectureSpecific)) image.target.suffix = 'a';
-  if (!flag(kLz4) && !flag(kZstd)) return image;
-  image.packing = flag(kLz4) ? FatbinImage::Packing::kLz4 : FatbinImage::Packing::kZstd;
-  image.stored = take_bytes(payload, header.packed_bytes);
-  image.unpacked_bytes = header.unpacked_bytes;
+  image.target = {.sm = header.sm, .is_virtual = header.kind == kPtxImage};
+  if ((header.flags & kFamilySpecific) != 0) image.target.suffix = 'f';
+  if ((header.flags & kArchitectureSpecific) != 0) image.target.suffix = 'a';
   return image;
+}
+
+// An entry of the table does not give its own size. It ends after the last of its strings.
+uint64_t size_of_table_entry(std::string_view entry, const ImageHeader& header) {
+  constexpr uint64_t kAlignment = 8;
+  uint64_t end = sizeof header;
+  const auto include = [&](const HeaderString& text) {
+    if (text.offset != 0) end = std::max(end, uint64_t{text.offset} + text.size + 1);
+  };
+  include(header.source_name);
+  if (header.details != 0) include(load_at<HeaderString>(entry, header.details));
+  return (end + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+// `table` starts with the number of its entries and its own size.
+void add_concatenated_images(std::string_view table, const FatbinImage& together,
+                             std::vector<FatbinImage>& images) {
+  const auto count = load_at<uint32_t>(table, 0);
+  table = table.substr(0, load_at<uint32_t>(table, sizeof count));
+  take_bytes(table, 2 * sizeof count);
+  for (uint32_t index = 0; index < count; ++index) {
+    const auto header = load_at<ImageHeader>(table, 0);
+    FatbinImage image = together;
+    image.offset = header.header_bytes;
+    image.size = header.padded_bytes;
+    if (image.offset > together.size || image.size > together.size - image.offset)
+      throw MalformedElf("a fatbin is damaged");
+    images.push_back(with_kind_and_target(std::move(image), header));
+    take_bytes(table, size_of_table_entry(table, header));
+  }
+  if (!table.empty()) images.push_back(unknown_image("a new form of --concat"));
 }
 
 }  // namespace
@@ -69,8 +129,18 @@ std::vector<FatbinImage> images_in(std::string_view fatbin) {
   for (std::string_view rest = take_fatbin(fatbin); !rest.empty();) {
     const auto header = load_at<ImageHeader>(rest, 0);
     if (header.header_bytes < sizeof header) throw MalformedElf("a fatbin is damaged");
-    take_bytes(rest, header.header_bytes);
-    images.push_back(image_of(header, take_bytes(rest, header.padded_bytes)));
+    std::string_view whole_header = take_bytes(rest, header.header_bytes);
+    const std::string_view payload = take_bytes(rest, header.padded_bytes);
+    if (!has(std::array{kPtxImage, kCubinImage, kConcatenatedImages}, header.kind)) {
+      images.push_back(with_kind_and_target({}, header));
+    } else if (std::optional<FatbinImage> bytes = bytes_of_image(header, payload); !bytes) {
+      images.push_back(unknown_image(fmt::format("compression flags {:#x}", header.flags)));
+    } else if (header.kind == kConcatenatedImages) {
+      take_bytes(whole_header, header.details);
+      add_concatenated_images(whole_header, *bytes, images);
+    } else {
+      images.push_back(with_kind_and_target(std::move(*bytes), header));
+    }
   }
   return images;
 }

@@ -11,15 +11,24 @@
 namespace kiln {
 
 struct FatbinImage {
-  enum class Kind { kPtx, kCubin, kOther };
+  // kUnknown also stands for a known kind in a compression that is not known.
+  enum class Kind { kPtx, kCubin, kLtoIr, kUnknown };
   enum class Packing { kNone, kLz4, kZstd };
 
-  Kind kind = Kind::kOther;
+  Kind kind = Kind::kUnknown;
   // Virtual for PTX.
   Target target;
   Packing packing = Packing::kNone;
   std::string_view stored;
   uint64_t unpacked_bytes = 0;
+  // The image's place in the unpacked bytes. With nvcc's --concat, several images share them.
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  // For kUnknown, such as "kind 0x80".
+  std::string description;
+
+  // Whether a driver can load it.
+  bool is_code() const { return kind == Kind::kPtx || kind == Kind::kCubin; }
 };
 
 // Of the first fatbin in the bytes.

@@ -13,7 +13,7 @@ from pathlib import Path
 import kiln
 import pytest
 from gpu_binaries import FILL, check, fatbin, image, kernels_in
-from harness import DATA, cli, run, write
+from harness import DATA, Release, cli, run, write
 from kiln_run import framework
 from nvcc_run import nvcc_path
 
@@ -228,3 +228,40 @@ def test_a_pattern_may_have_template_arguments_without_namespaces(daemon):
     assert len(kernels_in(check(file, "--kernel", "k<int>"))) == 1
     (kernel,) = kernels_in(check(file, "--kernel", "k<int>", "--device", "t4", status=1))
     assert kernel["error"]["fits_on"] == []
+
+
+def concatenated(daemon, *flags):
+    """As from nvcc's --concat, which came with CUDA 13.5."""
+    (tool,) = Release("newest").folder.glob("nvidia/*/bin/fatbinary")
+    images = [
+        f"--image3=kind={kind},sm={name.partition('_')[2]},file={image(daemon, name)}"
+        for kind, names in (("elf", ("sm_80", "sm_90a")), ("ptx", ("compute_80", "compute_89")))
+        for name in names
+    ]
+    run(tool, "--create=all.fatbin", "--concat", *flags, *images)
+    return Path("all.fatbin")
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--compress-mode=speed", "--ident=a-name", "--cmdline=-O3"]]
+)
+def test_concatenated_images_are_read(daemon, flags):
+    response = check(concatenated(daemon, *flags), "--device", "t4,a100,h100,b200", status=1)
+    assert choices(response) == [
+        ("NO_IMAGE", None),
+        ("HAS_CUBIN", "sm_80"),
+        ("HAS_CUBIN", "sm_90a"),
+        ("FROM_PTX", "compute_89"),
+    ]
+
+
+@pytest.mark.parametrize(("place", "value"), [(16, 0x200), (56, 0x4011)], ids=["kind", "packing"])
+@pytest.mark.parametrize("device", ["a100", "h100"])
+def test_an_image_that_kiln_does_not_know_is_not_checked(daemon, place, value, device):
+    content = bytearray(fatbin(daemon, "k.fatbin", ["sm_80", "sm_90"]).read_bytes())
+    struct.pack_into("<H", content, place, value)
+    write("folder/new.fatbin", bytes(content))
+    Path("k.fatbin").rename("folder/known.fatbin")
+    known, new = check("folder", "--device", device, status=1)["libraries"]
+    assert known["devices"] and new["error"]["message"].startswith("not checked")
+    check("folder", "--device", device, "--accept", "new.fatbin")
