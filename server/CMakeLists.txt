@@ -39,16 +39,17 @@ kiln_library(kiln_tools
   SOURCES
     tools/library_tool.cc tools/diagnostics/log_parser.cc tools/diagnostics/ptxas_failure.cc
     tools/caller/step.cc tools/nvfatbin/step.cc
-    tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/plan.cc
-    tools/nvjitlink/step.cc
-    tools/nvrtc/cause.cc tools/nvrtc/failure.cc tools/nvrtc/normalise.cc tools/nvrtc/plan.cc
+    tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/lto_duplicates.cc
+    tools/nvjitlink/plan.cc tools/nvjitlink/step.cc
+    tools/nvrtc/cause.cc tools/nvrtc/failure.cc
+    tools/nvrtc/normalise.cc tools/nvrtc/plan.cc
     tools/nvrtc/prefetch.cc tools/nvrtc/probes.cc tools/nvrtc/source_scan.cc
     tools/nvrtc/stand_in_integers.cc tools/nvrtc/stand_in_macros.cc tools/nvrtc/stand_in_maths.cc
     tools/nvrtc/stand_ins.cc tools/nvrtc/step.cc tools/nvrtc/tool.cc tools/nvrtc/toolchain_info.cc
     tools/nvrtc/toolchains.cc tools/nvrtc/volatile_macros.cc tools/nvrtc/workers.cc
     tools/nvrtc/pch/build.cc tools/nvrtc/pch/cache.cc tools/nvrtc/pch/prefixes.cc
     tools/nvrtc/pch/logs.cc tools/nvrtc/pch/recipe.cc
-  LINKS kiln_run)
+  LINKS kiln_run kiln_unpacker)
 
 kiln_library(kiln_core
   SOURCES

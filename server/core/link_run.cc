@@ -2,8 +2,10 @@
 
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "server/core/results.h"
 #include "server/core/stand_in_choice.h"
 #include "server/tools/nvjitlink/failure.h"
+#include "server/tools/nvjitlink/lto_duplicates.h"
 #include "server/tools/nvjitlink/step.h"
 #include "server/tools/nvrtc/step.h"
 
@@ -104,6 +106,8 @@ void LinkRun::link(const LibraryBuild& linker, LinkPlan plan, v1::TargetResult& 
     return linked;
   };
   v1::TargetResult linked = attempt();
+  if (!linked.has_error() || needs_device_runtime(linked.error()))
+    refuse_hidden_duplicates(linker, plan);
   // Only the link can tell, since inputs may be compressed. It would add 190 KB to every other.
   if (needs_device_runtime(linked.error())) {
     if (const std::optional<fs::path> archive = device_runtime(linker)) {
@@ -117,6 +121,23 @@ void LinkRun::link(const LibraryBuild& linker, LinkPlan plan, v1::TargetResult& 
     }
   }
   result.MergeFrom(linked);
+}
+
+void LinkRun::refuse_hidden_duplicates(const LibraryBuild& linker, const LinkPlan& plan) {
+  const auto try_link = [&](LinkPlan trial) {
+    v1::TargetResult linked;
+    LinkStep step(scope().tools.nvjitlink, linker, std::move(trial));
+    step.mark_as_trial();
+    get(step, false, linked);
+    return linked;
+  };
+  std::optional<LinkPlan> listing = plan_listing_lto_functions(plan);
+  if (!listing) return;
+  std::optional<LinkPlan> finding =
+      plan_finding_duplicates(plan, try_link(std::move(*listing)).artifact().binary());
+  if (!finding) return;
+  const v1::TargetResult found = try_link(std::move(*finding));
+  if (found.error().code() == v1::DUPLICATE_SYMBOL) throw Refusal(found.error());
 }
 
 std::optional<fs::path> LinkRun::device_runtime(const LibraryBuild& linker) const {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import kiln
 import pytest
+from gpu_binaries import fatbin
 from harness import (
     BUILD,
     EMPTY_KERNEL,
@@ -158,6 +159,19 @@ def test_code_that_would_be_left_out_is_warned_of(daemon):
     assert warning["message"].startswith("whole.fatbin has code that is not relocatable")
 
 
+def test_so_is_such_code_in_a_compressed_fatbin(daemon):
+    whole = fatbin(daemon, "whole.fatbin", ["sm_80"], "--compress-all", stem="whole")
+    (warning,) = link(daemon, "k.cu", "op.cu", whole)["diagnostics"]
+    assert warning["message"].startswith("whole.fatbin has code that is not relocatable")
+
+
+@pytest.mark.parametrize("again", ["again.cubin", "again.ptx"])
+def test_a_function_that_both_lto_ir_and_other_code_define_is_a_duplicate(daemon, again):
+    make_binaries(daemon, "again", operator(3), kinds=["cubin", "ptx"])
+    error = refusal(daemon, "k.cu", "op.cu", again, "--lto")
+    assert (error["code"], error["names"]) == ("DUPLICATE_SYMBOL", ["op(float)"])
+
+
 def test_many_callers_of_one_link_cause_one(start):
     daemon = start()
     inputs = [{"program": {"source": source}} for source in (KERNEL, operator(2))]
@@ -273,3 +287,8 @@ def test_each_nvrtc_links_with_its_own_nvjitlink_and_all_share_the_idle_workers(
         major, minor = map(int, toolchain["version"].split(".")[:2])
         assert linked["artifact"]["cuda_version"] == major * 1000 + minor * 10
     assert len(daemon.workers()) <= 4
+
+
+def test_a_function_that_a_cubin_and_ptx_define_is_a_duplicate(daemon):
+    make_binaries(daemon, "again", operator(3), kinds=["cubin", "ptx"])
+    assert refusal(daemon, "again.cubin", "again.ptx")["code"] == "DUPLICATE_SYMBOL"

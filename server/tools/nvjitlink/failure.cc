@@ -42,6 +42,8 @@ bool names_failed_call(std::string_view line) { return line.starts_with("ERROR")
 std::vector<v1::Diagnostic> parse_lines(std::string_view log, const std::string& rejected) {
   std::vector<v1::Diagnostic> diagnostics;
   for (std::string_view line : split(log, '\n')) {
+    // What nvJitLink prints to stderr may start with a mark of its severity, such as "@E@".
+    if (line.size() > 2 && line[0] == '@' && line[2] == '@') line.remove_prefix(3);
     if (names_failed_call(line) || line.starts_with("INFO: ")) continue;
     if (const size_t at = line.find("link error: "); at != std::string_view::npos)
       line.remove_prefix(at + std::string_view("link error: ").size());

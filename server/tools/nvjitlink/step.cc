@@ -109,6 +109,9 @@ void LinkStep::present(const Outcome& outcome, v1::TargetResult& result) const {
   result.mutable_diagnostics()->Add(diagnostics.begin(), diagnostics.end());
   if (outcome.failed())
     *result.mutable_error() = explain_link_failure(plan_, output, outcome.target, build_.version);
+  // Release 1.1 stored some links with duplicate symbols as if they had succeeded.
+  if (!plan_.strict && !outcome.failed() && status_of(output) != 0)
+    throw Refusal(explain_link_failure(plan_, output, outcome.target, build_.version));
   if (!plan_.strict) return;
   result.set_target(outcome.target);
   for (const auto& [part, output_name] : kBinaries)
