@@ -41,7 +41,7 @@ kiln_library(kiln_tools
     tools/caller/step.cc tools/nvfatbin/step.cc
     tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/lto_duplicates.cc
     tools/nvjitlink/plan.cc tools/nvjitlink/step.cc
-    tools/nvrtc/cause.cc tools/nvrtc/failure.cc
+    tools/nvrtc/cause.cc tools/nvrtc/failure.cc tools/nvrtc/host_options.cc
     tools/nvrtc/normalise.cc tools/nvrtc/plan.cc
     tools/nvrtc/prefetch.cc tools/nvrtc/probes.cc tools/nvrtc/source_scan.cc
     tools/nvrtc/stand_in_integers.cc tools/nvrtc/stand_in_macros.cc tools/nvrtc/stand_in_maths.cc

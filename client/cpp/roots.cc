@@ -34,6 +34,23 @@ void add_source_roots(const fs::path& folder, std::vector<fs::path>& roots) {
   }
 }
 
+// nvcc reads "-Ia,b" as two folders, and NVRTC as one, so the disk decides.
+void split_lists_of_paths(v1::Program& program) {
+  const std::vector<Option> options = options_of(program);
+  program.clear_options();
+  for (const Option& option : options) {
+    const bool is_list = (names_folder(option) || names_file(option, program)) &&
+                         contains(option.value, ",") &&
+                         !is_there(fs::path(program.working_directory()) / option.value);
+    if (!is_list) {
+      program.mutable_options()->Add(option.arguments.begin(), option.arguments.end());
+      continue;
+    }
+    for (const std::string_view path : split(option.value, ','))
+      program.add_options(fmt::format("{}={}", option.spec->name(), path));
+  }
+}
+
 fs::path digest_store() {
   try {
     return runtime_folder() / "digests-2";
@@ -59,6 +76,7 @@ bool needs_working_directory(const v1::Program& program) {
 }
 
 void anchor_program(v1::Program& program, bool strict, std::vector<fs::path>& roots) {
+  if (!strict) split_lists_of_paths(program);
   const std::vector<Option> options = options_of(program);
   if (program.working_directory().empty() && needs_working_directory(program)) {
     program.set_working_directory(valid_utf8(fs::current_path().native()));

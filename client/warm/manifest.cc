@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/launch/devices.h"
 #include "common/launch/validate.h"
+#include "common/nvrtc/options.h"
 #include "kiln/client.h"
 
 namespace kiln::cli {
@@ -175,7 +176,8 @@ class ManifestReader {
     }
     for (const Setting& setting : point) {
       if (setting.is_macro)
-        add_option(fmt::format("-D{}={}", setting.name, setting.value), setting.line);
+        add_option(fmt::format("-D{}={}", setting.name, with_commas_escaped(setting.value)),
+                   setting.line);
     }
     for (const toml::node* node : TomlReader::list(kernel, "name_expressions")) {
       const std::string expression = toml_.text(*node, &item.values);

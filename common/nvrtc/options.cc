@@ -23,7 +23,7 @@ constexpr OptionSpec kOptions[] = {
     {"--ptxas-options|-Xptxas", kRequired, kPtxas},
     {"--device-debug|-G", kNone, kEmbedsPaths},
     {"--generate-line-info|-lineinfo", kNone, kEmbedsPaths},
-    {"--dlink-time-opt|-dlto", kNone, kLto},
+    {"--dlink-time-opt|-dlto|--lto|-lto", kNone, kLto},
     {"--std|-std", kRequired},
     {"--device-c|-dc"},
     {"--device-w|-dw"},
@@ -36,7 +36,7 @@ constexpr OptionSpec kOptions[] = {
     {"--prec-sqrt|-prec-sqrt", kOptional, kPlain, "true"},
     {"--prec-div|-prec-div", kOptional, kPlain, "true"},
     {"--fmad|-fmad", kOptional, kPlain, "true"},
-    {"--use_fast_math|-use_fast_math|--use-fast-math|-use-fast-math|-ffast-math"},
+    {"--use_fast_math|-use_fast_math|--use-fast-math|-use-fast-math"},
     {"--extra-device-vectorization|-extra-device-vectorization"},
     {"--modify-stack-limit|-modify-stack-limit", kOptional, kPlain, "true"},
     {"--gen-opt-lto|-gen-opt-lto"},
@@ -75,6 +75,8 @@ constexpr OptionSpec kOptions[] = {
     {"--generate-code|-gencode|--gpu-code|-code", kRequired, kGenerateCode},
     {"--optimize|-O", kOptional, kOptimisation},
     {"-Xcudafe", kRequired, kFrontEnd},
+    {"--compiler-options|-Xcompiler", kRequired, kHostCompiler},
+    {"--default-stream|-default-stream", kRequired, kDefaultStream},
 
     {"--expt-relaxed-constexpr|-expt-relaxed-constexpr|--expt-extended-lambda|"
      "-expt-extended-lambda|--extended-lambda|-extended-lambda|--debug|-g|--compile|-c|--cubin|"
@@ -87,9 +89,9 @@ constexpr OptionSpec kOptions[] = {
      "--generate-dependencies-with-compile|--Wno-deprecated-gpu-targets|"
      "--Wno-deprecated-declarations|--Wext-lambda-captures-this",
      kNone, kDropped},
-    {"--compiler-options|-Xcompiler|--compiler-bindir|-ccbin|--linker-options|-Xlinker|"
+    {"--compiler-bindir|-ccbin|--linker-options|-Xlinker|"
      "--nvlink-options|-Xnvlink|--archive-options|-Xarchive|-Xfatbin|--library-path|-L|--library|"
-     "-l|--machine|-m|--x|-x|--threads|-t|--default-stream|-default-stream|--cudart|-cudart|"
+     "-l|--machine|-m|--x|-x|--threads|-t|--cudart|-cudart|"
      "--cudadevrt|-cudadevrt|--keep-dir|-keep-dir|-W|--compress-mode|"
      "-compress-mode|-MF|-MT|--dependency-output|-march|-mtune|-fvisibility|"
      "--static-global-template-stub|-static-global-template-stub|--device-entity-has-hidden-"
@@ -99,6 +101,9 @@ constexpr OptionSpec kOptions[] = {
 
     {"--ptx|-ptx", kNone, kRefused, "ask for PTX as the output kind (--emit ptx)"},
     {"--fatbin|-fatbin", kNone, kRefused, "ask for a fatbin as the output kind (--emit fatbin)"},
+    {"--ltoir|-ltoir", kNone, kRefused, "ask for LTO IR as the output kind (--emit lto-ir)"},
+    {"-ffast-math", kNone, kRefused,
+     "write --use_fast_math for fast maths in device code, or else leave it out"},
     {"--optix-ir|-optix-ir", kNone, kRefused, "call NVRTC directly: Kiln does not make OptiX IR"},
     {"--preprocess|-E|-M|-MM|-H", kNone, kRefused, "`kiln explain` lists the headers read"},
     {"-Xcicc", kRequired, kRefused, "leave it out: NVRTC passes no options to its optimiser"},
@@ -179,5 +184,9 @@ std::vector<Option> parse_options(const std::vector<std::string>& arguments) {
   }
   return options;
 }
+
+std::string with_commas_escaped(std::string_view value) { return replace_all(value, ",", "\\,"); }
+
+std::string with_commas_unescaped(std::string_view value) { return replace_all(value, "\\,", ","); }
 
 }  // namespace kiln

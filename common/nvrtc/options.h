@@ -28,9 +28,12 @@ enum class OptionRole {
   kGenerateCode,
   kOptimisation,
   kFrontEnd,
+  // Hands its value to the host's compiler, which preprocesses device code too.
+  kHostCompiler,
+  kDefaultStream,
   // Sets up NVRTC's own automatic precompiled headers, which Kiln's take the place of.
   kAutomaticPch,
-  // Means nothing to a device-only compile.
+  // Cannot change device code, except through a macro that host_options.h watches for.
   kDropped,
   kRefused,
 };
@@ -63,5 +66,9 @@ struct Option {
 
 // Pairs names with values, in NVRTC's spellings and nvcc's. Never fails.
 std::vector<Option> parse_options(const std::vector<std::string>& arguments);
+
+// In the value of a -D, "\," is a comma that does not start another macro, as it is to nvcc.
+std::string with_commas_escaped(std::string_view value);
+std::string with_commas_unescaped(std::string_view value);
 
 }  // namespace kiln

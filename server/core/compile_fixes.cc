@@ -152,7 +152,8 @@ class FixSearch {
       add_cuda_headers(*name);
     } else if (const auto member = between(first_.message(), "std\" has no member \"", "\"")) {
       for (const auto& [header, names] : kStandardHeaders) {
-        if (has_word(names, *member) && !contains(first_.message(), "cuda::std")) headers.emplace_back(header);
+        if (has_word(names, *member) && !contains(first_.message(), "cuda::std"))
+          headers.emplace_back(header);
       }
       if (mentions(program_, "cmath") || mentions(program_, "cstdlib"))
         headers.insert(headers.end(), std::begin(kLibcudacxxHeaders), std::end(kLibcudacxxHeaders));
@@ -182,7 +183,8 @@ class FixSearch {
     for (const Option& option :
          parse_options({program_.options().begin(), program_.options().end()})) {
       if (option.is(OptionRole::kDefine) && macro_name(option) == name) {
-        definition = "#define " + option.value + (contains(option.value, "=") ? "" : "=1");
+        definition = "#define " + with_commas_unescaped(option.value) +
+                     (contains(option.value, "=") ? "" : "=1");
         definition[definition.find('=')] = ' ';
       } else {
         changed.mutable_options()->Add(option.arguments.begin(), option.arguments.end());

@@ -9,6 +9,8 @@
 #include "server/core/explain.h"
 #include "server/core/guarded_kernels.h"
 #include "server/core/launch_fixes.h"
+#include "server/core/program_text.h"
+#include "server/core/results.h"
 #include "server/core/stand_in_choice.h"
 #include "server/tools/nvjitlink/step.h"
 #include "server/tools/nvrtc/normalise.h"
@@ -37,8 +39,8 @@ void note_trials_cut_short(v1::TargetResult& result) {
   v1::Diagnostic& note = *result.add_diagnostics();
   note.set_severity(v1::Diagnostic::WARNING);
   note.set_message(
-      "the search for fixes, other targets and stubs was cut short, by the daemon's --trial-time "
-      "or by its load, so some may be missing; asking again goes on from where it stopped");
+      "'--trial-time', or the daemon's load, cut short the search for fixes, other targets and "
+      "stubs, so some may be missing; asking again goes on from where it stopped");
 }
 
 }  // namespace
@@ -76,9 +78,13 @@ std::unique_ptr<Step> CompileRun::plan(size_t index, v1::TargetResult& result,
 }
 
 void CompileRun::make(size_t index, v1::TargetResult& result) {
+  const v1::Program& program = request_.program();
+  SharedEntry entry;
   choose_stand_ins(result, [&](StandIns stand_ins, v1::TargetResult& tried) {
-    get(*plan(index, tried, stand_ins), omits_binary(), tried);
+    entry = get(*plan(index, tried, stand_ins), omits_binary(), tried);
   });
+  const bool from_ptx = !request_.strict() && is_ptx(program);
+  if (!request_.strict() && !from_ptx) refuse_lost_macros(program, *entry, result);
   if (request_.omit_binary() && result.has_raw()) result.mutable_raw()->clear_ptx();
 }
 

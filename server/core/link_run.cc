@@ -88,12 +88,14 @@ std::vector<v1::TargetResult> LinkRun::compile_sources(Target target) {
     v1::Program program = input.program();
     program.add_options("--relocatable-device-code=true");
     Toolchain& nvrtc = toolchain();
+    SharedEntry entry;
     choose_stand_ins(results[i], [&](StandIns stand_ins, v1::TargetResult& tried) {
       NvrtcStep step(scope().tools.nvrtc, nvrtc,
                      make_plan(program, target, kind, false, nvrtc.info, scope().limits, stand_ins),
                      scope().files);
-      get(step, false, tried);
+      entry = get(step, false, tried);
     });
+    refuse_lost_macros(program, *entry, results[i]);
   });
   return results;
 }

@@ -1,9 +1,11 @@
 #include "server/core/results.h"
 
 #include "common/base/digest.h"
+#include "common/base/errors.h"
 #include "common/binary/ptx.h"
 #include "common/launch/devices.h"
 #include "common/launch/validate.h"
+#include "server/tools/nvrtc/host_options.h"
 
 namespace kiln {
 namespace {
@@ -73,6 +75,16 @@ v1::Artifact artifact_of(const Entry& entry, bool omit_binary) {
   v1::Artifact artifact = entry.artifact.get([&] { return describe_entry(entry); });
   if (!omit_binary) artifact.set_binary(std::string(binary_of(entry.outcome).second));
   return artifact;
+}
+
+void refuse_lost_macros(const v1::Program& program, const Entry& entry, v1::TargetResult& result) {
+  try {
+    check_host_macros(program, entry.outcome.output(kHostMacrosOutput));
+  } catch (const Refusal& refusal) {
+    result.clear_artifact();
+    result.clear_diagnostics();
+    *result.mutable_error() = refusal.error();
+  }
 }
 
 const v1::Diagnostic* first_error_in(const v1::TargetResult& result) {

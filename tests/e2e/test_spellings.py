@@ -52,21 +52,14 @@ def test_an_option_within_anothers_value_is_refused(daemon, option):
 
 
 @pytest.mark.parametrize(
-    ("option", "value", "warns"),
-    [
-        ("-DTILE=64,FAST=1", 0, True),
-        ("-DOTHER,FAST", 1, False),
-        ("-DTILE=64,FAST", 0, True),
-        ("-DFAST=P<1, 2>::sum", 3, False),
-        ("-DFAST=5 -1", 4, False),
-        ("-DFAST=max(1,2)", 2, False),
-    ],
+    ("option", "value"),
+    [("-DOTHER,FAST", 1), ("-DFAST=P<1, 2>::sum", 3), ("-DFAST=5 -1", 4), ("-DFAST=max(1,2)", 2)],
 )
-def test_a_comma_that_nvcc_would_split_a_macro_at_is_not_missed(daemon, option, value, warns):
+def test_a_comma_that_can_mean_only_one_thing_is_taken(daemon, option, value):
     before = "template <int A, int B> struct P { static const int sum = A + B; };\n"
     before += "#define max(a, b) b\n"
     result = daemon.compile(before + FAST, program={"options": [option]})
-    assert (value_of(result), bool(result.diagnostics)) == (value, warns)
+    assert (value_of(result), list(result.diagnostics)) == (value, [])
 
 
 def test_a_macros_value_is_never_cut(daemon):

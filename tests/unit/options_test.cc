@@ -60,7 +60,7 @@ const std::vector<Arguments> kMeaningless = {{"-O3"},
                                              {"-o", "out.cubin"},
                                              {"-gencode", "arch=compute_90,code=sm_90"},
                                              {"-arch=native"},
-                                             {"--default-stream", "per-thread"}};
+                                             {"--default-stream", "legacy"}};
 
 TEST(Options, NvccsOwnAreDroppedWithOneWarningEach) {
   for (const Arguments& arguments : kMeaningless) {

@@ -56,7 +56,8 @@ def _macro(name: str, value: object) -> str:
         return f"-D{name}"
     # To the preprocessor, True is 0. NumPy's is no subclass of Python's.
     is_bool = isinstance(value, bool) or str(getattr(value, "dtype", "")).endswith("bool")
-    return f"-D{name}={int(bool(value)) if is_bool else value}"
+    # As with nvcc, a bare comma would start another macro.
+    return f"-D{name}=" + f"{int(bool(value)) if is_bool else value}".replace(",", "\\,")
 
 
 @dataclass(frozen=True)
@@ -213,15 +214,23 @@ LinkInput = Program | str | bytes | os.PathLike[str]
 _BINARY_SUFFIXES = (".ptx", ".cubin", ".ltoir", ".fatbin", ".o", ".a")
 
 
+def program_of_input(given: LinkInput) -> Program | None:
+    """None for a binary."""
+    if isinstance(given, bytes | bytearray | memoryview):
+        return None
+    if isinstance(given, os.PathLike):
+        return None if Path(given).suffix in _BINARY_SUFFIXES else Program.from_file(given)
+    if not isinstance(given, Program | str):
+        raise TypeError(f"an input is a Program, text, bytes or a Path, not {given!r}")
+    return as_program(given)
+
+
 def link_input(given: LinkInput) -> tuple[Json, list[str]]:
     """As the request has it, and its roots."""
     if isinstance(given, bytes | bytearray | memoryview):
         return {"data": encoded(bytes(given))}, []
-    if isinstance(given, os.PathLike):
-        path = Path(given)
-        if path.suffix in _BINARY_SUFFIXES:
-            return {"name": str(path), "data": encoded(read_binary(path))}, []
-        given = Program.from_file(path)
-    if not isinstance(given, Program | str):
-        raise TypeError(f"an input is a Program, text, bytes or a Path, not {given!r}")
-    return {"program": as_program(given)._json()}, as_program(given)._roots()
+    if (program := program_of_input(given)) is not None:
+        return {"program": program._json()}, program._roots()
+    assert isinstance(given, os.PathLike)
+    path = Path(given)
+    return {"name": str(path), "data": encoded(read_binary(path))}, []

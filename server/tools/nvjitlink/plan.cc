@@ -30,6 +30,11 @@ LinkPlan plan_for(const Target& target) {
           .target = target.name()};
 }
 
+// nvcc passes these on to ptxas.
+constexpr std::string_view kUnsupportedForPtx =
+    "--device-c --relocatable-device-code --extensible-whole-program --dopt --Ofast-compile "
+    "--device-stack-protector --jump-table-density";
+
 // Of NVRTC's and nvcc's options, few say anything to an assembler.
 void add_assembly_option(const Option& option, LinkPlan& plan) {
   const std::string spelt = join(option.arguments, " ");
@@ -42,6 +47,13 @@ void add_assembly_option(const Option& option, LinkPlan& plan) {
       options.push_back(fmt::format("-Xptxas={}", each));
   } else if (option.spec->name() == "--maxrregcount") {
     options.push_back("-maxrregcount=" + option.value);
+  } else if (option.spec->name() == "--fmad") {
+    options.push_back("-Xptxas=--fmad=" + (option.value.empty() ? "true" : option.value));
+  } else if (has(split(kUnsupportedForPtx, ' '), option.spec->name()) && option.value != "false") {
+    throw Refusal(v1::INVALID_OPTION,
+                  fmt::format("'{}' would change how PTX is assembled, which Kiln cannot do: leave "
+                              "it out, or use `kiln link`",
+                              spelt));
   } else if (option.is(OptionRole::kEmbedsPaths)) {
     options.emplace_back(option.spec->name() == "--device-debug" ? "-g" : "-lineinfo");
   } else if (!option.is(OptionRole::kArchitecture)) {

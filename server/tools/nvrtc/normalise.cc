@@ -1,7 +1,10 @@
 #include "server/tools/nvrtc/normalise.h"
 
+#include <cstring>
+
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "server/tools/nvrtc/host_options.h"
 
 namespace kiln {
 namespace {
@@ -80,8 +83,8 @@ void check_known(const Option& option) {
   }
   if (option.is(OptionRole::kRefused) || option.is(OptionRole::kAutomaticPch))
     refuse_option(option, "cannot be honoured", option.spec->note);
-  const bool host_only =
-      option.is(OptionRole::kDropped) || option.is(OptionRole::kWarningsAsErrors);
+  const bool host_only = option.is(OptionRole::kHostCompiler) || option.is(OptionRole::kDropped) ||
+                         option.is(OptionRole::kWarningsAsErrors);
   if (option.spec->value == OptionSpec::kRequired && option.value.empty() && !host_only) {
     refuse_option(option, "needs a value", fmt::format("write {}=VALUE", option.spec->name()));
   }
@@ -118,9 +121,17 @@ std::vector<size_t> top_level_places(std::string_view text, char separator) {
       if (c == quote) quote = 0;
     } else if (c == '"' || c == '\'') {
       quote = c;
-    } else if (contains("([{<", {&c, 1})) {
-      // "<<" is a shift.
-      text.substr(i, 2) == "<<" ? ++i : ++depth;
+    } else if (c == '\\') {
+      ++i;
+    } else if (c == '<') {
+      // It is a shift or a comparison, unless a template's arguments could end later.
+      if (text.substr(i, 2) == "<<") {
+        ++i;
+      } else if (contains(text.substr(i, text.find('=', i) - i), ">")) {
+        ++depth;
+      }
+    } else if (contains("([{", {&c, 1})) {
+      ++depth;
     } else if (contains(")]}>", {&c, 1})) {
       depth = std::max(0, depth - 1);
     } else if (c == separator && depth == 0) {
@@ -128,6 +139,26 @@ std::vector<size_t> top_level_places(std::string_view text, char separator) {
     }
   }
   return places;
+}
+
+// Whether nvcc would take what follows a comma for another macro, or for the end of a list.
+bool starts_like_a_macro(std::string_view text) {
+  text = trim(text);
+  const std::string_view name = leading_identifier(text);
+  if (name.empty() || is_digit(name[0])) return text.empty();
+  text.remove_prefix(name.size());
+  if (text.starts_with('(') && contains(text, ")=")) return true;
+  return text.empty() || text.starts_with(',') ||
+         (text.starts_with('=') && !text.starts_with("=="));
+}
+
+// As in "INIT=int a=1", after which ",b=2" goes on with the declaration.
+bool has_initialiser(std::string_view definition) {
+  const std::string_view value = definition.substr(definition.find('=') + 1);
+  const size_t equals = value.find('=');
+  if (equals == std::string_view::npos || value.substr(equals).starts_with("==")) return false;
+  const std::string_view declared = trim(value.substr(0, equals));
+  return contains(declared, " ") && is_identifier_char(declared.back());
 }
 
 // As in "-DTILE=64 -DFAST=1". "-DN=M -1" and "-DN=A -B" are expressions.
@@ -167,7 +198,10 @@ class Normaliser {
     }
     switch (option.spec->role) {
       case OptionRole::kDefine: add_macros(option); break;
-      case OptionRole::kUndefine: macros_.push_back(spelt("-U" + option.value)); break;
+      case OptionRole::kUndefine:
+        for (const std::string_view macro : split(option.value, ','))
+          macros_.push_back(spelt(fmt::format("-U{}", macro)));
+        break;
       case OptionRole::kIncludePath: folders_.push_back(spelt("-I" + option.value)); break;
       case OptionRole::kSystemInclude: system_folders_.push_back(spelt("-I" + option.value)); break;
       case OptionRole::kArchitecture: check_architecture(option); break;
@@ -175,12 +209,9 @@ class Normaliser {
       case OptionRole::kFrontEnd: add_front_end(option); break;
       case OptionRole::kWarningsAsErrors: add_warnings_as_errors(option); break;
       case OptionRole::kOptimisation: drop(option, "NVRTC always optimises device code"); break;
-      case OptionRole::kDropped:
-        drop(option,
-             contains(spelling(option), "relaxed-constexpr")
-                 ? "NVRTC has no host functions; -default-device lets kernels call unmarked ones"
-                 : "it means nothing to NVRTC");
-        break;
+      case OptionRole::kHostCompiler: add_host_options(option); break;
+      case OptionRole::kDefaultStream: add_default_stream(option); break;
+      case OptionRole::kDropped: add_dropped(option); break;
       case OptionRole::kPtxas:
         for (const std::string& word : ptxas_options(option))
           others_.push_back(spelt(fmt::format("{}={}", name, word)));
@@ -191,6 +222,8 @@ class Normaliser {
 
   std::vector<Option> finish() {
     check_generated();
+    // nvcc gives the host's compiler these first.
+    macros_.insert(macros_.begin(), host_macros_.begin(), host_macros_.end());
     std::stable_sort(macros_.begin(), macros_.end(), [](const Option& a, const Option& b) {
       return macro_name(a) < macro_name(b);
     });
@@ -224,29 +257,72 @@ class Normaliser {
     warn(option, fmt::format("was dropped: {}", reason));
   }
 
-  // nvcc reads "-DA=1,B=2" as two macros, and NVRTC as one. A value may well be meant whole, as
-  // in "-DINIT=int a=1,b=2", so only bare names are split.
+  // nvcc reads "-DA=1,B=2" as two macros and NVRTC as one, and either may be meant, so that is
+  // refused. A list of bare names can only be nvcc's.
   void add_macros(const Option& option) {
     const std::string_view value = option.value;
     size_t start = 0;
-    bool doubtful = false;
     for (const size_t comma : top_level_places(value, ',')) {
-      const std::string_view rest = value.substr(comma + 1);
-      const std::string_view name = leading_identifier(rest);
-      if (name.empty() || is_digit(name[0])) continue;
-      const std::string_view after = rest.substr(name.size());
+      if (!starts_like_a_macro(value.substr(comma + 1))) continue;
       const std::string_view before = value.substr(start, comma - start);
       if (!contains(before, "=")) {
         macros_.push_back(spelt(fmt::format("-D{}", before)));
         start = comma + 1;
-      } else {
-        doubtful = doubtful || after.empty() || after.starts_with(',') ||
-                   (after.starts_with('=') && !after.starts_with("=="));
+      } else if (!has_initialiser(before)) {
+        refuse_option(option, "is one macro to NVRTC, and a list of macros to nvcc",
+                      "give each macro a -D of its own, or write \\, for a comma in a value");
       }
     }
-    macros_.push_back(spelt(fmt::format("-D{}", value.substr(start))));
-    if (doubtful)
-      warn(option, "is one macro with a comma in its value; give a further macro its own -D");
+    if (start < value.size())
+      macros_.push_back(spelt("-D" + with_commas_unescaped(value.substr(start))));
+  }
+
+  void add_host_options(const Option& option) {
+    bool dropped_some = false;
+    bool translated_some = false;
+    const std::vector<std::string> words = host_compiler_words(option);
+    for (const std::string& word : words) {
+      const bool is_macro = word.size() > 2 && (word.starts_with("-D") || word.starts_with("-U"));
+      // nvcc hands the words to a shell, which would change these characters.
+      if (is_macro && word.find_first_of("\"'\\$`") == std::string::npos) {
+        host_macros_.push_back(spelt(word));
+        translated_some = true;
+      } else if (can_drop_host_option(word)) {
+        dropped_some = true;
+      } else {
+        const Option own = parse_options({word})[0];
+        const bool is_nvrtcs = own.spec != nullptr && own.spec->role <= OptionRole::kSystemInclude;
+        refuse_option(
+            option,
+            fmt::format("passes '{}' to the host's compiler, which can change device code", word),
+            is_nvrtcs
+                ? fmt::format("give {} as an option of its own", word)
+                : fmt::format(
+                      "NVRTC has nothing like {}: leave it out, if the kernels do not depend on it",
+                      word));
+      }
+    }
+    if (dropped_some || words.empty())
+      drop(option,
+           translated_some ? "NVRTC is given only its macros" : "it means nothing to NVRTC");
+  }
+
+  void add_default_stream(const Option& option) {
+    if (option.value != "per-thread") return drop(option, "it is the default");
+    macros_.push_back(spelt("-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1"));
+  }
+
+  void add_dropped(const Option& option) {
+    if (option.arguments[0].starts_with("-Wp,")) return add_host_options(option);
+    const std::string_view name = option.arguments[0];
+    for (const auto& [names, value] : {std::pair{"-m --machine", "64"}, {"-x --x", "cu"}}) {
+      if (has(split(names, ' '), name.substr(0, name.find_first_of("= "))) && option.value != value)
+        refuse_option(option, "cannot be honoured", "leave it out: NVRTC compiles 64-bit CUDA");
+    }
+    drop(option,
+         contains(name, "relaxed-constexpr")
+             ? "NVRTC has no host functions; -default-device lets kernels call unmarked ones"
+             : "it means nothing to NVRTC");
   }
 
   bool is_target(std::string_view text) const {
@@ -270,6 +346,9 @@ class Normaliser {
   // A build's flags list all its architectures, so one of them must be the target.
   void check_generated() {
     const auto names_target = [&](const Option* option) {
+      // In "arch=compute_80,code=sm_86" the source is compiled with a __CUDA_ARCH__ of 800.
+      if (const size_t at = option->value.find("arch="); at != std::string::npos)
+        return is_target(leading_identifier(option->value.substr(at + std::strlen("arch="))));
       std::string list = option->value;
       std::replace_if(
           list.begin(), list.end(), [](char c) { return !is_identifier_char(c); }, ' ');
@@ -316,7 +395,7 @@ class Normaliser {
   const Target& target_;
   const uint32_t cuda_version_;
   std::vector<v1::Diagnostic>& notes_;
-  std::vector<Option> others_, macros_, folders_, system_folders_;
+  std::vector<Option> others_, macros_, host_macros_, folders_, system_folders_;
   std::vector<const Option*> generated_;
 };
 

@@ -9,6 +9,7 @@
 #include "server/tools/diagnostics/log_parser.h"
 #include "server/tools/nvrtc/cause.h"
 #include "server/tools/nvrtc/failure.h"
+#include "server/tools/nvrtc/host_options.h"
 #include "server/tools/nvrtc/prefetch.h"
 
 namespace kiln {
@@ -85,6 +86,7 @@ struct NvrtcStep::Compiled {
   // False if a file changed under the compile.
   bool consistent = true;
   bool used_pch = false;
+  std::string host_macros;
   Reasons reasons;
 };
 
@@ -172,6 +174,7 @@ NvrtcStep::Compiled NvrtcStep::compile(const Waiters& waiters, const PchCache::A
     if (!compiled.used_pch) return compiled;
   }
   compiled.reasons.not_cached = why_not_cached(workers_, job, compiled.output);
+  compiled.host_macros = join(volatile_macros.host_macros(), " ");
   compiled.consistent = recorder.consistent();
   compiled.manifest = recorder.manifest();
   return compiled;
@@ -206,6 +209,8 @@ Outcome NvrtcStep::outcome_of(Compiled compiled) const {
                   .suits_release_1 = output.cubin.empty() || is_readable(output.cubin)};
   if (!outcome.why_not_stored.empty()) outcome.reuse = Outcome::Reuse::kShare;
   if (!compiled.consistent) outcome.reuse = Outcome::Reuse::kPrivate;
+  outcome.add_output(kHostMacrosOutput, std::move(compiled.host_macros));
+  outcome.suits_release_1 = outcome.suits_release_1 && outcome.outputs.empty();
   outcome.add_output(kCubinOutput, std::move(output.cubin));
   outcome.add_output(kLtoIrOutput, std::move(output.lto_ir));
   // In strict mode the caller may ask for it beside the binary.

@@ -1,6 +1,7 @@
 #include "server/tools/nvrtc/volatile_macros.h"
 
 #include "common/base/text.h"
+#include "server/tools/nvrtc/host_options.h"
 #include "server/tools/nvrtc/source_scan.h"
 
 namespace kiln {
@@ -22,6 +23,8 @@ size_t past_raw_string(std::string_view text, size_t quote) {
 }  // namespace
 
 void VolatileMacros::scan(std::string_view text) {
+  constexpr size_t kLicenceBytes = 1024;
+  const bool is_nvidias = contains(text.substr(0, kLicenceBytes), "NVIDIA C");
   std::string spliced;
   if (contains(text, "\\\n") || contains(text, "\\\r\n")) {
     text = spliced = replace_all(replace_all(text, "\\\r\n", ""), "\\\n", "");
@@ -30,6 +33,7 @@ void VolatileMacros::scan(std::string_view text) {
     const char c = text[at];
     if (is_identifier_char(c)) {
       const std::string_view word = leading_identifier(text.substr(at));
+      if (is_host_macro(word, is_nvidias)) host_macros_.emplace(word);
       note(word);
       at += word.size();
       const std::string_view next = text.substr(at, 1);
@@ -61,6 +65,7 @@ void VolatileMacros::note(std::string_view identifier) {
 }
 
 void VolatileMacros::merge(const VolatileMacros& other) {
+  host_macros_.insert(other.host_macros_.begin(), other.host_macros_.end());
   for (size_t word = 0; word < pieces_.size(); ++word) pieces_[word] |= other.pieces_[word];
   base_file_ = base_file_ || other.base_file_;
   include_level_ = include_level_ || other.include_level_;

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
+#include <string>
 #include <string_view>
 
 namespace kiln {
@@ -12,6 +14,9 @@ class VolatileMacros {
  public:
   void scan(std::string_view text);
   void merge(const VolatileMacros& other);
+
+  // Those that the host's compiler may define under nvcc, such as __OPTIMIZE__.
+  const std::set<std::string>& host_macros() const { return host_macros_; }
 
   // __DATE__ or __TIME__.
   bool clock() const { return spells(0) || spells(1); }
@@ -26,6 +31,7 @@ class VolatileMacros {
   void note(std::string_view identifier);
   bool spells(size_t word) const;
 
+  std::set<std::string> host_macros_;
   // For each word, a bit for each of its substrings that was seen.
   std::array<uint64_t, 2> pieces_{};
   bool base_file_ = false;
