@@ -13,6 +13,21 @@
 namespace kiln {
 namespace {
 
+// A struct may be given as any bytes of its size, such as a __half as its bits.
+void check_kind(const v1::Kernel& kernel, size_t index, v1::Parameter::Kind given) {
+  const v1::Parameter::Kind wanted = kernel.parameters(static_cast<int>(index)).kind();
+  const auto is_number = [](v1::Parameter::Kind kind) {
+    return kind == v1::Parameter::INTEGER || kind == v1::Parameter::FLOATING_POINT;
+  };
+  if (given == wanted || !is_number(given) || !is_number(wanted)) return;
+  const auto in_words = [](v1::Parameter::Kind kind) {
+    return kind == v1::Parameter::INTEGER ? "an integer or a pointer" : "a floating-point number";
+  };
+  throw Refusal(v1::INVALID_ARGUMENTS,
+                fmt::format("parameter {} of {} is {}, but its argument is {}", index,
+                            kernel.display_name(), in_words(wanted), in_words(given)));
+}
+
 void check_arguments(const v1::Kernel& kernel, std::span<const Argument> arguments) {
   const auto expected = static_cast<size_t>(kernel.parameters_size());
   if (arguments.size() != expected) {
@@ -22,6 +37,7 @@ void check_arguments(const v1::Kernel& kernel, std::span<const Argument> argumen
                              arguments.size(), expected));
   }
   for (size_t i = 0; i < expected; ++i) {
+    check_kind(kernel, i, arguments[i].kind);
     const uint32_t size = kernel.parameters(static_cast<int>(i)).size();
     if (arguments[i].size == size) continue;
     throw Refusal(make_error(v1::INVALID_ARGUMENTS,
@@ -208,8 +224,9 @@ void Kernel::launch_with(const v1::Launch& launch, const LaunchOptions& options,
       dims_of(launch.grid()),         block_of(launch, resources()),
       verdict.dynamic_shared_bytes(), options.stream,
       full.attributes.data(),         static_cast<uint32_t>(full.attributes.size())};
-  cuda::check(cuda::driver().cuLaunchKernelEx(&config, function, pointers.data(), nullptr),
-              "the launch");
+  const cuda::Result result =
+      cuda::driver().cuLaunchKernelEx(&config, function, pointers.data(), nullptr);
+  if (result != 0) cuda::check(result, "the launch of " + resources().display_name());
 }
 
 }  // namespace kiln

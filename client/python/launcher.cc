@@ -6,7 +6,9 @@
 #include "client/cpp/driver.h"
 #include "common/base/errors.h"
 #include "common/base/json.h"
+#include "common/base/text.h"
 #include "common/launch/devices.h"
+#include "common/launch/parameters.h"
 #include "kiln/module.h"
 
 namespace {
@@ -63,6 +65,14 @@ const char* kiln_prepare(void* module, const char* launch_json, void** prepared,
     const Kernel kernel = static_cast<Module*>(module)->kernel(launch.kernel());
     *resources = hold(kernel.resources());
     *prepared = new Prepared{kernel, launch};
+  });
+}
+
+// Gives the types that the mangled name has, one to a line.
+const char* kiln_parameter_types(const char* symbol, const char** types) {
+  return error_from([&] {
+    thread_local std::string text;
+    *types = (text = join(parameter_types(symbol), "\n")).c_str();
   });
 }
 

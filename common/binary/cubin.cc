@@ -11,6 +11,7 @@
 #include "common/binary/sass.h"
 #include "common/launch/dims.h"
 #include "common/launch/names.h"
+#include "common/launch/parameters.h"
 #include "common/launch/target.h"
 
 namespace kiln {
@@ -289,8 +290,10 @@ v1::Artifact read_cubin_without_demangling(std::string_view cubin) {
 
 v1::Artifact read_cubin(std::string_view cubin) {
   v1::Artifact artifact = read_cubin_without_demangling(cubin);
-  for (v1::Kernel& kernel : *artifact.mutable_kernels())
+  for (v1::Kernel& kernel : *artifact.mutable_kernels()) {
     kernel.set_display_name(display_name(kernel.name()));
+    add_parameter_kinds_from_name(kernel);
+  }
   return artifact;
 }
 

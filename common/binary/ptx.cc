@@ -194,4 +194,18 @@ v1::Artifact read_ptx(std::string_view ptx) {
   return artifact;
 }
 
+std::vector<PtxKernel> kernels_declared_in(std::string_view ptx) {
+  std::vector<PtxKernel> kernels;
+  for (skip_to(ptx, find_entry(ptx)); consume(ptx, ".entry"); skip_to(ptx, find_entry(ptx))) {
+    PtxKernel& kernel = kernels.emplace_back();
+    kernel.name = take_token(ptx);
+    if (take_token(ptx) != "(") continue;
+    for (std::string_view token; !(token = take_token(ptx)).empty() && token != ")";) {
+      if (token.starts_with(".param")) kernel.parameters.emplace_back();
+      if (!kernel.parameters.empty()) kernel.parameters.back().append(token).append(" ");
+    }
+  }
+  return kernels;
+}
+
 }  // namespace kiln

@@ -1,7 +1,9 @@
 // Reads PTX, as far as that needs no assembler. Safe on any bytes.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "kiln/v1/kernel.pb.h"
 
@@ -12,5 +14,14 @@ bool is_ptx(std::string_view text);
 
 // Its target, its kernels, and as `cuda_version` the first release that reads its version of PTX.
 v1::Artifact read_ptx(std::string_view ptx);
+
+struct PtxKernel {
+  std::string_view name;
+  // The tokens of each parameter's declaration, such as ".param .f32 k_param_0".
+  std::vector<std::string> parameters;
+};
+
+// Much quicker than read_ptx, since it reads no code.
+std::vector<PtxKernel> kernels_declared_in(std::string_view ptx);
 
 }  // namespace kiln

@@ -5,6 +5,7 @@
 #include "common/binary/code_traits.h"
 #include "common/launch/budget.h"
 #include "common/launch/devices.h"
+#include "common/launch/parameters.h"
 #include "server/core/compile_fixes.h"
 #include "server/core/explain.h"
 #include "server/core/guarded_kernels.h"
@@ -85,6 +86,8 @@ void CompileRun::make(size_t index, v1::TargetResult& result) {
   });
   const bool from_ptx = !request_.strict() && is_ptx(program);
   if (!request_.strict() && !from_ptx) refuse_lost_macros(program, *entry, result);
+  if (from_ptx && result.has_artifact())
+    add_parameter_kinds(parameter_kinds_in(source_text_of(program)), *result.mutable_artifact());
   if (request_.omit_binary() && result.has_raw()) result.mutable_raw()->clear_ptx();
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "common/launch/parameters.h"
 #include "server/core/results.h"
 #include "server/core/stand_in_choice.h"
 #include "server/tools/nvjitlink/failure.h"
@@ -75,6 +76,7 @@ void LinkRun::make(size_t index, v1::TargetResult& result) {
   for (const v1::TargetResult& source : compiled) {
     const auto& names = source.artifact().lowered_names();
     result.mutable_artifact()->mutable_lowered_names()->insert(names.begin(), names.end());
+    add_parameter_kinds(parameter_kinds_of(source.artifact()), *result.mutable_artifact());
   }
 }
 
@@ -121,6 +123,10 @@ void LinkRun::link(const LibraryBuild& linker, LinkPlan plan, v1::TargetResult& 
               "add libcudadevrt.a as an input, or install it for the daemon (NVIDIA's "
               "nvidia-cuda-runtime wheel, or kiln-jit[link])");
     }
+  }
+  for (const LinkCall::Input& input : plan.call.inputs) {
+    if (input.kind == v1::LinkInput::PTX && linked.has_artifact())
+      add_parameter_kinds(parameter_kinds_in(input.data), *linked.mutable_artifact());
   }
   result.MergeFrom(linked);
 }

@@ -4,6 +4,7 @@
 #include "common/base/errors.h"
 #include "common/binary/ptx.h"
 #include "common/launch/devices.h"
+#include "common/launch/parameters.h"
 #include "common/launch/validate.h"
 #include "server/tools/nvrtc/host_options.h"
 
@@ -39,6 +40,7 @@ v1::Artifact describe_entry(const Entry& entry) {
   const Outcome& outcome = entry.outcome;
   const auto [kind, binary] = binary_of(outcome);
   v1::Artifact artifact = read_binary(kind, binary);
+  add_parameter_kinds(outcome.output(kParameterKindsOutput), artifact);
   for (const auto& [expression, symbol] : outcome.lowered_names)
     (*artifact.mutable_lowered_names())[expression] = symbol;
   artifact.set_id(to_hex(entry.id));

@@ -3,35 +3,93 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import struct
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from ._arrays import Array, Descriptor, is_tensor
 from ._errors import refuse
-from ._types import Resources
+from ._signatures import Kind, Signature
 
-_FLOAT_FORMATS = {2: "e", 4: "f", 8: "d"}
+_FLOAT_FORMATS = {2: "=e", 4: "=f", 8: "=d"}
+_SIGNIFICANT_BITS = {2: 11, 4: 24, 8: 53}
+_FLOATS = (Kind.FLOAT, Kind.HALF, Kind.BFLOAT16)
+_INTEGERS = (Kind.BOOL, Kind.SIGNED, Kind.UNSIGNED, Kind.POINTER, Kind.INTEGER)
 
 
-def _number(value: int | float, size: int) -> bytes:
-    if isinstance(value, float) and size in _FLOAT_FORMATS:
-        return struct.pack(_FLOAT_FORMATS[size], value)
-    if isinstance(value, int) and size in (1, 2, 4, 8):
-        return value.to_bytes(size, sys.byteorder, signed=value < 0)
+def _is_plain_number(value: Any) -> bool:
+    # NumPy's float64 is a float too, but has a size of its own.
+    return isinstance(value, int | float) and not hasattr(value, "dtype")
+
+
+def _bfloat16(value: float) -> bytes:
+    """Rounded to the nearest, and at a tie to the even."""
+    if math.isfinite(value):
+        exponent = max(math.frexp(value)[1], -125) - 8
+        value = math.copysign(math.ldexp(round(math.ldexp(value, -exponent)), exponent), value)
+    (bits,) = struct.unpack("=I", struct.pack("=f", value))
+    return struct.pack("=H", bits >> 16)
+
+
+def _integer(value: int, kind: Kind, size: int) -> bytes:
+    half = 1 << (8 * size - 1)
+    lowest = -half if kind in (Kind.SIGNED, Kind.INTEGER, Kind.UNKNOWN) else 0
+    highest = {Kind.BOOL: 1, Kind.SIGNED: half - 1}.get(kind, 2 * half - 1)
+    if not lowest <= value <= highest:
+        raise ValueError(f"{value} is outside the parameter's range, {lowest} to {highest}")
+    return value.to_bytes(size, sys.byteorder, signed=value < 0)
+
+
+def _number(value: int | float, kind: Kind, size: int) -> bytes:
+    if kind in _FLOATS and isinstance(value, int):
+        digits = 8 if kind is Kind.BFLOAT16 else _SIGNIFICANT_BITS[size]
+        if abs(value) > 1 << digits:
+            raise ValueError(f"so large an int could be rounded in {kind.value}: give a float")
+    if kind is Kind.BFLOAT16:
+        return _bfloat16(float(value))
+    if kind in _FLOATS or (kind is Kind.UNKNOWN and isinstance(value, float)):
+        if size in _FLOAT_FORMATS:
+            return struct.pack(_FLOAT_FORMATS[size], float(value))
+    elif kind is Kind.STRUCT:
+        raise TypeError("the parameter is a struct: give it as a NumPy or ctypes value, or bytes")
+    elif isinstance(value, float):
+        raise TypeError(f"the parameter is {kind.value}")
+    elif size in (1, 2, 4, 8):
+        return _integer(value, kind, size)
     raise ValueError(f"a number cannot fill {size} bytes")
 
 
-def _packed(value: Any, array: Array | None, size: int, stream: int) -> bytes:
-    if array is not None:
-        address = array.address_on(stream)
-        return bytes(value) if isinstance(value, Descriptor) else struct.pack("P", address)
-    if value is None:
-        return struct.pack("P", 0)
-    # NumPy's float64 is a float too, but has a size of its own.
-    if isinstance(value, int | float) and not hasattr(value, "dtype"):
-        return _number(value, size)
+def _kinds_that_take(value: Any) -> Sequence[Kind] | None:
+    """For a NumPy or ctypes scalar. None for any other value, whose bytes may be anything."""
+    dtype, code = getattr(value, "dtype", None), getattr(value, "_type_", None)
+    # The bits of a __half or a __nv_bfloat16 are often kept in an integer.
+    integers = (*_INTEGERS, Kind.HALF, Kind.BFLOAT16)
+    if str(dtype) == "bfloat16":
+        return (Kind.BFLOAT16,)
+    if (letter := getattr(dtype, "kind", "V")) != "V":
+        return {"f": (Kind.FLOAT, Kind.HALF), "c": ()}.get(letter, integers)
+    if isinstance(code, str):
+        return (Kind.FLOAT,) if code in "fdg" else integers
+    return integers if isinstance(value, ctypes._Pointer) else None
+
+
+def _require(kind: Kind, allowed: Sequence[Kind] | None) -> None:
+    if allowed is not None and kind not in (*allowed, Kind.STRUCT, Kind.UNKNOWN):
+        raise TypeError(f"the parameter is {kind.value}")
+
+
+def _packed(value: Any, array: Array | None, kind: Kind, size: int, stream: int) -> bytes:
+    if isinstance(value, Descriptor) and array is not None:
+        array.address_on(stream)
+        return bytes(value)
+    if array is not None or value is None:
+        _require(kind, (Kind.POINTER, Kind.INTEGER))
+        return struct.pack("P", 0 if array is None else array.address_on(stream))
+    if _is_plain_number(value):
+        return _number(value, kind, size)
     dtype = getattr(value, "dtype", None)
     if is_tensor(value) or (
         getattr(value, "ndim", 0) > 0 and getattr(dtype, "names", None) is None
@@ -39,19 +97,42 @@ def _packed(value: Any, array: Array | None, size: int, stream: int) -> bytes:
         raise ValueError("it is an array in the host's memory")
     if type(value).__name__.startswith("CUtensorMap") and hasattr(value, "getPtr"):
         return ctypes.string_at(value.getPtr(), 128)
+    _require(kind, _kinds_that_take(value))
     return bytes(value) if hasattr(value, "__bytes__") else memoryview(value).tobytes()
 
 
+def _needs_exact_type(value: Any, kind: Kind, size: int) -> bool:
+    """Whether what PTX says of a parameter leaves it open how to pass this value."""
+    if kind is Kind.UNKNOWN:
+        return _is_plain_number(value) or _kinds_that_take(value) is not None
+    if not _is_plain_number(value):
+        return False
+    fits_only_unsigned = kind is Kind.INTEGER and value >= 1 << (8 * size - 1)
+    return kind is Kind.STRUCT or fits_only_unsigned
+
+
 def pack(
-    kernel: Resources, values: Sequence[Any], arrays: Sequence[Array | None], stream: int
+    signature: Signature, values: Sequence[Any], arrays: Sequence[Array | None], stream: int
 ) -> list[bytes]:
-    """A Python number takes its parameter's size. The launcher checks all other sizes."""
-    if len(values) != len(kernel.parameters):
-        refuse(f"{kernel.display_name} takes {len(kernel.parameters)} arguments, not {len(values)}")
+    """A Python number takes its parameter's type. The launcher checks the sizes of all else."""
+    name, parameters = signature.kernel.display_name, signature.kernel.parameters
+    if len(values) != len(parameters):
+        refuse(f"{name} takes {len(parameters)} arguments, not {len(values)}")
     packed = []
-    for index, value in enumerate(values):
+    for index, (value, array) in enumerate(zip(values, arrays, strict=True)):
+        size = parameters[index].size
+        if array is None and _needs_exact_type(value, signature.kinds[index], size):
+            signature.ask_compiler()
+        kind = signature.kinds[index]
+        if kind is Kind.UNKNOWN and _is_plain_number(value):
+            warnings.warn(
+                f"the type of parameter {index} of {name} is not known, so its argument is passed "
+                f"as the {type(value).__name__} that it is; a NumPy or ctypes value is exact",
+                RuntimeWarning,
+                stacklevel=3,
+            )
         try:
-            packed.append(_packed(value, arrays[index], kernel.parameters[index].size, stream))
+            packed.append(_packed(value, array, kind, size, stream))
         except (TypeError, ValueError, OverflowError, BufferError) as problem:
-            refuse(f"argument {index} of {kernel.display_name} ({type(value).__name__}): {problem}")
+            refuse(f"argument {index} of {name} ({type(value).__name__}): {problem}")
     return packed

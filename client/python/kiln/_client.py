@@ -2,15 +2,17 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import os
 import queue
 import weakref
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from ._errors import KernelError, KilnError, ServiceError, checked
 from ._judgements import Judgement, batches, judgements
-from ._relay import Relay
+from ._relay import Relay, ask_once
 from ._requests import (
     Budget,
     Job,
@@ -26,9 +28,12 @@ from ._requests import (
     encoded,
     gpu_names,
     link_input,
+    listed,
     one_target,
+    program_of_input,
 )
 from ._results import Compiled, Selection, compiled_or_raise, selection_or_raise, verdicts_or_raise
+from ._signatures import Probe, probing
 from ._types import Device, Json, Stats, Verdict, from_json
 
 Self = TypeVar("Self", bound="_Base")
@@ -86,14 +91,35 @@ def _judge_requests(
         yield {"batch": {"items": items}, "roots": roots}
 
 
-def _batch_item(reply: Json) -> tuple[str, Compiled | KilnError]:
-    item = reply["batch"]
-    if reply["status"]:
-        return item["id"], ServiceError(reply["status"], item["status_message"])
-    try:
-        return item["id"], compiled_or_raise(item["response"])
-    except KernelError as error:
-        return item["id"], error
+def _jobs_of_sources(
+    inputs: Sequence[LinkInput], target: str, toolchain: str, cache_only: bool
+) -> list[Job]:
+    """The compiles of a link's inputs."""
+    programs = [program for each in inputs if (program := program_of_input(each)) is not None]
+    return [
+        Job(
+            replace(program, options=[*listed(program.options), "-rdc=true"]),
+            target,
+            toolchain=toolchain,
+            cache_only=cache_only,
+        )
+        for program in programs
+    ]
+
+
+def _ask_type(
+    environment: Mapping[str, str], timeout: float | None, jobs: Sequence[Job], kernel: str
+) -> str:
+    """A Probe of the first job that defines the kernel. The client may be closed by now."""
+    for job in jobs:
+        program = probing(as_program(job.program), kernel)
+        asked = replace(job, program=program, launches=(), output="ptx", budget=None)
+        with contextlib.suppress(KilnError):
+            reply = ask_once({**_compile_request(asked), "timeout": timeout}, environment)
+            artifact = reply["compile"]["results"][0].get("artifact", {})
+            for symbol in artifact.get("lowered_names", {}).values():
+                return str(symbol)
+    return ""
 
 
 class _Base:
@@ -120,7 +146,8 @@ class _Base:
         }
         if allow_plaintext is not None:
             settings["KILN_ALLOW_PLAINTEXT"] = "1" if allow_plaintext is True else "0"
-        self._relay = Relay({k: os.fspath(v) for k, v in settings.items() if v is not None})
+        self._environment = {k: os.fspath(v) for k, v in settings.items() if v is not None}
+        self._relay = Relay(self._environment)
         self._timeout = timeout
         weakref.finalize(self, self._relay.close)
 
@@ -133,6 +160,27 @@ class _Base:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _probe(self, jobs: Sequence[Job]) -> Probe:
+        return functools.partial(_ask_type, self._environment, self._timeout, jobs)
+
+    def _batch_item(self, reply: Json, jobs: Mapping[str, Job]) -> tuple[str, Compiled | KilnError]:
+        item = reply["batch"]
+        if reply["status"]:
+            return item["id"], ServiceError(reply["status"], item["status_message"])
+        try:
+            return item["id"], compiled_or_raise(item["response"], self._probe([jobs[item["id"]]]))
+        except KernelError as error:
+            return item["id"], error
+
+    def _selection(
+        self, reply: Json, variants: Sequence[Variant], target: str, toolchain: str
+    ) -> Selection:
+        selection = reply["select"]["selections"][0]
+        # Each variant before the chosen one was rejected.
+        chosen = variants[len(selection["rejected"]) :][:1]
+        jobs = [Job(variant.program, target, toolchain=toolchain) for variant in chosen]
+        return selection_or_raise(selection, self._probe(jobs))
 
 
 class Client(_Base):
@@ -151,7 +199,7 @@ class Client(_Base):
         budget: Budget | None = None,
     ) -> Compiled:
         job = Job(program, target, launches, devices, output, toolchain, cache_only, budget)
-        return compiled_or_raise(self._ask(_compile_request(job))["compile"])
+        return compiled_or_raise(self._ask(_compile_request(job))["compile"], self._probe([job]))
 
     def link(
         self,
@@ -175,13 +223,14 @@ class Client(_Base):
             cache_only=cache_only,
             **checks(launches, devices),
         )
-        return Compiled(self._ask(request)["compile"]["results"][0])
+        probe = self._probe(_jobs_of_sources(inputs, target, toolchain, cache_only))
+        return Compiled(self._ask(request)["compile"]["results"][0], probe=probe)
 
     def batch(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Compiled | KilnError]]:
         """Yields each job's name and outcome as it finishes. One failure does not end the rest."""
         with self._call(_batch_request(jobs)) as replies:
             while not (reply := replies.get())["last"]:
-                yield _batch_item(reply)
+                yield self._batch_item(reply, jobs)
         checked(reply)
 
     def select(
@@ -193,7 +242,7 @@ class Client(_Base):
         budget: Budget | None = None,
     ) -> Selection:
         reply = self._ask(_select_request(variants, target, toolchain, budget))
-        return selection_or_raise(reply["select"]["selections"][0])
+        return self._selection(reply, variants, target, toolchain)
 
     def judge(
         self,
@@ -251,7 +300,8 @@ class AsyncClient(_Base):
         budget: Budget | None = None,
     ) -> Compiled:
         job = Job(program, target, launches, devices, output, toolchain, cache_only, budget)
-        return compiled_or_raise((await self._ask(_compile_request(job)))["compile"])
+        reply = await self._ask(_compile_request(job))
+        return compiled_or_raise(reply["compile"], self._probe([job]))
 
     async def link(
         self,
@@ -274,14 +324,15 @@ class AsyncClient(_Base):
             cache_only=cache_only,
             **checks(launches, devices),
         )
-        return Compiled((await self._ask(request))["compile"]["results"][0])
+        probe = self._probe(_jobs_of_sources(inputs, target, toolchain, cache_only))
+        return Compiled((await self._ask(request))["compile"]["results"][0], probe=probe)
 
     async def batch(
         self, jobs: Mapping[str, Job]
     ) -> AsyncIterator[tuple[str, Compiled | KilnError]]:
         with self._call(_batch_request(jobs)) as replies:
             while not (reply := await replies.get())["last"]:
-                yield _batch_item(reply)
+                yield self._batch_item(reply, jobs)
         checked(reply)
 
     async def select(
@@ -293,7 +344,7 @@ class AsyncClient(_Base):
         budget: Budget | None = None,
     ) -> Selection:
         reply = await self._ask(_select_request(variants, target, toolchain, budget))
-        return selection_or_raise(reply["select"]["selections"][0])
+        return self._selection(reply, variants, target, toolchain)
 
     async def judge(
         self,

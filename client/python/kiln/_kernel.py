@@ -14,6 +14,7 @@ from ._arrays import as_array
 from ._errors import KernelError
 from ._launcher import launcher, raise_if
 from ._requests import Launch
+from ._signatures import Probe, Signature
 from ._spellings import Dims
 from ._streams import order, streams_for
 from ._types import Json, Resources, Verdict, from_json
@@ -51,11 +52,12 @@ def _hashable(dims: Dims | None) -> Dims | None:
 class Kernel:
     """One kernel of a cubin. Each launch is checked against the live GPU, and opted in for."""
 
-    def __init__(self, module: Module, name: str) -> None:
+    def __init__(self, module: Module, name: str, probe: Probe | None = None) -> None:
         self._prepare = functools.lru_cache(maxsize=256)(functools.partial(_Prepared, module))
         self.resources: Resources = from_json(
             Resources, json.loads(self._prepare(Launch(name)).resources)
         )
+        self._signature = Signature(self.resources, probe)
 
     def _prepared(self, launch: Launch) -> _Prepared:
         grid, block, cluster = map(_hashable, (launch.grid, launch.block, launch.cluster))
@@ -76,13 +78,13 @@ class Kernel:
         """Launches on `stream`, or else on the stream that the arguments belong on.
 
         Arguments are tensors and arrays on the GPU, None, numbers, TensorMaps, and by-value
-        structs as ctypes or NumPy records or bytes. A cubin records its parameters' sizes but not
-        their types, so a float parameter needs a float: 2.0, not 2.
+        structs as ctypes or NumPy records or bytes. A Python number is converted to its
+        parameter's type, and a value of the wrong kind is refused.
         """
         prepared = self._prepared(Launch("", grid, block, smem, cluster, cooperative))
         arrays = [as_array(argument) for argument in arguments]
         chosen, others = streams_for([array for array in arrays if array], stream)
-        packed = pack(self.resources, arguments, arrays, chosen.handle)
+        packed = pack(self._signature, arguments, arrays, chosen.handle)
         sizes = (c_size_t * len(packed))(*map(len, packed))
         for other in others:
             order(other, chosen)

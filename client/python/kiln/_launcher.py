@@ -14,6 +14,7 @@ from ._programs import prefix
 _SIGNATURES: dict[str, list[Any]] = {
     "kiln_load": [c_char_p, c_char_p, c_size_t, c_void_p],
     "kiln_prepare": [c_void_p, c_char_p, c_void_p, c_void_p],
+    "kiln_parameter_types": [c_char_p, c_void_p],
     "kiln_launch": [c_void_p, c_void_p, c_int, c_char_p, c_void_p, c_size_t],
     "kiln_check": [c_void_p, c_int, c_void_p],
     "kiln_function": [c_void_p, c_int, c_void_p],

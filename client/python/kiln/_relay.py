@@ -114,8 +114,8 @@ class Relay:
             process.end()
 
 
-def ask_once(request: Json) -> Json:
-    """For what needs no daemon."""
+def ask_once(request: Json, environment: Mapping[str, str] | None = None) -> Json:
+    """Through a process that ends with the call."""
     replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
-    with contextlib.closing(Relay({})) as relay, relay.call(request, replies.put):
+    with contextlib.closing(Relay(environment or {})) as relay, relay.call(request, replies.put):
         return checked(replies.get())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ._errors import KernelError
 from ._kernel import Kernel, Module
+from ._signatures import Probe
 from ._types import Diagnostic, Json, Resources, Verdict, from_json
 
 
@@ -25,7 +26,10 @@ def verdicts_or_raise(result: Json) -> Sequence[Verdict]:
 class Compiled:
     """What was made of one program for one target."""
 
-    def __init__(self, result: Json, fatbin: Json | None = None) -> None:
+    def __init__(
+        self, result: Json, fatbin: Json | None = None, probe: Probe | None = None
+    ) -> None:
+        self._probe = probe
         self.verdicts = verdicts_or_raise(result)
         self._artifact: Json = dict(result["artifact"])
         self.binary = base64.b64decode(self._artifact.pop("binary"))
@@ -48,14 +52,18 @@ class Compiled:
 
     def kernel(self, name: str = "") -> Kernel:
         """By symbol, name expression or demangled name. No name means the only kernel."""
-        return Kernel(self._module, name)
+        return Kernel(self._module, name, self._probe)
+
+    def __getstate__(self) -> dict[str, object]:
+        # The probe holds the client's token, which a pickle must not.
+        return {**vars(self), "_probe": None}
 
     def __repr__(self) -> str:
         return f"<Compiled {self.target} {[kernel.display_name for kernel in self.kernels]}>"
 
 
-def compiled_or_raise(response: Json) -> Compiled:
-    return Compiled(response["results"][0], response.get("fatbin"))
+def compiled_or_raise(response: Json, probe: Probe | None) -> Compiled:
+    return Compiled(response["results"][0], response.get("fatbin"), probe)
 
 
 @dataclass(frozen=True)
@@ -67,8 +75,8 @@ class Selection:
     rejected: Sequence[tuple[str, KernelError]]
 
 
-def selection_or_raise(selection: Json) -> Selection:
+def selection_or_raise(selection: Json, probe: Probe) -> Selection:
     rejected = [(loss["variant"], KernelError(loss["error"])) for loss in selection["rejected"]]
     if "error" in selection:
         raise KernelError(selection["error"], rejected=rejected)
-    return Selection(selection["variant"], Compiled(selection["result"]), rejected)
+    return Selection(selection["variant"], Compiled(selection["result"], probe=probe), rejected)

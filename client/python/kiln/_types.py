@@ -54,6 +54,9 @@ class Diagnostic:
 class Parameter:
     offset: int
     size: int
+    #: "INTEGER" (also a pointer), "FLOATING_POINT", "AGGREGATE" or "KIND_UNSPECIFIED".
+    #: Two parameters are equal whether or not their kinds are known.
+    kind: str = dataclasses.field(default="KIND_UNSPECIFIED", compare=False)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/launch/parameters.h"
 #include "kiln/launch.h"
 #include "server/support/log.h"
 #include "server/tools/diagnostics/log_parser.h"
@@ -210,6 +211,8 @@ Outcome NvrtcStep::outcome_of(Compiled compiled) const {
   if (!outcome.why_not_stored.empty()) outcome.reuse = Outcome::Reuse::kShare;
   if (!compiled.consistent) outcome.reuse = Outcome::Reuse::kPrivate;
   outcome.add_output(kHostMacrosOutput, std::move(compiled.host_macros));
+  if (!output.cubin.empty())
+    outcome.add_output(kParameterKindsOutput, parameter_kinds_in(output.ptx));
   outcome.suits_release_1 = outcome.suits_release_1 && outcome.outputs.empty();
   outcome.add_output(kCubinOutput, std::move(output.cubin));
   outcome.add_output(kLtoIrOutput, std::move(output.lto_ir));

@@ -15,6 +15,12 @@ int main() try {
   *launch.mutable_block() = kiln::make_dim3(128);
   launch.set_dynamic_shared_max(true);
   kernel.launch(launch, {}, 2.5F);
+  try {
+    kernel.launch(launch, {}, 2);
+    return 1;
+  } catch (const kiln::Refusal& refusal) {
+    if (refusal.error().code() != kiln::v1::INVALID_ARGUMENTS) return 1;
+  }
   launch.set_dynamic_shared_bytes(300000);
   kernel.launch(launch, {}, 2.5F);
 } catch (const kiln::Refusal& refusal) {

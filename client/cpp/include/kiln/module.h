@@ -26,6 +26,19 @@ namespace kiln {
 struct Argument {
   const void* data;
   size_t size;
+  // An integer is refused for a floating-point parameter, and the other way round, where the kinds
+  // of both are known. Nothing is converted.
+  v1::Parameter::Kind kind = v1::Parameter::KIND_UNSPECIFIED;
+
+  template <class Value>
+  static Argument of(const Value& value) {
+    constexpr bool kIsInteger = std::is_integral_v<Value> || std::is_enum_v<Value> ||
+                                std::is_pointer_v<Value> || std::is_null_pointer_v<Value>;
+    return {&value, sizeof(Value),
+            std::is_floating_point_v<Value> ? v1::Parameter::FLOATING_POINT
+            : kIsInteger                    ? v1::Parameter::INTEGER
+                                            : v1::Parameter::KIND_UNSPECIFIED};
+  }
 };
 
 struct LaunchOptions {
@@ -53,8 +66,7 @@ class Kernel {
               const Values&... values) const {
     static_assert((std::is_trivially_copyable_v<Values> && ...),
                   "a kernel's arguments are copied as bytes");
-    const std::array<Argument, sizeof...(Values)> arguments = {
-        Argument{&values, sizeof(Values)}...};
+    const std::array<Argument, sizeof...(Values)> arguments = {Argument::of(values)...};
     launch_with(launch, options, arguments);
   }
 
