@@ -7,11 +7,14 @@ kiln_protobuf(kiln_stored ${PROJECT_SOURCE_DIR} FILES server/cache/stored.proto 
 kiln_library(kiln_cache
   SOURCES
     cache/admin.cc cache/cache.cc cache/entry.cc cache/flights.cc cache/location.cc
-    cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc cache/transfer.cc
+    cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc cache/tombstones.cc
+    cache/transfer.cc
     cache/disk/cache_file.cc cache/disk/disk_tier.cc cache/disk/sqlite.cc
-    cache/shared/curl.cc cache/shared/folder_store.cc cache/shared/redis_connection.cc
-    cache/shared/redis_store.cc cache/shared/shared_tier.cc cache/shared/upkeep.cc
-    cache/shared/upload_queue.cc cache/shared/url.cc
+    cache/shared/curl.cc cache/shared/folder_store.cc cache/shared/guarded_store.cc
+    cache/shared/limits.cc cache/shared/prune_log.cc cache/shared/redis_connection.cc
+    cache/shared/redis_store.cc cache/shared/shared_tier.cc cache/shared/stored_files.cc
+    cache/shared/transport.cc cache/shared/upkeep.cc cache/shared/upload_queue.cc
+    cache/shared/url.cc
     cache/shared/s3/bucket.cc cache/shared/s3/credentials.cc cache/shared/s3/http.cc
     cache/shared/s3/profile.cc cache/shared/s3/store.cc
   LINKS

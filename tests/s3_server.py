@@ -151,5 +151,5 @@ class _Request(http.server.BaseHTTPRequestHandler):
         pass
 
 
-for _method in ("GET", "HEAD", "PUT", "POST", "DELETE"):
+for _method in ("GET", "HEAD", "PUT", "POST", "DELETE", "CONNECT"):
     setattr(_Request, f"do_{_method}", _Request.answer)

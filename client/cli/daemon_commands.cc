@@ -71,8 +71,8 @@ int print_report(const Common& common, const v1::CacheReport& report, std::strin
   }
   if (report.skipped() > 0) {
     print_error(
-        fmt::format("{} entries were passed over: a later release made them, or they do "
-                    "not fit under the daemon's --cache-size",
+        fmt::format("{} entries were passed over: a later release made them, they have "
+                    "been pruned by id, or they do not fit under the daemon's --cache-size",
                     grouped(report.skipped())));
   }
   if (report.untrusted() > 0) {

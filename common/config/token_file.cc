@@ -35,4 +35,15 @@ std::vector<BearerToken> read_token_file(const fs::path& path) {
   return tokens;
 }
 
+std::string read_password_file(const fs::path& path) {
+  const std::string text = read_text_file(path);
+  std::vector<std::string_view> lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!trim(line).empty()) lines.push_back(trim(line));
+  }
+  if (lines.size() > 1) std::erase_if(lines, [](std::string_view line) { return line[0] == '#'; });
+  if (lines.size() <= 1) return join(lines, "");
+  throw std::runtime_error(path.string() + " must hold one password, but has several lines");
+}
+
 }  // namespace kiln

@@ -16,6 +16,10 @@ struct BearerToken {
 // Returns at least one. Throws std::runtime_error, whose text holds no token.
 std::vector<BearerToken> read_token_file(const fs::path& path);
 
+// A password file is read in the same way, but a password may hold spaces, and may start with '#'
+// if it is the only line. Throws std::runtime_error, whose text holds no password.
+std::string read_password_file(const fs::path& path);
+
 // Whether it can travel in a header.
 bool is_valid_token(std::string_view token);
 

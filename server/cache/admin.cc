@@ -28,24 +28,16 @@ v1::ListCacheResponse list_cache(Cache& cache, const v1::ListCacheRequest& reque
 }
 
 v1::CacheReport prune_cache(Cache& cache, const v1::PruneCacheRequest& request) {
-  constexpr uint64_t kMicroseconds = 1000000;
-  const auto now = static_cast<uint64_t>(now_in_microseconds());
-  const uint64_t unused =
-      request.has_unused_for_seconds() ? request.unused_for_seconds() : UINT64_MAX;
-  const uint64_t used_before = unused > now / kMicroseconds ? 0 : now - unused * kMicroseconds;
   std::vector<std::string> ids;
   for (const std::string& hex : request.ids()) ids.push_back(id_from_hex(hex));
   v1::CacheReport removed = cache.evict(ids);
   if (!request.has_max_bytes() && !request.has_unused_for_seconds()) return removed;
 
-  cache.disk().administer(true, [&](CacheFile& file) {
-    const v1::CacheReport pruned =
-        file.prune(request.has_max_bytes() ? request.max_bytes() : UINT64_MAX,
-                   static_cast<int64_t>(used_before));
-    removed.set_entries(removed.entries() + pruned.entries());
-    removed.set_stored_bytes(removed.stored_bytes() + pruned.stored_bytes());
-  });
-  cache.memory().clear();
+  const v1::CacheReport pruned = cache.prune(
+      request.has_max_bytes() ? request.max_bytes() : UINT64_MAX,
+      request.has_unused_for_seconds() ? Seconds(request.unused_for_seconds()) : Seconds::max());
+  removed.set_entries(removed.entries() + pruned.entries());
+  removed.set_stored_bytes(removed.stored_bytes() + pruned.stored_bytes());
   return removed;
 }
 

@@ -17,10 +17,11 @@ class Search {
     std::function<bool(SealedEntry&)> load_chunks;
   };
 
-  Search(const std::string& key, Inputs& inputs) : key_(key), inputs_(inputs) {}
+  Search(const std::string& key, Inputs& inputs, const Tombstones& tombstones)
+      : key_(key), inputs_(inputs), tombstones_(tombstones) {}
 
   bool accepts(const SharedEntry& entry) {
-    if (entry->key != key_ || entry->retired) return false;
+    if (entry->key != key_ || entry->retired || tombstones_.cover(*entry)) return false;
     if (inputs_.accepts(entry->outcome)) return true;
     rejected_.push_back(entry);
     return false;
@@ -58,6 +59,7 @@ class Search {
 
   const std::string& key_;
   Inputs& inputs_;
+  const Tombstones& tombstones_;
   std::vector<SharedEntry> rejected_;
 };
 
@@ -66,9 +68,10 @@ class Search {
 Cache::Cache(const CacheOptions& options, Counters& counters)
     : trust_caller_entries_(options.trust_caller_entries),
       memory_(options.memory_bytes),
-      shared_(options.shared, options.trust_caller_entries, counters,
+      shared_(options.shared, options.trust_caller_entries, counters, tombstones_,
               std::bind_front(&Cache::read_local, this)) {
-  disks_.push_back(std::make_unique<DiskTier>(options.file, options.file_bytes, true, counters));
+  disks_.push_back(
+      std::make_unique<DiskTier>(options.file, options.file_bytes, true, counters, tombstones_));
   for (const fs::path& file : options.read_only_files) {
     disks_.push_back(std::make_unique<DiskTier>(file, 0, false, counters));
   }
@@ -90,11 +93,12 @@ void Cache::mark_used(DiskTier& tier, const std::string& id) {
 SealedEntry Cache::read_local(const std::string& id, bool with_chunks) {
   for (const std::unique_ptr<DiskTier>& tier : disks_for(id)) {
     SealedEntry sealed = tier->read(id);
-    if (sealed.entry && (!with_chunks || tier->load_chunks(sealed))) return sealed;
+    if (!sealed.entry || tombstones_->cover(*sealed.entry)) continue;
+    if (!with_chunks || tier->load_chunks(sealed)) return sealed;
   }
   // The disk may be full. Sealing a retired entry would bring it back into use.
   for (const SharedEntry& entry : memory_.find(group_of(id))) {
-    if (entry->id != id || entry->retired) continue;
+    if (entry->id != id || entry->retired || tombstones_->cover(*entry)) continue;
     if (SealedEntry sealed = seal(entry->key, entry->outcome); sealed.entry->id == id)
       return sealed;
   }
@@ -117,7 +121,7 @@ Found Cache::find(const std::string& key, Inputs& inputs, SharedTier::Budget& bu
 
 Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTier::Budget& budget) {
   const std::string_view group = group_of(key);
-  Search search(key, inputs);
+  Search search(key, inputs, *tombstones_);
   for (const SharedEntry& entry : memory_.find(group)) {
     if (!search.accepts(entry)) continue;
     mark_used(disk(), entry->id);
@@ -161,20 +165,22 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
 
 SharedEntry Cache::find_by_id(const std::string& id) {
   for (const SharedEntry& entry : memory_.find(group_of(id))) {
-    if (entry->id != id) continue;
+    if (entry->id != id || tombstones_->cover(*entry)) continue;
     mark_used(disk(), id);
     return entry;
   }
   for (const std::unique_ptr<DiskTier>& tier : disks_for(id)) {
     SealedEntry sealed = tier->read(id);
-    if (!sealed.entry || !load_from_disk(*tier, sealed)) continue;
+    if (!sealed.entry || tombstones_->cover(*sealed.entry) || !load_from_disk(*tier, sealed))
+      continue;
     mark_used(*tier, id);
     memory_.put(sealed.entry);
     return sealed.entry;
   }
   SharedTier::Budget budget = shared_.budget();
   std::vector<SealedEntry> found = shared_.get({&id, 1}, budget);
-  if (found.empty() || !load_from_shared(found[0])) return nullptr;
+  if (found.empty() || tombstones_->cover(*found[0].entry) || !load_from_shared(found[0]))
+    return nullptr;
   if (found[0].has_all_chunks()) keep(found[0]);
   shared_.note_used(id);
   return found[0].entry;
@@ -182,7 +188,7 @@ SharedEntry Cache::find_by_id(const std::string& id) {
 
 SharedEntry Cache::peek(const std::string& key, Reach reach) {
   for (const SharedEntry& entry : memory_.find(group_of(key))) {
-    if (entry->key == key) return entry;
+    if (entry->key == key && !tombstones_->cover(*entry)) return entry;
   }
   const std::array<std::string, 2> ids = possible_ids(key, {});
   for (const std::string& id : ids) {
@@ -219,6 +225,10 @@ std::optional<Manifest> Cache::newest_manifest(const std::string& key, Reach rea
 }
 
 SharedEntry Cache::store(const std::string& key, Outcome outcome, SharedTier::Lease lease) {
+  // A new entry is later than every prune of its id, even one that was timed by a faster clock.
+  outcome.made_at = now_in_microseconds();
+  for (const std::string& id : possible_ids(key, outcome.manifest))
+    outcome.made_at = std::max(outcome.made_at, tombstones_->pruned_at(id) + 1);
   SealedEntry sealed = seal(key, std::move(outcome));
   SharedEntry entry = sealed.entry;
   if (entry->outcome.reuse == Outcome::Reuse::kStore) {
@@ -229,6 +239,7 @@ SharedEntry Cache::store(const std::string& key, Outcome outcome, SharedTier::Le
 }
 
 std::optional<std::vector<std::string>> Cache::keep(const SealedEntry& sealed) {
+  if (tombstones_->cover(*sealed.entry)) return std::vector{sealed.entry->id};
   memory_.put(sealed.entry);
   std::optional<std::vector<std::string>> evicted = disk().put(sealed);
   for (const std::string& id : evicted.value_or(std::vector<std::string>())) {
@@ -237,22 +248,53 @@ std::optional<std::vector<std::string>> Cache::keep(const SealedEntry& sealed) {
   return evicted;
 }
 
-v1::CacheReport Cache::evict(const std::vector<std::string>& ids) {
-  bool left_in_shared = false;
-  for (const std::string& id : ids) {
-    // Here first, or a hit would put it back.
-    for (const std::unique_ptr<DiskTier>& tier : disks_) tier->hide(id);
-    memory_.erase(id);
-    SharedTier::Budget budget = shared_.budget();
-    if (!shared_.erase(id, budget)) left_in_shared = true;
-    // A request may have fetched it meanwhile.
-    for (const std::unique_ptr<DiskTier>& tier : disks_) tier->hide(id);
-    memory_.erase(id);
+int64_t Cache::time_for_tombstone(const std::string& id) {
+  SharedTier::Budget budget = shared_.budget();
+  std::vector<SealedEntry> copies = shared_.get({&id, 1}, budget);
+  copies.push_back(read_local(id, false));
+  int64_t time = now_in_microseconds();
+  for (const SealedEntry& copy : copies) {
+    if (copy.entry) time = std::max(time, copy.entry->outcome.made_at);
   }
+  return time;
+}
+
+v1::CacheReport Cache::evict(const std::vector<std::string>& ids) {
+  PruneTimes times;
+  for (const std::string& id : ids) times[id] = time_for_tombstone(id);
   v1::CacheReport removed;
-  disk().administer(true, [&](CacheFile& file) { removed = file.erase(ids); });
-  if (left_in_shared)
-    throw ServiceError(StatusCode::kAborted, "the shared cache could not be changed");
+  std::exception_ptr file_problem;
+  try {
+    disk().administer(true, [&](CacheFile& file) { removed = file.add_tombstones(times); });
+  } catch (const ServiceError&) {
+    // The entries must still stop answering, here and elsewhere.
+    file_problem = std::current_exception();
+  }
+  tombstones_->add(times);
+  bool reached_shared = true;
+  for (const std::string& id : ids) {
+    memory_.erase(id);
+    if (!shared_.prune(id)) reached_shared = false;
+  }
+  if (file_problem) std::rethrow_exception(file_problem);
+  if (!reached_shared) {
+    throw ServiceError(StatusCode::kAborted,
+                       "the shared cache could not be changed, so other replicas may still answer "
+                       "from the entry; this daemon does not, and goes on trying to tell them");
+  }
+  return removed;
+}
+
+v1::CacheReport Cache::prune(uint64_t max_bytes, Seconds max_age) {
+  const int64_t now = now_in_microseconds();
+  const double max_microseconds = std::min(max_age.count() * 1e6, static_cast<double>(now));
+  v1::CacheReport removed = disk().prune(max_bytes, now - static_cast<int64_t>(max_microseconds));
+  memory_.clear();
+  if (!shared_.follow_local_prune(max_bytes, max_age)) {
+    throw ServiceError(StatusCode::kAborted,
+                       "the cache's folder on the network could not be pruned; the daemon's log "
+                       "says why");
+  }
   return removed;
 }
 

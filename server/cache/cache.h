@@ -50,10 +50,15 @@ class Cache {
   // Stores it if it may be reused. The shared tier gets it later, and `lease` is held until then.
   SharedEntry store(const std::string& key, Outcome outcome, SharedTier::Lease lease);
   // On this machine. Returns the ids that it pushed off the disk, or nothing if it did not get
-  // there.
+  // there. An entry that has been pruned by id is pushed off at once.
   std::optional<std::vector<std::string>> keep(const SealedEntry& sealed);
-  // Removes entries from every tier. Throws a ServiceError if the shared one may still have one.
+  // Removes entries from every tier, and leaves tombstones so that no copy of them answers again
+  // anywhere in the fleet. Throws a ServiceError if the file or the shared tier could not be told;
+  // the daemon then goes on trying.
   v1::CacheReport evict(const std::vector<std::string>& ids);
+  // Removes from this machine what has not been used for `max_age`, and the least recently used of
+  // the rest down to `max_bytes`. Throws a ServiceError.
+  v1::CacheReport prune(uint64_t max_bytes, Seconds max_age);
 
   bool trusts_caller_entries() const { return trust_caller_entries_; }
   MemoryTier& memory() { return memory_; }
@@ -69,10 +74,13 @@ class Cache {
   SharedEntry peek(const std::string& key, Reach reach);
   void mark_used(DiskTier& tier, const std::string& id);
   SealedEntry read_local(const std::string& id, bool with_chunks);
+  // A time that is no earlier than any copy of the entry, even if clocks disagree.
+  int64_t time_for_tombstone(const std::string& id);
   // Those that may answer for it.
   std::span<const std::unique_ptr<DiskTier>> disks_for(std::string_view key_or_id) const;
 
   const bool trust_caller_entries_;
+  const std::shared_ptr<Tombstones> tombstones_ = std::make_shared<Tombstones>();
   MemoryTier memory_;
   LoadedEntries loaded_;
   // The daemon's own file comes first.

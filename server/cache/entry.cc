@@ -95,6 +95,7 @@ Outcome outcome_of(stored::Entry& stored) {
                   .used_pch = stored.used_pch(),
                   .writer = stored.writer(),
                   .folders_tracked = stored.folders_tracked()};
+  outcome.made_at = std::max<int64_t>(stored.made_at(), 0);
   outcome.add_output(kCubinOutput, std::move(*stored.mutable_cubin()));
   outcome.add_output(kPtxOutput, std::move(*stored.mutable_ptx()));
   outcome.add_output(kLtoIrOutput, std::move(*stored.mutable_lto_ir()));
@@ -154,6 +155,7 @@ SealedEntry seal(const std::string& key, Outcome outcome) {
   stored.set_used_pch(outcome.used_pch);
   stored.set_writer(outcome.writer);
   stored.set_folders_tracked(outcome.folders_tracked);
+  stored.set_made_at(outcome.made_at);
   stored.set_log(outcome.log);
   for (const auto& [expression, symbol] : outcome.lowered_names) {
     stored.add_name_expressions(expression);
@@ -202,6 +204,18 @@ SealedEntry unseal(std::string bytes) {
 bool is_of_later_format(std::string_view bytes) {
   return bytes.starts_with(kFormat.substr(0, kFormat.size() - 1)) &&
          bytes.substr(0, kFormat.size()) > kFormat;
+}
+
+bool starts_like_an_entry(std::string_view bytes) {
+  static_assert(kFormat.size() == kEntryMagicBytes);
+  // A text that starts with the same word goes on with a printable character or white space.
+  return consume(bytes, kFormat.substr(0, kFormat.size() - 1)) && !bytes.empty() &&
+         bytes[0] >= kFormat.back() && bytes[0] < '\t';
+}
+
+bool is_chunk(std::string_view bytes) {
+  return ZSTD_getFrameContentSize(bytes.data(), bytes.size()) <= kChunkBytes &&
+         ZSTD_findFrameCompressedSize(bytes.data(), bytes.size()) == bytes.size();
 }
 
 Loaded load_chunks(SealedEntry& sealed, const FetchChunk& fetch, size_t width) {

@@ -74,6 +74,12 @@ SealedEntry unseal(std::string bytes);
 // Such an entry is not damaged, and is left for the release that can read it.
 bool is_of_later_format(std::string_view bytes);
 
+// These tell Kiln's files from another program's. The first needs only kEntryMagicBytes, and is
+// true for every format.
+constexpr size_t kEntryMagicBytes = 5;
+bool starts_like_an_entry(std::string_view bytes);
+bool is_chunk(std::string_view bytes);
+
 enum class Loaded { kWhole, kMissing, kDamaged };
 using FetchChunk = std::function<std::optional<std::string>(const std::string& digest)>;
 

@@ -58,6 +58,7 @@ void place_cache(CacheOptions& options, const std::function<bool(const fs::path&
       create_private_folders(tier);
       revoke_default_access(tier);
       options.shared.url = "file://" + as_uri_path(tier.native());
+      options.shared.is_automatic = true;
     }
     // For a home folder this is the ordinary way of things.
     (by_default ? log::info : log::warn)(

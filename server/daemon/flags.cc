@@ -73,13 +73,16 @@ void add_cache_flags(CLI::App& app, CacheOptions& cache) {
                  "Redis's password, to keep it out of the URL");
   app.add_option("--remote-ca", shared.ca_file,
                  "The CA of a rediss:// or S3 server (the system's)");
+  app.add_flag("--remote-allow-plaintext", shared.allow_plaintext,
+               "Use redis:// or an http:// endpoint beyond loopback, with no encryption");
   add_time(app, "--remote-timeout", shared.timeout,
            "How long the tier may take for one request before it is left alone (1s)");
   add_time(app, "--remote-lease", shared.lease,
            "How long a dead replica's compile is waited for (5s)");
   add_time(app, "--remote-max-age", shared.max_age,
-           "Entries unread for this long are removed (30d)");
-  add_size(app, "--remote-size", shared.max_bytes, "The cap of a file:// or s3:// tier (10G)");
+           "Entries unread for this long are removed (the tier's own limit, or 30d)");
+  add_size(app, "--remote-size", shared.max_bytes,
+           "The cap of a file:// or s3:// tier (the tier's own limit, or 10G)");
 }
 
 void add_compile_flags(CLI::App& app, Settings& settings) {

@@ -43,6 +43,8 @@ struct Outcome {
   // The manifest names each folder whose path the outputs depend on. Release 1.1 did not track
   // that.
   bool folders_tracked = false;
+  // When the cache took it, in microseconds since 1970. It is 0 for what 1.0 and 1.1 stored.
+  int64_t made_at = 0;
 
   Reuse reuse = Reuse::kStore;
   std::string why_not_stored;

@@ -1,6 +1,7 @@
 """Caller-made entries, through gRPC: leases, roles, and where such an entry may travel."""
 
 import hashlib
+import itertools
 import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -138,6 +139,29 @@ def test_a_folder_that_only_its_user_can_write_needs_no_opt_in(
     store(maker)
     wait_for_uploads(maker)
     assert find(shared("--remote-cache", f"file://{tier}")) == (SMALL if crosses else "miss")
+
+
+def test_a_private_folder_is_trusted_when_it_comes_back_and_only_while_it_is_private(shared):
+    # A file in the folder's place keeps it out of reach at the start.
+    tier = write("tier", "").absolute()
+    tier.parent.chmod(0o755)
+    tier.parent.parent.chmod(0o755)
+    late = shared("--remote-cache", f"file://{tier}")
+    store(late)
+    tier.unlink()
+    wait_until(lambda: list(tier.glob("v1/???/[!.]*")), 20)
+
+    other = shared("--remote-cache", f"file://{tier}", TRUST)
+    assert find(other) == SMALL
+    tier.chmod(0o777)
+    keys = (b"%d" % number for number in itertools.count())
+
+    def is_refused():
+        store(other, key=(key := next(keys)))
+        wait_for_uploads(other)
+        return find(late, key=key) == "miss"
+
+    wait_until(is_refused, 20)
 
 
 def test_an_export_serves_only_a_daemon_that_opts_in(shared):

@@ -6,6 +6,7 @@ import os
 import re
 import ssl
 import time
+from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -154,8 +155,14 @@ def test_a_full_bucket_is_still_read(start, bucket):
 
 
 def test_throttling_and_passing_errors_are_retried(start, bucket):
-    turn = itertools.cycle([error(503, "SlowDown"), error(500, "InternalError"), None])
-    bucket.proxy.meddle = lambda request, forward: next(turn) or forward()
+    replies = [error(503, "SlowDown"), error(500, "InternalError"), None]
+    turns = defaultdict(lambda: itertools.cycle(replies))
+
+    def throttle(request, forward):
+        # Background work asks at the same time, and for the records even from several threads.
+        return ("records" not in request.path and next(turns[request.path])) or forward()
+
+    bucket.proxy.meddle = throttle
     daemons = [start(*bucket.flags, "--remote-timeout", "20s", "--remote-lease", "60s")]
     assert stores(daemons[0], bucket)
     daemons[0].stop()
@@ -183,12 +190,13 @@ def test_a_lasting_error_costs_one_warning_and_no_request(start, bucket, reply, 
 
 def test_the_size_cap_is_kept_over_several_pages_and_spares_other_objects(start, bucket):
     for number in range(1100):
-        bucket.write(f"{bucket.prefix}/v1/chunks/{number:064x}", b"x" * 1024)
-    bucket.write(f"{bucket.prefix}/v1/chunks/notes.txt", b"x")
+        name = f"{bucket.prefix}/v1/entries/{0:032x}/{number:064x}"
+        bucket.write(name, b"KILN\x01".ljust(1024))
+    bucket.write(f"{bucket.prefix}/v1/entries/notes.txt", b"x")
     start(*bucket.flags, "--remote-size", "1000K")
-    wait_until(lambda: len(bucket.names(chunks=True)) == 1001)
+    wait_until(lambda: len(bucket.names()) == 1001)
     assert any("continuation-token" in path for _, path, _ in bucket.proxy.requests)
-    assert bucket.names(chunks=True)[-1].endswith("notes.txt")
+    assert bucket.names()[-1].endswith("notes.txt")
 
 
 def test_tls_is_verified(start, bucket):

@@ -24,6 +24,7 @@ from harness import (
     in_parallel,
     is_running,
     numbered,
+    origin_of,
     proto,
     request,
     value_of,
@@ -176,6 +177,25 @@ def test_the_remote_timeout_bounds_a_whole_miss(start, redis):
         assert [value_of(daemon.compile(numbered(n))) for n in (1, 2)] == [1, 2]
     (warning,) = daemon.warnings()
     assert "--remote-timeout" in warning
+
+
+def test_a_distant_tier_that_stalls_once_is_used_again(start, redis):
+    link = SlowLink(redis.port)
+    near = start("--remote-cache", redis.url)
+    near.compile(numbered(1))
+    with link.listener:
+        # The start times out. From then on, a round trip takes over a quarter of the timeout.
+        link.delay = 3
+        url = f"redis://127.0.0.1:{link.listener.getsockname()[1]}"
+        far = start("--remote-cache", url, "--remote-timeout", "2s")
+        link.delay = 0.51
+        wait_until(lambda: "is back" in far.log(), 30)
+        far.compile(numbered(2))
+        far.wait_for_uploads()
+        link.delay = 0
+        assert (
+            origin_of(far.compile(numbered(1))) == origin_of(near.compile(numbered(2))) == "REMOTE"
+        )
 
 
 @pytest.mark.parametrize("tier", ["disk", "folder", "redis"])

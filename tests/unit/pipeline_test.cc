@@ -116,6 +116,24 @@ TEST_F(Steps, WhatIsEvictedAtOnceDoesNotReachTheSharedTierLater) {
   }
 }
 
+TEST_F(Steps, AClockThatIsAheadNeitherSavesAPrunedEntryNorBansItsId) {
+  Replica replica(folder());
+  const SharedEntry first = replica.get("1", {}).entry;
+  replica.finish_uploads();
+  Outcome from_tomorrow = first->outcome;
+  from_tomorrow.made_at += std::chrono::days(1) / std::chrono::microseconds(1);
+  const SealedEntry copy = seal(first->key, from_tomorrow);
+  const auto store = make_folder_store({.url = "file://" + folder().string()});
+  store->put(to_hex(first->id), copy.bytes);
+
+  EXPECT_THROW(replica.cache.evict({first->id}), ServiceError);
+  store->put(to_hex(first->id), copy.bytes);
+  Replica other(folder());
+  EXPECT_EQ(other.get("1", {}).origin, v1::COMPILED);
+  other.finish_uploads();
+  EXPECT_EQ(replica.get("1", {}).origin, v1::REMOTE);
+}
+
 TEST(Uploads, AreBoundedAndThoseAcceptedAreDoneBeforeTheEnd) {
   std::latch stalled(1);
   std::atomic<size_t> done = 0;

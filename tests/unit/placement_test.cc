@@ -74,6 +74,17 @@ TEST_F(NetworkHome, TheTierBesideAGivenFileIsPrivateUnlessItWasShared) {
   EXPECT_EQ(mode_after_placing(), 0770);
 }
 
+TEST_F(NetworkHome, TheTierIsPrunedWithTheCache) {
+  Counters counters;
+  Cache cache(placed_on("one"), counters);
+  const std::string id = cache.store(sha256("key"), {}, nullptr)->id;
+  wait_until([&] { return cache.shared().pending_uploads() == 0; });
+  ASSERT_NE(Cache(placed_on("two"), counters).find_by_id(id), nullptr);
+
+  cache.prune(0, Seconds::max());
+  EXPECT_EQ(cache.find_by_id(id), nullptr);
+}
+
 TEST_F(NetworkHome, AGivenFileMovesTooAndAGivenTierIsKept) {
   const CacheOptions cache =
       placed_on("one", {.file = folder() / "home/mine.db", .shared = {.url = "redis://cache"}});

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "kiln/launch.h"
+#include "server/cache/shared/limits.h"
 #include "server/cache/shared/redis_connection.h"
 #include "server/core/results.h"
 #include "tests/unit/support.h"
@@ -61,21 +62,24 @@ TEST(SealedEntry, KeepsACubinThatCannotBeReadAndItsLaunchesAreNotChecked) {
   EXPECT_THAT(verdict.not_checked(0), testing::HasSubstr("ELF"));
 }
 
-TEST(RedisAddress, FindsItsCaFromAnyWorkingDirectory) {
-  EXPECT_EQ(RedisAddress({.url = "redis://host", .ca_file = "ca.pem"}).ca_file,
-            fs::current_path() / "ca.pem");
+using RedisCa = InFolder;
+
+TEST_F(RedisCa, IsFoundFromAnyWorkingDirectory) {
+  const fs::path file = write("ca.pem", "-----BEGIN CERTIFICATE-----");
+  const RedisAddress address({.url = "rediss://host", .ca_file = fs::relative(file)});
+  EXPECT_TRUE(fs::path(address.ca_file).is_absolute() && fs::equivalent(address.ca_file, file));
 }
 
 TEST(RedisAddress, TakesWhatReleasesHaveTaken) {
   const RedisAddress full({.url = "redis://me:p@ss/#%41@[::1]:7000/2"});
   EXPECT_EQ(std::tie(full.user, full.password, full.host, full.port, full.database),
             std::tuple("me", "p@ss/#A", "::1", 7000, "2"));
-  const RedisAddress bare({.url = "redis://word@my_host/"});
+  const RedisAddress bare({.url = "redis://word@my_host/", .allow_plaintext = true});
   EXPECT_EQ(std::tie(bare.user, bare.password, bare.host, bare.port, bare.database),
             std::tuple("", "word", "my_host", 6379, ""));
   for (const char* url :
        {"redis://", "redis://h:0", "redis://h:65536", "redis://h/x", "redis://h/1?a"})
-    EXPECT_THROW(RedisAddress({.url = url}), std::runtime_error) << url;
+    EXPECT_THROW(RedisAddress({.url = url, .allow_plaintext = true}), std::runtime_error) << url;
 }
 
 class Disk : public InFolder {
@@ -163,6 +167,38 @@ TEST_F(Disk, AFileThatIsRemovedIsMadeAgain) {
   EXPECT_EQ(DiskTier(file(), kMiB, true, counters_).totals().entries(), 1U);
 }
 
+TEST_F(Disk, AWriteThatWasWaitingDoesNotBringBackAPrunedEntry) {
+  const SealedEntry pruned = entry_numbered(1);
+  // Two daemons share the file.
+  DiskTier waiting(file(), kMiB, true, counters_);
+  DiskTier pruning(file(), kMiB, true, counters_);
+  ASSERT_TRUE(waiting.put_later(pruned));
+  pruning.administer(true, [&](CacheFile& cache) {
+    cache.add_tombstones({{pruned.entry->id, 5}});
+  });
+  waiting.put(entry_numbered(2));
+  EXPECT_EQ(waiting.read(pruned.entry->id).entry, nullptr);
+
+  Outcome made_again = pruned.entry->outcome;
+  made_again.made_at = 6;
+  waiting.put(seal(pruned.entry->key, made_again));
+  pruning.administer(true, [&](CacheFile& cache) {
+    cache.add_tombstones({{pruned.entry->id, 5}});
+  });
+  EXPECT_NE(waiting.read(pruned.entry->id).entry, nullptr);
+}
+
+TEST_F(Disk, PruningAllLeavesNothingOfTheWritesThatWereUnderWay) {
+  DiskTier disk(file(), 100 * kMiB, true, counters_);
+  for (int round = 0; round < 10; ++round) {
+    for (unsigned number = 0; number < 20; ++number) disk.put_later(entry_numbered(number));
+    std::jthread writer([&] { disk.administer(false, [](CacheFile&) {}); });
+    disk.prune(0, 0);
+    writer.join();
+    ASSERT_EQ(disk.totals().entries(), 0U);
+  }
+}
+
 TEST(Memory, StaysUnderItsCap) {
   MemoryTier memory(100000);
   for (unsigned number = 0; number < 100; ++number) memory.put(entry_numbered(number).entry);
@@ -174,9 +210,9 @@ TEST(Memory, StaysUnderItsCap) {
 using Folder = InFolder;
 
 TEST_F(Folder, KeepsWhatIsRecentWithinItsBoundsAndWhatIsNotItsOwn) {
-  const auto store = make_folder_store({.url = "file://" + folder().string(),
-                                        .max_age = std::chrono::hours(100),
-                                        .max_bytes = 35000});
+  const SharedOptions options{
+      .url = "file://" + folder().string(), .max_age = std::chrono::hours(100), .max_bytes = 35000};
+  const auto store = make_folder_store(options);
   const fs::path foreign = write("v1/abc/notes.txt", "mine");
   const auto is_kept = [&](unsigned number) {
     return !store->ids_in(to_hex(entry_numbered(number).entry->id)).empty();
@@ -190,10 +226,10 @@ TEST_F(Folder, KeepsWhatIsRecentWithinItsBoundsAndWhatIsNotItsOwn) {
   };
   put(0, 200);
   put(1, 50);
-  store->tidy();
+  TierLimits(options).tidy_if_due(*store);
   EXPECT_FALSE(is_kept(0));
   for (unsigned number = 2; number <= 4; ++number) put(number, 1);
-  store->tidy();
+  TierLimits(options).tidy_if_due(*store);
   EXPECT_FALSE(is_kept(1));
   EXPECT_TRUE(is_kept(2) && is_kept(3) && is_kept(4) && fs::exists(foreign));
 }

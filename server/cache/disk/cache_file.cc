@@ -50,6 +50,12 @@ constexpr const char* kChunkSchema = R"(
   END;
 )";
 
+// Earlier releases lack this table too, and take no notice of it. See tombstones.h.
+constexpr const char* kTombstoneSchema = R"(
+  CREATE TABLE IF NOT EXISTS tombstones (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB NOT NULL UNIQUE, pruned_at INTEGER NOT NULL);
+)";
+
 // Returns false for a database with nothing in it.
 bool has_schema(sql::Connection& database) try {
   if (database.run("SELECT count(*) FROM sqlite_master") == 0) return false;
@@ -73,6 +79,21 @@ bool has_schema(sql::Connection& database) try {
 bool has_chunk_schema(sql::Connection& database) {
   return database.run(
              "SELECT count(*) FROM sqlite_master WHERE name IN ('chunks', 'chunk_uses')") == 2;
+}
+
+bool has_tombstone_schema(sql::Connection& database) {
+  return database.run("SELECT count(*) FROM sqlite_master WHERE name = 'tombstones'") == 1;
+}
+
+bool has_tombstone(sql::Connection& database, std::string_view id, int64_t at_or_after) {
+  return database.run("SELECT count(*) FROM tombstones WHERE id = ? AND pruned_at >= ?", id,
+                      at_or_after) > 0;
+}
+
+std::optional<std::string> read_sealed(sql::Connection& database, std::string_view id) {
+  sql::Rows rows =
+      database.query("SELECT bytes FROM entries LEFT JOIN sealed USING (number) WHERE id = ?", id);
+  return rows.next() ? std::optional(rows.bytes(0)) : std::nullopt;
 }
 
 std::vector<std::string> first_column(sql::Rows rows) {
@@ -154,7 +175,8 @@ bool CacheFile::is_damage(const sql::Error& problem) const {
   if (!problem.misfit()) return problem.damaged();
   try {
     sql::Connection reader(path_, reader_mode_);
-    return !has_schema(reader) || (writable_ && !has_chunk_schema(reader));
+    return !has_schema(reader) ||
+           (writable_ && !(has_chunk_schema(reader) && has_tombstone_schema(reader)));
   } catch (const sql::Error& second) {
     return second.damaged();
   } catch (const ForeignFile&) {
@@ -173,6 +195,7 @@ void CacheFile::open_for_writing(std::chrono::milliseconds patience) {
   database.transaction([&] {
     if (!has_schema(database)) database.script(kSchema);
     database.script(kChunkSchema);
+    database.script(kTombstoneSchema);
     // Fails if the file is read-only.
     database.script("UPDATE totals SET entries = entries");
   });
@@ -228,11 +251,7 @@ std::vector<std::string> CacheFile::ids_in(std::string_view group) {
 }
 
 std::optional<std::string> CacheFile::read(std::string_view id) {
-  return with_reader([&](sql::Connection& database) {
-    sql::Rows rows = database.query(
-        "SELECT bytes FROM entries LEFT JOIN sealed USING (number) WHERE id = ?", id);
-    return rows.next() ? std::optional(rows.bytes(0)) : std::nullopt;
-  });
+  return with_reader([&](sql::Connection& database) { return read_sealed(database, id); });
 }
 
 std::optional<std::string> CacheFile::read_chunk(std::string_view digest) {
@@ -273,6 +292,23 @@ void CacheFile::for_each(
 
 v1::CacheReport CacheFile::totals() { return with_reader(totals_of); }
 
+PruneTimes CacheFile::tombstones() {
+  return with_reader([](sql::Connection& database) {
+    PruneTimes times;
+    if (!has_tombstone_schema(database)) return times;
+    sql::Rows rows = database.query("SELECT id, pruned_at FROM tombstones");
+    while (rows.next()) times.emplace(rows.bytes(0), rows.number(1));
+    std::erase_if(times, [](const auto& each) { return each.first.size() != kDigestBytes; });
+    return times;
+  });
+}
+
+int64_t CacheFile::tombstones_revision() {
+  return with_reader([](sql::Connection& database) {
+    return has_tombstone_schema(database) ? database.run("SELECT max(number) FROM tombstones") : 0;
+  });
+}
+
 void CacheFile::copy_to(const fs::path& path) {
   sql::Connection(path_, reader_mode_).run("VACUUM INTO CAST(? AS TEXT)", path.native());
 }
@@ -283,6 +319,8 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
   // It would push out everything else, and then itself.
   if (sealed.stored_bytes() > capacity) return {entry.id};
   write([&](sql::Connection& database) {
+    if (has_tombstone(database, entry.id, entry.outcome.made_at))
+      return evicted.push_back(entry.id);
     erase_row(database, entry.id);
     for (auto group = group_by_use(database, group_of(entry.id)); group.size() >= kMostInGroup;
          group.pop_back()) {
@@ -319,6 +357,17 @@ void CacheFile::mark_used(const UseTimes& times) {
 v1::CacheReport CacheFile::erase(const std::vector<std::string>& ids) {
   return write([&](sql::Connection& database) {
     for (const std::string& id : ids) erase_row(database, id);
+  });
+}
+
+v1::CacheReport CacheFile::add_tombstones(const PruneTimes& times) {
+  return write([&](sql::Connection& database) {
+    for (const auto& [id, time] : times) {
+      if (!has_tombstone(database, id, time))
+        database.run("INSERT OR REPLACE INTO tombstones VALUES (NULL, ?, ?)", id, time);
+      const SharedEntry entry = unseal(read_sealed(database, id).value_or("")).entry;
+      if (!entry || entry->outcome.made_at <= time) erase_row(database, id);
+    }
   });
 }
 

@@ -10,6 +10,7 @@
 #include "kiln/v1/messages.pb.h"
 #include "server/cache/disk/sqlite.h"
 #include "server/cache/entry.h"
+#include "server/cache/tombstones.h"
 
 namespace kiln {
 
@@ -41,6 +42,9 @@ class CacheFile {
   // `visit` is given each id, and may change the file.
   void for_each(const std::function<void(const std::string&, const v1::CacheEntry&)>& visit);
   v1::CacheReport totals();
+  PruneTimes tombstones();
+  // A number that changes whenever any daemon adds a tombstone to this file.
+  int64_t tombstones_revision();
   void copy_to(const fs::path& path);
   // Throws if SQLite finds its own structures damaged.
   void check_structure();
@@ -48,10 +52,13 @@ class CacheFile {
   // The calls below need a writable file.
 
   // Returns the ids that it evicted to keep the file within `capacity`, which may include its own.
+  // An entry that a tombstone covers is evicted at once.
   std::vector<std::string> put(const SealedEntry& sealed, uint64_t capacity);
   void mark_used(const UseTimes& times);
-  // These two return what they removed.
+  // These three return what they removed.
   v1::CacheReport erase(const std::vector<std::string>& ids);
+  // Also erases the entries that they cover.
+  v1::CacheReport add_tombstones(const PruneTimes& times);
   v1::CacheReport prune(uint64_t most_bytes, int64_t used_before);
 
  private:

@@ -12,6 +12,7 @@ namespace kiln {
 namespace {
 
 constexpr Seconds kCatchUpInterval{5};
+constexpr Seconds kMergeInterval{1};
 constexpr Seconds kPatienceAtStart{5};
 constexpr uint64_t kMostUnwrittenBytes = 32 * kMiB;
 constexpr size_t kMostUnwritten = 1024;
@@ -37,17 +38,28 @@ void make_database_private(const fs::path& path) {
 
 }  // namespace
 
-DiskTier::DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters)
-    : path_(std::move(path)), capacity_(capacity), writable_(writable), counters_(counters) {
+DiskTier::DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters,
+                   std::shared_ptr<Tombstones> tombstones)
+    : path_(std::move(path)),
+      capacity_(capacity),
+      writable_(writable),
+      counters_(counters),
+      tombstones_(std::move(tombstones)) {
   if (path_.empty()) return;
-  const MutexLock lock(mutex_);
-  open(kPatienceAtStart);
+  {
+    const MutexLock lock(mutex_);
+    open(kPatienceAtStart);
+  }
+  merge_tombstones();
   if (writable_) background_ = every(kCatchUpInterval, [this] { catch_up(); });
+  if (tombstones_) merger_ = every(kMergeInterval, [this] { merge_tombstones(); });
 }
 
 DiskTier::~DiskTier() {
   background_ = {};
+  merger_ = {};
   catch_up();
+  merge_tombstones();
 }
 
 void DiskTier::open(Seconds patience) {
@@ -128,6 +140,7 @@ bool DiskTier::attempt(bool changes, const std::function<void(CacheFile&)>& work
 
 void DiskTier::administer(bool changes, const std::function<void(CacheFile&)>& work) {
   catch_up();
+  merge_tombstones();
   const std::shared_ptr<CacheFile> file = current();
   if (!file || (changes && !file->writable())) {
     throw ServiceError(StatusCode::kFailedPrecondition,
@@ -142,6 +155,18 @@ void DiskTier::administer(bool changes, const std::function<void(CacheFile&)>& w
   }
 }
 
+v1::CacheReport DiskTier::prune(uint64_t max_bytes, int64_t used_before) {
+  v1::CacheReport removed;
+  administer(true, [&](CacheFile& file) {
+    const MutexLock catching_up(catching_up_);
+    removed = file.prune(max_bytes, used_before);
+    // These could not be written just now, so the prune has not judged them.
+    const MutexLock lock(backlog_mutex_);
+    unwritten_.clear();
+  });
+  return removed;
+}
+
 std::vector<std::string> DiskTier::ids_in(std::string_view group) {
   std::vector<std::string> ids;
   attempt(false, [&](CacheFile& file) { ids = file.ids_in(group); });
@@ -149,7 +174,6 @@ std::vector<std::string> DiskTier::ids_in(std::string_view group) {
 }
 
 SealedEntry DiskTier::read(std::string_view id) {
-  if (const MutexLock lock(mutex_); hidden_.contains(id)) return {};
   std::optional<std::string> bytes;
   attempt(false, [&](CacheFile& file) { bytes = file.read(id); });
   if (!bytes || is_of_later_format(*bytes)) return {};
@@ -176,13 +200,21 @@ void DiskTier::drop_damaged(std::string_view id) {
   attempt(true, [&](CacheFile& file) { file.erase({std::string(id)}); });
 }
 
-void DiskTier::hide(const std::string& id) {
-  {
-    const MutexLock lock(backlog_mutex_);
-    std::erase_if(unwritten_, [&](const SealedEntry& each) { return each.entry->id == id; });
-  }
-  const MutexLock lock(mutex_);
-  hidden_.insert(id);
+void DiskTier::merge_tombstones() try {
+  const std::shared_ptr<CacheFile> file = current();
+  if (!file || !tombstones_) return;
+  const MutexLock lock(merging_);
+  const std::pair revisions(file->tombstones_revision(), tombstones_->revision());
+  if (merged_file_.lock() == file && merged_revisions_ == revisions) return;
+  const PruneTimes stored = file->tombstones();
+  tombstones_->add(stored);
+  const PruneTimes missing = tombstones_->missing_from(stored);
+  if (!missing.empty() && file->writable()) file->add_tombstones(missing);
+  merged_file_ = file;
+  merged_revisions_ = revisions;
+} catch (const sql::Error&) {
+  // The next merge tries again, and the next request that meets this trouble reports it.
+  return;
 }
 
 std::optional<std::vector<std::string>> DiskTier::put(const SealedEntry& sealed) {
@@ -215,8 +247,6 @@ std::optional<std::vector<std::string>> DiskTier::try_put(const SealedEntry& sea
   // The first attempt may find the file damaged, and replace it.
   if (!attempt(true, write) && (current() == before || !attempt(true, write))) return std::nullopt;
   counters_.evictions += evicted.size();
-  const MutexLock lock(mutex_);
-  hidden_.erase(sealed.entry->id);
   return evicted;
 }
 
@@ -227,6 +257,7 @@ void DiskTier::mark_used(const std::string& id) {
 }
 
 void DiskTier::catch_up() {
+  MutexLock catching_up(catching_up_);
   MutexLock lock(backlog_mutex_);
   const UseTimes times = std::exchange(uses_, {});
   while (!unwritten_.empty()) {
@@ -240,6 +271,7 @@ void DiskTier::catch_up() {
     break;
   }
   lock.unlock();
+  catching_up.unlock();
   if (!times.empty()) attempt(true, [&](CacheFile& file) { file.mark_used(times); });
 }
 

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "common/base/files.h"
-#include "common/base/text.h"
+#include "common/config/loopback.h"
+#include "server/cache/shared/url.h"
 
 namespace kiln {
 namespace {
@@ -20,16 +20,6 @@ int close_on_exec(void*, curl_socket_t socket, curlsocktype) {
 
 }  // namespace
 
-std::string ca_file_or_systems(const std::string& given) {
-  if (!given.empty()) return fs::absolute(given);
-  for (const std::string& path : std::initializer_list<std::string>{
-           environment("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
-           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-    if (::access(path.c_str(), R_OK) == 0) return fs::absolute(path);
-  }
-  return "";
-}
-
 Curl::Curl() : handle_(new_handle(), &::curl_easy_cleanup) {
   if (!handle_) throw std::bad_alloc();
 }
@@ -43,7 +33,13 @@ void Curl::reset(const std::string& url, const std::string& ca_file, Seconds con
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_SOCKOPTFUNCTION, &close_on_exec);
   set(CURLOPT_CONNECTTIMEOUT_MS, std::max(1L, static_cast<long>(connect_timeout.count() * 1000)));
-  if (ca_file.empty() || !url.starts_with("https:")) return;
+  if (!url.starts_with("https:")) {
+    // A proxy would carry in clear, and beyond this machine, what was meant for loopback.
+    const std::string origin = url.substr(0, url.find('/', url.find("//") + 2));
+    if (is_loopback_host(parse_url(origin).value_or(Url()).host)) set(CURLOPT_PROXY, "");
+    return;
+  }
+  if (ca_file.empty()) return;
   set(CURLOPT_CAINFO, ca_file.c_str());
   // The file is then all that is trusted.
   ::curl_easy_setopt(get(), CURLOPT_CAPATH, nullptr);

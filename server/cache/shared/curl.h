@@ -10,10 +10,6 @@
 
 namespace kiln {
 
-// As an absolute path, since a daemon that detaches leaves its working directory. With none given,
-// the system's: a bundled libcurl knows only those of the machine that built it.
-std::string ca_file_or_systems(const std::string& given);
-
 class Curl {
  public:
   Curl();

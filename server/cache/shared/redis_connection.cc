@@ -5,12 +5,13 @@
 
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/config/token_file.h"
+#include "server/cache/shared/transport.h"
 #include "server/cache/shared/url.h"
 
 namespace kiln {
 
-RedisAddress::RedisAddress(const SharedOptions& options)
-    : ca_file(ca_file_or_systems(options.ca_file)), timeout(options.timeout) {
+RedisAddress::RedisAddress(const SharedOptions& options) : timeout(options.timeout) {
   std::string_view rest = options.url;
   tls = consume(rest, "rediss://");
   consume(rest, "redis://");
@@ -22,7 +23,7 @@ RedisAddress::RedisAddress(const SharedOptions& options)
     password = percent_decoded(credentials.substr(colon + 1));
     rest.remove_prefix(at + 1);
   }
-  if (!options.password_file.empty()) password = trim(read_file(options.password_file));
+  if (!options.password_file.empty()) password = read_password_file(options.password_file);
   const Url url = parse_url("redis://" + std::string(rest)).value_or(Url());
   host = url.host;
   port = url.port.value_or(port);
@@ -30,6 +31,12 @@ RedisAddress::RedisAddress(const SharedOptions& options)
   if (host.empty() || port == 0 || (!database.empty() && !parse_unsigned(database))) {
     throw std::runtime_error(
         "--remote-cache must look like redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]");
+  }
+  if (tls) {
+    ca_file = ca_file_or_systems(options.ca_file, "--remote-ca");
+  } else {
+    check_no_ca_is_given(options, "redis://");
+    check_plaintext_is_allowed(host, options.allow_plaintext, "--remote-cache", "rediss://");
   }
 }
 

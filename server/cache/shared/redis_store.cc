@@ -1,6 +1,8 @@
 // The shared tier in Redis. "kiln:1:entries:<group>" is a hash from id to sealed entry,
 // "kiln:1:chunk:<digest>" is a chunk, and "kiln:1:lease:<name>" holds the name of the replica that
-// is compiling.
+// is compiling. "kiln:1:records-1" is a hash from a record's name to its text.
+#include <atomic>
+
 #include "common/base/mutex.h"
 #include "common/base/text.h"
 #include "server/cache/entry.h"
@@ -9,15 +11,22 @@
 namespace kiln {
 namespace {
 
-// Each script also mends a key that has the wrong type or would never expire.
+// Each script also mends a key that has the wrong type or would never expire. No script brings an
+// entry's expiry forward, since another daemon may have been asked to keep it for longer.
 constexpr std::string_view kPutScript = R"(
   if redis.call('TYPE', KEYS[1]).ok ~= 'hash' then redis.call('DEL', KEYS[1]) end
   local ids = redis.call('HKEYS', KEYS[1])
   for i = 1, #ids + 1 - tonumber(ARGV[4]) do redis.call('HDEL', KEYS[1], ids[i]) end
   redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
-  return redis.call('PEXPIRE', KEYS[1], ARGV[3]))";
+  if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[3]) then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end)";
+constexpr std::string_view kPutChunkScript = R"(
+  local left = redis.call('PTTL', KEYS[1])
+  redis.call('SET', KEYS[1], ARGV[1], 'PX', string.format('%.0f', math.max(left, tonumber(ARGV[2])))))";
+// ARGV[2] is the id of an entry. A chunk has none.
 constexpr std::string_view kTouchScript = R"(
-  return redis.pcall('HEXISTS', KEYS[1], ARGV[1]) == 1 and redis.call('PEXPIRE', KEYS[1], ARGV[2]))";
+  if ARGV[2] and redis.pcall('HEXISTS', KEYS[1], ARGV[2]) ~= 1 then return 0 end
+  if redis.call('PTTL', KEYS[1]) >= tonumber(ARGV[1]) then return redis.call('TOUCH', KEYS[1]) end
+  return redis.call('PEXPIRE', KEYS[1], ARGV[1]))";
 constexpr std::string_view kLeaseScript = R"(
   local left = redis.call('PTTL', KEYS[1])
   if left >= 0 and left <= 60000 and redis.pcall('GET', KEYS[1]) ~= ARGV[1] then return 0 end
@@ -29,8 +38,12 @@ constexpr std::string_view kIsLeasedScript = R"(
 constexpr std::string_view kReleaseScript = R"(
   if redis.pcall('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end)";
 
+// It has no expiry, so a Redis with `volatile-lru` never evicts it.
+constexpr std::string_view kRecordsKey = "kiln:1:records-1";
+
 std::string milliseconds(Seconds time) {
-  return std::to_string(std::max<int64_t>(1, static_cast<int64_t>(time.count() * 1000)));
+  return std::to_string(
+      std::max<int64_t>(1, static_cast<int64_t>(std::min(time.count(), 1e12) * 1000)));
 }
 
 std::string entries_key(std::string_view group_or_id) {
@@ -45,7 +58,7 @@ class RedisStore : public SharedStore {
  public:
   explicit RedisStore(const SharedOptions& options)
       : address_(options),
-        max_age_(milliseconds(options.max_age)),
+        max_age_(options.max_age.value_or(kDefaultRemoteMaxAge)),
         lease_(milliseconds(options.lease)) {}
 
   std::string address() const override {
@@ -64,13 +77,11 @@ class RedisStore : public SharedStore {
     const std::string key = entries_key(ids.at(0));
     std::vector<std::string_view> arguments = {"HMGET", key};
     arguments.insert(arguments.end(), ids.begin(), ids.end());
-    std::vector<std::string> found = command(arguments).values;
-    if (!found.empty()) mark_used(key);
-    return found;
+    return command(arguments).values;
   }
 
   void put(const std::string& id, const std::string& sealed) override {
-    command({"EVAL", kPutScript, "1", entries_key(id), id, sealed, max_age_,
+    command({"EVAL", kPutScript, "1", entries_key(id), id, sealed, milliseconds(max_age_),
              std::to_string(kMostInGroup)});
   }
 
@@ -78,21 +89,42 @@ class RedisStore : public SharedStore {
     // Unlike GET, this takes a key of the wrong type for a missing one.
     std::vector<std::string> found = command({"MGET", chunk_key(digest)}).values;
     if (found.empty()) return std::nullopt;
-    mark_used(chunk_key(digest));
     return std::move(found[0]);
   }
 
   void put_chunk(const std::string& digest, const std::string& bytes) override {
-    command({"SET", chunk_key(digest), bytes, "PX", max_age_});
+    command({"EVAL", kPutChunkScript, "1", chunk_key(digest), bytes, milliseconds(max_age_)});
   }
 
   bool touch(const std::string& id) override {
-    return command({"EVAL", kTouchScript, "1", entries_key(id), id, max_age_}).number == 1;
+    return command({"EVAL", kTouchScript, "1", entries_key(id), milliseconds(max_age_), id})
+               .number == 1;
   }
 
   bool touch_chunk(const std::string& digest) override {
-    return command({"PEXPIRE", chunk_key(digest), max_age_}).number == 1;
+    return command({"EVAL", kTouchScript, "1", chunk_key(digest), milliseconds(max_age_)}).number ==
+           1;
   }
+
+  void set_max_age(Seconds max_age) override { max_age_ = max_age; }
+
+  std::vector<std::string> record_names() override {
+    std::vector<std::string> names_and_texts = command({"HGETALL", kRecordsKey}).values;
+    std::vector<std::string> names;
+    for (size_t i = 0; i < names_and_texts.size(); i += 2)
+      names.push_back(std::move(names_and_texts[i]));
+    return names;
+  }
+
+  std::string get_record(const std::string& name) override {
+    return join(command({"HMGET", kRecordsKey, name}).values, "");
+  }
+
+  void put_record(const std::string& name, const std::string& text) override {
+    command({"HSET", kRecordsKey, name, text});
+  }
+
+  void erase_record(const std::string& name) override { command({"HDEL", kRecordsKey, name}); }
 
   bool is_leased_to_another(const std::string& name, const std::string& holder) override {
     return command({"EVAL", kIsLeasedScript, "1", lease_key(name), holder}).number == 1;
@@ -107,15 +139,6 @@ class RedisStore : public SharedStore {
   }
 
  private:
-  void mark_used(const std::string& key) {
-    try {
-      command({"PEXPIRE", key, max_age_});
-    } catch (const std::runtime_error&) {
-      // A replica may be allowed to read only.
-      return;
-    }
-  }
-
   RedisReply command(const std::vector<std::string_view>& arguments) {
     MutexLock lock(mutex_);
     if (!idle_.empty()) {
@@ -150,7 +173,7 @@ class RedisStore : public SharedStore {
   }
 
   const RedisAddress address_;
-  const std::string max_age_;
+  std::atomic<Seconds> max_age_;
   const std::string lease_;
   Mutex mutex_;
   std::vector<RedisConnection> idle_ KILN_GUARDED_BY(mutex_);

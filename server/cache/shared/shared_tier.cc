@@ -4,25 +4,25 @@
 #include "common/base/digest.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "server/cache/shared/limits.h"
+#include "server/cache/shared/prune_log.h"
+#include "server/cache/shared/stored_files.h"
 #include "server/support/log.h"
 
 namespace kiln {
 namespace {
-
-std::shared_ptr<SharedStore> make_store(const SharedOptions& options) {
-  const std::string& url = options.url;
-  if (url.empty()) return nullptr;
-  if (url.starts_with("file://")) return make_folder_store(options);
-  if (url.starts_with("redis://") || url.starts_with("rediss://")) return make_redis_store(options);
-  if (url.starts_with("s3://")) return make_s3_store(options);
-  throw std::runtime_error("--remote-cache must start with redis://, rediss://, s3:// or file://");
-}
 
 // For each write, since no request waits for it.
 constexpr Seconds kUploadTimeout{10};
 
 // Redis, when it is full, evicts what has gone longest without one.
 constexpr Seconds kLongestBetweenTouches{600};
+
+// How often a replica asks for new prunes. A bucket charges for each question, so a replica that
+// has had no request for a while asks less often.
+constexpr Seconds kSurveyInterval{0.9};
+constexpr Seconds kIdleSurveyInterval{10};
+constexpr Seconds kIdleAfter{600};
 
 using Texts = std::vector<std::string>;
 
@@ -32,101 +32,142 @@ bool is_idle(const std::future<bool>& task) {
 
 }  // namespace
 
-// On a thread of its own, since neither a name look-up nor a hung NFS mount can be interrupted.
-template <class Result>
-std::future<Result> SharedTier::start(Operation<Result> operation) {
-  std::packaged_task<Result()> task(
-      [store = store_, run = std::move(operation)] { return run(*store); });
-  std::future<Result> result = task.get_future();
-  std::thread(std::move(task)).detach();
-  return result;
-}
+struct SharedTier::State {
+  enum class Trust { kNotYetKnown, kShared, kNotShared };
 
-template <class Result>
-std::optional<Result> SharedTier::attempt(Budget& budget, Operation<Result> operation) {
-  if (!store_ || down_) return std::nullopt;
-  try {
-    const Clock::time_point asked = Clock::now();
-    std::future<Result> result = start(std::move(operation));
-    const bool in_time = result.wait_for(budget) == std::future_status::ready;
-    budget -= Clock::now() - asked;
-    if (!in_time) throw Unreachable("it took more than --remote-timeout for one request");
-    return result.get();
-  } catch (const Unreachable& problem) {
-    report(problem, true);
-  } catch (const std::exception& problem) {
-    report(problem, false);
+  State(const SharedOptions& options, bool trust_caller_entries,
+        std::shared_ptr<Tombstones> tombstones)
+      : is_trusted(trust_caller_entries),
+        caller_entries(is_trusted ? Trust::kShared : Trust::kNotYetKnown),
+        prunes(std::move(tombstones)),
+        limits(options) {}
+
+  // Learns what may have changed in the tier. A folder can be opened to others at any time.
+  void survey(SharedStore& store) {
+    caller_entries = is_trusted || store.is_private() ? Trust::kShared : Trust::kNotShared;
+    prunes.read(store);
+    limits.agree_if_due(store);
   }
-  return std::nullopt;
-}
+
+  const bool is_trusted;
+  std::atomic<Trust> caller_entries;
+  PruneLog prunes;
+  TierLimits limits;
+};
 
 SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, Counters& counters,
-                       ReadLocal read_local)
+                       std::shared_ptr<Tombstones> tombstones, ReadLocal read_local)
     : timeout_(options.timeout),
       counters_(counters),
-      store_(make_store(options)),
+      is_automatic_(options.is_automatic),
+      store_(options, counters),
+      state_(std::make_shared<State>(options, trust_caller_entries, std::move(tombstones))),
       read_local_(std::move(read_local)),
-      holder_(random_name()),
-      takes_caller_entries_(trust_caller_entries) {
-  if (!store_) return;
+      holder_(random_name()) {
+  if (!store_.exists()) return;
   Budget budget = timeout_;
-  const std::optional<bool> is_private = attempt<bool>(budget, [](SharedStore& store) {
+  store_.attempt<bool>(budget, [](SharedStore& store) {
     store.ping();
-    return store.is_private();
+    return true;
   });
-  if (is_private) {
-    takes_caller_entries_ |= *is_private;
-    log::info("using a shared cache",
-              {{"address", store_->address()},
-               {"caller_entries", takes_caller_entries_ ? "shared" : "not shared"}});
-  }
-  keeper_ = every(std::min(Seconds(1), options.lease / 4), [this] { keep_up(); });
-  upkeep_.emplace(std::min(options.max_age / 4, kLongestBetweenTouches),
-                  std::bind_front(&SharedTier::refresh, this));
+  // A replica must not start by answering from a copy that was pruned while it was stopped.
+  budget = std::max(timeout_, kUploadTimeout);
+  store_.attempt<bool>(budget, [state = state_](SharedStore& store) {
+    state->survey(store);
+    return true;
+  });
+  log_start();
+  upkeep_.emplace(
+      std::min(options.max_age.value_or(kDefaultRemoteMaxAge) / 4, kLongestBetweenTouches),
+      std::bind_front(&SharedTier::refresh, this));
   uploads_.emplace(kUploadTimeout);
+  keeper_ = every(std::min(Seconds(1), options.lease / 4), [this] { keep_up(); });
 }
 
-void SharedTier::report(const std::exception& problem, bool unreachable) {
-  ++counters_.remote_errors;
-  if ((unreachable ? down_ : warned_of_refusal_).exchange(true)) return;
-  log::warn(unreachable ? "the shared cache is out of reach; going on without it"
-                        : "the shared cache refused a command",
-            {{"address", store_->address()}, {"reason", problem.what()}});
+SharedTier::~SharedTier() {
+  // The keeper stops last, so that the uploads' leases are renewed while they drain.
+  uploads_.reset();
+  upkeep_.reset();
+  keeper_ = {};
+  // The process should not tear down its libraries under a request, unless that request hangs.
+  if (survey_.valid()) survey_.wait_for(kSurveyInterval);
+  if (!state_->limits.has_claims()) return;
+  Budget budget = timeout_;
+  store_.attempt<bool>(budget, [state = state_](SharedStore& store) {
+    state->limits.withdraw_claims(store);
+    return true;
+  });
+}
+
+bool SharedTier::excludes(std::string_view key_or_id) const {
+  return is_caller_made(key_or_id) && state_->caller_entries != State::Trust::kShared;
+}
+
+void SharedTier::log_start() {
+  if (store_.is_down() || std::exchange(has_logged_start_, true)) return;
+  const bool shares = state_->caller_entries == State::Trust::kShared;
+  log::info("using a shared cache",
+            {{"address", store_.address()}, {"caller_entries", shares ? "shared" : "not shared"}});
 }
 
 void SharedTier::keep_up() {
   try {
     renew_leases();
-    if (down_) check_health();
-    if (down_ || !is_idle(tidying_)) return;
-    if (tidying_.valid()) tidying_.get();
-    tidying_ = start<bool>([](SharedStore& store) {
-      store.tidy();
-      return true;
-    });
+    if (store_.is_down()) check_health();
+    if (store_.is_down()) return;
+    log_start();
+    start_survey_if_due();
+    start_tidying();
   } catch (const std::exception& problem) {
-    // No thread could be started, or the last tidying failed. The next round may do better.
-    report(problem, false);
+    // No thread could be started, or the last survey or tidying failed. The next may do better.
+    store_.report_refusal(problem);
   }
 }
 
 void SharedTier::check_health() {
   if (!is_idle(check_)) return;
-  if (check_.valid() && check_.get()) {
-    log::info("the shared cache is back", {{"address", store_->address()}});
-    down_ = false;
-    return;
-  }
-  check_ = start<bool>([timeout = timeout_](SharedStore& store) {
-    // Two searches, and two questions about the lease.
-    constexpr int kOperationsPerMiss = 4;
-    const Clock::time_point asked = Clock::now();
+  if (check_.valid() && check_.get()) return store_.mark_up();
+  check_ = store_.start<bool>([state = state_, timeout = timeout_](SharedStore& store) {
     try {
+      const Clock::time_point asked = Clock::now();
       store.ping();
+      if (Clock::now() - asked > timeout) return false;
+      state->survey(store);
+      return true;
+    } catch (const Unreachable&) {
+      return false;
     } catch (const std::exception&) {
+      // A store that refuses a command is within reach. The next survey reports the refusal.
+      return true;
+    }
+  });
+}
+
+void SharedTier::start_survey_if_due() {
+  const bool is_in_use = Clock::now() - used_at_.load() < kIdleAfter;
+  const Seconds interval = is_in_use ? kSurveyInterval : kIdleSurveyInterval;
+  if (!is_idle(survey_) || Clock::now() - surveyed_at_ < interval) return;
+  if (survey_.valid()) survey_.get();
+  surveyed_at_ = Clock::now();
+  survey_ = store_.start<bool>([state = state_](SharedStore& store) {
+    try {
+      state->survey(store);
+      state->prunes.write_missing(store);
+      return true;
+    } catch (const Unreachable&) {
+      // An outage is reported by the first request that it affects.
       return false;
     }
-    return Clock::now() - asked < timeout / kOperationsPerMiss;
+  });
+}
+
+void SharedTier::start_tidying() {
+  if (!is_idle(tidying_)) return;
+  if (tidying_.valid()) tidying_.get();
+  tidying_ = store_.start<bool>([state = state_](SharedStore& store) {
+    store.renew_credentials();
+    state->limits.tidy_if_due(store);
+    return true;
   });
 }
 
@@ -136,7 +177,7 @@ void SharedTier::renew_leases() {
   for (const std::string& name : names) {
     lock.unlock();
     Budget budget = timeout_;
-    attempt<bool>(
+    store_.attempt<bool>(
         budget, [name, holder = holder_](SharedStore& store) { return store.lease(name, holder); });
     lock.lock();
     if (leases_.contains(name)) continue;
@@ -149,7 +190,7 @@ void SharedTier::renew_leases() {
 
 void SharedTier::release(const std::string& name) {
   Budget budget = timeout_;
-  attempt<bool>(budget, [name, holder = holder_](SharedStore& store) {
+  store_.attempt<bool>(budget, [name, holder = holder_](SharedStore& store) {
     store.release(name, holder);
     return true;
   });
@@ -158,7 +199,7 @@ void SharedTier::release(const std::string& name) {
 std::vector<std::string> SharedTier::ids_in(std::string_view group, Budget& budget) {
   std::vector<std::string> ids;
   if (excludes(group)) return ids;
-  const std::optional<Texts> listed = attempt<Texts>(
+  const std::optional<Texts> listed = store_.attempt<Texts>(
       budget, [hex = to_hex(group)](SharedStore& store) { return store.ids_in(hex); });
   for (const std::string& hex : listed.value_or(Texts())) {
     std::optional<std::string> id = from_hex(hex);
@@ -173,7 +214,7 @@ std::vector<SealedEntry> SharedTier::get(std::span<const std::string> ids, Budge
   Texts in_hex;
   for (const std::string& id : ids) in_hex.push_back(to_hex(id));
   std::optional<Texts> found =
-      attempt<Texts>(budget, [in_hex](SharedStore& store) { return store.get(in_hex); });
+      store_.attempt<Texts>(budget, [in_hex](SharedStore& store) { return store.get(in_hex); });
   if (!found) return entries;
   for (std::string& bytes : *found) {
     if (SealedEntry sealed = unseal(std::move(bytes)); sealed.entry && has(ids, sealed.entry->id)) {
@@ -191,8 +232,9 @@ bool SharedTier::load_chunks(SealedEntry& sealed) {
   const size_t width = std::min(kChunksAtOnce, sealed.chunks.size());
   const auto fetch = [&](const std::string& digest) {
     Budget budget = timeout_ * width;
-    return attempt<std::optional<std::string>>(
-               budget, [hex = to_hex(digest)](SharedStore& store) { return store.get_chunk(hex); })
+    return store_
+        .attempt<std::optional<std::string>>(
+            budget, [hex = to_hex(digest)](SharedStore& store) { return store.get_chunk(hex); })
         .value_or(std::nullopt);
   };
   const Loaded loaded = kiln::load_chunks(sealed, fetch, width);
@@ -201,7 +243,12 @@ bool SharedTier::load_chunks(SealedEntry& sealed) {
 }
 
 void SharedTier::put_later(SealedEntry sealed, Lease lease) {
-  if (!uploads_ || excludes(sealed.entry->id)) return;
+  if (!uploads_) return;
+  if (excludes(sealed.entry->id)) {
+    if (state_->caller_entries == State::Trust::kNotYetKnown)
+      upkeep_->note_missed(sealed.entry->id);
+    return;
+  }
   const auto kept = std::make_shared<const SealedEntry>(std::move(sealed));
   auto upload = [this, kept, lease = std::move(lease)] {
     if (!put(kept)) upkeep_->note_missed(kept->entry->id);
@@ -213,13 +260,16 @@ void SharedTier::put_later(SealedEntry sealed, Lease lease) {
 }
 
 void SharedTier::note_used(const std::string& id) {
-  if (upkeep_ && !excludes(id)) upkeep_->note_used(id);
+  if (!upkeep_) return;
+  used_at_ = Clock::now();
+  if (!excludes(id)) upkeep_->note_used(id);
 }
 
 bool SharedTier::put(const std::shared_ptr<const SealedEntry>& sealed) {
-  const auto write = [&](const Operation<bool>& operation) {
+  if (state_->prunes.tombstones().cover(*sealed->entry)) return true;
+  const auto write = [&](const GuardedStore::Operation<bool>& operation) {
     Budget budget = std::max(timeout_, kUploadTimeout);
-    return attempt(budget, operation).has_value();
+    return store_.attempt(budget, operation).has_value();
   };
   // The entry comes last, so that whoever finds it finds its chunks.
   for (const Chunk& chunk : sealed->chunks) {
@@ -229,52 +279,84 @@ bool SharedTier::put(const std::shared_ptr<const SealedEntry>& sealed) {
     });
     if (!written) return false;
   }
-  return write([sealed](SharedStore& store) {
+  const bool written = write([sealed](SharedStore& store) {
     store.put(to_hex(sealed->entry->id), sealed->bytes);
     return true;
   });
+  if (!written) return false;
+  state_->limits.count_written(sealed->stored_bytes());
+  erase_if_pruned(sealed->entry);
+  return true;
 }
 
-bool SharedTier::refresh(const std::string& id) {
-  if (down_) return false;
-  const SealedEntry local = read_local_ ? read_local_(id, false) : SealedEntry();
+std::optional<bool> SharedTier::erase_if_pruned(const SharedEntry& entry) {
+  Budget budget = std::max(timeout_, kUploadTimeout);
+  return store_.attempt<bool>(budget, [state = state_, entry](SharedStore& store) {
+    return state->prunes.erase_if_pruned(store, *entry);
+  });
+}
+
+bool SharedTier::refresh(const std::string& id, bool was_missed) {
+  if (store_.is_down()) return false;
+  if (excludes(id)) return state_->caller_entries != State::Trust::kNotYetKnown;
+  const SealedEntry local = read_local_(id, false);
   if (!local.entry) return true;
   const auto touch = [&](bool (SharedStore::*method)(const std::string&), const std::string& name) {
     Budget budget = std::max(timeout_, kUploadTimeout);
-    return attempt<bool>(
+    return store_.attempt<bool>(
         budget, [method, hex = to_hex(name)](SharedStore& store) { return (store.*method)(hex); });
   };
-  std::optional<bool> is_there = touch(&SharedStore::touch, id);
+  // What the tier holds under a missed entry's id is an older copy, which may have been pruned.
+  std::optional<bool> is_there = was_missed ? false : touch(&SharedStore::touch, id);
   for (size_t i = 0; i < local.chunks.size() && is_there == true; ++i)
     is_there = touch(&SharedStore::touch_chunk, local.chunks[i].digest);
   if (!is_there) return false;
-  if (*is_there) return true;
+  // An entry that is not there was either pruned or lost, and only the tombstones can tell which.
+  const std::optional<bool> is_pruned = erase_if_pruned(local.entry);
+  if (!is_pruned) return false;
+  if (*is_pruned || *is_there) return true;
   const auto whole = std::make_shared<const SealedEntry>(read_local_(id, true));
   return !whole->entry || put(whole);
 }
 
-bool SharedTier::erase(std::string_view id, Budget& budget) {
+bool SharedTier::prune(const std::string& id) {
   if (!uploads_) return true;
   uploads_->cancel(id);
-  upkeep_->cancel(std::string(id));
-  const auto erase = [hex = to_hex(id)](SharedStore& store) {
-    store.erase(hex);
+  upkeep_->cancel(id);
+  Budget budget = std::max(timeout_, kUploadTimeout);
+  const auto write = [state = state_, id](SharedStore& store) {
+    state->prunes.write(store, id);
     return true;
   };
-  return attempt<bool>(budget, erase).has_value();
+  return store_.attempt<bool>(budget, write).has_value();
+}
+
+bool SharedTier::follow_local_prune(uint64_t max_bytes, Seconds max_age) {
+  if (!uploads_) return true;
+  for (const std::string& id : uploads_->ids()) {
+    if (!read_local_(id, false).entry) uploads_->cancel(id);
+  }
+  if (!is_automatic_) return true;
+  // An admin waits for this, and a full folder on a network takes minutes to empty.
+  Budget budget = std::chrono::minutes(10);
+  const auto remove = [max_bytes, max_age](SharedStore& store) {
+    remove_files_beyond(store, list_kilns_files(store), max_bytes, max_age);
+    return true;
+  };
+  return store_.attempt<bool>(budget, remove).has_value();
 }
 
 bool SharedTier::is_leased_elsewhere(std::string_view key, Budget& budget) {
   const auto ask = [name = to_hex(key), holder = holder_](SharedStore& store) {
     return store.is_leased_to_another(name, holder);
   };
-  return !excludes(key) && attempt<bool>(budget, ask).value_or(false);
+  return !excludes(key) && store_.attempt<bool>(budget, ask).value_or(false);
 }
 
 SharedTier::Lease SharedTier::try_lease(std::string_view key, Budget& budget) {
   const std::string name = to_hex(key);
   if (excludes(key)) return std::make_shared<const std::string>(name);
-  const std::optional<bool> taken = attempt<bool>(
+  const std::optional<bool> taken = store_.attempt<bool>(
       budget, [name, holder = holder_](SharedStore& store) { return store.lease(name, holder); });
   if (!taken) return std::make_shared<const std::string>(name);
   if (!*taken) return nullptr;

@@ -1,17 +1,16 @@
-// A SharedStore that can neither fail nor stall a request. Once it has used up a request's
-// time, it is left alone until a background check finds it well again. What it returns is verified.
-// Thread-safe.
+// The fleet's tier, as one replica uses it. No request waits for it longer than its budget, and
+// what it returns is verified. In the background it checks the store's health, follows the fleet's
+// prunes and keeps the tier within its limits. Thread-safe.
 #pragma once
 
-#include <future>
 #include <set>
 #include <span>
 
 #include "server/cache/entry.h"
-#include "server/cache/shared/shared_store.h"
+#include "server/cache/shared/guarded_store.h"
 #include "server/cache/shared/upkeep.h"
 #include "server/cache/shared/upload_queue.h"
-#include "server/support/counters.h"
+#include "server/cache/tombstones.h"
 
 namespace kiln {
 
@@ -30,7 +29,8 @@ class SharedTier {
   // With an empty URL it holds nothing and grants every lease. It is so for caller-made entries
   // too, unless they are trusted or the store is private.
   SharedTier(const SharedOptions& options, bool trust_caller_entries, Counters& counters,
-             ReadLocal read_local = {});
+             std::shared_ptr<Tombstones> tombstones, ReadLocal read_local);
+  ~SharedTier();
 
   Budget budget() const { return timeout_; }
 
@@ -44,8 +44,14 @@ class SharedTier {
   // In time, this puts off the entry's expiry, or writes it again if the store has lost it.
   void note_used(const std::string& id);
   size_t pending_uploads() { return uploads_ ? uploads_->size() + upkeep_->missed() : 0; }
-  // Returns false if the entry may still be there.
-  bool erase(std::string_view id, Budget& budget);
+
+  // Gives the fleet this replica's tombstone of `id`, and erases the copy that it covers. Returns
+  // false if that failed; it is then tried again in the background.
+  bool prune(const std::string& id);
+  // Call this after pruning this machine's cache by size or age. It drops the uploads of what was
+  // removed. A tier that stands in for the user's cache file is pruned likewise, and the result is
+  // false if that failed.
+  bool follow_local_prune(uint64_t max_bytes, Seconds max_age);
 
   bool is_leased_elsewhere(std::string_view key, Budget& budget);
   // Null if another replica has it. It is granted where the store cannot say, since compiling twice
@@ -53,44 +59,43 @@ class SharedTier {
   Lease try_lease(std::string_view key, Budget& budget);
 
  private:
-  // It may outlive the request and this object, so it must own what it uses.
-  template <class Result>
-  using Operation = std::function<Result(SharedStore&)>;
+  // What this replica knows of the tier as a whole. Operations share it, since they may outlive
+  // this object.
+  struct State;
 
-  template <class Result>
-  std::future<Result> start(Operation<Result> operation);
-  template <class Result>
-  std::optional<Result> attempt(Budget& budget, Operation<Result> operation);
-  bool excludes(std::string_view key_or_id) const {
-    return !takes_caller_entries_ && is_caller_made(key_or_id);
-  }
-  void report(const std::exception& problem, bool unreachable);
-  // Both return false if the store was out of reach, or refused.
+  bool excludes(std::string_view key_or_id) const;
+  // These two return false if the store was out of reach, or refused.
   bool put(const std::shared_ptr<const SealedEntry>& sealed);
-  bool refresh(const std::string& id);
+  bool refresh(const std::string& id, bool was_missed);
+  std::optional<bool> erase_if_pruned(const SharedEntry& entry);
   void keep_up();
   void check_health();
+  void start_survey_if_due();
+  void start_tidying();
+  void log_start();
   void renew_leases();
   void end_lease(const std::string& name);
   void release(const std::string& name);
 
   const Seconds timeout_;
   Counters& counters_;
-  const std::shared_ptr<SharedStore> store_;
+  const bool is_automatic_;
+  GuardedStore store_;
+  const std::shared_ptr<State> state_;
   const ReadLocal read_local_;
   const std::string holder_;
-  bool takes_caller_entries_;
-  std::atomic<bool> down_ = false;
-  std::atomic<bool> warned_of_refusal_ = false;
   Mutex leases_mutex_;
   // Compiles with different headers may hold one lease together.
   std::multiset<std::string> leases_ KILN_GUARDED_BY(leases_mutex_);
   // A hung folder must not collect one stuck thread a second.
   std::future<bool> check_;
+  std::future<bool> survey_;
   std::future<bool> tidying_;
+  Clock::time_point surveyed_at_ = Clock::now();
+  std::atomic<Clock::time_point> used_at_ = Clock::now();
+  bool has_logged_start_ = false;
   std::jthread keeper_;
   std::optional<Upkeep> upkeep_;
-  // Last, so that its leases are renewed while it drains.
   std::optional<UploadQueue> uploads_;
 };
 

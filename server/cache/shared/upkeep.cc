@@ -63,8 +63,9 @@ bool Upkeep::refresh_one() {
   const std::string id = std::move(queue_.front());
   queue_.pop_front();
   if (due_.erase(id) == 0) return true;
+  const bool was_missed = missed_.contains(id);
   lock.unlock();
-  if (refresh_(id)) {
+  if (refresh_(id, was_missed)) {
     pause_ = {};
     lock.lock();
     missed_.erase(id);

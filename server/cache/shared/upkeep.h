@@ -13,7 +13,8 @@ namespace kiln {
 class Upkeep {
  public:
   // It runs on a thread of its own, and returns false if it should be tried again later.
-  using Refresh = std::function<bool(const std::string& id)>;
+  // `was_missed` says that this machine's copy of the entry has never reached the tier.
+  using Refresh = std::function<bool(const std::string& id, bool was_missed)>;
 
   Upkeep(Seconds period, Refresh refresh);
   ~Upkeep();

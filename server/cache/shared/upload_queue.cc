@@ -41,6 +41,15 @@ void UploadQueue::cancel(std::string_view id) {
   while (std::ranges::find(running_, id, &Upload::id) != running_.end()) changed_.wait(lock);
 }
 
+std::vector<std::string> UploadQueue::ids() {
+  std::vector<std::string> ids;
+  const MutexLock lock(mutex_);
+  ids.reserve(queued_.size() + running_.size());
+  for (const Upload& upload : queued_) ids.push_back(upload.id);
+  for (const Upload& upload : running_) ids.push_back(upload.id);
+  return ids;
+}
+
 size_t UploadQueue::size() {
   const MutexLock lock(mutex_);
   return queued_.size() + running_.size();

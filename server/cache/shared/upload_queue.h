@@ -25,6 +25,8 @@ class UploadQueue {
   bool add(std::string id, uint64_t bytes, std::function<void()> work);
   // Returns once no upload of this id is queued or running.
   void cancel(std::string_view id);
+  // The ids of the uploads that are queued or running.
+  std::vector<std::string> ids();
   size_t size();
 
  private:

@@ -2,23 +2,25 @@
 
 #include <random>
 
+#include "common/base/digest.h"
 #include "server/cache/shared/s3/xml.h"
+#include "server/cache/shared/transport.h"
 #include "server/cache/shared/url.h"
 
 namespace kiln {
 namespace {
 
-std::string ca_file_for(const SharedOptions& options, const AwsProfile& profile) {
-  return ca_file_or_systems(options.ca_file.empty() ? profile.setting("ca_bundle")
-                                                    : options.ca_file);
+std::string s3_endpoint(const SharedOptions& options, const AwsProfile& profile) {
+  return checked_endpoint(options.endpoint.empty() ? profile.endpoint("S3") : options.endpoint,
+                          "S3", options.allow_plaintext);
 }
 
-std::string checked_endpoint(std::string endpoint) {
-  while (endpoint.ends_with('/')) endpoint.pop_back();
-  const bool has_scheme = endpoint.starts_with("https://") || endpoint.starts_with("http://");
-  if (has_scheme && !contains(endpoint, "@") && parse_url(endpoint)) return endpoint;
-  throw std::runtime_error(
-      "the S3 endpoint must look like https://HOST[:PORT] or http://HOST[:PORT]");
+std::string ca_file_for(const SharedOptions& options, const AwsProfile& profile,
+                        const std::string& endpoint) {
+  if (endpoint.starts_with("http://")) check_no_ca_is_given(options, "an http:// endpoint");
+  if (!options.ca_file.empty()) return ca_file_or_systems(options.ca_file, "--remote-ca");
+  return ca_file_or_systems(profile.setting("ca_bundle"),
+                            "AWS_CA_BUNDLE or the profile's ca_bundle");
 }
 
 bool is_passing(long status) { return status >= 500 || status == 429 || status == 408; }
@@ -34,10 +36,11 @@ void back_off(int attempt) {
 
 Bucket::Bucket(const SharedOptions& options) : Bucket(options, AwsProfile(fs::current_path())) {}
 
-// SharedTier bounds what a request waits. This bounds the thread that it leaves behind.
+// GuardedStore bounds what a request waits. This bounds the thread that it leaves behind.
 Bucket::Bucket(const SharedOptions& options, const AwsProfile& profile)
-    : http_(ca_file_for(options, profile), std::max(options.timeout, Seconds(10))),
-      credentials_(http_) {
+    : endpoint_(s3_endpoint(options, profile)),
+      http_(ca_file_for(options, profile, endpoint_), std::max(options.timeout, Seconds(10))),
+      credentials_(http_, profile, options.allow_plaintext) {
   const std::vector<std::string_view> parts = split(std::string_view(options.url).substr(5), '/');
   const auto is_plain = [](char c) { return is_identifier_char(c) || c == '-' || c == '.'; };
   if (parts.empty() || options.url.starts_with("s3:///") ||
@@ -50,9 +53,8 @@ Bucket::Bucket(const SharedOptions& options, const AwsProfile& profile)
   name_ = parts[0];
   for (size_t i = 1; i < parts.size(); ++i) prefix_.append(parts[i]).push_back('/');
   region_ = profile.region();
-  const std::string endpoint = options.endpoint.empty() ? profile.endpoint("S3") : options.endpoint;
-  if (!endpoint.empty()) {
-    url_ = checked_endpoint(endpoint) + "/" + name_;
+  if (!endpoint_.empty()) {
+    url_ = endpoint_ + "/" + name_;
   } else if (contains(name_, ".")) {
     // AWS's certificate covers no host name with further dots.
     url_ = fmt::format("https://{}/{}", profile.host("S3"), name_);
@@ -137,6 +139,12 @@ std::vector<StoredFile> Bucket::list(const std::string& start, size_t most) {
 std::optional<std::string> Bucket::get(const std::string& key) {
   HttpReply reply = send({.url = path_of(key)});
   return reply.status == 404 ? std::nullopt : std::optional(std::move(reply.body));
+}
+
+std::optional<std::string> Bucket::get_start(const std::string& key, size_t bytes) {
+  const HttpReply reply =
+      send({.url = path_of(key), .headers = {fmt::format("range: bytes=0-{}", bytes - 1)}});
+  return reply.status == 404 ? std::nullopt : std::optional(reply.body.substr(0, bytes));
 }
 
 void Bucket::put(const std::string& key, std::string_view bytes) {

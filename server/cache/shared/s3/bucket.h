@@ -3,20 +3,21 @@
 // std::runtime_error if it refuses a change.
 #pragma once
 
-#include "server/cache/shared/bounds.h"
 #include "server/cache/shared/s3/credentials.h"
 
 namespace kiln {
 
 class Bucket {
  public:
-  // Does not connect. Throws std::runtime_error for options that make no sense.
+  // Does not connect. Throws std::runtime_error for options that make no sense or are not safe.
   explicit Bucket(const SharedOptions& options);
 
   std::string address() const;
   // Stops at the first page that brings it to `most`.
   std::vector<StoredFile> list(const std::string& start, size_t most = SIZE_MAX);
   std::optional<std::string> get(const std::string& key);
+  // The first `bytes` of an object that is not empty.
+  std::optional<std::string> get_start(const std::string& key, size_t bytes);
   void put(const std::string& key, std::string_view bytes);
   void remove(const std::string& key);
   // Nothing if it is not there.
@@ -30,6 +31,8 @@ class Bucket {
   // Returns only a success, or the reply for an object that is not there.
   HttpReply send(HttpRequest request);
 
+  // Empty for AWS's own.
+  const std::string endpoint_;
   std::string name_;
   // Empty, or with a closing slash.
   std::string prefix_;

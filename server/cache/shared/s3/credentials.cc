@@ -5,6 +5,7 @@
 
 #include "common/base/json.h"
 #include "common/ipc/process.h"
+#include "common/nvrtc/source_text.h"
 #include "kiln/errors.h"
 #include "server/cache/shared/s3/xml.h"
 #include "server/cache/shared/url.h"
@@ -27,7 +28,7 @@ AwsKey run_process(const std::string& command) {
   if (status != 0) throw Unreachable("credential_process ended with " + describe_exit(status));
   google::protobuf::Struct printed;
   try {
-    from_json(output, printed);
+    from_json(repair_text(output).value_or(output), printed);
   } catch (const ServiceError&) {
     throw Unreachable("credential_process printed no JSON");
   }
@@ -40,22 +41,29 @@ AwsKey run_process(const std::string& command) {
 
 }  // namespace
 
+AwsCredentials::AwsCredentials(HttpClient& http, const AwsProfile& profile, bool allow_plaintext)
+    : http_(http), allow_plaintext_(allow_plaintext) {
+  const bool has_key = !trim(environment("AWS_ACCESS_KEY_ID")).empty();
+  if (!has_key && !profile.setting("web_identity_token_file").empty()) sts_url(profile);
+}
+
+std::string AwsCredentials::sts_url(const AwsProfile& profile) const {
+  const std::string endpoint = checked_endpoint(profile.endpoint("STS"), "STS", allow_plaintext_);
+  return endpoint.empty() ? "https://" + profile.host("STS") : endpoint;
+}
+
 AwsKey AwsCredentials::assume_role(const AwsProfile& profile) {
   const std::string role = profile.setting("role_arn");
   if (role.empty()) throw Unreachable("a web identity token needs AWS_ROLE_ARN");
   const std::string session = profile.setting("role_session_name");
   const std::string token =
-      read_file(profile.folder() / profile.setting("web_identity_token_file"));
+      read_text_file(profile.folder() / profile.setting("web_identity_token_file"));
   const std::string form = fmt::format(
       "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn={}&RoleSessionName={}"
       "&WebIdentityToken={}",
       percent_encoded(role), percent_encoded(session.empty() ? "kiln" : session),
       percent_encoded(trim(token)));
-  const std::string endpoint = profile.endpoint("STS");
-  const HttpReply reply =
-      http_.send({.method = "POST",
-                  .url = endpoint.empty() ? "https://" + profile.host("STS") : endpoint,
-                  .body = form});
+  const HttpReply reply = http_.send({.method = "POST", .url = sts_url(profile), .body = form});
   if (reply.status != 200)
     throw Unreachable("STS refused the web identity token: " + error_in(reply));
   const pugi::xml_document document = xml_of(reply);

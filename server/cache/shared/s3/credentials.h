@@ -16,8 +16,9 @@ struct AwsKey {
 
 class AwsCredentials {
  public:
-  // `http` must outlive this.
-  explicit AwsCredentials(HttpClient& http) : http_(http) {}
+  // `http` must outlive this. Throws std::runtime_error if `profile` would have a web identity
+  // token sent to an endpoint that is malformed or not safe.
+  AwsCredentials(HttpClient& http, const AwsProfile& profile, bool allow_plaintext);
 
   // Waits for new ones only if the last have expired or were refused. Throws Unreachable.
   AwsKey get();
@@ -31,8 +32,10 @@ class AwsCredentials {
   AwsKey renew() KILN_REQUIRES(renewing_);
   AwsKey look_up();
   AwsKey assume_role(const AwsProfile& profile);
+  std::string sts_url(const AwsProfile& profile) const;
 
   HttpClient& http_;
+  const bool allow_plaintext_;
   const fs::path folder_ = fs::current_path();
   Mutex renewing_;
   Clock::time_point due_ KILN_GUARDED_BY(renewing_);

@@ -1,6 +1,9 @@
 #include "server/cache/shared/s3/http.h"
 
+#include "common/base/text.h"
 #include "common/base/units.h"
+#include "server/cache/shared/transport.h"
+#include "server/cache/shared/url.h"
 
 namespace kiln {
 namespace {
@@ -17,6 +20,19 @@ size_t append_to_body(char* data, size_t, size_t size, void* target) noexcept {
 }
 
 }  // namespace
+
+std::string checked_endpoint(std::string endpoint, const std::string& service,
+                             bool allow_plaintext) {
+  if (endpoint.empty()) return endpoint;
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+  const std::string what = fmt::format("the {} endpoint", service);
+  const bool has_tls = endpoint.starts_with("https://");
+  const std::optional<Url> url = parse_url(endpoint);
+  if (!url || contains(endpoint, "@") || (!has_tls && !endpoint.starts_with("http://")))
+    throw std::runtime_error(what + " must look like https://HOST[:PORT] or http://HOST[:PORT]");
+  if (!has_tls) check_plaintext_is_allowed(url->host, allow_plaintext, what, "https://");
+  return endpoint;
+}
 
 Curl HttpClient::take() {
   const MutexLock lock(mutex_);

@@ -25,6 +25,12 @@ struct HttpReply {
   long modified = -1;
 };
 
+// The endpoint of the service "S3" or "STS", with no closing slash. An empty one stays empty.
+// Throws std::runtime_error if it is malformed, or has no TLS beyond loopback and that is not
+// allowed.
+std::string checked_endpoint(std::string endpoint, const std::string& service,
+                             bool allow_plaintext);
+
 class HttpClient {
  public:
   HttpClient(std::string ca_file, Seconds timeout)

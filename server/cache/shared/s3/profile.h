@@ -20,18 +20,22 @@ class AwsProfile {
   std::string setting(const std::string& key) const;
 
   std::string region() const;
-  // For "S3" or "STS". Empty for AWS's own.
+  // The endpoint of "S3" or "STS", or "" for AWS's own. As in AWS's tools, it is the first of
+  // AWS_ENDPOINT_URL_<SERVICE>, AWS_ENDPOINT_URL, the service's endpoint_url in the profile's
+  // [services] section and the profile's endpoint_url, unless ignore_configured_endpoint_urls is
+  // set. Throws std::runtime_error if a file or a section that could name it cannot be read.
   std::string endpoint(const std::string& service) const;
   // The host of AWS's own.
   std::string host(const std::string& service) const;
   const fs::path& folder() const { return folder_; }
 
  private:
-  // Returns whether the file has the section.
-  bool read(const fs::path& file, const std::string& section);
-
   fs::path folder_;
+  fs::path config_file_;
+  fs::path unreadable_file_;
   std::map<std::string, std::string> values_;
+  // The settings of the [services] section that the profile names.
+  std::map<std::string, std::string> services_;
 };
 
 }  // namespace kiln

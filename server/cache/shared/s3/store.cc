@@ -1,8 +1,12 @@
-// The shared tier in an S3 bucket: PREFIX/v1/entries/<group>/<id> and PREFIX/v1/chunks/<digest>.
-// S3 knows only when an object was written, so one that is in use is written again now and then.
+// The shared tier in an S3 bucket: PREFIX/v1/entries/<group>/<id>, PREFIX/v1/chunks/<digest> and
+// PREFIX/v1/kiln-records-1/<name>. S3 knows only when an object was written, so one that is in use
+// is written again now and then.
+#include "common/base/digest.h"
 #include "common/base/parallel.h"
+#include "common/base/text.h"
 #include "server/cache/entry.h"
 #include "server/cache/shared/s3/bucket.h"
+#include "server/cache/shared/stored_files.h"
 
 namespace kiln {
 namespace {
@@ -15,16 +19,20 @@ std::string entry_object(const std::string& id) { return group_folder(id) + id; 
 
 std::string chunk_object(const std::string& digest) { return "v1/chunks/" + digest; }
 
+std::string record_object(const std::string& name) { return "v1/kiln-records-1/" + name; }
+
 class S3Store : public SharedStore {
  public:
   explicit S3Store(const SharedOptions& options)
       : bucket_(options),
-        bounds_(options),
-        rewrite_after_(std::min(options.max_age / 4, Seconds(86400))) {}
+        rewrite_after_(
+            std::min(options.max_age.value_or(kDefaultRemoteMaxAge) / 4, Seconds(86400))) {}
 
   std::string address() const override { return bucket_.address(); }
 
   void ping() override { bucket_.list("v1/ping", 1); }
+
+  void renew_credentials() override { bucket_.renew_credentials(); }
 
   std::vector<std::string> ids_in(const std::string& group) override {
     std::vector<StoredFile> objects = bucket_.list(group_folder(group), 8 * kMostInGroup);
@@ -45,7 +53,7 @@ class S3Store : public SharedStore {
   void erase(const std::string& id) override { bucket_.remove(entry_object(id)); }
 
   void put(const std::string& id, const std::string& sealed) override {
-    write(entry_object(id), sealed);
+    bucket_.put(entry_object(id), sealed);
   }
 
   std::optional<std::string> get_chunk(const std::string& digest) override {
@@ -53,27 +61,53 @@ class S3Store : public SharedStore {
   }
 
   void put_chunk(const std::string& digest, const std::string& bytes) override {
-    write(chunk_object(digest), bytes);
+    bucket_.put(chunk_object(digest), bytes);
   }
 
   bool touch(const std::string& id) override { return keep(entry_object(id)); }
   bool touch_chunk(const std::string& digest) override { return keep(chunk_object(digest)); }
 
-  void tidy() override {
-    bucket_.renew_credentials();
-    if (!bounds_.take_turn()) return;
-    for (const std::string& key : bounds_.exceeded_by(bucket_.list("v1/"))) {
-      bucket_.remove(key);
-      bucket_.renew_credentials();
-    }
+  std::vector<std::string> record_names() override {
+    const std::vector<StoredFile> objects = bucket_.list(record_object(""));
+    std::vector<std::string> names(objects.size());
+    std::ranges::transform(objects, names.begin(), &StoredFile::name);
+    return names;
   }
+
+  std::string get_record(const std::string& name) override {
+    return bucket_.get(record_object(name)).value_or("");
+  }
+
+  void put_record(const std::string& name, const std::string& text) override {
+    bucket_.put(record_object(name), text);
+  }
+
+  void erase_record(const std::string& name) override { bucket_.remove(record_object(name)); }
+
+  std::vector<StoredFile> list_files() override {
+    std::vector<StoredFile> files;
+    for (const bool is_chunk : {false, true}) {
+      for (StoredFile& file : bucket_.list(is_chunk ? "v1/chunks/" : "v1/entries/")) {
+        const std::string name = file.name();
+        file.is_chunk = is_chunk;
+        if (is_lower_hex(name, 2 * kDigestBytes) &&
+            file.path == (is_chunk ? chunk_object(name) : entry_object(name))) {
+          files.push_back(std::move(file));
+        }
+      }
+    }
+    return files;
+  }
+
+  std::string read_start(const StoredFile& file, size_t bytes) override {
+    // Tidying can take longer than credentials last.
+    bucket_.renew_credentials();
+    return bucket_.get_start(file.path, bytes).value_or("");
+  }
+
+  void remove_file(const StoredFile& file) override { bucket_.remove(file.path); }
 
  private:
-  void write(const std::string& key, const std::string& bytes) {
-    bucket_.put(key, bytes);
-    bounds_.count_written(bytes.size());
-  }
-
   bool keep(const std::string& key) {
     const std::optional<std::time_t> written = bucket_.written_at(key);
     if (!written || std::difftime(std::time(nullptr), *written) < rewrite_after_.count())
@@ -85,7 +119,6 @@ class S3Store : public SharedStore {
   }
 
   Bucket bucket_;
-  StoreBounds bounds_;
   const Seconds rewrite_after_;
 };
 

@@ -1,0 +1,74 @@
+// A SharedStore that can neither fail nor stall its caller. A store that stops answering is marked
+// as down, and is left alone until it is marked as up again. Thread-safe.
+#pragma once
+
+#include <future>
+#include <utility>
+
+#include "server/cache/shared/shared_store.h"
+#include "server/support/counters.h"
+
+namespace kiln {
+
+class GuardedStore {
+ public:
+  // It may outlive the request and this object, so it must own what it uses.
+  template <class Result>
+  using Operation = std::function<Result(SharedStore&)>;
+
+  // With an empty URL there is no store, and every attempt gives nothing. Throws
+  // std::runtime_error for options that make no sense or are not safe.
+  GuardedStore(const SharedOptions& options, Counters& counters);
+
+  bool exists() const { return store_ != nullptr; }
+  std::string address() const { return store_->address(); }
+  bool is_down() const { return down_; }
+  void mark_up();
+
+  // On a thread of its own, since neither a name look-up nor a hung NFS mount can be interrupted.
+  template <class Result>
+  std::future<Result> start(Operation<Result> operation) {
+    std::packaged_task<Result()> task(
+        [store = store_, run = std::move(operation)] { return run(*store); });
+    std::future<Result> result = task.get_future();
+    std::thread(std::move(task)).detach();
+    return result;
+  }
+
+  // Gives nothing if the store is down, fails, or takes longer than `budget`. The time that it
+  // took is taken off `budget`.
+  template <class Result>
+  std::optional<Result> attempt(Seconds& budget, Operation<Result> operation) {
+    if (!store_ || down_ || budget <= Seconds(0)) return std::nullopt;
+    try {
+      const Clock::time_point asked = Clock::now();
+      std::future<Result> result = start(std::move(operation));
+      if (result.wait_for(budget) == std::future_status::ready) {
+        budget -= Clock::now() - asked;
+        return result.get();
+      }
+      report_timeout(std::exchange(budget, Seconds(0)));
+    } catch (const Unreachable& problem) {
+      report_outage(problem);
+    } catch (const std::exception& problem) {
+      report_refusal(problem);
+    }
+    return std::nullopt;
+  }
+
+  // Counts the error, and warns of the first.
+  void report_refusal(const std::exception& problem);
+
+ private:
+  void report_outage(const std::exception& problem);
+  void report_timeout(Seconds waited);
+
+  const Seconds timeout_;
+  Counters& counters_;
+  const std::shared_ptr<SharedStore> store_;
+  std::atomic<bool> down_ = false;
+  std::atomic<bool> warned_of_refusal_ = false;
+  std::atomic<std::time_t> warned_of_timeout_at_ = 0;
+};
+
+}  // namespace kiln
