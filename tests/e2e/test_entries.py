@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,8 @@ from types import SimpleNamespace
 import grpc
 import pytest
 from entry_calls import SMALL, Exchange, find, store
-from harness import cli, cli_json, proto, run, wait_until, write
+from harness import GUEST_ENV, RELEASE, cli, cli_json, proto, run, wait_until, write
+from kiln_run import one_compile
 
 TRUST = "--trust-caller-entries"
 
@@ -203,6 +205,16 @@ def test_a_per_user_daemon_imports_its_users_own_export_and_no_other(folder, mon
     database.close()
     cli("cache", "import", "mine.db", status=1)
     assert find(own_daemon()) == SMALL
+
+
+def test_a_recording_whose_entries_are_passed_over_fails_though_its_compiles_succeed():
+    cli("run", "--record", "recording", "--", *one_compile(RELEASE.library), env=GUEST_ENV)
+    digest = hashlib.sha256(b"code").hexdigest()
+    write(f"recording/files/{digest}", "code")
+    entry = {"format": 1, "key": {"tool": "jax", "key": "a2V5"}, "outputs": {"k": digest}}
+    write("recording/entries/one.json", json.dumps(entry))
+    report = cli_json("warm", "recording", status=1)
+    assert (report["cached"], report["entries_not_stored"]) == (1, 1)
 
 
 def test_the_writer_is_listed_and_a_replacement_names_both_on_any_replica(shared, redis):

@@ -135,10 +135,9 @@ def test_the_daemon_never_names_the_headers_behind_one_that_a_caller_lacks(owner
 
 @pytest.mark.skipif(RELEASE.version < (12, 8), reason="NVRTC has PCHs since 12.8")
 def test_a_precompiled_header_tells_nothing_of_the_sources_that_led_to_it(shared, owner, other):
-    prefix = "#include <cuda_fp8.h>\n"
-    for number in range(2):
-        owner.compile(f"{prefix}__constant__ int first = {number};\n{SOURCE}")
+    # Sources that start with no #include all have the same prefix, which is empty.
+    owner.compile(f"__constant__ int first = 1;\n{SOURCE}")
     shared.wait_for_pch_builds()
-    for source in (f"{prefix}{numbered(1)}", numbered(2), numbered(3)):
-        other.compile(source)
+    for number in range(2):
+        assert value_of(other.compile(numbered(number))) == number
     assert not [path for path in other.asked if "config.h" in path or "secret" in path]
