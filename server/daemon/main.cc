@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdio>
 
@@ -26,6 +28,15 @@ sigset_t block_stop_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   return signals;
+}
+
+// By default, glibc learns to keep freed blocks of up to 32 MiB, in each of its many arenas. The
+// copies of one large binary would then add up over the threads that have sent it.
+void return_large_blocks_at_once() {
+  // gRPC serialises a message into blocks of 1 MiB.
+  constexpr int kLargeBlockBytes = 1'000'000;
+  ::mallopt(M_MMAP_THRESHOLD, kLargeBlockBytes);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * kLargeBlockBytes);
 }
 
 std::string wait_for_stop(const sigset_t& signals, const RpcServer::Listeners& listeners,
@@ -102,6 +113,7 @@ void serve(Settings& settings) {
 
 int main(int argc, char** argv) {
   kiln::turn_off_deadlock_detection();
+  kiln::return_large_blocks_at_once();
   kiln::Settings settings;
   try {
     settings = kiln::parse_settings(argc, argv);

@@ -68,8 +68,8 @@ def test_the_readers_of_one_large_cubin_take_turns(start):
     size = len(daemon.compile(HUGE).artifact.binary)
     daemon.restart()
     before = peak_megabytes(daemon)
-    assert in_parallel(24, lambda _: len(daemon.compile(HUGE).artifact.binary)) == [size] * 24
-    assert peak_megabytes(daemon) - before < 24 * size / MIB
+    assert in_parallel(16, lambda _: len(daemon.compile(HUGE).artifact.binary)) == [size] * 16
+    assert peak_megabytes(daemon) - before < 16 * size / MIB
 
 
 def test_one_connection_cannot_take_every_slot(shared):
