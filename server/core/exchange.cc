@@ -46,9 +46,12 @@ SharedEntry receive_and_store(CallScope& scope, CallerStep& step, bool is_compil
 
 Found find_or_lease(CallScope& scope, const v1::EntryRequest& request, CallerStep& step) {
   const LeaseWaiter waiter(scope, step);
+  const auto attend = [&] {
+    step.attend_waiter([&] { return scope.cache.shared().caller_with_lease(step.key()); });
+  };
   try {
     return scope.pipeline.get(step, waiter, scope.turns,
-                              {scope.requester.name, [&] { step.attend_waiter(); }});
+                              {scope.requester.name, request.holder(), attend});
   } catch (const LeaseLost& lost) {
     log::info("ended a lease", {{"reason", lost.what()},
                                 {"tool", step.tool().name()},

@@ -65,7 +65,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     const Seconds waited = Clock::now() - start;
     const bool is_patient = waited.count() <= limits_.compile_seconds;
-    if (is_patient && fleet.is_leased_elsewhere(step.key(), budget)) {
+    if (is_patient && fleet.is_leased_elsewhere(step.key(), request.holder, budget)) {
       std::this_thread::sleep_for(std::clamp<Seconds>(waited / 8, Waiters::kPoll, Seconds(0.2)));
       request.while_waiting();
       waiters.throw_if_abandoned();
@@ -78,7 +78,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
       slot.emplace(scheduler_, waiters);
       counters_.queue_time.add(seconds_since(queued));
     }
-    SharedTier::Lease lease = fleet.try_lease(step.key(), budget);
+    SharedTier::Lease lease = fleet.try_lease(step.key(), request.holder, budget);
     if (!lease && is_patient) continue;
     // The lease's last holder stored its entry before letting go.
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;

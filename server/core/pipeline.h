@@ -15,6 +15,8 @@ namespace kiln {
 struct RequestInfo {
   // Stored as the entry's writer, if this request runs the step.
   std::string writer;
+  // How a caller that runs the step itself is described to those who wait on other replicas.
+  std::string holder;
   // Called now and then on the request's own thread, while it waits for another request's run.
   std::function<void()> while_waiting = [] {};
 };

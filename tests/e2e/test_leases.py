@@ -86,20 +86,21 @@ def test_a_stopped_holder_loses_its_lease_and_a_busy_one_keeps_it(fleet, job):
     holders = {key: job(near, key, key) for key in ("busy", "alone", "group")}
     for holder in holders.values():
         holder.wait_until_compiling()
-    patient = job(near, "busy", "patient")
+    patient = [job(near, "busy", "patient-near"), job(far, "busy", "patient-far")]
     os.kill(holders["alone"].pid, signal.SIGSTOP)
     os.killpg(holders["group"].process.pid, signal.SIGSTOP)
     successors = [job(near, "alone", "near"), job(far, "group", "far")]
     for successor in successors:
         successor.wait_until_compiling()
         successor.finish()
-    assert len(wait_until(patient.said)) == 1
+    wait_until(lambda: all(waiter.said() for waiter in patient))
     for holder in holders.values():
         holder.finish()
-    assert patient.process.wait(60) == 0
-    assert patient.printed()[1:] == ["hit"]
-    (line,) = patient.said()
-    assert f"Triton waits for pid {holders['busy'].pid} on " in line
+    for waiter in patient:
+        assert waiter.process.wait(60) == 0
+        assert waiter.printed()[1:] == ["hit"]
+        (line,) = waiter.said()
+        assert f"Triton waits for pid {holders['busy'].pid} on " in line
     assert [holder.said() for holder in holders.values()] == [[], [], []]
     assert near.log().count("ended a lease") == 2
 

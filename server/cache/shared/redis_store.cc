@@ -130,6 +130,11 @@ class RedisStore : public SharedStore {
     return command({"EVAL", kIsLeasedScript, "1", lease_key(name), holder}).number == 1;
   }
 
+  std::string holder_of(const std::string& name) override {
+    const std::vector<std::string> found = command({"MGET", lease_key(name)}).values;
+    return found.empty() ? "" : found[0];
+  }
+
   bool lease(const std::string& name, const std::string& holder) override {
     return command({"EVAL", kLeaseScript, "1", lease_key(name), holder, lease_}).number == 1;
   }

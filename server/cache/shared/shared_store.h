@@ -92,6 +92,8 @@ class SharedStore {
   virtual bool is_leased_to_another(const std::string& /*name*/, const std::string& /*holder*/) {
     return false;
   }
+  // Empty if nobody holds it.
+  virtual std::string holder_of(const std::string& /*name*/) { return ""; }
   virtual void release(const std::string& /*name*/, const std::string& /*holder*/) {}
 
   // A store either expires entries by itself, and is told the age, or it lists files for tidying.

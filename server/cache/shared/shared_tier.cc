@@ -173,25 +173,25 @@ void SharedTier::start_tidying() {
 
 void SharedTier::renew_leases() {
   MutexLock lock(leases_mutex_);
-  const std::set<std::string> names(leases_.begin(), leases_.end());
-  for (const std::string& name : names) {
+  const std::set<Claim> claims(leases_.begin(), leases_.end());
+  for (const Claim& claim : claims) {
     lock.unlock();
     Budget budget = timeout_;
     store_.attempt<bool>(
-        budget, [name, holder = holder_](SharedStore& store) { return store.lease(name, holder); });
+        budget, [claim](SharedStore& store) { return store.lease(claim.name, claim.holder); });
     lock.lock();
-    if (leases_.contains(name)) continue;
+    if (leases_.contains(claim)) continue;
     // It was released meanwhile, and this may have taken it again.
     lock.unlock();
-    release(name);
+    release(claim);
     lock.lock();
   }
 }
 
-void SharedTier::release(const std::string& name) {
+void SharedTier::release(const Claim& claim) {
   Budget budget = timeout_;
-  store_.attempt<bool>(budget, [name, holder = holder_](SharedStore& store) {
-    store.release(name, holder);
+  store_.attempt<bool>(budget, [claim](SharedStore& store) {
+    store.release(claim.name, claim.holder);
     return true;
   });
 }
@@ -346,36 +346,51 @@ bool SharedTier::follow_local_prune(uint64_t max_bytes, Seconds max_age) {
   return store_.attempt<bool>(budget, remove).has_value();
 }
 
-bool SharedTier::is_leased_elsewhere(std::string_view key, Budget& budget) {
-  const auto ask = [name = to_hex(key), holder = holder_](SharedStore& store) {
-    return store.is_leased_to_another(name, holder);
+SharedTier::Claim SharedTier::claim_of(std::string_view key, std::string_view caller) const {
+  return {to_hex(key), caller.empty() ? holder_ : fmt::format("{} {}", holder_, caller)};
+}
+
+bool SharedTier::is_leased_elsewhere(std::string_view key, std::string_view caller,
+                                     Budget& budget) {
+  const auto ask = [claim = claim_of(key, caller)](SharedStore& store) {
+    return store.is_leased_to_another(claim.name, claim.holder);
   };
   return !excludes(key) && store_.attempt<bool>(budget, ask).value_or(false);
 }
 
-SharedTier::Lease SharedTier::try_lease(std::string_view key, Budget& budget) {
-  const std::string name = to_hex(key);
-  if (excludes(key)) return std::make_shared<const std::string>(name);
+std::string SharedTier::caller_with_lease(std::string_view key) {
+  if (excludes(key)) return "";
+  Budget budget = timeout_;
+  const auto ask = [name = to_hex(key)](SharedStore& store) { return store.holder_of(name); };
+  const std::string holder = store_.attempt<std::string>(budget, ask).value_or("");
+  const size_t space = holder.find(' ');
+  return space == std::string::npos ? "" : valid_utf8(holder.substr(space + 1));
+}
+
+SharedTier::Lease SharedTier::try_lease(std::string_view key, std::string_view caller,
+                                        Budget& budget) {
+  const Claim claim = claim_of(key, caller);
+  if (excludes(key)) return std::make_shared<const Claim>(claim);
   const std::optional<bool> taken = store_.attempt<bool>(
-      budget, [name, holder = holder_](SharedStore& store) { return store.lease(name, holder); });
-  if (!taken) return std::make_shared<const std::string>(name);
+      budget, [claim](SharedStore& store) { return store.lease(claim.name, claim.holder); });
+  if (!taken) return std::make_shared<const Claim>(claim);
   if (!*taken) return nullptr;
   {
     const MutexLock lock(leases_mutex_);
-    leases_.insert(name);
+    leases_.insert(claim);
   }
-  return {this, [this, name](const SharedTier*) { end_lease(name); }};
+  return {this, [this, claim](const SharedTier*) { end_lease(claim); }};
 }
 
-void SharedTier::end_lease(const std::string& name) {
+void SharedTier::end_lease(const Claim& claim) {
   {
     const MutexLock lock(leases_mutex_);
-    const auto held = leases_.find(name);
+    const auto held = leases_.find(claim);
     KILN_CHECK(held != leases_.end());
     leases_.erase(held);
-    if (leases_.contains(name)) return;
+    if (leases_.contains(claim)) return;
   }
-  release(name);
+  release(claim);
 }
 
 }  // namespace kiln

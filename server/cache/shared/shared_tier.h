@@ -53,12 +53,25 @@ class SharedTier {
   // false if that failed.
   bool follow_local_prune(uint64_t max_bytes, Seconds max_age);
 
-  bool is_leased_elsewhere(std::string_view key, Budget& budget);
+  // In these calls, `caller` describes a caller that runs the step in its own process. It is empty
+  // for a step that the daemon runs.
+  bool is_leased_elsewhere(std::string_view key, std::string_view caller, Budget& budget);
+  // The `caller` that the lease was taken with, on any replica. Empty if that is not known.
+  std::string caller_with_lease(std::string_view key);
   // Null if another replica has it. It is granted where the store cannot say, since compiling twice
   // is better than not at all.
-  Lease try_lease(std::string_view key, Budget& budget);
+  Lease try_lease(std::string_view key, std::string_view caller, Budget& budget);
 
  private:
+  struct Claim {
+    std::string name;
+    // This replica's random name, then perhaps a space and the description of a caller.
+    std::string holder;
+
+    auto operator<=>(const Claim&) const = default;
+  };
+
+  Claim claim_of(std::string_view key, std::string_view caller) const;
   // What this replica knows of the tier as a whole. Operations share it, since they may outlive
   // this object.
   struct State;
@@ -74,8 +87,8 @@ class SharedTier {
   void start_tidying();
   void log_start();
   void renew_leases();
-  void end_lease(const std::string& name);
-  void release(const std::string& name);
+  void end_lease(const Claim& claim);
+  void release(const Claim& claim);
 
   const Seconds timeout_;
   Counters& counters_;
@@ -86,7 +99,7 @@ class SharedTier {
   const std::string holder_;
   Mutex leases_mutex_;
   // Compiles with different headers may hold one lease together.
-  std::multiset<std::string> leases_ KILN_GUARDED_BY(leases_mutex_);
+  std::multiset<Claim> leases_ KILN_GUARDED_BY(leases_mutex_);
   // A hung folder must not collect one stuck thread a second.
   std::future<bool> check_;
   std::future<bool> survey_;

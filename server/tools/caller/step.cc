@@ -50,9 +50,7 @@ KeyFields CallerStep::key_fields() const {
 
 void CallerStep::note_heard() {
   last_heard_ = Clock::now();
-  if (!holds_lease_) return;
-  const std::string& holder = request_.holder();
-  holders_.set(key_, {holder.empty() ? "another caller" : holder, last_heard_});
+  if (holds_lease_) holders_.set(key_, {request_.holder(), last_heard_});
 }
 
 bool CallerStep::has_fallen_silent() const {
@@ -70,7 +68,7 @@ bool CallerStep::await_entry(Seconds timeout) {
   return true;
 }
 
-void CallerStep::attend_waiter() {
+void CallerStep::attend_waiter(const std::function<std::string()>& remote_holder) {
   if (request_.holder().empty()) return;
   await_entry(Seconds(0));
   if (told_whom_) return;
@@ -79,8 +77,8 @@ void CallerStep::attend_waiter() {
   if (!seems_stuck && Clock::now() - start_ < kLongWait) return;
   told_whom_ = true;
   v1::EntryMessage message;
-  message.mutable_waiting()->set_holder(holder ? holder->description
-                                               : "a caller of another replica");
+  const std::string description = holder ? holder->description : remote_holder();
+  message.mutable_waiting()->set_holder(description.empty() ? "another caller" : description);
   caller_.write(message);
 }
 

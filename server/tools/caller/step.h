@@ -35,7 +35,8 @@ class CallerStep : public Step {
   bool was_leased() const { return leased_; }
   // Call it often while the caller waits for another's lease. It takes the caller's signs of life,
   // and tells the caller once whom it waits for.
-  void attend_waiter();
+  // `remote_holder` describes a holder on another replica, or gives an empty text.
+  void attend_waiter(const std::function<std::string()>& remote_holder);
   // Whether a caller that should report progress has ceased to. Any thread may ask.
   bool has_fallen_silent() const;
 
