@@ -50,8 +50,7 @@ class Program:
         self.here = Path().absolute()
         self.folder = self.here / "src"
         self.memory_folder = memory_folder
-        # One chain in eight pays for the CUDA runtime's headers.
-        self.flags = ["-cubin"] if self.random.random() < 1 / 8 else ["-ptx", *SMALL]
+        self.flags = ["-cubin" if self.random.random() < 1 / 8 else "-ptx", *SMALL]
         self.env = {}
         self.views = {}
         for path in (memory_folder / "in_memory.h", Path("include/on_disk.h")):
