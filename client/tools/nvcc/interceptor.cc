@@ -14,10 +14,10 @@
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
-namespace kiln::cli {
+namespace kiln::nvcc {
 namespace {
 
-using namespace nvcc;
+using cli::CallerEntries;
 
 // Raise it when entries that were stored before must no longer answer.
 constexpr const char* kKeyVersion = "2";
@@ -49,7 +49,7 @@ std::string states_of(std::string_view manifest, StateReader& reader) {
 }
 
 // Sets the fields that depend on where the source is.
-void locate_source(const ProgramPaths& paths, Invocation& invocation) {
+void locate_source(const cli::ProgramPaths& paths, Invocation& invocation) {
   const std::string source = invocation.absolute(invocation.source);
   const std::string folder = normal_folder(folder_of(source));
   if (paths.is_generated(folder)) invocation.generated_folder = folder;
@@ -149,7 +149,7 @@ class NvccRun {
 
   std::vector<std::string> traced_environment(const fs::path& scratch) {
     std::map<std::string, std::string> variables = invocation_.variables;
-    variables["LD_PRELOAD"] += ":" + listable(helper_file("libkiln_tracer.so"), scratch);
+    variables["LD_PRELOAD"] += ":" + cli::listable(helper_file("libkiln_tracer.so"), scratch);
     variables["TMPDIR"] = scratch;
     variables[kTraceVariable] = trace_file(scratch);
     variables[kOutputVariable] = invocation_.output;
@@ -238,12 +238,15 @@ class NvccRun {
 };
 
 }  // namespace
+}  // namespace kiln::nvcc
+
+namespace kiln::cli {
 
 void serve_nvcc(CallerEntries& entries, wire::Reader& request, int socket,
                 const std::stop_token& stop) {
-  const bool sees_our_files = request.text() == file_system_view();
-  NvccRun(entries, read_invocation(request), socket, stop).serve(sees_our_files);
-  wire::Writer().number(kFinish).send(socket);
+  const bool sees_our_files = request.text() == nvcc::file_system_view();
+  nvcc::NvccRun(entries, nvcc::read_invocation(request), socket, stop).serve(sees_our_files);
+  wire::Writer().number(nvcc::kFinish).send(socket);
   user_digests().save();
 }
 
