@@ -14,13 +14,14 @@ group = "RANK" in os.environ
 if group:
     torch.distributed.init_process_group("gloo")
     os.environ["TORCHINDUCTOR_CACHE_DIR"] += os.environ["RANK"]
-power = 2 + int(os.environ.get("RANK", 0))
-x = torch.arange(8.0, requires_grad=True)
-loss = torch.compile(lambda x: (x**power).sin().sum())(x)
+size = 4 + int(os.environ.get("RANK", 0))
+x = torch.ones(size, size, requires_grad=True)
+# Neither graph needs C++ to be built, which would take most of the time.
+product = torch.compile(lambda x: x @ x.detach())(x)
 if group:
     torch.distributed.barrier()
-loss.backward()
-print(f"{loss:.4f} {x.grad.sum():.4f}", counters["inductor"]["fxgraph_cache_miss"])
+product.backward(torch.ones(size, size))
+print(f"{product.sum():.4f} {x.grad.sum():.4f}", counters["inductor"]["fxgraph_cache_miss"])
 if group:
     torch.distributed.destroy_process_group()
 """
