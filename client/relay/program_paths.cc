@@ -11,7 +11,8 @@ std::chrono::nanoseconds since_epoch(int64_t seconds, int64_t nanoseconds) {
 }
 
 // A file's times come from a clock that lags, so no file made before now can be later than this.
-std::chrono::nanoseconds now() { return std::chrono::system_clock::now().time_since_epoch(); }
+// It is taken as `kiln run` starts, since the relay may first be scheduled after the program.
+const std::chrono::nanoseconds kRunStart = std::chrono::system_clock::now().time_since_epoch();
 
 // Any folder that is set up as /tmp is, and the folder that TMPDIR names.
 bool is_temporary_folder(const fs::path& folder) {
@@ -24,7 +25,7 @@ bool is_temporary_folder(const fs::path& folder) {
 
 }  // namespace
 
-ProgramPaths::ProgramPaths(const fs::path& base_dir) : started_(now()) {
+ProgramPaths::ProgramPaths(const fs::path& base_dir) : started_(kRunStart) {
   if (base_dir.empty()) return;
   base_dir_ = fs::absolute(base_dir).lexically_normal();
   real_base_dir_ = fs::weakly_canonical(base_dir_);

@@ -94,7 +94,8 @@ def test_equal_sources_link_whether_they_are_in_two_folders_or_one():
 )
 def test_where_generated_source_is_causes_no_miss(compile_it, second):
     write("k.cu", f"#define VALUE 1\n{FILE_NAME}{UNNAMED}{KERNEL}")
-    command = ["sh", "-ec", f"d=$(mktemp -d); {compile_it}", "sh"]
+    # A folder's time comes from a clock that ticks, and must be later than the start of the run.
+    command = ["sh", "-ec", f"sleep 0.05; d=$(mktemp -d); {compile_it}", "sh"]
     command += [nvcc_path(), "-cubin", "-lineinfo", *SMALL]
     Path("tmp").mkdir()
     env = {"TMPDIR": str(Path("tmp").absolute())}
