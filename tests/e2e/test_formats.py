@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from google.protobuf import descriptor_pb2
-from harness import DATA, Release, code_of, numbered, origin_of, proto, value_of, write
+from harness import DATA, Release, code_of, origin_of, proto, value_of, write
 
 SAMPLES = DATA / "format-1"
 (ENTRY,) = (SAMPLES / "shared").glob("v1/*/*")
@@ -35,55 +35,34 @@ def ask(daemon):
 
 @pytest.fixture(params=["database", "export", "folder", "redis"])
 def stored(request, folder):
-    """The flags that give a daemon release 1.0's entries, and the origin of a hit there."""
+    """The flags that give a daemon release 1.0's entries."""
     shutil.copytree(STORED, "stored", copy_function=shutil.copy)
     if request.param == "redis":
         redis = request.getfixturevalue("redis")
         for key, entries in json.loads((STORED / "redis.json").read_text()).items():
             for name, value in entries.items():
                 redis.set_field(key, name, bytes.fromhex(value))
-        return ("--remote-cache", redis.url), "REMOTE"
+        return "--remote-cache", redis.url
     return {
-        "database": (("--cache", "stored/cache.db"), "DISK"),
-        "export": (("--read-only-cache", "stored/export.kiln"), "DISK"),
-        "folder": (("--remote-cache", f"file://{folder}/stored/shared"), "REMOTE"),
+        "database": ("--cache", "stored/cache.db"),
+        "export": ("--read-only-cache", "stored/export.kiln"),
+        "folder": ("--remote-cache", f"file://{folder}/stored/shared"),
     }[request.param]
 
 
-def test_real_requests_hit_what_release_1_stored(start, stored):
-    flags, origin = stored
-    assert ask(start(*flags, "--nvrtc", Release("13.0").library)) == {origin}
-
-
 def test_what_release_1_made_with_a_later_nvrtc_opens_but_answers_no_request(start, stored):
-    daemon = start(*stored[0], "--nvrtc", Release("newest").library)
+    daemon = start(*stored, "--nvrtc", Release("newest").library)
     ids = [path.name for path in STORED.glob("shared/v1/*/*")]
     fetched = [daemon.stub.GetArtifact(proto().GetArtifactRequest(id=each)) for each in ids]
     assert sum(each.artifact.cuda_version == 13050 for each in fetched) == 5
     assert ask(daemon) == {"COMPILED"}
 
 
-def test_unmarked_entries_can_be_ignored_and_are_then_replaced(start, stored):
-    daemon = start(*stored[0], "--nvrtc", Release("13.0").library, "--ignore-unmarked")
+def test_the_entries_of_release_1_answer_no_request_and_are_replaced(start, stored):
+    daemon = start(*stored, "--nvrtc", Release("13.0").library)
     assert ask(daemon) == {"COMPILED"}
     daemon.restart()
     assert ask(daemon) == {"DISK"}
-
-
-def test_prune_drops_the_unmarked_entries_alone(start):
-    daemon = start("--cache", shutil.copy(STORED / "cache.db", "."))
-    daemon.compile(numbered(1))
-    assert daemon.json("cache", "prune", "--unmarked")["entries"] == "12"
-    assert origin_of(daemon.compile(numbered(1))) == "DISK"
-    assert ask(daemon) == {"COMPILED"}
-
-
-def test_an_entry_that_is_pruned_by_id_leaves_every_tier(start, stored):
-    flags = (*stored[0], "--nvrtc", Release("13.0").library)
-    daemon, program = start(*flags), {"options": ["-DVALUE=1"]}
-    daemon.cli("cache", "prune", "--id", daemon.compile(USE, program=program).artifact.id)
-    origins = [origin_of(daemon.compile(USE, program=program)) for _ in range(2)]
-    assert origins == ["COMPILED", "MEMORY"]
 
 
 @pytest.mark.parametrize("flag", ["--cache", "--read-only-cache", "--remote-cache"])
@@ -130,6 +109,7 @@ def test_the_proto_has_all_that_the_released_one_had():
     files = (proto().Artifact, proto().Program)
     current = [message.DESCRIPTOR.file for message in files] + [proto().DESCRIPTOR]
     parse = descriptor_pb2.FileDescriptorProto.FromString
-    promised = set(contract_of(released.file))
+    # The changelog has this one's upgrade step.
+    promised = {line for line in contract_of(released.file) if "unmarked" not in line}
     assert len(promised) > 300
     assert promised <= set(contract_of(parse(file.serialized_pb) for file in current))

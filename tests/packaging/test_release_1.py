@@ -62,4 +62,4 @@ def test_it_meets_no_damage_and_gives_no_wrong_binary(start, redis, folder, old_
         == large.binary
     )
     later.json(*link, "--cache-only")
-    assert value_of(later.compile(numbered(2), cache_only=True)) == 2
+    assert origin_of(later.compile(numbered(2))) == "COMPILED"
