@@ -41,7 +41,8 @@ kiln_library(kiln_cli
     tools/nvcc/held_paths.cc tools/nvcc/interceptor.cc tools/nvcc/locations.cc tools/nvcc/manifest.cc
     tools/nvcc/result.cc tools/nvcc/shell.cc tools/nvcc/trace.cc
     tools/nvjitlink/interceptor.cc
-    tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc tools/nvrtc/verify.cc
+    tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc
+    tools/nvrtc/paths.cc tools/nvrtc/verify.cc
     warm/binary_folder.cc warm/groups.cc warm/lines.cc warm/manifest.cc warm/matrix.cc
     warm/prebuilt.cc warm/recorded_entries.cc warm/recorded_links.cc warm/recording.cc
     warm/retarget.cc warm/toml_reader.cc warm/warm.cc warm/warm_report.cc

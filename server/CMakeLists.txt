@@ -45,7 +45,7 @@ kiln_library(kiln_tools
     tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/lto_duplicates.cc
     tools/nvjitlink/plan.cc tools/nvjitlink/step.cc
     tools/nvrtc/cause.cc tools/nvrtc/failure.cc tools/nvrtc/host_options.cc
-    tools/nvrtc/normalise.cc tools/nvrtc/plan.cc
+    tools/nvrtc/normalise.cc tools/nvrtc/own_paths.cc tools/nvrtc/plan.cc
     tools/nvrtc/prefetch.cc tools/nvrtc/probes.cc tools/nvrtc/source_scan.cc
     tools/nvrtc/stand_in_integers.cc tools/nvrtc/stand_in_macros.cc tools/nvrtc/stand_in_maths.cc
     tools/nvrtc/stand_ins.cc tools/nvrtc/step.cc tools/nvrtc/tool.cc tools/nvrtc/toolchain_info.cc

@@ -6,13 +6,27 @@
 namespace kiln::cli {
 namespace {
 
-std::chrono::nanoseconds since_epoch(int64_t seconds, int64_t nanoseconds) {
-  return std::chrono::seconds(seconds) + std::chrono::nanoseconds(nanoseconds);
+std::chrono::nanoseconds since_epoch(const statx_timestamp& time) {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 // A file's times come from a clock that lags, so no file made before now can be later than this.
 // It is taken as `kiln run` starts, since the relay may first be scheduled after the program.
 const std::chrono::nanoseconds kRunStart = std::chrono::system_clock::now().time_since_epoch();
+
+bool was_made_after(const fs::path& path, std::chrono::nanoseconds time) {
+  constexpr unsigned kWanted = STATX_TYPE | STATX_BTIME | STATX_CTIME;
+  struct statx status {};
+  if (::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, kWanted, &status) != 0) return false;
+  if ((status.stx_mask & STATX_BTIME) != 0) return since_epoch(status.stx_btime) >= time;
+  // Some file systems keep no time of birth. An old folder then shows by the old files in it.
+  if (since_epoch(status.stx_ctime) < time) return false;
+  if (!S_ISDIR(status.stx_mode)) return true;
+  std::error_code error;
+  return std::ranges::all_of(fs::directory_iterator(path, error),
+                             [&](const auto& each) { return was_made_after(each.path(), time); }) &&
+         !error;
+}
 
 // Any folder that is set up as /tmp is, and the folder that TMPDIR names.
 bool is_temporary_folder(const fs::path& folder) {
@@ -22,6 +36,8 @@ bool is_temporary_folder(const fs::path& folder) {
   if (error) return false;
   return (mode & kAsTmp) == kAsTmp || fs::equivalent(folder, fs::temp_directory_path(error), error);
 }
+
+bool leads_down(const fs::path& relative) { return !relative.empty() && *relative.begin() != ".."; }
 
 }  // namespace
 
@@ -36,7 +52,7 @@ std::string ProgramPaths::relative(const std::string& path,
   if (base_dir_.empty() || !path.starts_with('/')) return path;
   for (const fs::path& base : {base_dir_, real_base_dir_}) {
     const fs::path below = fs::path(path).lexically_normal().lexically_relative(base);
-    if (below.empty() || *below.begin() == "..") continue;
+    if (!leads_down(below)) continue;
     const fs::path real = below == "." ? real_base_dir_ : real_base_dir_ / below;
     const fs::path shortened = real.lexically_relative(working_directory);
     // After a link, ".." leads elsewhere than its text says.
@@ -47,18 +63,15 @@ std::string ProgramPaths::relative(const std::string& path,
   return path;
 }
 
+bool ProgramPaths::is_under_base_dir(const fs::path& real_path) const {
+  return !base_dir_.empty() && leads_down(real_path.lexically_relative(real_base_dir_));
+}
+
 bool ProgramPaths::is_generated(const fs::path& path) const {
   fs::path normal = path.lexically_normal();
   if (!normal.has_filename()) normal = normal.parent_path();
-  struct statx status {};
-  if (!normal.is_absolute() || !is_temporary_folder(normal.parent_path()) ||
-      ::statx(AT_FDCWD, normal.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) !=
-          0) {
-    return false;
-  }
-  const statx_timestamp made =
-      (status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_ctime;
-  return since_epoch(made.tv_sec, made.tv_nsec) >= started_;
+  return normal.is_absolute() && is_temporary_folder(normal.parent_path()) &&
+         was_made_after(normal, started_);
 }
 
 }  // namespace kiln::cli

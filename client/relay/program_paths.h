@@ -20,6 +20,8 @@ class ProgramPaths {
 
   // --base-dir with its links resolved, or an empty path.
   const fs::path& real_base_dir() const { return real_base_dir_; }
+  // Whether a path with no links in it is --base-dir, or lies under it.
+  bool is_under_base_dir(const fs::path& real_path) const;
 
   // Whether the program made this file or folder during this run, directly in a temporary folder,
   // as mkdtemp does. No user knows such a path, so it is left out of keys. What lies deeper than

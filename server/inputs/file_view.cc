@@ -19,8 +19,8 @@ Manifest first_look_ups(const Manifest& manifest, size_t count) {
 
 }  // namespace
 
-void FileView::restrict(FileFacts& facts, const KnownFiles* disk) const {
-  if (!layout_.keeps_times) facts.modified = 0;
+void FileView::restrict(FileFacts& facts, std::string_view seen, const KnownFiles* disk) const {
+  if (!layout_.keeps_time(seen)) facts.modified = 0;
   if (disk != &toolchain_) return;
   // A request must not learn whether the daemon has a file outside its toolchain.
   if (facts.kind == v1::FileState::OUTSIDE_ROOTS) facts = {};
@@ -55,7 +55,7 @@ std::vector<FileFacts> FileView::facts(const Manifest& manifest) {
   for (const Batch& batch : batches) {
     auto position = batch.positions.begin();
     for (FileFacts& found : batch.disk->facts(batch.paths)) {
-      restrict(found, batch.disk);
+      restrict(found, manifest[*position].path, batch.disk);
       facts[*position++] = std::move(found);
     }
   }
@@ -153,7 +153,7 @@ OpenFile FileView::open(const std::string& seen, uint64_t largest) {
     caller_.facts(search);
   }
   OpenFile file = disk ? disk->open(place.path, largest) : OpenFile{};
-  restrict(file.facts, disk);
+  restrict(file.facts, seen, disk);
   if (!file.facts.is_known()) file.refused_path = fs::path(place.path).lexically_normal();
   return file;
 }

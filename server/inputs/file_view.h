@@ -16,8 +16,8 @@ class FileView : public Inputs {
     const PathMap& paths;
     // The text that stands in for a place, or null.
     std::function<const std::string*(const PathMap::Place&)> overlay;
-    // The output records when each file was changed, so that is an input too.
-    bool keeps_times;
+    // Whether the output records when this file was changed, so that its time is an input too.
+    std::function<bool(std::string_view seen)> keeps_time;
   };
 
   // All that they refer to must outlive this.
@@ -44,6 +44,11 @@ class FileView : public Inputs {
     read_for_proof_ = std::move(read);
   }
 
+  // For a step that made part of its run through another view.
+  void include_reach_of(const FileView& other) {
+    reached_caller_ = reached_caller_ || other.reached_caller_;
+  }
+
   // From now on no manifest matches that names the toolchain's files, whose disk may be slow.
   void keep_off_disk() { off_disk_ = true; }
 
@@ -60,7 +65,7 @@ class FileView : public Inputs {
   // As `changes`, but it asks about every look-up.
   std::vector<size_t> differences(const Manifest& manifest);
   // Takes out what the step may not depend on.
-  void restrict(FileFacts& facts, const KnownFiles* disk) const;
+  void restrict(FileFacts& facts, std::string_view seen, const KnownFiles* disk) const;
   // Null for a place where there can be no file.
   KnownFiles* disk_of(const PathMap::Place& place);
 

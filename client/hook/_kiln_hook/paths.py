@@ -26,14 +26,24 @@ def relative(path: str) -> str:
     return path
 
 
-def _creation_time(path: str) -> tuple[int, ...]:
-    """Seconds and nanoseconds. Where the file system keeps no such time, the last change's."""
+def _birth_time(path: str) -> int | None:
+    """In nanoseconds. None where the file system keeps no such time."""
     at_cwd, no_follow, wants_birth, birth_offset = -100, 0x100, 0x800, 80
     status = ctypes.create_string_buffer(256)
     failed = ctypes.CDLL(None).statx(at_cwd, os.fsencode(path), no_follow, wants_birth, status)
     if failed or not struct.unpack_from("=I", status)[0] & wants_birth:
-        return divmod(os.lstat(path).st_ctime_ns, 10**9)
-    return struct.unpack_from("=qI", status, birth_offset)
+        return None
+    seconds, nanoseconds = struct.unpack_from("=qI", status, birth_offset)
+    return int(seconds * 10**9 + nanoseconds)
+
+
+def _was_made_after(path: str, time: int) -> bool:
+    if (born := _birth_time(path)) is not None:
+        return born > time
+    # An old folder then shows by the old files in it.
+    status = os.lstat(path)
+    names = os.listdir(path) if stat.S_ISDIR(status.st_mode) else []
+    return status.st_ctime_ns > time and all(_was_made_after(f"{path}/{x}", time) for x in names)
 
 
 def _is_temporary_folder(folder: str) -> bool:
@@ -47,8 +57,8 @@ def is_generated(path: str) -> bool:
     try:
         path = os.path.abspath(path)
         # `kiln run` makes its socket just before it starts the program.
-        is_new = _creation_time(path) > _creation_time(RELAY_SOCKET)
-        return is_new and _is_temporary_folder(os.path.dirname(path))
+        started = os.stat(RELAY_SOCKET).st_ctime_ns
+        return _is_temporary_folder(os.path.dirname(path)) and _was_made_after(path, started)
     except OSError:
         return False
 

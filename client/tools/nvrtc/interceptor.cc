@@ -3,6 +3,7 @@
 #include "client/cpp/roots.h"
 #include "client/tools/nvrtc/automatic_pch.h"
 #include "client/tools/nvrtc/choice.h"
+#include "client/tools/nvrtc/paths.h"
 #include "client/tools/nvrtc/verify.h"
 #include "client/warm/recording.h"
 #include "common/base/text.h"
@@ -100,7 +101,11 @@ class NvrtcInterceptor : public Interceptor {
     const NvrtcInstallation& nvrtc = library.installation;
     const RunFlags& flags = session_.flags();
     drop_automatic_pch(call, nvrtc);
+    const bool is_relative = make_paths_relative(call, session_.paths());
     v1::CompileRequest request = strict_request(call);
+    request.mutable_program()->set_keep_paths_relative(is_relative);
+    for (const std::string& folder : generated_folders_of(call, session_.paths()))
+      request.mutable_program()->add_generated_folders(folder);
     CallOptions options = session_.common().call;
     options.stop = stop;
     std::optional<LocalFiles> disk;
@@ -133,7 +138,7 @@ class NvrtcInterceptor : public Interceptor {
     NvrtcOutput output = output_of(call, std::move(result));
     if (flags.verify &&
         !session_.settle(call.name.empty() ? "default_program" : call.name, kNvrtc.label,
-                         compare_with_real(nvrtc, call, output, id, explain))) {
+                         compare_with_real(nvrtc, call, request.program(), output, id, explain))) {
       return std::nullopt;
     }
     return output;

@@ -1,5 +1,6 @@
 #include "client/tools/nvrtc/verify.h"
 
+#include "client/tools/nvrtc/paths.h"
 #include "client/tools/nvrtc/reference_protocol.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
@@ -11,42 +12,53 @@ namespace {
 // Changes every field of __DATE__ and __TIME__.
 constexpr uint64_t kMuchLater = ((400 * 24 + 11) * 60 + 31) * 60 + 31;
 
+// The program's own call, with the daemon's seed. Only a generated folder has the daemon's made-up
+// name, so that any other path which the daemon let into an output shows as a difference.
 ReferenceJob job_for(const NvrtcInstallation& nvrtc, const NvrtcCall& call,
-                     const v1::Explanation& explanation) {
+                     const v1::Program& program, const v1::Explanation& explanation) {
   if (explanation.has_error()) throw std::runtime_error(explanation.error().message());
   ReferenceJob job{.library = nvrtc.library, .builtins = nvrtc.builtins, .call = call};
-  job.call.name = explanation.program_name();
-  job.call.options.assign(explanation.effective_options().begin(),
-                          explanation.effective_options().end());
+  if (call.name.empty()) job.call.name = explanation.program_name();
   for (const v1::Explanation::Folder& folder : explanation.folders()) {
+    if (!has(program.generated_folders(), folder.path())) continue;
     job.seen_folders.push_back(folder.seen_as());
     job.real_folders.push_back(folder.path());
   }
+  // The daemon's call has the same paths in the same order.
+  NvrtcCall served{
+      .name = explanation.program_name(),
+      .options = {explanation.effective_options().begin(), explanation.effective_options().end()}};
+  std::vector<std::string> own;
+  rewrite_paths(job.call, [&](const std::string& path, bool) { return own.emplace_back(path); });
+  size_t position = 0;
+  rewrite_paths(served, [&](const std::string& path, bool is_folder) {
+    const std::string& spelt = own.at(position++);
+    return has(job.seen_folders, is_folder ? path : folder_of(path)) ? path : spelt;
+  });
+  job.call.name = std::move(served.name);
+  job.call.options = std::move(served.options);
   return job;
 }
 
-// The source's folder, and those that the options name, in order.
-std::vector<std::string> folders_in(const NvrtcCall& call) {
-  std::vector<std::string> folders = {std::string(folder_of(call.name))};
-  for (const Option& option : parse_options(call.options)) {
-    if (option.is(OptionRole::kIncludePath)) folders.push_back(option.value);
-    if (option.is(OptionRole::kPreInclude)) folders.emplace_back(folder_of(option.value));
-  }
-  return folders;
-}
-
-// A served log spells folders as the program did.
-NvrtcOutput real_answer(const ReferenceJob& job, const NvrtcCall& call) {
+// A served log has the real names of generated folders.
+NvrtcOutput real_answer(const ReferenceJob& job) {
   wire::Reader reply =
       run_reference("kiln-reference", [&](wire::Writer& request) { job.write(request); });
   NvrtcOutput output = read_output(reply);
-  const std::vector<std::string> seen = folders_in(job.call);
-  const std::vector<std::string> given = folders_in(call);
-  for (size_t i = 0; i < std::min(seen.size(), given.size()); ++i) {
-    if (seen[i] != given[i])
-      output.log = replace_all(output.log, seen[i] + "/", absolute_in(given[i], ""));
+  for (size_t i = 0; i < job.seen_folders.size(); ++i) {
+    output.log =
+        replace_all(output.log, job.seen_folders[i] + "/", absolute_in(job.real_folders[i], ""));
   }
   return output;
+}
+
+// The real library would record the working directory and the files' times, which Kiln left out.
+bool omits_places(const NvrtcCall& call, const v1::Program& program) {
+  const auto records_places = [](const Option& option) {
+    return option.is(OptionRole::kEmbedsPaths) || option.is(OptionRole::kLto);
+  };
+  return (program.keep_paths_relative() || !program.generated_folders().empty()) &&
+         std::ranges::any_of(parse_options(call.options), records_places);
 }
 
 std::vector<std::string> differing_parts(const NvrtcOutput& a, const NvrtcOutput& b) {
@@ -64,19 +76,22 @@ std::vector<std::string> differing_parts(const NvrtcOutput& a, const NvrtcOutput
 }  // namespace
 
 Comparison compare_with_real(const NvrtcInstallation& nvrtc, const NvrtcCall& call,
-                             const NvrtcOutput& served, const std::string& served_id,
+                             const v1::Program& program, const NvrtcOutput& served,
+                             const std::string& served_id,
                              const std::function<v1::Explanation()>& explain) {
+  if (omits_places(call, program))
+    return {.why_not_compared = "its output leaves out a temporary folder or --base-dir"};
   try {
     const v1::Explanation explanation = explain();
-    ReferenceJob job = job_for(nvrtc, call, explanation);
-    const NvrtcOutput real = real_answer(job, call);
+    ReferenceJob job = job_for(nvrtc, call, program, explanation);
+    const NvrtcOutput real = real_answer(job);
     Comparison comparison{.differing = differing_parts(served, real),
                           .artifact_id = served_id.empty() ? explanation.artifact_id() : served_id};
     if (comparison.differing.empty()) return comparison;
 
     // The control: in another process and at another time, does the real library repeat itself?
     job.seconds_ahead = kMuchLater;
-    const std::vector<std::string> unstable = differing_parts(real, real_answer(job, call));
+    const std::vector<std::string> unstable = differing_parts(real, real_answer(job));
     const v1::Explanation now = explain();
     if (now.cached() ? now.artifact_id() != comparison.artifact_id : !now.changed_files().empty())
       return {.why_not_compared = "a header changed meanwhile"};

@@ -1,7 +1,5 @@
 #include "server/tools/nvrtc/plan.h"
 
-#include <map>
-
 #include "common/base/digest.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
@@ -62,14 +60,13 @@ class Planner {
   void set_name() {
     const std::string& name = plan_.caller_name;
     const std::string path = absolute_in(folder_, name);
-    call_.working_directory = plan_.real_paths ? folder_ : kNowhere;
+    call_.working_directory = plan_.real_paths ? recorded_working_directory() : kNowhere;
     plan_.paths.anchor = folder_;
     if (plan_.strict) {
       call_.name = contains(name, "/") ? file_seen_as("/kiln/src", name) : name;
     } else if (plan_.real_paths && folder_ == kNowhere) {
       call_.name = name;
     } else {
-      // A bare name where it can be, so that __FILE__ is the same from anywhere.
       call_.name = plan_.real_paths ? path : base_name(name);
       plan_.paths.anchor = folder_of(path);
       // In-memory headers lie beside the source, also for each other's relative includes.
@@ -77,34 +74,38 @@ class Planner {
           !call_.header_names.empty())
         call_.working_directory = plan_.paths.anchor;
     }
+    plan_.spelt.name = plan_.real_paths || is_generated(folder_of(path)) ? call_.name : name;
   }
 
   void add_options(const std::vector<Option>& options) {
     for (const Option& option : options) {
-      std::vector<std::string> arguments = option.arguments;
-      std::string& last = arguments.back();
-      const auto replace_value = [&](const std::string& value) {
+      call_.options.insert(call_.options.end(), option.arguments.begin(), option.arguments.end());
+      const auto replace_value = [&](const std::string& value, std::string_view folder) {
+        std::string& last = call_.options.back();
+        if (!plan_.real_paths && !is_generated(absolute_in(folder_, folder)))
+          plan_.spelt.options[call_.options.size() - 1] = last;
         last.replace(last.size() - option.value.size(), option.value.size(), value);
       };
       if (option.is(OptionRole::kIncludePath)) {
-        replace_value(folder_seen_as(fmt::format("/kiln/inc/{}", includes_++), option.value, true));
+        replace_value(folder_seen_as(fmt::format("/kiln/inc/{}", includes_++), option.value, true),
+                      option.value);
       } else if (option.is(OptionRole::kPreInclude) && option.value.starts_with('/') &&
                  !has(call_.header_names, option.value)) {
-        replace_value(file_seen_as(fmt::format("/kiln/pre/{}", pre_includes_++), option.value));
+        replace_value(file_seen_as(fmt::format("/kiln/pre/{}", pre_includes_++), option.value),
+                      folder_of(option.value));
       }
-      std::move(arguments.begin(), arguments.end(), std::back_inserter(call_.options));
     }
   }
 
   void add_leading_stand_ins() {
-    for (const Mount& folder : leading_stand_in_folders(plan_.stand_ins)) add_folder(folder);
+    for (const Mount& folder : leading_stand_in_folders(plan_.stand_ins))
+      add_folder(folder, folder.seen);
     for (const std::string& option : stand_in_options(plan_.stand_ins))
       call_.options.push_back(option);
   }
 
   void add_own_folders() {
     const std::vector<fs::path>& folders = plan_.toolchain->include_folders;
-    // Where one path could mean the caller's file or the daemon's, they are kept apart.
     const auto overlaps_caller = [&](const fs::path& own) {
       const auto overlaps = [&](const std::string& theirs) {
         return theirs.starts_with(own.native()) || own.native().starts_with(theirs);
@@ -112,13 +113,20 @@ class Planner {
       return plan_.paths.anchor.starts_with(own.native()) ||
              std::ranges::any_of(caller_folders_, overlaps);
     };
-    const bool real = plan_.real_paths && std::ranges::none_of(folders, overlaps_caller);
+    // Where a path could mean the caller's file or the daemon's, a needless "/." tells them apart.
+    const std::string mark = std::ranges::any_of(folders, overlaps_caller) ? "/." : "";
     for (size_t i = 0; i < folders.size(); ++i) {
       const std::string& path = folders[i].native();
-      add_folder(
-          {real ? path : "/kiln/cuda/" + std::to_string(i), path, path, FileOwner::kToolchain});
+      const std::string seen = plan_.real_paths ? mark + path : "/kiln/cuda/" + std::to_string(i);
+      add_folder({seen, path, path, FileOwner::kToolchain}, mark + path);
     }
-    for (const Mount& folder : stand_in_folders(plan_.stand_ins)) add_folder(folder);
+    for (const Mount& folder : stand_in_folders(plan_.stand_ins)) add_folder(folder, folder.seen);
+  }
+
+  void join_spellings() {
+    plan_.spellings_text = plan_.spelt.name;
+    for (const auto& [position, option] : plan_.spelt.options)
+      plan_.spellings_text.append(1, '\0').append(option);
   }
 
  private:
@@ -129,22 +137,38 @@ class Planner {
     return text;
   }
 
+  bool is_generated(std::string_view folder) const {
+    const fs::path normal = (fs::path(folder) / "").lexically_normal();
+    return std::ranges::any_of(program_.generated_folders(), [&](const std::string& generated) {
+      return (fs::path(generated) / "").lexically_normal() == normal;
+    });
+  }
+
+  std::string recorded_working_directory() const {
+    return plan_.strict && (program_.keep_paths_relative() || is_generated(folder_)) ? "."
+                                                                                     : folder_;
+  }
+
   std::string folder_seen_as(const std::string& seen, const std::string& given, bool searched) {
     const std::string& real = caller_folders_.emplace_back(absolute_in(folder_, given));
-    if (plan_.real_paths) return plan_.strict ? given : real;
+    const bool generated = is_generated(real);
+    if (plan_.real_paths && !generated) return plan_.strict ? given : real;
     plan_.paths.mounts.push_back({seen, real, given, FileOwner::kCaller, searched});
+    plan_.spelt.folders.push_back(generated ? seen : given);
     return seen;
   }
 
   std::string file_seen_as(const std::string& seen_folder, const std::string& given) {
-    if (plan_.real_paths) return given;
-    return absolute_in(folder_seen_as(seen_folder, std::string(folder_of(given)), false),
-                       base_name(given));
+    const std::string folder(folder_of(given));
+    if (plan_.real_paths && !is_generated(absolute_in(folder_, folder))) return given;
+    return absolute_in(folder_seen_as(seen_folder, folder, false), base_name(given));
   }
 
-  void add_folder(Mount mount) {
+  void add_folder(Mount mount, const std::string& spelt) {
+    if (spelt != mount.seen) plan_.spelt.options[call_.options.size()] = "-I" + spelt;
     call_.options.push_back("-I" + mount.seen);
     plan_.paths.mounts.push_back(std::move(mount));
+    plan_.spelt.folders.push_back(spelt);
   }
 
   const v1::Program& program_;
@@ -208,6 +232,7 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
   planner.add_leading_stand_ins();
   planner.add_options(options);
   if (!strict) planner.add_own_folders();
+  planner.join_spellings();
 
   plan.keyed_options = plan.call.options.size();
   plan.key = key_of(key_fields(plan));
@@ -251,19 +276,28 @@ FileView::Layout layout_of(const Plan& plan) {
     in_memory.emplace(normal(absolute_in(plan.paths.anchor, plan.call.header_names[i])),
                       &plan.call.header_texts[i]);
   }
-  auto overlay = [normal, in_memory = std::move(in_memory)](
+  auto overlay = [&plan, normal, in_memory = std::move(in_memory)](
                      const PathMap::Place& place) -> const std::string* {
     if (place.owner == FileOwner::kStandIn) return find_stand_in(place.path);
+    if (place.path == kSpellingsPath) return &plan.spellings_text;
     if (place.owner != FileOwner::kCaller || in_memory.empty()) return nullptr;
     const auto found = in_memory.find(normal(place.path));
     return found == in_memory.end() ? nullptr : found->second;
   };
-  return {plan.paths, std::move(overlay), plan.real_paths};
+  // A file whose place is left out of the output has its time left out too.
+  auto keeps_time = [&plan](std::string_view seen) {
+    if (!plan.real_paths || (plan.call.working_directory == "." && !seen.starts_with('/')))
+      return false;
+    const Mount* mount = plan.paths.mount_of(seen);
+    return mount == nullptr || mount->owner != FileOwner::kCaller;
+  };
+  return {plan.paths, std::move(overlay), std::move(keeps_time)};
 }
 
 std::string Plan::shown_file(const std::string& seen) const {
   if (seen == call.name) return caller_name;
-  const bool beside_source = !strict && !real_paths && !seen.starts_with('/') &&
+  if (seen == kSpellingsPath) return "the paths of the source and its folders";
+  const bool beside_source = !strict && !contains(call.name, "/") && !seen.starts_with('/') &&
                              contains(caller_name, "/") && !seen.starts_with("__nv_") &&
                              !has(call.header_names, seen);
   return beside_source ? absolute_in(folder_of(caller_name), seen) : paths.shown(seen);

@@ -22,15 +22,6 @@ constexpr uint64_t kHeavyHeaderBytes = 512 * kKiB;
 // Libraries of many small headers take far longer than their bytes suggest.
 constexpr uint64_t kBytesAddedPerHeader = 32 * kKiB;
 
-VolatileMacros volatile_macros_in(const NvrtcCall& call) {
-  VolatileMacros volatile_macros;
-  volatile_macros.scan(call.source);
-  for (const auto* texts : {&call.header_texts, &call.options, &call.name_expressions}) {
-    for (const std::string& text : *texts) volatile_macros.scan(text);
-  }
-  return volatile_macros;
-}
-
 // The log is left out, since it may hold timings.
 bool same_code(const NvrtcOutput& a, const NvrtcOutput& b) {
   return a.result == b.result && a.cubin == b.cubin && a.ptx == b.ptx && a.lto_ir == b.lto_ir &&
@@ -94,9 +85,10 @@ struct NvrtcStep::Compiled {
 NvrtcStep::NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFiles& caller_files)
     : Step(tool),
       nvrtc_(tool),
-      workers_(toolchain.workers),
+      toolchain_(toolchain),
+      caller_files_(caller_files),
       plan_(std::move(plan)),
-      files_(layout_of(plan_), caller_files, toolchain.headers, tool.contents_) {
+      files_(plan_, caller_files, toolchain.headers, tool.contents_) {
   files_.prove_headers_with([this](const std::string& path) {
     if (!proof_reader_) proof_reader_.emplace(plan_.call, files_);
     proof_reader_->open(path, nvrtc_.limits_.header_bytes);
@@ -104,11 +96,33 @@ NvrtcStep::NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFile
 }
 
 Outcome NvrtcStep::run(const Waiters& waiters) {
-  const PchCache::Attempt attempt = nvrtc_.pchs_.begin(plan_, workers_, files_, waiters);
+  bool needs_own_paths = is_likely_to_show_paths(plan_);
+  Compiled compiled;
+  if (!needs_own_paths) {
+    compiled = compile(plan_, files_, waiters);
+    needs_own_paths =
+        files_.paths_matter(compiled.manifest, compiled.output.cubin, compiled.output.ptx);
+  }
+  if (needs_own_paths) compiled = compile_with_own_paths(waiters);
+  report(compiled.reasons);
+  return outcome_of(std::move(compiled));
+}
+
+NvrtcStep::Compiled NvrtcStep::compile_with_own_paths(const Waiters& waiters) {
+  const Plan own = with_own_paths(plan_);
+  FileView files(layout_of(own), caller_files_, toolchain_.headers, nvrtc_.contents_);
+  const absl::Cleanup noting = [&] { files_.include_reach_of(files); };
+  Compiled compiled = compile(own, files, waiters);
+  compiled.manifest = tied_to_paths(plan_, own, std::move(compiled.manifest));
+  return compiled;
+}
+
+NvrtcStep::Compiled NvrtcStep::compile(const Plan& plan, FileView& files, const Waiters& waiters) {
+  const PchCache::Attempt attempt = nvrtc_.pchs_.begin(plan, toolchain_.workers, files, waiters);
   Compiled compiled{.reasons = {.no_pch = attempt.no_pch_reason}};
   if (attempt.pch) {
     try {
-      compiled = compile(waiters, attempt, true);
+      compiled = compile_once(plan, files, waiters, attempt, true);
     } catch (const Refusal& refusal) {
       // A PCH must not be the cause of a refusal, but a time-out is too dear to repeat.
       if (refusal.error().code() == v1::COMPILE_TIMED_OUT) throw;
@@ -118,22 +132,22 @@ Outcome NvrtcStep::run(const Waiters& waiters) {
   }
   if (!compiled.used_pch) {
     std::string no_pch = std::move(compiled.reasons.no_pch);
-    compiled = compile(waiters, attempt, false);
+    compiled = compile_once(plan, files, waiters, attempt, false);
     compiled.reasons.no_pch = std::move(no_pch);
-  } else if (attempt.prefixes[attempt.chosen].end == 0 && contains(plan_.call.source, "#include")) {
+  } else if (attempt.prefixes[attempt.chosen].end == 0 && contains(plan.call.source, "#include")) {
     compiled.reasons.no_pch = "only NVRTC's own header is precompiled: " + attempt.no_pch_reason;
   }
 
-  report(compiled.reasons);
   if (compiled.output.result == kNvrtcSuccess)
-    nvrtc_.pchs_.finish(attempt, plan_, compiled.manifest, compiled.seconds, compiled.used_pch);
-  return outcome_of(std::move(compiled));
+    nvrtc_.pchs_.finish(attempt, plan, compiled.manifest, compiled.seconds, compiled.used_pch);
+  return compiled;
 }
 
-NvrtcStep::Compiled NvrtcStep::compile(const Waiters& waiters, const PchCache::Attempt& attempt,
-                                       bool with_pch) {
+NvrtcStep::Compiled NvrtcStep::compile_once(const Plan& plan, FileView& files,
+                                            const Waiters& waiters,
+                                            const PchCache::Attempt& attempt, bool with_pch) {
   const Clock::time_point start = Clock::now();
-  HeaderPrefetch prefetch(plan_.call, files_);
+  HeaderPrefetch prefetch(plan.call, files);
   const auto reads = std::make_shared<LiveReads>();
   const absl::Cleanup closing = [&] { reads->close(); };
   uint64_t bytes_read = 0;
@@ -142,7 +156,7 @@ NvrtcStep::Compiled NvrtcStep::compile(const Waiters& waiters, const PchCache::A
     reads->add(path, file);
     if (file.content && bytes_read < kHeavyHeaderBytes &&
         (bytes_read += file.facts.size + kBytesAddedPerHeader) >= kHeavyHeaderBytes)
-      nvrtc_.pchs_.build_beside(attempt, plan_, reads);
+      nvrtc_.pchs_.build_beside(attempt, plan, reads);
     return file;
   };
   LookUpRecorder recorder(open, nvrtc_.limits_);
@@ -151,30 +165,30 @@ NvrtcStep::Compiled NvrtcStep::compile(const Waiters& waiters, const PchCache::A
   Fd pch_file;
   if (with_pch) {
     const Pch& pch = *attempt.pch;
-    recorder.inherit(pch.manifest, files_.facts(pch.manifest));
+    recorder.inherit(pch.manifest, files.facts(pch.manifest));
     volatile_macros = pch.volatile_macros;
-    rewritten = call_with_pch(plan_.call, attempt.prefixes[attempt.chosen], pch.moved);
+    rewritten = call_with_pch(plan.call, attempt.prefixes[attempt.chosen], pch.moved);
     pch_file = pch.open();
   }
-  const NvrtcJob job{with_pch ? rewritten : plan_.call,
+  const NvrtcJob job{with_pch ? rewritten : plan.call,
                      recorder,
                      volatile_macros,
                      waiters,
-                     plan_.strict,
+                     plan.strict,
                      pch_file.get()};
-  Compiled compiled{.output = workers_.run(job)};
+  Compiled compiled{.output = toolchain_.workers.run(job)};
   compiled.seconds = seconds_since(start);
   if (with_pch) {
     std::string& why_not = compiled.reasons.no_pch;
     why_not = recorder.met_inherited_alias()
                   ? "it reaches a precompiled file again by another path"
-                  : why_not_as_plain(compiled.output, plan_.call, attempt.prefixes[attempt.chosen]);
+                  : why_not_as_plain(compiled.output, plan.call, attempt.prefixes[attempt.chosen]);
     if (why_not.empty() && !attempt.pch->warnings.insert_into(compiled.output.log))
       why_not = "its log has no place for the warnings of its includes";
     compiled.used_pch = compiled.reasons.no_pch.empty();
     if (!compiled.used_pch) return compiled;
   }
-  compiled.reasons.not_cached = why_not_cached(workers_, job, compiled.output);
+  compiled.reasons.not_cached = why_not_cached(toolchain_.workers, job, compiled.output);
   compiled.host_macros = join(volatile_macros.host_macros(), " ");
   compiled.consistent = recorder.consistent();
   compiled.manifest = recorder.manifest();
@@ -206,6 +220,7 @@ Outcome NvrtcStep::outcome_of(Compiled compiled) const {
                   .manifest = std::move(compiled.manifest),
                   .seconds = compiled.seconds,
                   .used_pch = compiled.used_pch,
+                  .folders_tracked = true,
                   .why_not_stored = std::move(compiled.reasons.not_cached),
                   .suits_release_1 = output.cubin.empty() || is_readable(output.cubin)};
   if (!outcome.why_not_stored.empty()) outcome.reuse = Outcome::Reuse::kShare;
@@ -226,7 +241,10 @@ Outcome NvrtcStep::outcome_of(Compiled compiled) const {
 }
 
 void NvrtcStep::present(const Outcome& outcome, v1::TargetResult& result) const {
-  const std::vector<v1::Diagnostic> diagnostics = diagnostics_for(plan_, outcome.log);
+  const std::vector<v1::Diagnostic> diagnostics =
+      is_tied_to_paths(outcome.manifest) && !outcome.log.empty()
+          ? diagnostics_for(with_own_paths(plan_), outcome.log)
+          : diagnostics_for(plan_, outcome.log);
   result.mutable_diagnostics()->Add(plan_.notes.begin(), plan_.notes.end());
   result.mutable_diagnostics()->Add(diagnostics.begin(), diagnostics.end());
   if (plan_.strict) {
@@ -240,11 +258,11 @@ void NvrtcStep::present(const Outcome& outcome, v1::TargetResult& result) const 
   trace_to_cause(plan_, outcome.manifest, diagnostics, *result.mutable_error());
 }
 
-void NvrtcStep::explain_plan(v1::Explanation& out) const {
-  out.set_program_name(plan_.call.name);
-  out.mutable_effective_options()->Add(plan_.call.options.begin(), plan_.call.options.end());
-  out.mutable_diagnostics()->Add(plan_.notes.begin(), plan_.notes.end());
-  for (const Mount& mount : plan_.paths.mounts) {
+void NvrtcStep::explain_plan(const Plan& plan, v1::Explanation& out) const {
+  out.set_program_name(plan.call.name);
+  out.mutable_effective_options()->Add(plan.call.options.begin(), plan.call.options.end());
+  out.mutable_diagnostics()->Add(plan.notes.begin(), plan.notes.end());
+  for (const Mount& mount : plan.paths.mounts) {
     v1::Explanation::Folder& folder = *out.add_folders();
     folder.set_seen_as(valid_utf8(mount.seen));
     folder.set_path(valid_utf8(mount.real));
@@ -252,13 +270,14 @@ void NvrtcStep::explain_plan(v1::Explanation& out) const {
   std::string no_pch = reasons().no_pch;
   // The details after a colon may quote the headers of another caller's compile.
   if (!files_.requester().is_admin()) no_pch = no_pch.substr(0, no_pch.find(": "));
-  out.set_no_pch_reason(valid_utf8(plan_.paths.shown(no_pch)));
+  out.set_no_pch_reason(valid_utf8(plan.paths.shown(no_pch)));
 }
 
 void NvrtcStep::explain_hit(const Outcome& outcome, v1::Explanation& out) {
-  explain_plan(out);
+  explain_plan(is_tied_to_paths(outcome.manifest) ? with_own_paths(plan_) : plan_, out);
   out.set_used_pch(outcome.used_pch);
   for (const LookUp& look_up : outcome.manifest) {
+    if (look_up.path == kSpellingsPath) continue;
     v1::Explanation::LookUp& listed = *out.add_look_ups();
     listed.set_path(valid_utf8(plan_.shown_file(look_up.path)));
     listed.set_sha256(to_hex(look_up.sha256));
@@ -266,7 +285,7 @@ void NvrtcStep::explain_hit(const Outcome& outcome, v1::Explanation& out) {
 }
 
 void NvrtcStep::explain_miss(const Manifest& newest, v1::Explanation& out) {
-  explain_plan(out);
+  explain_plan(plan_, out);
   out.set_not_cached_reason(valid_utf8(reasons().not_cached));
   for (const size_t changed : files_.changes(newest))
     out.add_changed_files(valid_utf8(plan_.shown_file(newest[changed].path)));

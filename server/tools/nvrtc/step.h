@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/step/step.h"
+#include "server/tools/nvrtc/own_paths.h"
 #include "server/tools/nvrtc/prefetch.h"
 #include "server/tools/nvrtc/tool.h"
 
@@ -24,18 +25,23 @@ class NvrtcStep : public Step {
  private:
   struct Compiled;
 
+  // Each is given the step's own plan and files, or those with the caller's paths.
+  Compiled compile(const Plan& plan, FileView& files, const Waiters& waiters);
   // With a PCH, `used_pch` is set only if the output is sure to be what it would be without.
-  Compiled compile(const Waiters& waiters, const PchCache::Attempt& attempt, bool with_pch);
+  Compiled compile_once(const Plan& plan, FileView& files, const Waiters& waiters,
+                        const PchCache::Attempt& attempt, bool with_pch);
+  Compiled compile_with_own_paths(const Waiters& waiters);
   void report(const Reasons& reasons) const;
   Outcome outcome_of(Compiled compiled) const;
   // What the plan itself shows, or else what its last compile here did.
   Reasons reasons() const;
-  void explain_plan(v1::Explanation& out) const;
+  void explain_plan(const Plan& plan, v1::Explanation& out) const;
 
   NvrtcTool& nvrtc_;
-  NvrtcWorkers& workers_;
+  Toolchain& toolchain_;
+  KnownFiles& caller_files_;
   const Plan plan_;
-  FileView files_;
+  PlanFiles files_;
   // Made when the caller first has to show a header, which most hits do not need.
   std::optional<HeaderPrefetch> proof_reader_;
 };

@@ -7,11 +7,11 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view kClockMacros[] = {"__DATE__", "__TIME__"};
-constexpr size_t kClockMacroLength = 8;
+constexpr std::string_view kPastedMacros[] = {"__DATE__", "__TIME__", "__FILE__"};
+constexpr size_t kPastedMacroLength = 8;
 
 uint64_t piece_bit(size_t begin, size_t end) {
-  return uint64_t{1} << (begin * kClockMacroLength + end - 1);
+  return uint64_t{1} << (begin * kPastedMacroLength + end - 1);
 }
 
 size_t past_raw_string(std::string_view text, size_t quote) {
@@ -21,6 +21,15 @@ size_t past_raw_string(std::string_view text, size_t quote) {
 }
 
 }  // namespace
+
+VolatileMacros volatile_macros_in(const NvrtcCall& call) {
+  VolatileMacros volatile_macros;
+  volatile_macros.scan(call.source);
+  for (const auto* texts : {&call.header_texts, &call.options, &call.name_expressions}) {
+    for (const std::string& text : *texts) volatile_macros.scan(text);
+  }
+  return volatile_macros;
+}
 
 void VolatileMacros::scan(std::string_view text) {
   constexpr size_t kLicenceBytes = 1024;
@@ -34,8 +43,8 @@ void VolatileMacros::scan(std::string_view text) {
     if (is_identifier_char(c)) {
       const std::string_view word = leading_identifier(text.substr(at));
       if (is_host_macro(word, is_nvidias)) host_macros_.emplace(word);
-      note(word);
       at += word.size();
+      note(word, text.substr(at));
       const std::string_view next = text.substr(at, 1);
       if (next == "\"" && has(std::array{"R", "LR", "uR", "UR", "u8R"}, word)) {
         at = past_raw_string(text, at);
@@ -52,12 +61,21 @@ void VolatileMacros::scan(std::string_view text) {
   }
 }
 
-void VolatileMacros::note(std::string_view identifier) {
+void VolatileMacros::note(std::string_view identifier, std::string_view next) {
+  constexpr std::string_view kPathWords[] = {"__BASE_FILE__", "__builtin_FILE",
+                                             "_CCCL_BUILTIN_FILE", "source_location",
+                                             "__builtin_source_location"};
+  if (has(kPathWords, identifier)) file_path_ = true;
+  // The others turn on the assertions of NVIDIA's headers.
+  if ((identifier == "assert" && !next.starts_with(".h")) || identifier == "_CG_DEBUG" ||
+      identifier.ends_with("_ASSERTIONS")) {
+    asserts_ = true;
+  }
   if (identifier == "__BASE_FILE__") base_file_ = true;
   if (identifier == "__INCLUDE_LEVEL__") include_level_ = true;
-  if (identifier.size() > kClockMacroLength || identifier[0] >= 'a') return;
+  if (identifier.size() > kPastedMacroLength || identifier[0] >= 'a') return;
   for (size_t word = 0; word < pieces_.size(); ++word) {
-    const std::string_view macro = kClockMacros[word];
+    const std::string_view macro = kPastedMacros[word];
     for (size_t at = 0; (at = macro.find(identifier, at)) != std::string_view::npos; ++at) {
       pieces_[word] |= piece_bit(at, at + identifier.size());
     }
@@ -69,19 +87,21 @@ void VolatileMacros::merge(const VolatileMacros& other) {
   for (size_t word = 0; word < pieces_.size(); ++word) pieces_[word] |= other.pieces_[word];
   base_file_ = base_file_ || other.base_file_;
   include_level_ = include_level_ || other.include_level_;
+  file_path_ = file_path_ || other.file_path_;
+  asserts_ = asserts_ || other.asserts_;
 }
 
 bool VolatileMacros::whole_clock() const {
-  return ((pieces_[0] | pieces_[1]) & piece_bit(0, kClockMacroLength)) != 0;
+  return ((pieces_[0] | pieces_[1]) & piece_bit(0, kPastedMacroLength)) != 0;
 }
 
 bool VolatileMacros::spells(size_t word) const {
   const auto seen = [&](size_t begin, size_t end) {
     return begin == end || (pieces_[word] & piece_bit(begin, end)) != 0;
   };
-  for (size_t first = 0; first <= kClockMacroLength; ++first) {
-    for (size_t second = first; second <= kClockMacroLength; ++second) {
-      if (seen(0, first) && seen(first, second) && seen(second, kClockMacroLength)) return true;
+  for (size_t first = 0; first <= kPastedMacroLength; ++first) {
+    for (size_t second = first; second <= kPastedMacroLength; ++second) {
+      if (seen(0, first) && seen(first, second) && seen(second, kPastedMacroLength)) return true;
     }
   }
   return false;

@@ -72,6 +72,10 @@ void read_greeting(wire::Reader greeting, ToolchainInfo& info) {
 
 }  // namespace
 
+const VolatileMacros& volatile_macros_in(const FileContent& header) {
+  return as_header(header).volatile_macros;
+}
+
 NvrtcWorkers::NvrtcWorkers(const NvrtcInstallation& installation, bool try_pch,
                            const WorkerContext& context)
     : info_{.installation = installation,

@@ -22,6 +22,9 @@ struct NvrtcJob {
   bool other_clock = false;
 };
 
+// Scans the file only once.
+const VolatileMacros& volatile_macros_in(const FileContent& header);
+
 class NvrtcWorkers {
  public:
   // Goes on with no precompiled headers if NVRTC cannot start with them. Throws
