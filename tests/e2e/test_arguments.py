@@ -9,19 +9,18 @@ import pytest
 from harness import GUEST_ENV, ROOT, run
 
 START = """
-import ctypes, json, warnings, numpy, kiln
+import ctypes, json, numpy, kiln
 from fake_arrays import Interface
 client = kiln.Client()
 def source(parameters, linkage='extern "C"'):
     return f"#include <cuda_bf16.h>\\n" * ("__" in parameters) + (
         f"{linkage} __global__ void k({parameters}) {{}}")
 def outcome(kernel, *arguments):
-    with warnings.catch_warnings(record=True) as warned:
-        try:
-            kernel(*arguments, grid=1)
-        except kiln.KernelError as error:
-            return print(json.dumps(error.message))
-    print(json.dumps("warned" if warned else "launched"))
+    try:
+        kernel(*arguments, grid=1)
+    except kiln.KernelError as error:
+        return print(json.dumps(error.message))
+    print(json.dumps("launched"))
 """
 
 
@@ -84,14 +83,14 @@ outcome(k, 1.0, 1.0, 1.0)
     assert outcomes[0] == "003c803f" and "the parameter is a struct" in outcomes[1]
 
 
-def test_a_number_for_a_parameter_of_a_bare_cubin_is_not_passed_in_silence(launches):
+def test_a_number_for_a_parameter_of_a_bare_cubin_is_refused(launches):
     outcomes, firsts = launches("""
 cubin = client.compile(kiln.Program(source("float x"), options=["-rdc=true"])).binary
 k = client.link([cubin]).kernel()
 outcome(k, 2.0)
 outcome(k, numpy.float32(3))
 """)
-    assert (outcomes, firsts) == (["warned", "launched"], ["2", "3"])
+    assert "numpy.float32(2)" in outcomes[0] and (outcomes[1], firsts) == ("launched", ["3"])
 
 
 @pytest.mark.compat

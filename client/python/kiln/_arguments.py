@@ -6,7 +6,6 @@ import ctypes
 import math
 import struct
 import sys
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,7 +35,7 @@ def _bfloat16(value: float) -> bytes:
 
 def _integer(value: int, kind: Kind, size: int) -> bytes:
     half = 1 << (8 * size - 1)
-    lowest = -half if kind in (Kind.SIGNED, Kind.INTEGER, Kind.UNKNOWN) else 0
+    lowest = -half if kind in (Kind.SIGNED, Kind.INTEGER) else 0
     highest = {Kind.BOOL: 1, Kind.SIGNED: half - 1}.get(kind, 2 * half - 1)
     if not lowest <= value <= highest:
         raise ValueError(f"{value} is outside the parameter's range, {lowest} to {highest}")
@@ -44,13 +43,18 @@ def _integer(value: int, kind: Kind, size: int) -> bytes:
 
 
 def _number(value: int | float, kind: Kind, size: int) -> bytes:
+    if kind is Kind.UNKNOWN:
+        raise TypeError(
+            "a binary does not record the parameter's type: give a NumPy or ctypes value, "
+            "such as numpy.float32(2) or numpy.int32(2)"
+        )
     if kind in _FLOATS and isinstance(value, int):
         digits = 8 if kind is Kind.BFLOAT16 else _SIGNIFICANT_BITS[size]
         if abs(value) > 1 << digits:
             raise ValueError(f"so large an int could be rounded in {kind.value}: give a float")
     if kind is Kind.BFLOAT16:
         return _bfloat16(float(value))
-    if kind in _FLOATS or (kind is Kind.UNKNOWN and isinstance(value, float)):
+    if kind in _FLOATS:
         if size in _FLOAT_FORMATS:
             return struct.pack(_FLOAT_FORMATS[size], float(value))
     elif kind is Kind.STRUCT:
@@ -124,13 +128,6 @@ def pack(
         if array is None and _needs_exact_type(value, signature.kinds[index], size):
             signature.ask_compiler()
         kind = signature.kinds[index]
-        if kind is Kind.UNKNOWN and _is_plain_number(value):
-            warnings.warn(
-                f"the type of parameter {index} of {name} is not known, so its argument is passed "
-                f"as the {type(value).__name__} that it is; a NumPy or ctypes value is exact",
-                RuntimeWarning,
-                stacklevel=3,
-            )
         try:
             packed.append(_packed(value, array, kind, size, stream))
         except (TypeError, ValueError, OverflowError, BufferError) as problem:
