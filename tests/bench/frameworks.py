@@ -47,7 +47,7 @@ def main(names, rounds):
             )
         if name != "cuda-core":
             work = f"{name}, only Kiln warm"
-            report(work, "every cache empty", 25, times["kiln warm"], times["cold"])
+            report(work, "every cache empty", 40, times["kiln warm"], times["cold"])
             report(
                 work, "its own warm cache", 3, times["kiln warm"], times["own cache"], at_most=True
             )

@@ -65,7 +65,6 @@ class Machine:
         )
         print(*prefix[:1], done.stdout.strip(), done.stderr.strip()[-2000:], file=sys.stderr)
         done.check_returncode()
-        # Inductor's entries name their maker's folder, and look for tunings there.
         for folder in temporary.values():
             shutil.rmtree(folder)
         checksum, seconds = re.search(r"checksum=(\S+) seconds=(\S+)", done.stdout).groups()

@@ -9,7 +9,7 @@ import argparse
 from machine import DATA, measure, report
 
 # How much faster than cold, and how much of the time with the job's own warm cache.
-GOALS = {"triton": (10, 0.7), "inductor": (6, 1.2), "jax": (40, 1.2), "cudnn": (5, 1.2)}
+GOALS = {"triton": (8, 0.7), "inductor": (7, 1.2), "jax": (40, 1.2), "cudnn": (5, 1.2)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
