@@ -17,9 +17,9 @@ USES = {
     "macro": "__device__ char where[] = __FILE__;\n__device__ void use(int* x) { *x = where[*x]; }",
     "assert": "__device__ void use(int* x) { assert(*x > 0); }",
     "length": "__device__ void use(int* x) { *x = sizeof(__FILE__); }",
-    "builtin": "constexpr __device__ int length(const char* s) { return *s ? 1 + length(s + 1) : 0; }"
-    "__device__ void use(int* x) { constexpr int n = length(__builtin_FILE()); *x = n; }",
-    "pasted": "#define JOIN(a, b) a##b\n__device__ void use(int* x) { *x = sizeof(JOIN(__FI, LE__)); }",
+    "builtin": "constexpr __device__ int len(const char* s) { return *s ? 1 + len(s + 1) : 0; }"
+    "__device__ void use(int* x) { constexpr int n = len(__builtin_FILE()); *x = n; }",
+    "pasted": "#define J(a, b) a##b\n__device__ void use(int* x) { *x = sizeof(J(__FI, LE__)); }",
 }
 UNUSED_ASSERT = "__device__ void use(int* x) { *x = 1; }\ninline __device__ void f() { assert(0); }"
 KERNEL = '#include "use.h"\nextern "C" __global__ void k(int* x) { use(x); }\n'
