@@ -58,3 +58,18 @@ def test_a_process_group_ends_when_only_one_rank_hits():
     job(OMP_NUM_THREADS="1")
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     assert job(torchrun, GLOO_SOCKET_IFNAME="lo")[1] == (2, 2, 0)
+
+
+NAMES = """
+import torch._inductor.config
+from torch._dynamo.funcname_cache import get_funcname
+print([get_funcname("large.py", line) for line in (1, 2, 3, 5000)])
+"""
+
+
+def test_dynamos_table_of_a_large_file_is_served_until_the_file_changes():
+    for name, built in (("first", 1), ("first", 0), ("other", 1)):
+        write("large.py", f"class Model:\n  def {name}(self):\n" + "    x = 1 + 2\n" * 4000)
+        printed, said, tally = kiln_run([sys.executable, "-c", NAMES], env=variables())
+        assert (printed, said) == (f"{['Model', *[f'Model.{name}'] * 2, None]}\n", [])
+        assert counts(tally, "inductor", ("other_builds", "other_hits")) == (built, 1 - built)

@@ -26,6 +26,7 @@ _PATCHES = {
     "triton.runtime.autotuner": ("triton_timings", "patch_autotuner"),
     "triton.runtime.errors": ("explain", "patch_errors"),
     "torch._dynamo.trace_rules": ("triton", "hide_from_dynamo"),
+    "torch._dynamo.funcname_cache": ("inductor_function_names", "patch"),
     "torch.library": ("inductor", "patch_library"),
     "torch._inductor.pattern_matcher": ("inductor", "patch_patterns"),
     "torch._inductor.graph": ("inductor", "patch_implicit_fallbacks"),

@@ -1,0 +1,40 @@
+"""Dynamo's table of the function that each line of a Python file belongs to.
+
+Dynamo tokenizes every file that it traces into, only to name functions in stack traces. For
+torch.nn.functional that is a fifth of a warm start, because the tokens also set off a full garbage
+collection. The table depends on nothing but the file and the code that makes it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any
+
+from . import files, inductor_graphs
+from .entries import key_of
+from .inductor import tool
+from .patching import Call, wrap
+
+# A smaller file is tokenized about as fast as its table is fetched.
+_MIN_FILE_BYTES = 32 << 10
+_TABLE_FILE = "names.json"
+
+
+def patch(module: Any) -> None:
+    @wrap(tool, module, "_add_file", "filename")
+    def _(call: Call) -> Any:
+        path = call["filename"]
+        is_large = os.access(path, os.R_OK) and os.path.getsize(path) >= _MIN_FILE_BYTES
+        if not (is_large and "torch._inductor.config" in sys.modules and inductor_graphs.is_on()):
+            return call()
+        content = files.digest(path)
+        key = key_of("function names", content, files.digest(module.__file__), sys.version_info[:3])
+        if found := tool.find(key):
+            module.cache[path] = dict(json.loads(found[_TABLE_FILE]))
+            return None
+        call()
+        if files.digest(path) == content:
+            tool.store(key, {_TABLE_FILE: json.dumps(list(module.cache[path].items())).encode()})
+        return None
