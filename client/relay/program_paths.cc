@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <chrono>
+
 namespace kiln::cli {
 namespace {
 
@@ -28,6 +31,13 @@ bool was_made_after(const fs::path& path, std::chrono::nanoseconds time) {
          !error;
 }
 
+// CuPy removes the folder that it wrote a source to, and then gives NVRTC that source's path.
+bool was_removed_by_tempfile(const fs::path& path) {
+  std::error_code error;
+  return path.filename().native().starts_with("tmp") &&
+         fs::symlink_status(path, error).type() == fs::file_type::not_found;
+}
+
 // Any folder that is set up as /tmp is, and the folder that TMPDIR names.
 bool is_temporary_folder(const fs::path& folder) {
   constexpr fs::perms kAsTmp = fs::perms::sticky_bit | fs::perms::others_write;
@@ -41,7 +51,7 @@ bool leads_down(const fs::path& relative) { return !relative.empty() && *relativ
 
 }  // namespace
 
-ProgramPaths::ProgramPaths(const fs::path& base_dir) : started_(kRunStart) {
+ProgramPaths::ProgramPaths(const fs::path& base_dir) {
   if (base_dir.empty()) return;
   base_dir_ = fs::absolute(base_dir).lexically_normal();
   real_base_dir_ = fs::weakly_canonical(base_dir_);
@@ -71,7 +81,7 @@ bool ProgramPaths::is_generated(const fs::path& path) const {
   fs::path normal = path.lexically_normal();
   if (!normal.has_filename()) normal = normal.parent_path();
   return normal.is_absolute() && is_temporary_folder(normal.parent_path()) &&
-         was_made_after(normal, started_);
+         (was_made_after(normal, kRunStart) || was_removed_by_tempfile(normal));
 }
 
 }  // namespace kiln::cli

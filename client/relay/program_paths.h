@@ -3,15 +3,13 @@
 // Thread-safe.
 #pragma once
 
-#include <chrono>
-
 #include "common/base/files.h"
 
 namespace kiln::cli {
 
 class ProgramPaths {
  public:
-  // Made before the program starts. `base_dir` is --base-dir, or empty.
+  // `base_dir` is --base-dir, or empty.
   explicit ProgramPaths(const fs::path& base_dir);
 
   // An absolute path under --base-dir, made relative to the compile's working directory, which has
@@ -32,7 +30,6 @@ class ProgramPaths {
   // --base-dir as it was spelt, and with its links resolved.
   fs::path base_dir_;
   fs::path real_base_dir_;
-  const std::chrono::nanoseconds started_;
 };
 
 }  // namespace kiln::cli

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -130,6 +131,14 @@ def test_source_that_the_program_generates_hits_from_any_temporary_folder(daemon
     command = [sys.executable, "-c", GENERATES, RELEASE.library, ARCH, *options]
     assert served(daemon, command)[1] == (1, 0, 0)
     assert served(daemon, command, "--verify")[1] == (0, 1, 0)
+
+
+@pytest.mark.parametrize("options", [[], ["-lineinfo"]])
+def test_so_does_source_whose_temporary_folder_has_gone_as_in_cupy(daemon, options):
+    source = "__global__ void gone(int* x) { assert(*x); }"
+    names = [f"{tempfile.gettempdir()}/{name}/kern.cu" for name in ("tmp0gone", "tmp1gone")]
+    cases = [{"source": source, "name": name, "options": [ARCH, *options]} for name in names]
+    assert served(daemon, driver(RELEASE.library, cases))[1] == (1, 1, 0)
 
 
 def test_a_temporary_folder_from_before_the_run_is_a_folder_like_any_other(daemon, folder):

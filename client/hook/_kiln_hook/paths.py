@@ -58,7 +58,9 @@ def is_generated(path: str) -> bool:
         path = os.path.abspath(path)
         # `kiln run` makes its socket just before it starts the program.
         started = os.stat(RELAY_SOCKET).st_ctime_ns
-        return _is_temporary_folder(os.path.dirname(path)) and _was_made_after(path, started)
+        was_removed = os.path.basename(path).startswith("tmp") and not os.path.lexists(path)
+        is_temporary = _is_temporary_folder(os.path.dirname(path))
+        return is_temporary and (was_removed or _was_made_after(path, started))
     except OSError:
         return False
 
