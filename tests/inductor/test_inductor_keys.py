@@ -84,6 +84,8 @@ def test_each_size_of_a_dynamic_graph_keeps_its_own_entry(kiln):
         ("os.environ['TRITON_DEFAULT_FP_FUSION'] = '0'", 1),
         ("torch.backends.mkldnn.enabled = False", 1),
         ("torch._inductor.lowering.FALLBACK_ALLOW_LIST.add('a::b')", 1),
+        ("torch._logging.set_logs(fusion=True)", 1),
+        ("torch._logging.set_logs(recompiles=True)", 0),
         ("os.environ['TORCH_HOME'] = os.environ['HOME'] = '/elsewhere'", 0),
     ],
 )
@@ -132,3 +134,23 @@ torch.ops.load_library(os.path.abspath("override.so"))
 def main(): return value(lambda x: x.sin())
 """
     assert [kiln(text % beta)["answer"] for beta in (1, 2)] == [16 * 5, 16 * 6]
+
+
+WARNS = """
+import warnings
+def main():
+    shown = []
+    warnings.showwarning = lambda message, *rest: shown.append(str(message))
+    warnings.simplefilter("%s", UserWarning)
+    try:
+        torch.compile(lambda z: z * z)(torch.ones(4, dtype=torch.complex64))
+    except Exception as error:
+        return "raised" * ("complex" in str(error))
+    return sum("complex" in each for each in shown)
+"""
+
+
+def test_a_hit_repeats_pytorchs_warnings_and_never_hides_a_fatal_one(kiln):
+    runs = [kiln(WARNS % action) for action in ("default", "default", "error")]
+    assert [each["answer"] for each in runs] == [1, 1, "raised"]
+    assert [each["lowered"] for each in runs[:2]] == [1, 0]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from . import inductor_code as code
 from . import inductor_graphs as graphs
-from . import inductor_settings
+from . import inductor_settings, inductor_warnings
 from .entries import Key, NotServed, key_of
 from .inductor import tool
 from .inductor_code import loaded
@@ -29,6 +29,8 @@ class _Request(NamedTuple):
     key: Key
     paths: Paths
     state: object
+    # It grows until the compile ends.
+    warnings: inductor_warnings.Warnings
 
 
 class _Current(threading.local):
@@ -36,6 +38,8 @@ class _Current(threading.local):
     is_inductors = False
     # The graph that AOTAutogradCache is looking for.
     graph_module: Any = None
+    # Those of this call of Inductor.
+    warnings: inductor_warnings.Warnings | None = None
 
 
 _current = _Current()
@@ -61,7 +65,7 @@ def _has_pytorchs_decompositions(table: Any) -> bool:
 def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None:
     """None if foreign code could take part. The graph level says so if it cannot serve either."""
     graph_module = getattr(_current.graph_module, "gm", _current.graph_module)
-    if not (_current.is_inductors and _is_on()):
+    if _current.warnings is None or not (_current.is_inductors and _is_on()):
         return None
     if not _has_pytorchs_decompositions(aot_config.decompositions):
         return None
@@ -74,7 +78,7 @@ def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None
             paths = Paths(description.stack_traces)
             parts += [paths.portable_traces(), inductor_settings.of_graph(description.device_types)]
             key = key_of("autograd graph", pytorchs_key, *parts)
-            return _Request(key, paths, graphs.state_of(changes))
+            return _Request(key, paths, graphs.state_of(changes), _current.warnings)
     return None
 
 
@@ -84,9 +88,11 @@ def _fetch(cache: Any, pytorchs_key: str, request: _Request) -> bool:
     if not outputs:
         return False
     graph_cache = loaded("torch._inductor.codecache").FxGraphCache
+    entries = [outputs]
     for graph_key, guards, digest in json.loads(outputs[_GRAPHS_FILE]):
         key = Key(bytes.fromhex(digest), "graph", main=True)
-        data = tool.find(key).get(graphs.GRAPH_FILE)
+        entries.append(tool.find(key))
+        data = entries[-1].get(graphs.GRAPH_FILE)
         if data is None:
             return False
         graph = request.paths.loads(data)
@@ -95,6 +101,8 @@ def _fetch(cache: Any, pytorchs_key: str, request: _Request) -> bool:
         graph_cache._write_to_local_cache(graph_key, _pickled(graph))
         graphs.shared_graphs[graph_key, guards] = graphs.SharedGraph(key, request.state)
     cache._write_to_local_cache(pytorchs_key, _pickled(request.paths.loads(outputs[_ENTRY_FILE])))
+    for entry in entries:
+        inductor_warnings.replay(entry)
     return True
 
 
@@ -118,18 +126,20 @@ def _store(request: _Request, entry: Any) -> None:
         # PyTorch has failed to pickle it too, and has logged why.
         return
     outputs = {_ENTRY_FILE: data, _GRAPHS_FILE: json.dumps(named).encode()}
-    tool.store(request.key, outputs, timed=False)
+    tool.store(request.key, outputs | inductor_warnings.as_outputs(request.warnings), timed=False)
 
 
 def patch_compiler(compile_fx: Any) -> None:
     @wrap(tool, compile_fx, "_compile_fx_main", "inner_compile", any_arguments=True)
     def _(call: Call) -> Any:
-        outer = _current.is_inductors
+        outer = _current.is_inductors, _current.warnings
+        _current.warnings = []
         _current.is_inductors = not code.holds_foreign_code(call["inner_compile"])
         try:
-            return call()
+            with inductor_warnings.recorded(_current.warnings):
+                return call()
         finally:
-            _current.is_inductors = outer
+            _current.is_inductors, _current.warnings = outer
 
 
 def patch_cache(module: Any) -> None:

@@ -13,7 +13,7 @@ import dataclasses
 import threading
 from typing import Any, NamedTuple
 
-from . import host, inductor_changes, inductor_registrations, inductor_settings
+from . import host, inductor_changes, inductor_registrations, inductor_settings, inductor_warnings
 from .entries import Key, NotServed, key_of
 from .inductor import tool
 from .inductor_changes import Change
@@ -44,6 +44,7 @@ class _Compile:
     graph_module: Any = None
     inputs: Any = None
     counters_before: Any = None
+    warnings: inductor_warnings.Warnings = dataclasses.field(default_factory=list)
     # These are set once the passes have run, if the graph can be served.
     shared: SharedGraph | None = None
     paths: Paths | None = None
@@ -63,12 +64,14 @@ class _Hit(BaseException):
 
 
 def is_on() -> bool:
-    """False if the user has turned the cache off, given it a backend, or asked for debug files."""
+    """False if the user has turned the cache off, given it a backend, or asked for logs."""
     config = loaded("torch._inductor.config")
     return bool(
         config.fx_graph_cache
         and config.fx_graph_remote_cache is None
-        and not (config.force_disable_caches or config.trace.enabled)
+        and not (
+            config.force_disable_caches or config.trace.enabled or inductor_settings.is_logged()
+        )
     )
 
 
@@ -127,7 +130,8 @@ def _look_up(compile: _Compile) -> Any:
     changes = find_changes()
     key, paths = _key(compile.pytorchs_key[0], compile.graph_module, changes)
     compile.shared, compile.paths = SharedGraph(key, state_of(changes)), paths
-    data = tool.find(key, lease=not host.in_process_group()).get(GRAPH_FILE)
+    outputs = tool.find(key, lease=not host.in_process_group())
+    data = outputs.get(GRAPH_FILE)
     if data is None:
         return None
     graph = paths.loads(data)
@@ -147,10 +151,11 @@ def _look_up(compile: _Compile) -> Any:
     if graph is not None:
         # PyTorch will pickle the graph, which it cannot do with kernels that have been loaded.
         compile.triton_bundle = paths.loads(data)._triton_bundle
+        inductor_warnings.replay(outputs)
     return graph
 
 
-def _store(graph: Any, key: Key, paths: Paths) -> None:
+def _store(graph: Any, key: Key, paths: Paths, warnings: inductor_warnings.Warnings) -> None:
     tuners = [each.kernel for each in graph._triton_bundle.static_autotuners]
     if any(getattr(tuner, "kiln_has_failed", False) for tuner in tuners):
         raise NotServed("a configuration of a kernel failed to compile")
@@ -163,7 +168,7 @@ def _store(graph: Any, key: Key, paths: Paths) -> None:
         data = paths.dumps(graph)
     except Exception as problem:
         raise NotServed(f"a compiled graph cannot be pickled: {problem}") from None
-    tool.store(key, {GRAPH_FILE: data})
+    tool.store(key, {GRAPH_FILE: data, **inductor_warnings.as_outputs(warnings)})
 
 
 def _finish(compile: _Compile, graph: Any) -> None:
@@ -173,7 +178,7 @@ def _finish(compile: _Compile, graph: Any) -> None:
     if compile.triton_bundle is None:
         stored = copy.copy(graph)
         stored.guards_expr = guards
-        _store(stored, compile.shared.key, compile.paths)
+        _store(stored, compile.shared.key, compile.paths, compile.warnings)
     shared_graphs[compile.pytorchs_key[0], guards] = compile.shared
 
 
@@ -202,7 +207,7 @@ def patch(compile_fx: Any) -> None:
     def _(call: Call) -> Any:
         outer, _current.compile = _current.compile, _Compile()
         try:
-            with tool.leases():
+            with tool.leases(), inductor_warnings.recorded(_current.compile.warnings):
                 return call()
         finally:
             _current.compile = outer

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
 import re
 import shutil
 import subprocess
 
-from . import files, host, triton
+from . import files, host, inductor_warnings, triton
 from .entries import NotServed
 from .inductor_code import loaded
 from .inductor_registrations import options
@@ -36,6 +37,22 @@ _PRECISIONS = [
     *(("cuda", name) for name in ("matmul", "conv", "rnn")),
     *(("mkldnn", name) for name in ("matmul", "conv", "rnn")),
 ]
+# What TORCH_LOGS prints of Dynamo, which runs before any hit.
+_DYNAMO_ARTIFACTS = re.compile(r"(verbose_)?guards|recompiles\w*|graph_breaks|trace_\w+|bytecode")
+
+
+def is_logged() -> bool:
+    """Whether the user has asked for a log of the steps that a hit would skip."""
+    state = loaded("torch._logging._internal").log_state
+    names = [name for name, level in state.get_log_level_pairs() if level < logging.WARNING]
+    return (
+        any(
+            name == "torch" or name.startswith(("torch._inductor", "torch._functorch"))
+            for name in names
+        )
+        or not all(map(_DYNAMO_ARTIFACTS.fullmatch, state.artifact_names))
+        or bool(os.environ.get("TORCH_TRACE"))
+    )
 
 
 def variables() -> dict[str, str]:
@@ -91,6 +108,7 @@ def _version_of(compiler: str | None) -> str | None:
 def of_graph(device_types: set[str]) -> list[object]:
     """A graph is pickled for this Python, and its host code is made for this CPU and compiler."""
     parts: list[object] = [variables(), _switches(), host.python_abi(), host.instruction_sets()]
+    parts.append(inductor_warnings.fatal_filters())
     if device_types - {"cpu", "meta"}:
         parts.append(of_triton())
     else:
