@@ -53,6 +53,7 @@ def test_a_named_cache_its_damaged_copy_and_the_log_are_private(start, folder):
 
 def test_what_is_shared_on_purpose_keeps_its_mode(start, folder):
     write("group/cache.db", "").chmod(0o660)
+    (folder / "team").mkdir(0o755)
     daemon = start("--cache", "group/cache.db", "--remote-cache", f"file://{folder}/team")
     daemon.compile(numbered(1))
     daemon.wait_for_uploads()

@@ -145,7 +145,8 @@ def test_the_wheels_command_passes_on_the_environment_that_it_was_given():
     given["KILN_SERVER"] = "unix:nothing"
     printed = subprocess.run(command, env=given, capture_output=True, text=True).stdout
     names = {line.split("=")[0] for line in printed.splitlines()}
-    assert names ^ set(given) == {"LD_PRELOAD", "ASAN_OPTIONS", "KILN_RELAY", "KILN_HOOKS"}
+    added = {"LD_PRELOAD", "ASAN_OPTIONS", "KILN_RELAY", "KILN_HOOKS", "KILN_BASE_DIR"}
+    assert names ^ set(given) == added
 
 
 def test_a_pipe_ends_when_the_program_closes_it():
