@@ -83,7 +83,7 @@ void unpack_headers(const fs::path& library, const fs::path& into) {
 }
 
 fs::path cache_or_runtime_folder() {
-  const fs::path folder = user_cache_folder();
+  fs::path folder = user_cache_folder();
   if (folder.empty()) return runtime_folder();
   create_private_folders(folder);
   return folder;

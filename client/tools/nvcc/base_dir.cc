@@ -53,11 +53,11 @@ std::string with_given_prefix(std::string_view path, const Invocation& invocatio
   if (path.empty() || path.starts_with('/')) return std::string(path);
   // In reverse order, a longer prefix comes before the shorter ones that it starts with.
   const auto& prefixes = invocation.given_prefixes;
-  for (auto each = prefixes.rbegin(); each != prefixes.rend(); ++each) {
-    if (consume(path, replace_all(each->first, " ", "\\ ")))
-      return replace_all(each->second, " ", "\\ ").append(path);
-  }
-  return std::string(path);
+  const auto found = std::find_if(prefixes.rbegin(), prefixes.rend(), [&](const auto& each) {
+    return consume(path, replace_all(each.first, " ", "\\ "));
+  });
+  const std::string given = found == prefixes.rend() ? "" : found->second;
+  return replace_all(given, " ", "\\ ").append(path);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "client/tools/nvcc/held_paths.h"
 
-#include <ranges>
+#include <algorithm>
 
 #include "client/tools/nvcc/search.h"
 #include "common/base/path_text.h"
@@ -195,8 +195,9 @@ class HeldPaths {
     for (const Folders::Folder& folder : folders_.movable()) {
       const auto spells_it = [&](std::string_view text) { return holds(text, folder.path + "/"); };
       const bool may_be_quoted =
-          spells_it(printed) && (std::ranges::any_of(invocation_.key_words, spells_it) ||
-                                 std::ranges::any_of(std::views::values(headers), spells_it));
+          spells_it(printed) &&
+          (std::ranges::any_of(invocation_.key_words, spells_it) ||
+           std::ranges::any_of(headers, spells_it, &Headers::value_type::second));
       if (may_be_quoted || names_folder(portable, folder.path)) hold(&folder);
     }
     if (holds(printed, invocation_.output)) found_.insert(dependency(Aspect::kOutputPath));

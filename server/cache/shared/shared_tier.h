@@ -68,7 +68,9 @@ class SharedTier {
     // This replica's random name, then perhaps a space and the description of a caller.
     std::string holder;
 
-    auto operator<=>(const Claim&) const = default;
+    bool operator<(const Claim& other) const {
+      return std::tie(name, holder) < std::tie(other.name, other.holder);
+    }
   };
 
   Claim claim_of(std::string_view key, std::string_view caller) const;
