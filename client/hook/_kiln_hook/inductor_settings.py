@@ -23,7 +23,6 @@ _IDLE_VARIABLES = re.compile(
     r"_(DIR|HOME|PATH|FILE|VERSION)$|CACHE|REDIS|THREADS|WORKER|POOL|ALLOC"
     r"|^TORCH(ELASTIC|_NCCL|_DIST|_LOGS|_TRACE|_CPP_LOG|_FR_)|^TRITON_SERVER"
 )
-_PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
 _OTHER_CONFIGS = (
     *("torch._dynamo.config", "torch._functorch.config", "torch._inductor.config_comms"),
     *("torch.compiler.config", "torch.fx.experimental._config"),
@@ -64,7 +63,9 @@ def of_triton() -> list[object]:
     """What Triton's kernels depend on, beside its build and the variables."""
     if not triton.is_on():
         raise NotServed("Triton has been told to compile every kernel, or has another cache")
-    if triton.knob("runtime", "add_stages_inspection_hook") or triton.is_set(_PLUGIN_VARIABLES):
+    if triton.knob("runtime", "add_stages_inspection_hook") or triton.is_set(
+        triton.PLUGIN_VARIABLES
+    ):
         raise NotServed("a hook or a plugin takes part in Triton's compiles")
     # Inductor sets these two variables at its first kernel, which must not change the key.
     tasks = loaded("torch._inductor.runtime.compile_tasks")

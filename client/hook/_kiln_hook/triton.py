@@ -11,6 +11,7 @@ from .entries import Tool
 
 tool = Tool("triton")
 
+PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
 # With any of these, the user wants to watch the compiler run.
 _WATCHING_VARIABLES = re.compile(
     r"USE_IR_LOC|TRITON_(ALWAYS_COMPILE|KERNEL_OVERRIDE|ENABLE_LLVM_DEBUG|REPRODUCER_PATH)"

@@ -16,9 +16,8 @@ from typing import Any
 
 from . import files
 from .entries import NotServed
-from .triton import is_set, knob
+from .triton import PLUGIN_VARIABLES, is_set, knob
 
-_PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
 _COMPILER_VARIABLES = re.compile(
     r"(TRITON|LLVM|MLIR|NVPTX|PTXAS|FINALIZER)_|DISABLE_(LLVM|MMA|PTXAS|FAST)|CAN_FINALIZE_DEBUG"
 )
@@ -66,7 +65,7 @@ def _require_unchanged(backend: Any) -> None:
     if (
         knob("runtime", "add_stages_inspection_hook")
         or getattr(sys.modules.get("triton._instrumentation"), "_callbacks", None)
-        or is_set(_PLUGIN_VARIABLES)
+        or is_set(PLUGIN_VARIABLES)
     ):
         raise NotServed("a hook or a plugin takes part in Triton's compiles")
 
