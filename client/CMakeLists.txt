@@ -1,10 +1,10 @@
-kiln_library(kiln_loader SOURCES cpp/driver.cc cpp/module.cc cpp/native.cc LINKS kiln_common)
-target_include_directories(kiln_loader PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include>)
+kiln_library(kiln_loader SOURCES sdk/cpp/driver.cc sdk/cpp/module.cc sdk/cpp/native.cc LINKS kiln_common)
+target_include_directories(kiln_loader PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/sdk/cpp/include>)
 
 kiln_library(kiln_client
   SOURCES
-    cpp/client.cc cpp/connection.cc cpp/endpoint.cc cpp/entries.cc cpp/fleet.cc
-    cpp/likely_files.cc cpp/per_user_daemon.cc cpp/roots.cc
+    sdk/cpp/client.cc sdk/cpp/connection.cc sdk/cpp/endpoint.cc sdk/cpp/entries.cc sdk/cpp/fleet.cc
+    sdk/cpp/likely_files.cc sdk/cpp/per_user_daemon.cc sdk/cpp/roots.cc
   LINKS kiln_loader kiln_service)
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 
@@ -92,5 +92,5 @@ set_target_properties(kiln-witness kiln-reference kiln-nvjitlink-reference PROPE
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} INSTALL_RPATH $ORIGIN)
 set_target_properties(kiln-reference PROPERTIES ENABLE_EXPORTS ON)
 
-kiln_guest_library(kiln_launcher ${CMAKE_CURRENT_SOURCE_DIR}/python/exports.map python/launcher.cc)
+kiln_guest_library(kiln_launcher ${CMAKE_CURRENT_SOURCE_DIR}/sdk/python/exports.map sdk/python/launcher.cc)
 target_link_libraries(kiln_launcher PRIVATE kiln_loader)

@@ -54,7 +54,7 @@ install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION ${package_folder} COMPON
 install(TARGETS kiln_check kiln_unpacker
   EXPORT KilnCheckTargets COMPONENT development INCLUDES DESTINATION include)
 install(EXPORT KilnCheckTargets NAMESPACE Kiln:: DESTINATION ${package_folder} COMPONENT development)
-install(DIRECTORY client/check/include/ client/cpp/include/ common/include/ DESTINATION include
+install(DIRECTORY client/check/include/ client/sdk/cpp/include/ common/include/ DESTINATION include
   COMPONENT development)
 install(DIRECTORY proto/kiln ${PROJECT_BINARY_DIR}/generated/kiln DESTINATION include
   COMPONENT development FILES_MATCHING PATTERN *.proto PATTERN *.h)

@@ -49,8 +49,8 @@ ALLOWED = {
     "server/api": [*BASE, "server/cache", "server/core"],
     "server/daemon": [*BASE, "server/api", "server/cache"],
     "client": ["common"],
-    "client/check": ["common", "client/cpp/native.h"],
-    "client/cpp": ["common"],
+    "client/check": ["common", "client/sdk/cpp/native.h"],
+    "client/sdk/cpp": ["common"],
     "client/drop_in": BARE,
     "client/explain/injection": [*BARE, "client/explain/protocol.h"],
 }

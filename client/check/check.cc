@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "client/check/lone_cubin.h"
-#include "client/cpp/native.h"
+#include "client/sdk/cpp/native.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "common/launch/compatibility.h"

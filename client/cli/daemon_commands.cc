@@ -4,7 +4,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/reports.pb.h"
-#include "client/cpp/per_user_daemon.h"
+#include "client/sdk/cpp/per_user_daemon.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/config/caller_tools.h"

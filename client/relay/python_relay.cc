@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "client/cli/commands.h"
-#include "client/cpp/native.h"
-#include "client/cpp/roots.h"
+#include "client/sdk/cpp/native.h"
+#include "client/sdk/cpp/roots.h"
 #include "client/relay/python_relay.pb.h"
 #include "common/base/json.h"
 #include "common/base/mutex.h"

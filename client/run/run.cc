@@ -5,7 +5,7 @@
 
 #include "client/cli/report.h"
 #include "client/cli/reports.pb.h"
-#include "client/cpp/endpoint.h"
+#include "client/sdk/cpp/endpoint.h"
 #include "client/explain/explainer.h"
 #include "client/relay/listener.h"
 #include "client/run/preload.h"

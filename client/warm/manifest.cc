@@ -3,7 +3,7 @@
 #include <set>
 
 #include "client/cli/report.h"
-#include "client/cpp/native.h"
+#include "client/sdk/cpp/native.h"
 #include "client/warm/matrix.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"

@@ -1,6 +1,6 @@
 #include "client/warm/prebuilt.h"
 
-#include "client/cpp/native.h"
+#include "client/sdk/cpp/native.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "common/launch/budget.h"

@@ -1,6 +1,6 @@
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
-#include "client/cpp/fleet.h"
+#include "client/sdk/cpp/fleet.h"
 #include "client/warm/binary_folder.h"
 #include "client/warm/prebuilt.h"
 #include "client/warm/recorded_entries.h"

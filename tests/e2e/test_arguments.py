@@ -29,7 +29,7 @@ def launches(daemon, fake_gpus):
     """Runs a script. Returns each launch's outcome, and the first arguments, read as floats."""
 
     def run_script(text):
-        path = f"{ROOT / 'client/python'}:{ROOT / 'tests/fake_driver'}"
+        path = f"{ROOT / 'client/sdk/python'}:{ROOT / 'tests/fake_driver'}"
         env = {**GUEST_ENV, "KILN_SERVER": daemon.address, "PYTHONPATH": path}
         printed = run(sys.executable, "-c", START + text, env=env).stdout.splitlines()
         firsts = re.findall(r"first=(\S+)", "\n".join(fake_gpus()))

@@ -22,7 +22,7 @@ def on_a_new_thread(call):
 def script(daemon, fake_gpus, monkeypatch):
     """Runs Python beside two GPUs. Returns the words that it printed, and the driver's log."""
     monkeypatch.setenv("FAKE_CUDA_GPUS", "80:108,86:72")
-    path = f"{ROOT / 'client/python'}:{ROOT / 'tests/fake_driver'}"
+    path = f"{ROOT / 'client/sdk/python'}:{ROOT / 'tests/fake_driver'}"
 
     def run_script(text):
         env = {**GUEST_ENV, "KILN_SERVER": daemon.address, "PYTHONPATH": path}

@@ -141,7 +141,7 @@ def test_blocked_and_ignored_signals_and_descriptors_are_inherited():
 
 def test_the_wheels_command_passes_on_the_environment_that_it_was_given():
     command = [sys.executable, "-c", "import kiln._programs as p; p.kiln()", "run", "--", "env"]
-    given = {"PATH": os.environ["PATH"], "PYTHONPATH": ROOT / "client/python", "LANG": "C"}
+    given = {"PATH": os.environ["PATH"], "PYTHONPATH": ROOT / "client/sdk/python", "LANG": "C"}
     given["KILN_SERVER"] = "unix:nothing"
     printed = subprocess.run(command, env=given, capture_output=True, text=True).stdout
     names = {line.split("=")[0] for line in printed.splitlines()}

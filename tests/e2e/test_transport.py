@@ -59,7 +59,7 @@ def test_every_client_refuses_plaintext_until_it_is_allowed(inside, start):
     env = {"KILN_SERVER": daemon.address, **GUEST_ENV}
     compiling = [*inside, KILN, "compile", write("k.cu", EMPTY_KERNEL), "-t", "sm_80"]
     python = [*inside, sys.executable, "-c"]
-    env["PYTHONPATH"] = f"{ROOT / 'client/python'}:{os.environ.get('PYTHONPATH', '')}"
+    env["PYTHONPATH"] = f"{ROOT / 'client/sdk/python'}:{os.environ.get('PYTHONPATH', '')}"
 
     assert names_both_ways_out(run(*compiling, env=env, status=3).stderr)
     refused = run(*python, "import kiln; kiln.Client().stats()", env=env, status=1)

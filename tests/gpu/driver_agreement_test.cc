@@ -2,7 +2,7 @@
 // compared with what the live driver does.
 #include <random>
 
-#include "client/cpp/driver.h"
+#include "client/sdk/cpp/driver.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
 #include "common/launch/dims.h"

@@ -1,6 +1,6 @@
 #include "client/tools/nvcc/dependency.h"
 
-#include "client/cpp/roots.h"
+#include "client/sdk/cpp/roots.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 

@@ -3,7 +3,7 @@
 // compile in those states went on to read. So no entry ever changes, and each miss has a lease.
 #include "client/tools/nvcc/interceptor.h"
 
-#include "client/cpp/roots.h"
+#include "client/sdk/cpp/roots.h"
 #include "client/drop_in/relay_protocol.h"
 #include "client/run/preload.h"
 #include "client/tools/nvcc/base_dir.h"

@@ -1,6 +1,6 @@
 #include "client/tools/nvrtc/interceptor.h"
 
-#include "client/cpp/roots.h"
+#include "client/sdk/cpp/roots.h"
 #include "client/tools/nvrtc/automatic_pch.h"
 #include "client/tools/nvrtc/choice.h"
 #include "client/tools/nvrtc/paths.h"

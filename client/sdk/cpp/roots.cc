@@ -1,4 +1,4 @@
-#include "client/cpp/roots.h"
+#include "client/sdk/cpp/roots.h"
 
 #include "common/base/text.h"
 #include "common/config/per_user.h"

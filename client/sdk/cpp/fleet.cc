@@ -1,4 +1,4 @@
-#include "client/cpp/fleet.h"
+#include "client/sdk/cpp/fleet.h"
 
 #include <absl/cleanup/cleanup.h>
 

@@ -1,4 +1,4 @@
-#include "client/cpp/endpoint.h"
+#include "client/sdk/cpp/endpoint.h"
 
 #include "common/base/bounded_read.h"
 #include "common/base/text.h"

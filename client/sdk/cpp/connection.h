@@ -4,8 +4,8 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
-#include "client/cpp/endpoint.h"
-#include "client/cpp/likely_files.h"
+#include "client/sdk/cpp/endpoint.h"
+#include "client/sdk/cpp/likely_files.h"
 #include "common/base/clock.h"
 #include "kiln/v1/kiln.grpc.pb.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "client/cpp/driver.h"
+#include "client/sdk/cpp/driver.h"
 #include "common/base/errors.h"
 #include "common/base/mutex.h"
 #include "common/base/text.h"

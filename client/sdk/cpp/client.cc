@@ -5,11 +5,11 @@
 #include <future>
 #include <set>
 
-#include "client/cpp/connection.h"
-#include "client/cpp/driver.h"
-#include "client/cpp/fleet.h"
-#include "client/cpp/native.h"
-#include "client/cpp/roots.h"
+#include "client/sdk/cpp/connection.h"
+#include "client/sdk/cpp/driver.h"
+#include "client/sdk/cpp/fleet.h"
+#include "client/sdk/cpp/native.h"
+#include "client/sdk/cpp/roots.h"
 #include "common/base/text.h"
 #include "common/binary/kinds.h"
 #include "common/config/cuda_libraries.h"

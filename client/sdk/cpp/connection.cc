@@ -1,4 +1,4 @@
-#include "client/cpp/connection.h"
+#include "client/sdk/cpp/connection.h"
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>

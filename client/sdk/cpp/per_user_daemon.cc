@@ -1,4 +1,4 @@
-#include "client/cpp/per_user_daemon.h"
+#include "client/sdk/cpp/per_user_daemon.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <fcntl.h>

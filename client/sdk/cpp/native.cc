@@ -1,6 +1,6 @@
-#include "client/cpp/native.h"
+#include "client/sdk/cpp/native.h"
 
-#include "client/cpp/driver.h"
+#include "client/sdk/cpp/driver.h"
 #include "common/base/text.h"
 
 namespace kiln {

@@ -1,5 +1,5 @@
 // The Client's calls for caller-made entries.
-#include "client/cpp/connection.h"
+#include "client/sdk/cpp/connection.h"
 #include "common/base/text.h"
 #include "common/config/host_name.h"
 #include "common/ipc/entry_stream.h"

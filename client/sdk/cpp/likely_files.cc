@@ -1,4 +1,4 @@
-#include "client/cpp/likely_files.h"
+#include "client/sdk/cpp/likely_files.h"
 
 #include "common/base/path_text.h"
 

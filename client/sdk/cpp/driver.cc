@@ -1,4 +1,4 @@
-#include "client/cpp/driver.h"
+#include "client/sdk/cpp/driver.h"
 
 #include <dlfcn.h>
 

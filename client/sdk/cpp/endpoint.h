@@ -1,7 +1,7 @@
 // Where a client connects, and with which credentials. No gRPC.
 #pragma once
 
-#include "client/cpp/per_user_daemon.h"
+#include "client/sdk/cpp/per_user_daemon.h"
 #include "kiln/client.h"
 
 namespace kiln {

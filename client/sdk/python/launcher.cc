@@ -3,7 +3,7 @@
 // until the thread's next call. A device of -1 means the current one.
 #include <cstring>
 
-#include "client/cpp/driver.h"
+#include "client/sdk/cpp/driver.h"
 #include "common/base/errors.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
