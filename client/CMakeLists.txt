@@ -25,13 +25,13 @@ configure_file(report/page_template.h.in ${PROJECT_BINARY_DIR}/generated/client/
 
 kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
   FILES
-    client/cli/reports.proto client/explain/event.proto client/relay/python_relay.proto
+    client/console/reports.proto client/explain/event.proto client/relay/python_relay.proto
     client/report/page.proto client/warm/recording.proto
   LINKS kiln_messages)
 kiln_library(kiln_cli
   SOURCES
-    cli/check_command.cc cli/daemon_commands.cc cli/diagnostics.cc cli/kernel_commands.cc
-    cli/report.cc
+    cli/check_command.cc cli/daemon_commands.cc console/diagnostics.cc cli/kernel_commands.cc
+    console/print.cc
     explain/diagnose.cc explain/explainer.cc
     relay/caller_entries.cc relay/comparison.cc relay/entry_relay.cc relay/listener.cc
     relay/process_watch.cc relay/program_paths.cc relay/python_relay.cc relay/relay.cc relay/session.cc

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "client/cli/commands.h"
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "client/report/page_builder.h"
 #include "common/base/files.h"
 #include "common/base/json.h"

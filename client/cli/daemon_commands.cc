@@ -2,8 +2,8 @@
 #include <fmt/chrono.h>
 
 #include "client/cli/commands.h"
-#include "client/cli/report.h"
-#include "client/cli/reports.pb.h"
+#include "client/console/print.h"
+#include "client/console/reports.pb.h"
 #include "client/sdk/cpp/per_user_daemon.h"
 #include "common/base/json.h"
 #include "common/base/text.h"

@@ -1,7 +1,7 @@
 // compile, link, select and explain.
 #include "client/cli/commands.h"
-#include "client/cli/diagnostics.h"
-#include "client/cli/report.h"
+#include "client/console/diagnostics.h"
+#include "client/console/print.h"
 #include "client/warm/prebuilt.h"
 #include "common/base/files.h"
 #include "common/base/text.h"

@@ -2,7 +2,7 @@
 #include <csignal>
 
 #include "client/cli/commands.h"
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "common/config/caller_tools.h"
 #include "common/config/cuda_libraries.h"
 #include "common/config/flags.h"

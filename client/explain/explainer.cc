@@ -3,7 +3,7 @@
 #include <ranges>
 #include <set>
 
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "client/explain/diagnose.h"
 #include "client/explain/protocol.h"
 #include "client/tools/nvrtc/choice.h"

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "client/relay/relay.h"
 
 namespace kiln::cli {

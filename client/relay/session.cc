@@ -1,6 +1,6 @@
 #include "client/relay/session.h"
 
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "client/cli/report.h"
-#include "client/cli/reports.pb.h"
+#include "client/console/print.h"
+#include "client/console/reports.pb.h"
 #include "client/sdk/cpp/endpoint.h"
 #include "client/explain/explainer.h"
 #include "client/relay/listener.h"

@@ -1,7 +1,7 @@
 // What `kiln warm -o` writes: each binary that fits a GPU, and an index of them.
 #pragma once
 
-#include "client/cli/reports.pb.h"
+#include "client/console/reports.pb.h"
 #include "client/warm/manifest.h"
 #include "common/base/mutex.h"
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "client/sdk/cpp/native.h"
 #include "client/warm/matrix.h"
 #include "common/base/text.h"

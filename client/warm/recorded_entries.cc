@@ -1,7 +1,7 @@
 #include "client/warm/recorded_entries.h"
 
 #include "client/cli/commands.h"
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "client/warm/recording.pb.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"

@@ -1,5 +1,5 @@
 #include "client/cli/commands.h"
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "client/sdk/cpp/fleet.h"
 #include "client/warm/binary_folder.h"
 #include "client/warm/prebuilt.h"

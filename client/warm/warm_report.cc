@@ -5,9 +5,9 @@
 #include <span>
 
 #include "client/cli/commands.h"
-#include "client/cli/diagnostics.h"
-#include "client/cli/report.h"
-#include "client/cli/reports.pb.h"
+#include "client/console/diagnostics.h"
+#include "client/console/print.h"
+#include "client/console/reports.pb.h"
 #include "client/report/page_builder.h"
 #include "client/warm/groups.h"
 #include "common/base/text.h"

@@ -1,6 +1,6 @@
-#include "client/cli/diagnostics.h"
+#include "client/console/diagnostics.h"
 
-#include "client/cli/report.h"
+#include "client/console/print.h"
 #include "common/base/text.h"
 #include "kiln/errors.h"
 

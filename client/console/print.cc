@@ -1,8 +1,8 @@
-#include "client/cli/report.h"
+#include "client/console/print.h"
 
 #include "client/cli/commands.h"
-#include "client/cli/diagnostics.h"
-#include "client/cli/reports.pb.h"
+#include "client/console/diagnostics.h"
+#include "client/console/reports.pb.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
