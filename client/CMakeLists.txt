@@ -17,25 +17,25 @@ target_include_directories(kiln_check PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_S
 set_target_properties(kiln_check PROPERTIES EXPORT_NAME check)
 
 foreach(part css js html)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${part})
-  file(READ report/page.${part} page_${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/report/page.${part})
+  file(READ check/report/page.${part} page_${part})
 endforeach()
 string(CONFIGURE "${page_html}" page_html @ONLY)
-configure_file(report/page_template.h.in ${PROJECT_BINARY_DIR}/generated/client/report/page_template.h @ONLY)
+configure_file(check/report/page_template.h.in ${PROJECT_BINARY_DIR}/generated/client/check/report/page_template.h @ONLY)
 
 kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
   FILES
     client/console/reports.proto client/explain/event.proto client/relay/python_relay.proto
-    client/report/page.proto client/warm/recording.proto
+    client/check/report/page.proto client/warm/recording.proto
   LINKS kiln_messages)
 kiln_library(kiln_cli
   SOURCES
-    cli/check_command.cc cli/daemon_commands.cc console/diagnostics.cc cli/kernel_commands.cc
+    check/command.cc cli/daemon_commands.cc console/diagnostics.cc cli/kernel_commands.cc
     console/print.cc
     explain/diagnose.cc explain/explainer.cc
     relay/caller_entries.cc relay/comparison.cc relay/entry_relay.cc relay/listener.cc
     relay/process_watch.cc relay/program_paths.cc relay/python_relay.cc relay/relay.cc relay/session.cc
-    report/files.cc report/html.cc report/markdown.cc report/page_builder.cc
+    check/report/files.cc check/report/html.cc check/report/markdown.cc check/report/page_builder.cc
     run/preload.cc run/run.cc run/supervisor.cc
     tools/nvcc/base_dir.cc tools/nvcc/command.cc tools/nvcc/dependency.cc tools/nvcc/folders.cc
     tools/nvcc/held_paths.cc tools/nvcc/interceptor.cc tools/nvcc/locations.cc tools/nvcc/manifest.cc

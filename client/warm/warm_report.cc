@@ -8,7 +8,7 @@
 #include "client/console/diagnostics.h"
 #include "client/console/print.h"
 #include "client/console/reports.pb.h"
-#include "client/report/page_builder.h"
+#include "client/check/report/page_builder.h"
 #include "client/warm/groups.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"

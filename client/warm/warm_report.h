@@ -1,7 +1,7 @@
 // The progress of `kiln warm`, and its closing table.
 #pragma once
 
-#include "client/report/page.pb.h"
+#include "client/check/report/page.pb.h"
 #include "client/warm/retarget.h"
 #include "common/base/mutex.h"
 

@@ -4,7 +4,7 @@
 
 #include "client/cli/commands.h"
 #include "client/console/print.h"
-#include "client/report/page_builder.h"
+#include "client/check/report/page_builder.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/parallel.h"

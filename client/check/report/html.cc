@@ -1,5 +1,5 @@
-#include "client/report/formats.h"
-#include "client/report/page_template.h"
+#include "client/check/report/formats.h"
+#include "client/check/report/page_template.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 

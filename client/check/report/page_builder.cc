@@ -1,4 +1,4 @@
-#include "client/report/page_builder.h"
+#include "client/check/report/page_builder.h"
 
 #include "common/base/text.h"
 #include "common/launch/architectures.h"

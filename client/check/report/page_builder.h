@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "client/report/page.pb.h"
+#include "client/check/report/page.pb.h"
 #include "common/launch/verdicts.h"
 #include "kiln/v1/check.pb.h"
 

@@ -1,7 +1,7 @@
 // A report as a file. Names in it stay text.
 #pragma once
 
-#include "client/report/page.pb.h"
+#include "client/check/report/page.pb.h"
 
 namespace kiln::cli {
 

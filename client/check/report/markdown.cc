@@ -1,7 +1,7 @@
 #include <functional>
 #include <map>
 
-#include "client/report/formats.h"
+#include "client/check/report/formats.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
