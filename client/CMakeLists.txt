@@ -25,16 +25,16 @@ configure_file(check/report/page_template.h.in ${PROJECT_BINARY_DIR}/generated/c
 
 kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
   FILES
-    client/console/reports.proto client/explain/event.proto client/relay/python_relay.proto
+    client/console/reports.proto client/explain/event.proto client/commands/python_server.proto
     client/check/report/page.proto client/warm/recording.proto
   LINKS kiln_messages)
 kiln_library(kiln_cli
   SOURCES
-    check/command.cc cli/daemon_commands.cc console/diagnostics.cc cli/kernel_commands.cc
+    check/command.cc commands/daemon.cc console/diagnostics.cc commands/kernel.cc
     console/print.cc
     explain/diagnose.cc explain/explainer.cc
     relay/caller_entries.cc relay/comparison.cc relay/entry_relay.cc relay/listener.cc
-    relay/process_watch.cc relay/program_paths.cc relay/python_relay.cc relay/relay.cc relay/session.cc
+    relay/process_watch.cc relay/program_paths.cc commands/python_server.cc relay/relay.cc relay/session.cc
     check/report/files.cc check/report/html.cc check/report/markdown.cc check/report/page_builder.cc
     run/preload.cc run/run.cc run/supervisor.cc
     tools/nvcc/base_dir.cc tools/nvcc/command.cc tools/nvcc/dependency.cc tools/nvcc/folders.cc

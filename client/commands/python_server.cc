@@ -7,7 +7,7 @@
 #include "client/cli/commands.h"
 #include "client/sdk/cpp/native.h"
 #include "client/sdk/cpp/roots.h"
-#include "client/relay/python_relay.pb.h"
+#include "client/commands/python_server.pb.h"
 #include "common/base/json.h"
 #include "common/base/mutex.h"
 #include "common/base/text.h"
