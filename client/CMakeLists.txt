@@ -25,14 +25,14 @@ configure_file(check/report/page_template.h.in ${PROJECT_BINARY_DIR}/generated/c
 
 kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
   FILES
-    client/console/reports.proto client/explain/event.proto client/commands/python_server.proto
+    client/console/reports.proto client/run/explain/event.proto client/commands/python_server.proto
     client/check/report/page.proto client/warm/recording.proto
   LINKS kiln_messages)
 kiln_library(kiln_cli
   SOURCES
     check/command.cc commands/daemon.cc console/diagnostics.cc commands/kernel.cc
     console/print.cc
-    explain/diagnose.cc explain/explainer.cc
+    run/explain/diagnose.cc run/explain/explainer.cc
     relay/caller_entries.cc relay/comparison.cc relay/entry_relay.cc relay/listener.cc
     relay/process_watch.cc relay/program_paths.cc commands/python_server.cc relay/relay.cc relay/session.cc
     check/report/files.cc check/report/html.cc check/report/markdown.cc check/report/page_builder.cc
@@ -49,7 +49,7 @@ kiln_library(kiln_cli
   LINKS kiln_check kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
 
-file(GLOB_RECURSE hook_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS hook/*.py)
+file(GLOB_RECURSE hook_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS guest/hook/*.py)
 foreach(file ${hook_files})
   configure_file(${file} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${file} COPYONLY)
 endforeach()
@@ -63,13 +63,13 @@ function(kiln_guest_library target exports)
 endfunction()
 
 # The drop-in brings its own C++ library, so that it loads nothing into the program but itself.
-kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/drop_in/exports.map
-  drop_in/binding.cc drop_in/dlsym.cc drop_in/fork_safety.cc drop_in/loaded_objects.cc
-  drop_in/relay_client.cc drop_in/wrappers.cc tools/driver/drop_in.cc tools/nvcc/drop_in.cc
+kiln_guest_library(kiln_drop_in ${CMAKE_CURRENT_SOURCE_DIR}/guest/drop_in/exports.map
+  guest/drop_in/binding.cc guest/drop_in/dlsym.cc guest/drop_in/fork_safety.cc guest/drop_in/loaded_objects.cc
+  guest/drop_in/relay_client.cc guest/drop_in/wrappers.cc tools/driver/drop_in.cc tools/nvcc/drop_in.cc
   tools/nvcc/output_file.cc tools/nvjitlink/drop_in.cc tools/nvrtc/drop_in.cc)
 target_link_libraries(kiln_drop_in PRIVATE kiln_wire Threads::Threads -static-libstdc++ -static-libgcc)
 # Its dlsym must end in a tail call in every kind of build.
-set_source_files_properties(drop_in/dlsym.cc PROPERTIES
+set_source_files_properties(guest/drop_in/dlsym.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
 
 # It stands in for functions that a sanitizer's runtime calls while it starts.
@@ -80,9 +80,9 @@ kiln_guest_library(kiln_tracer ${CMAKE_CURRENT_SOURCE_DIR}/tools/nvcc/tracer.map
 target_compile_options(kiln_tracer PRIVATE -fno-exceptions -fno-threadsafe-statics)
 target_link_libraries(kiln_tracer PRIVATE ${CMAKE_DL_LIBS} -static-libstdc++ -static-libgcc)
 
-kiln_guest_library(kiln_explain ${CMAKE_CURRENT_SOURCE_DIR}/explain/injection/exports.map
-  explain/injection/cupti.cc explain/injection/events.cc explain/injection/queries.cc
-  explain/injection/watch.cc)
+kiln_guest_library(kiln_explain ${CMAKE_CURRENT_SOURCE_DIR}/guest/explain/exports.map
+  guest/explain/cupti.cc guest/explain/events.cc guest/explain/queries.cc
+  guest/explain/watch.cc)
 target_link_libraries(kiln_explain PRIVATE ${CMAKE_DL_LIBS} Threads::Threads -static-libstdc++ -static-libgcc)
 
 kiln_program(kiln-witness SOURCES run/witness.cc)

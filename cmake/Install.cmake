@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 install(TARGETS kiln kilnd RUNTIME_DEPENDENCY_SET needed DESTINATION bin COMPONENT runtime)
 install(TARGETS ${KILN_HELPERS} RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime)
-install(DIRECTORY client/hook DESTINATION lib/kiln COMPONENT runtime PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY client/guest/hook DESTINATION lib/kiln COMPONENT runtime PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE DESTINATION share/doc/kiln COMPONENT runtime)
 
 option(KILN_PRIVATE_NVRTC "Install a private NVRTC, from NVIDIA's wheels on CMAKE_PREFIX_PATH" OFF)

@@ -51,8 +51,8 @@ ALLOWED = {
     "client": ["common"],
     "client/check": ["common", "client/sdk/cpp/native.h"],
     "client/sdk/cpp": ["common"],
-    "client/drop_in": BARE,
-    "client/explain/injection": [*BARE, "client/explain/protocol.h"],
+    "client/guest/drop_in": BARE,
+    "client/guest/explain": [*BARE, "client/guest/explain/protocol.h"],
 }
 
 

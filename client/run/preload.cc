@@ -1,6 +1,6 @@
 #include "client/run/preload.h"
 
-#include "client/drop_in/relay_protocol.h"
+#include "client/guest/drop_in/relay_protocol.h"
 #include "common/base/text.h"
 #include "common/config/caller_tools.h"
 #include "common/config/cuda_libraries.h"

@@ -6,7 +6,7 @@
 #include "client/console/print.h"
 #include "client/console/reports.pb.h"
 #include "client/sdk/cpp/endpoint.h"
-#include "client/explain/explainer.h"
+#include "client/run/explain/explainer.h"
 #include "client/relay/listener.h"
 #include "client/run/preload.h"
 #include "client/tools/nvrtc/choice.h"

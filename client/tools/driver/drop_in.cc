@@ -10,11 +10,11 @@
 #include <cstring>
 #include <map>
 
-#include "client/drop_in/descriptors.h"
-#include "client/drop_in/dlsym.h"
-#include "client/drop_in/fork_safety.h"
-#include "client/drop_in/loaded_objects.h"
-#include "client/drop_in/relay_client.h"
+#include "client/guest/drop_in/descriptors.h"
+#include "client/guest/drop_in/dlsym.h"
+#include "client/guest/drop_in/fork_safety.h"
+#include "client/guest/drop_in/loaded_objects.h"
+#include "client/guest/drop_in/relay_client.h"
 #include "common/base/path_text.h"
 
 namespace kiln::dropin {

@@ -10,8 +10,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "client/drop_in/descriptors.h"
-#include "client/drop_in/relay_client.h"
+#include "client/guest/drop_in/descriptors.h"
+#include "client/guest/drop_in/relay_client.h"
 #include "client/tools/nvcc/output_file.h"
 #include "client/tools/nvcc/protocol.h"
 #include "client/tools/nvcc/trace_record.h"

@@ -4,7 +4,7 @@
 #include "client/tools/nvcc/interceptor.h"
 
 #include "client/sdk/cpp/roots.h"
-#include "client/drop_in/relay_protocol.h"
+#include "client/guest/drop_in/relay_protocol.h"
 #include "client/run/preload.h"
 #include "client/tools/nvcc/base_dir.h"
 #include "client/tools/nvcc/manifest.h"

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "client/drop_in/descriptors.h"
+#include "client/guest/drop_in/descriptors.h"
 #include "common/base/fd.h"
 #include "common/base/path_text.h"
 

@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <memory>
 
-#include "client/drop_in/handles.h"
-#include "client/drop_in/relay_client.h"
+#include "client/guest/drop_in/handles.h"
+#include "client/guest/drop_in/relay_client.h"
 #include "client/tools/nvjitlink/protocol.h"
 #include "common/nvjitlink/call.h"
 

@@ -1,4 +1,4 @@
-// nvJitLink's part of client/drop_in/relay_protocol.h.
+// nvJitLink's part of client/guest/drop_in/relay_protocol.h.
 //   call:   a Purpose, whether an earlier request for this link ran nvJitLink, the working
 //           directory, and the LinkCall
 //   output: whether this request ran it, whether this release judges an input by those before it,

@@ -1,7 +1,7 @@
 // NVRTC's API, with compiles sent to Kiln. Every program is also created in the real library, which
 // judges all arguments and does whatever cannot be served. Only a served compile is answered here.
-#include "client/drop_in/handles.h"
-#include "client/drop_in/relay_client.h"
+#include "client/guest/drop_in/handles.h"
+#include "client/guest/drop_in/relay_client.h"
 #include "common/nvrtc/library.h"
 
 // Those of CUDA 12 and of CUDA 13.

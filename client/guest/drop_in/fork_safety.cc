@@ -1,4 +1,4 @@
-#include "client/drop_in/fork_safety.h"
+#include "client/guest/drop_in/fork_safety.h"
 
 #include <pthread.h>
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "client/drop_in/api.h"
+#include "client/guest/drop_in/api.h"
 
 namespace kiln::dropin {
 

@@ -1,4 +1,4 @@
-#include "client/explain/diagnose.h"
+#include "client/run/explain/diagnose.h"
 
 #include "client/check/triton.h"
 #include "common/base/errors.h"

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/drop_in/binding.h"
-#include "client/drop_in/dlsym.h"
-#include "client/drop_in/fork_safety.h"
+#include "client/guest/drop_in/binding.h"
+#include "client/guest/drop_in/dlsym.h"
+#include "client/guest/drop_in/fork_safety.h"
 
 namespace kiln::dropin {
 namespace {

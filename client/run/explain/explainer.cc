@@ -1,11 +1,11 @@
-#include "client/explain/explainer.h"
+#include "client/run/explain/explainer.h"
 
 #include <ranges>
 #include <set>
 
 #include "client/console/print.h"
-#include "client/explain/diagnose.h"
-#include "client/explain/protocol.h"
+#include "client/run/explain/diagnose.h"
+#include "client/guest/explain/protocol.h"
 #include "client/tools/nvrtc/choice.h"
 #include "common/base/errors.h"
 #include "common/base/json.h"

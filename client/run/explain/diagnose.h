@@ -1,7 +1,7 @@
 // From what the driver or Triton refused to Kiln's own error for it.
 #pragma once
 
-#include "client/explain/event.pb.h"
+#include "client/run/explain/event.pb.h"
 #include "common/base/files.h"
 
 namespace kiln::explaining {

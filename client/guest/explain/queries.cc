@@ -1,4 +1,4 @@
-#include "client/explain/injection/queries.h"
+#include "client/guest/explain/queries.h"
 
 #include <dlfcn.h>
 

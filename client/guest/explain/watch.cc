@@ -10,9 +10,9 @@
 #include <map>
 #include <mutex>
 
-#include "client/explain/injection/cupti.h"
-#include "client/explain/injection/events.h"
-#include "client/explain/injection/queries.h"
+#include "client/guest/explain/cupti.h"
+#include "client/guest/explain/events.h"
+#include "client/guest/explain/queries.h"
 
 namespace kiln::explaining {
 namespace {

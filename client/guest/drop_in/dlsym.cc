@@ -1,6 +1,6 @@
 // A sanitizer's runtime calls dlsym while it starts, so nothing here may use what it intercepts.
 // This file is always optimised and never instrumented: see CMakeLists.txt.
-#include "client/drop_in/dlsym.h"
+#include "client/guest/drop_in/dlsym.h"
 
 #include <dlfcn.h>
 

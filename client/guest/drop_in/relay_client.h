@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "client/drop_in/binding.h"
+#include "client/guest/drop_in/binding.h"
 #include "common/ipc/wire.h"
 
 namespace kiln::dropin {

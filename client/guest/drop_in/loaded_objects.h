@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "client/drop_in/api.h"
+#include "client/guest/drop_in/api.h"
 
 namespace kiln::dropin {
 

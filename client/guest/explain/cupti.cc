@@ -1,4 +1,4 @@
-#include "client/explain/injection/cupti.h"
+#include "client/guest/explain/cupti.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -8,7 +8,7 @@
 #include <sstream>
 #include <vector>
 
-#include "client/explain/protocol.h"
+#include "client/guest/explain/protocol.h"
 
 namespace kiln::explaining {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/drop_in/loaded_objects.h"
+#include "client/guest/drop_in/loaded_objects.h"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "client/explain/injection/events.h"
+#include "client/guest/explain/events.h"
 
 #include <fcntl.h>
 
@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "client/explain/injection/queries.h"
-#include "client/explain/protocol.h"
+#include "client/guest/explain/queries.h"
+#include "client/guest/explain/protocol.h"
 #include "common/base/fd.h"
 
 namespace kiln::explaining {

@@ -1,4 +1,4 @@
-#include "client/drop_in/binding.h"
+#include "client/guest/drop_in/binding.h"
 
 #include <dlfcn.h>
 
@@ -8,9 +8,9 @@
 #include <map>
 #include <utility>
 
-#include "client/drop_in/dlsym.h"
-#include "client/drop_in/fork_safety.h"
-#include "client/drop_in/loaded_objects.h"
+#include "client/guest/drop_in/dlsym.h"
+#include "client/guest/drop_in/fork_safety.h"
+#include "client/guest/drop_in/loaded_objects.h"
 #include "common/base/path_text.h"
 
 namespace kiln::dropin {

@@ -1,4 +1,4 @@
-#include "client/drop_in/relay_client.h"
+#include "client/guest/drop_in/relay_client.h"
 
 #include <atomic>
 #include <cstdio>
@@ -6,7 +6,7 @@
 #include <cstring>
 #include <memory>
 
-#include "client/drop_in/relay_protocol.h"
+#include "client/guest/drop_in/relay_protocol.h"
 
 namespace kiln::dropin {
 namespace {

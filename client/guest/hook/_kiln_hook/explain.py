@@ -1,6 +1,6 @@
 """Tells `kiln run --explain` of Triton's OutOfResources, which the driver never sees.
 
-client/explain/event.proto describes what is written.
+client/run/explain/event.proto describes what is written.
 """
 
 from __future__ import annotations

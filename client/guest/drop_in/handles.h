@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/drop_in/fork_safety.h"
+#include "client/guest/drop_in/fork_safety.h"
 
 namespace kiln::dropin {
 
