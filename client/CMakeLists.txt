@@ -26,7 +26,7 @@ configure_file(check/report/page_template.h.in ${PROJECT_BINARY_DIR}/generated/c
 kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
   FILES
     client/console/reports.proto client/run/explain/event.proto client/commands/python_server.proto
-    client/check/report/page.proto client/warm/recording.proto
+    client/check/report/page.proto client/recording/recording.proto
   LINKS kiln_messages)
 kiln_library(kiln_cli
   SOURCES
@@ -44,7 +44,7 @@ kiln_library(kiln_cli
     tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc
     tools/nvrtc/paths.cc tools/nvrtc/verify.cc
     warm/binary_folder.cc warm/groups.cc warm/lines.cc warm/manifest.cc warm/matrix.cc
-    warm/prebuilt.cc warm/recorded_entries.cc warm/recorded_links.cc warm/recording.cc
+    warm/prebuilt.cc recording/entries.cc recording/links.cc recording/recording.cc
     warm/retarget.cc warm/toml_reader.cc warm/warm.cc warm/warm_report.cc
   LINKS kiln_check kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)

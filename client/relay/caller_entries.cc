@@ -1,7 +1,7 @@
 #include "client/relay/caller_entries.h"
 
 #include "client/relay/process_watch.h"
-#include "client/warm/recorded_entries.h"
+#include "client/recording/entries.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
 

@@ -10,7 +10,7 @@
 #include "client/relay/listener.h"
 #include "client/run/preload.h"
 #include "client/tools/nvrtc/choice.h"
-#include "client/warm/recording.h"
+#include "client/recording/recording.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/config/cuda_libraries.h"

@@ -1,7 +1,7 @@
 // A recording's work, for GPUs other than the one on which it was made.
 #pragma once
 
-#include "client/warm/recording.h"
+#include "client/recording/recording.h"
 
 namespace kiln::cli {
 

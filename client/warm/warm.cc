@@ -3,7 +3,7 @@
 #include "client/sdk/cpp/fleet.h"
 #include "client/warm/binary_folder.h"
 #include "client/warm/prebuilt.h"
-#include "client/warm/recorded_entries.h"
+#include "client/recording/entries.h"
 #include "client/warm/retarget.h"
 #include "client/warm/warm_report.h"
 #include "common/base/errors.h"

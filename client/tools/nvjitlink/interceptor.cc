@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "client/tools/nvjitlink/protocol.h"
-#include "client/warm/recorded_links.h"
+#include "client/recording/links.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 #include "common/launch/target.h"

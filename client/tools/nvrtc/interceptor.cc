@@ -5,7 +5,7 @@
 #include "client/tools/nvrtc/choice.h"
 #include "client/tools/nvrtc/paths.h"
 #include "client/tools/nvrtc/verify.h"
-#include "client/warm/recording.h"
+#include "client/recording/recording.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {

@@ -1,7 +1,7 @@
-#include "client/warm/recorded_links.h"
+#include "client/recording/links.h"
 
 #include "client/cli/commands.h"
-#include "client/warm/recording.pb.h"
+#include "client/recording/recording.pb.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"
 #include "common/base/path_text.h"

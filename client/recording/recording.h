@@ -6,7 +6,7 @@
 #include <set>
 
 #include "client/warm/manifest.h"
-#include "client/warm/recording.pb.h"
+#include "client/recording/recording.pb.h"
 
 namespace kiln::cli {
 

@@ -1,7 +1,7 @@
 // The caller-made entries of a recording.
 #pragma once
 
-#include "client/warm/recording.h"
+#include "client/recording/recording.h"
 #include "kiln/client.h"
 
 namespace kiln::cli {

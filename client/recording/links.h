@@ -1,7 +1,7 @@
 // The links in a recording.
 #pragma once
 
-#include "client/warm/recording.h"
+#include "client/recording/recording.h"
 
 namespace kiln::cli {
 

@@ -1,8 +1,8 @@
-#include "client/warm/recorded_entries.h"
+#include "client/recording/entries.h"
 
 #include "client/cli/commands.h"
 #include "client/console/print.h"
-#include "client/warm/recording.pb.h"
+#include "client/recording/recording.pb.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"
 #include "common/base/text.h"

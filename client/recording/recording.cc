@@ -1,7 +1,7 @@
-#include "client/warm/recording.h"
+#include "client/recording/recording.h"
 
 #include "client/cli/commands.h"
-#include "client/warm/recorded_links.h"
+#include "client/recording/links.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
