@@ -2,9 +2,9 @@
 #include <deque>
 #include <thread>
 
+#include "client/check/report/page_builder.h"
 #include "client/cli/commands.h"
 #include "client/console/print.h"
-#include "client/check/report/page_builder.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/parallel.h"
@@ -16,7 +16,7 @@ namespace kiln::cli {
 namespace {
 
 // Without --list, for each library and GPU.
-constexpr int kMostVerdicts = 10;
+constexpr int kMaxVerdicts = 10;
 
 const v1::Error* gap_of(const v1::CheckedKernel& kernel) {
   return kernel.has_error() ? &kernel.error() : first_refusal(kernel.verdicts());
@@ -96,7 +96,7 @@ void print_device(const v1::DeviceCheck& check, bool list) {
   for (const v1::CheckedKernel& kernel : check.kernels()) {
     if (list || gap_of(kernel) == nullptr) verdicts.MergeFrom(kernel.verdicts());
   }
-  if (list || verdicts.size() <= kMostVerdicts) {
+  if (list || verdicts.size() <= kMaxVerdicts) {
     print_verdicts(verdicts);
   } else {
     print(fmt::format("  {} launches are not refused", grouped(verdicts.size())));

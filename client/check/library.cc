@@ -17,7 +17,7 @@ namespace kiln::checking {
 namespace {
 
 // Each thread holds one unpacked image.
-constexpr unsigned kMostThreads = 4;
+constexpr unsigned kMaxThreads = 4;
 
 struct Module {
   std::string_view bytes;
@@ -76,7 +76,7 @@ std::vector<Module> modules_in(const Binary& binary, std::vector<std::string>& u
       // Concatenated images follow each other, and share their bytes.
       if (std::exchange(counted, image.stored.data()) == image.stored.data()) continue;
       check_unpacked("an image", image.unpacked_bytes, kLargestImage);
-      check_unpacked("its images", unpacked += image.unpacked_bytes, most_unpacked(bytes.size()));
+      check_unpacked("its images", unpacked += image.unpacked_bytes, max_unpacked(bytes.size()));
     }
     if (!images.empty()) modules.push_back({fatbin, std::move(images)});
   }
@@ -223,7 +223,7 @@ LibraryAnswer check_library(const Binary& binary, const Question& question) try 
 
   std::vector<std::vector<v1::DeviceCheck>> checks(modules.size());
   std::atomic<bool> has_kernels = false;
-  const unsigned threads = std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads);
+  const unsigned threads = std::clamp(std::thread::hardware_concurrency(), 1U, kMaxThreads);
   parallel_for(modules.size(), threads, [&](size_t index) {
     Fatbin fatbin(modules[index].images);
     for (const v1::Device& device : devices) {

@@ -13,7 +13,7 @@ constexpr int kDeepestNesting = 4;
 constexpr uint64_t kLargestImage = kGiB;
 
 // For all that is packed in one archive, or in one library.
-inline uint64_t most_unpacked(uint64_t file_bytes) {
+inline uint64_t max_unpacked(uint64_t file_bytes) {
   constexpr uint64_t kRatio = 200;
   return std::clamp(kRatio * file_bytes, 256 * kMiB, 64 * kGiB);
 }

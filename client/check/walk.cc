@@ -97,7 +97,7 @@ void Walker::take_file(const fs::path& path) {
 void Walker::take(const fs::path& path, const std::string& shown, std::string metadata, int depth) {
   const MappedFile file(path);
   if (is_zip(file.bytes())) {
-    if (depth == 0) unpacked_ = 0, most_unpacked_ = most_unpacked(file.bytes().size());
+    if (depth == 0) unpacked_ = 0, max_unpacked_ = max_unpacked(file.bytes().size());
     return take_zip(path, shown, depth + 1);
   }
   if (file.bytes().starts_with(kThinArchive))
@@ -122,12 +122,12 @@ void Walker::take_zip(const fs::path& file, const std::string& shown, int depth)
   for (const Zip::Member& member : zip.members()) {
     // Even an empty member takes time.
     unpacked_ += std::clamp<uint64_t>(member.bytes, 4 * kKiB, UINT64_MAX / 2);
-    check_unpacked("the archive", unpacked_, most_unpacked_);
+    check_unpacked("the archive", unpacked_, max_unpacked_);
   }
   for (const Zip::Member& member : zip.members()) {
     const std::string path = shown + "/" + member.name;
     or_fail(path, [&] { take_member(zip, member, path, depth); });
-    if (unpacked_ > most_unpacked_) return;
+    if (unpacked_ > max_unpacked_) return;
   }
 }
 

@@ -39,7 +39,7 @@ class Walker {
   std::function<void(const std::string&, const v1::Error&)> fail_;
   // Of the outermost archive that is being read.
   uint64_t unpacked_ = 0;
-  uint64_t most_unpacked_ = 0;
+  uint64_t max_unpacked_ = 0;
 };
 
 }  // namespace kiln::checking

@@ -154,14 +154,14 @@ v1::SelectRequest select_request_from(const SelectFlags& flags, WarmList& manife
     manifest = read_warm_list(flags.manifest);
     call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
     // All the variants travel in one message.
-    constexpr uint64_t kMostSourceBytes = uint64_t{256} << 20U;
+    constexpr uint64_t kMaxSourceBytes = uint64_t{256} << 20U;
     uint64_t source_bytes = 0;
     for (const WarmItem& item : manifest.items) {
-      if (item.source && (source_bytes += item.source->size()) > kMostSourceBytes) {
+      if (item.source && (source_bytes += item.source->size()) > kMaxSourceBytes) {
         throw UsageError(
             fmt::format("{}: the variants' sources come to over {} MiB, which is too "
                         "much for one selection; move what they share to a header",
-                        item.place, kMostSourceBytes >> 20U));
+                        item.place, kMaxSourceBytes >> 20U));
       }
     }
     for (WarmItem& item : manifest.items) {

@@ -9,8 +9,8 @@ namespace {
 
 constexpr size_t kLongestLine = 160;
 constexpr size_t kLongestMessage = 400;
-constexpr int kMostWarnings = 6;
-constexpr int kMostFurtherErrors = 3;
+constexpr int kMaxWarnings = 6;
+constexpr int kMaxFurtherErrors = 3;
 
 // Each line is indented, so that none passes for a diagnostic.
 std::string context_of(const v1::Diagnostic& diagnostic, bool full_log) {
@@ -52,9 +52,9 @@ void print_diagnostics(const Repeated<v1::Diagnostic>& diagnostics, bool full_lo
   for (const v1::Diagnostic& diagnostic : diagnostics) {
     // Those with no file are about options, or were asked for, as by -Xptxas=-v.
     const bool whole = full_log || diagnostic.file().empty();
-    if (whole || ++located <= kMostWarnings) print_one(diagnostic, whole);
+    if (whole || ++located <= kMaxWarnings) print_one(diagnostic, whole);
   }
-  note_the_rest(located - kMostWarnings);
+  note_the_rest(located - kMaxWarnings);
 }
 
 void print_failure(const v1::Error& error, const Repeated<v1::Diagnostic>& diagnostics,
@@ -73,7 +73,7 @@ void print_failure(const v1::Error& error, const Repeated<v1::Diagnostic>& diagn
   if (full_log) return print_diagnostics(diagnostics, true);
 
   // Where the cause is known, later errors are mostly its consequences.
-  int room = error.code() == v1::COMPILE_FAILED && error.fixes().empty() ? kMostFurtherErrors : 0;
+  int room = error.code() == v1::COMPILE_FAILED && error.fixes().empty() ? kMaxFurtherErrors : 0;
   int left_out = 0;
   for (auto each = diagnostics.begin(); each != diagnostics.end(); ++each) {
     if (each == cause) continue;

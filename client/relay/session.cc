@@ -101,9 +101,9 @@ std::string Session::evict(const std::string& artifact_id) {
 }
 
 void Session::say_once(const std::string& line) {
-  constexpr size_t kMostLines = 10;
+  constexpr size_t kMaxLines = 10;
   const MutexLock lock(mutex_);
-  if (said_.size() < kMostLines && said_.insert(line).second) print_error(line);
+  if (said_.size() < kMaxLines && said_.insert(line).second) print_error(line);
 }
 
 void check_not_replaced(const fs::path& library, std::string_view headers) {

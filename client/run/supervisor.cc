@@ -177,7 +177,7 @@ int Supervisor::wait() {
   terminal_ = Fd(::open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   // Nothing announces that the program has left the group.
   constexpr timespec kNextLook{.tv_nsec = 100'000'000};
-  const timespec* patience = terminal_ ? &kNextLook : nullptr;
+  const timespec* timeout = terminal_ ? &kNextLook : nullptr;
   std::optional<int> stopped_by;
   while (true) {
     if (const std::optional<int> status = program_->poll()) {
@@ -187,7 +187,7 @@ int Supervisor::wait() {
     // The signal that stopped the program may be waiting here too, and comes first.
     constexpr timespec kNow{};
     siginfo_t info{};
-    if (::sigtimedwait(&signals, &info, stopped_by ? &kNow : patience) > 0) {
+    if (::sigtimedwait(&signals, &info, stopped_by ? &kNow : timeout) > 0) {
       if (info.si_signo == SIGCONT) stopped_by.reset();
       if (!is_own_affair(info)) forward(info);
     } else if (stopped_by) {

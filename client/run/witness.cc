@@ -12,7 +12,7 @@
 int main() {
   ::prctl(PR_SET_NAME, kiln::cli::kWitnessName);
   // A service manager signals the processes of a job one after another.
-  constexpr timespec kPatience{.tv_nsec = 10'000'000};
+  constexpr timespec kTimeout{.tv_nsec = 10'000'000};
   kiln::cli::WitnessQuestion asked{};
   while (::read(STDIN_FILENO, &asked, sizeof asked) == sizeof asked) {
     sigset_t wanted;
@@ -20,7 +20,7 @@ int main() {
     sigaddset(&wanted, asked.signal);
     siginfo_t info{};
     bool seen = false;
-    while (!seen && TEMP_FAILURE_RETRY(::sigtimedwait(&wanted, &info, &kPatience)) > 0)
+    while (!seen && TEMP_FAILURE_RETRY(::sigtimedwait(&wanted, &info, &kTimeout)) > 0)
       seen = info.si_pid == asked.sender;
     if (::write(STDIN_FILENO, &seen, sizeof seen) != sizeof seen) break;
   }

@@ -5,7 +5,7 @@
 namespace kiln::cli {
 namespace {
 
-constexpr uint64_t kMostPoints = 100000;
+constexpr uint64_t kMaxPoints = 100000;
 
 struct Axis {
   const toml::node* node;
@@ -36,8 +36,8 @@ class MatrixReader {
 
  private:
   void check_size(const toml::node& where, uint64_t points) const {
-    if (points > kMostPoints)
-      toml_.fail(where, fmt::format("the matrix has over {} points", grouped(kMostPoints)));
+    if (points > kMaxPoints)
+      toml_.fail(where, fmt::format("the matrix has over {} points", grouped(kMaxPoints)));
   }
 
   Axis listed_tables(const toml::table& kernel, std::string_view key) const {

@@ -12,7 +12,7 @@
 namespace kiln {
 
 // The most that one of Kiln's programs raises its limit to.
-constexpr int kMostDescriptors = 65536;
+constexpr int kMaxDescriptors = 65536;
 
 class Fd {
  public:
@@ -40,7 +40,7 @@ inline void close_descriptors_from(int first) {
   // Linux has it since 5.9, under one number on every architecture.
   constexpr long kCloseRange = 436;
   if (::syscall(kCloseRange, first, ~0U, 0) == 0) return;
-  for (int fd = first; fd < kMostDescriptors; ++fd) ::close(fd);
+  for (int fd = first; fd < kMaxDescriptors; ++fd) ::close(fd);
 }
 
 [[noreturn]] inline void throw_errno(const std::string& what) {

@@ -9,7 +9,7 @@
 namespace kiln {
 namespace {
 
-constexpr size_t kMostOutputs = 1024;
+constexpr size_t kMaxOutputs = 1024;
 constexpr size_t kLongestLabel = 1024;
 // The daemon holds two copies of a piece for each reader.
 constexpr size_t kPieceBytes = 128 * kKiB;
@@ -46,7 +46,7 @@ void EntryStream::send_end(const v1::CallerEntry& description) {
   write(message);
 }
 
-std::optional<v1::CallerEntry> EntryStream::receive(v1::EntryMessage& last, uint64_t most_bytes) {
+std::optional<v1::CallerEntry> EntryStream::receive(v1::EntryMessage& last, uint64_t max_bytes) {
   v1::CallerEntry received;
   for (uint64_t bytes = 0;;) {
     if (!read(last) || last.has_miss()) return std::nullopt;
@@ -55,14 +55,14 @@ std::optional<v1::CallerEntry> EntryStream::receive(v1::EntryMessage& last, uint
     require_of_entry(is_plain_file_name(piece.output()),
                      "an output's name must be a plain file name");
     require_of_entry(!piece.data().empty(), "an output may not be empty");
-    if ((bytes += piece.data().size()) > most_bytes) {
+    if ((bytes += piece.data().size()) > max_bytes) {
       throw ServiceError(
           StatusCode::kResourceExhausted,
           fmt::format("the entry has over {} B, which is the daemon's --max-entry-size",
-                      grouped(most_bytes)));
+                      grouped(max_bytes)));
     }
     (*received.mutable_outputs())[piece.output()] += piece.data();
-    require_of_entry(received.outputs().size() <= kMostOutputs,
+    require_of_entry(received.outputs().size() <= kMaxOutputs,
                      "an entry has at most 1,024 outputs");
   }
   require_of_entry(

@@ -30,8 +30,8 @@ class EntryStream {
   }
 
   // Returns nothing if the stream ends first, or brings a miss, which is then left in `last`.
-  // Throws a ServiceError for an entry that is malformed or has more than `most_bytes`.
-  std::optional<v1::CallerEntry> receive(v1::EntryMessage& last, uint64_t most_bytes);
+  // Throws a ServiceError for an entry that is malformed or has more than `max_bytes`.
+  std::optional<v1::CallerEntry> receive(v1::EntryMessage& last, uint64_t max_bytes);
 
  private:
   void send_output(const std::string& name, std::string_view bytes);

@@ -10,8 +10,8 @@ namespace kiln {
 
 // Whether `happened` says yes in time. Other threads may have the core between tries.
 template <class Condition>
-bool spin_until(std::chrono::microseconds patience, const Condition& happened) {
-  const auto until = std::chrono::steady_clock::now() + patience;
+bool spin_until(std::chrono::microseconds timeout, const Condition& happened) {
+  const auto until = std::chrono::steady_clock::now() + timeout;
   while (!happened()) {
     if (std::chrono::steady_clock::now() >= until) return false;
     ::sched_yield();

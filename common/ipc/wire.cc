@@ -143,14 +143,14 @@ std::string_view Reader::take(uint64_t size) {
   return std::string_view(buffer_).substr(position_ - size, size);
 }
 
-bool is_readable(int socket, std::chrono::milliseconds patience) {
+bool is_readable(int socket, std::chrono::milliseconds timeout) {
   pollfd watched{.fd = socket, .events = POLLIN};
-  const timespec timeout{patience.count() / 1000, patience.count() % 1000 * 1000000};
-  return ::ppoll(&watched, 1, &timeout, nullptr) > 0;
+  const timespec limit{timeout.count() / 1000, timeout.count() % 1000 * 1000000};
+  return ::ppoll(&watched, 1, &limit, nullptr) > 0;
 }
 
-bool spin_until_readable(int socket, std::chrono::microseconds patience) {
-  return spin_until(patience, [&] { return is_readable(socket); });
+bool spin_until_readable(int socket, std::chrono::microseconds timeout) {
+  return spin_until(timeout, [&] { return is_readable(socket); });
 }
 
 std::pair<Fd, Fd> socket_pair() {

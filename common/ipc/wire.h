@@ -57,9 +57,9 @@ class Reader {
 };
 
 // Whether a message, a connection or the peer's end is there in time.
-bool is_readable(int socket, std::chrono::milliseconds patience = {});
+bool is_readable(int socket, std::chrono::milliseconds timeout = {});
 // As is_readable, but it does not sleep: see spin_wait.h.
-bool spin_until_readable(int socket, std::chrono::microseconds patience);
+bool spin_until_readable(int socket, std::chrono::microseconds timeout);
 
 std::pair<Fd, Fd> socket_pair();
 // Returns a closed Fd if nothing listens there.

@@ -54,8 +54,8 @@ std::string_view bare_name(std::string_view name) {
 
 // An error lists only the first names, since a request may have thousands of launches.
 bool has_room_for_a_name(const v1::Error& error) {
-  constexpr size_t kMostBytes = 2048;
-  return error.names_size() < 100 && error.ByteSizeLong() < kMostBytes;
+  constexpr size_t kMaxBytes = 2048;
+  return error.names_size() < 100 && error.ByteSizeLong() < kMaxBytes;
 }
 
 std::string some_of(const v1::Error& error, size_t total) {
@@ -84,11 +84,11 @@ v1::Error several_kernels(const std::string& name, const std::vector<const v1::K
 
 v1::Error no_such_kernel(const v1::Artifact& artifact, const std::string& name) {
   v1::Error error = make_error(v1::KERNEL_NOT_FOUND, "");
-  constexpr size_t kMostCompared = 1000;
+  constexpr size_t kMaxCompared = 1000;
   std::vector<std::string> spellings;
   for (const v1::Kernel& kernel : artifact.kernels()) {
     if (has_room_for_a_name(error)) error.add_names(kernel.display_name());
-    if (spellings.size() >= kMostCompared) break;
+    if (spellings.size() >= kMaxCompared) break;
     spellings.emplace_back(bare_name(kernel.display_name()));
   }
   error.set_message(name.empty() ? "the program has no kernel to launch"

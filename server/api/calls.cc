@@ -46,8 +46,8 @@ CallStatus status_of(const std::function<void()>& work) {
   }
 }
 
-Calls::Calls(uint64_t most_at_once, Counters& counters)
-    : most_at_once_(most_at_once),
+Calls::Calls(uint64_t max_at_once, Counters& counters)
+    : max_at_once_(max_at_once),
       counters_(counters),
       id_prefix_(random_name().substr(0, 8) + "-") {}
 
@@ -57,14 +57,14 @@ void Calls::admit() const {
 
 void Calls::take_slot(const std::string& connection) {
   const MutexLock lock(mutex_);
-  if (running_ >= most_at_once_) {
+  if (running_ >= max_at_once_) {
     throw ServiceError(
         StatusCode::kResourceExhausted,
-        fmt::format("{} calls are in progress, which is the daemon's --max-calls", most_at_once_));
+        fmt::format("{} calls are in progress, which is the daemon's --max-calls", max_at_once_));
   }
   // A connection leaves as many slots free as it holds, so a few cannot shut out all the others.
   uint64_t& own = running_by_connection_[connection];
-  if (own >= most_at_once_ - running_) {
+  if (own >= max_at_once_ - running_) {
     throw ServiceError(
         StatusCode::kResourceExhausted,
         fmt::format("this connection has {} calls in progress, which is its share of "

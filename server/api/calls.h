@@ -35,7 +35,7 @@ class Calls {
   // By method, then by outcome.
   using Outcomes = std::map<std::pair<std::string_view, std::string>, uint64_t>;
 
-  Calls(uint64_t most_at_once, Counters& counters);
+  Calls(uint64_t max_at_once, Counters& counters);
 
   // Throws a ServiceError while the daemon drains.
   void admit() const;
@@ -59,7 +59,7 @@ class Calls {
   void take_slot(const std::string& connection);
   void free_slot(const std::string& connection);
 
-  const uint64_t most_at_once_;
+  const uint64_t max_at_once_;
   Counters& counters_;
   // Keeps request ids apart across restarts and replicas.
   const std::string id_prefix_;

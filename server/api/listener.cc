@@ -50,8 +50,8 @@ std::unique_ptr<Listener> Listener::claim(const std::string& address, mode_t soc
   if (path.empty()) return listener;
   if (path.native().size() >= sizeof sockaddr_un::sun_path)
     throw std::runtime_error(path.string() + " is too long for a socket, which takes 107 bytes");
-  constexpr double kPatienceSeconds = 60;
-  for (const Clock::time_point start = Clock::now(); seconds_since(start) < kPatienceSeconds;) {
+  constexpr double kTimeoutSeconds = 60;
+  for (const Clock::time_point start = Clock::now(); seconds_since(start) < kTimeoutSeconds;) {
     const bool locked = listener->try_lock();
     if (wire::connect_to(path)) return nullptr;
     if (locked) return listener;

@@ -33,7 +33,7 @@ class Search {
     std::erase_if(ids, [&](const std::string& id) {
       return std::ranges::find(rejected_, id, &Entry::id) != rejected_.end();
     });
-    const size_t compared = std::min(ids.size(), kMostCompared);
+    const size_t compared = std::min(ids.size(), kMaxCompared);
     if (auto found = first_of(std::span(ids).first(compared), tier)) return found;
     const std::span older = std::span(ids).subspan(compared);
     std::vector<std::string> likely;
@@ -149,7 +149,7 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
   const auto read = [&](std::span<const std::string> ids) { return shared_.get(ids, budget); };
   const auto found =
       search.among(shared_.ids_in(group, budget),
-                   {kMostCompared, read, std::bind_front(&Cache::load_from_shared, this)});
+                   {kMaxCompared, read, std::bind_front(&Cache::load_from_shared, this)});
   if (!found) return {};
   // The reader that loaded the chunks stores the entry here.
   if (!found->has_all_chunks()) return {found->entry, v1::REMOTE};

@@ -17,9 +17,9 @@ namespace kiln {
 constexpr size_t kGroupBytes = 16;
 static_assert(kCallerMarkAt + kCallerMark.size() <= kGroupBytes);
 // Past this, a group's least recently used entries go.
-constexpr size_t kMostInGroup = 256;
+constexpr size_t kMaxInGroup = 256;
 // A look-up compares the files with this many of them. It finds the others by their ids.
-constexpr size_t kMostCompared = 16;
+constexpr size_t kMaxCompared = 16;
 // A larger output is stored apart, in chunks, so that judging a manifest does not fetch it.
 constexpr uint64_t kLargestInlineOutput = 256 * kKiB;
 

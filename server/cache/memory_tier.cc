@@ -18,7 +18,7 @@ void MemoryTier::replace(std::string_view id, const SharedEntry& entry) {
   const MutexLock lock(mutex_);
   if (const std::vector<SharedEntry>* old = groups_.find(group_of(id))) {
     for (const SharedEntry& other : *old) {
-      if (other->id != id && entries.size() < kMostCompared) entries.push_back(other);
+      if (other->id != id && entries.size() < kMaxCompared) entries.push_back(other);
     }
   }
   groups_.erase(group_of(id));

@@ -49,7 +49,7 @@ constexpr std::pair<std::string_view, std::string_view> kStandardHeaders[] = {
 // libcu++'s own have functions that nvcc does not allow in device code, such as `div`.
 constexpr std::string_view kLibcudacxxHeaders[] = {"cuda/std/cmath", "cuda/std/cstdlib"};
 
-constexpr size_t kMostMacrosTried = 4;
+constexpr size_t kMaxMacrosTried = 4;
 
 // Headers declare what a target lacks only for the targets that have it.
 bool may_lack_feature(const v1::Program& program, const v1::TargetResult& result) {
@@ -222,7 +222,7 @@ class FixSearch {
       const bool on_line =
           has_word(source_line_of(first_), name) && first_.message().starts_with("expected a");
       if (!blamed && (!error_.fixes().empty() || (!in_toolchain && !on_line))) continue;
-      if (++tried > kMostMacrosTried) break;
+      if (++tried > kMaxMacrosTried) break;
       const bool moves = (blamed || in_toolchain) && compiles_with_macro_after_includes(name);
       if (!blamed && !moves && !(on_line && line_compiles_without(name))) continue;
       if (!blamed) blame_macro(name, first_, error_);

@@ -11,7 +11,7 @@ namespace kiln {
 namespace {
 
 // A request may have thousands of misspelt launches.
-constexpr size_t kMostNamesTried = 4;
+constexpr size_t kMaxNamesTried = 4;
 
 bool has_kernel(const v1::Artifact& artifact, const std::string& name) {
   return std::ranges::any_of(artifact.kernels(), [&](const v1::Kernel& kernel) {
@@ -93,7 +93,7 @@ void add_launch_fixes(const v1::CompileRequest& request, v1::TargetResult& resul
     if (verdict.error().code() != v1::KERNEL_NOT_FOUND) continue;
     v1::Error& error = *verdict.mutable_error();
     const std::string& name = request.launches(static_cast<int>(verdict.launch_index())).kernel();
-    if (++tried > kMostNamesTried || has_kernel(artifact, name)) continue;
+    if (++tried > kMaxNamesTried || has_kernel(artifact, name)) continue;
     if (trials != nullptr)
       find_missing_kernel(program, name, parse_target(result.target()).value(), *trials, error);
     if (error.fixes().empty() && lacks_instance && (name.empty() || trials == nullptr))

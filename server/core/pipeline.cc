@@ -64,8 +64,8 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
     SharedTier::Budget budget = fleet.budget();
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     const Seconds waited = Clock::now() - start;
-    const bool is_patient = waited.count() <= limits_.compile_seconds;
-    if (is_patient && fleet.is_leased_elsewhere(step.key(), request.holder, budget)) {
+    const bool may_wait = waited.count() <= limits_.compile_seconds;
+    if (may_wait && fleet.is_leased_elsewhere(step.key(), request.holder, budget)) {
       std::this_thread::sleep_for(std::clamp<Seconds>(waited / 8, Waiters::kPoll, Seconds(0.2)));
       request.while_waiting();
       waiters.throw_if_abandoned();
@@ -79,7 +79,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
       counters_.queue_time.add(seconds_since(queued));
     }
     SharedTier::Lease lease = fleet.try_lease(step.key(), request.holder, budget);
-    if (!lease && is_patient) continue;
+    if (!lease && may_wait) continue;
     // The lease's last holder stored its entry before letting go.
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     Outcome outcome = step.run(waiters);

@@ -44,7 +44,7 @@ void Background::ready() {
 void fit_to_process_limits() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, kMostDescriptors);
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, kMaxDescriptors);
     ::setrlimit(RLIMIT_NOFILE, &limit);
   }
   // Each of glibc's arenas takes 64 MiB of address space, and each thread's stack 8 MiB.

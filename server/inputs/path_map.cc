@@ -23,11 +23,11 @@ PathMap::Place PathMap::resolve(std::string_view seen) const {
 }
 
 std::vector<std::string> PathMap::later_in_search(std::string_view seen) const {
-  constexpr size_t kMostFolders = 16;
+  constexpr size_t kMaxFolders = 16;
   std::vector<std::string> later;
   std::string_view name;
   for (const Mount& mount : mounts) {
-    if (!mount.searched || later.size() == kMostFolders) continue;
+    if (!mount.searched || later.size() == kMaxFolders) continue;
     std::string_view rest = seen;
     if (!name.empty()) {
       later.push_back(std::string(mount.real).append(name));

@@ -20,8 +20,8 @@ BusyWorkers::Turn::~Turn() {
 void BusyWorkers::Turn::wait_for_room(const Waiters& waiters) {
   MutexLock lock(all_.mutex_);
   // Jobs that are running may still grow, so a new one does not take the last of the room.
-  const uint64_t needed = std::max(wanted_, all_.most_bytes_ / 8);
-  while (all_.turns_.front() != this && all_.bytes() + needed > all_.most_bytes_) {
+  const uint64_t needed = std::max(wanted_, all_.max_bytes_ / 8);
+  while (all_.turns_.front() != this && all_.bytes() + needed > all_.max_bytes_) {
     waiters.throw_if_abandoned();
     all_.freed_.wait_until(lock, Clock::now() + Waiters::kPoll);
   }
@@ -34,14 +34,14 @@ void BusyWorkers::Turn::report(pid_t worker, uint64_t bytes) {
   worker_ = worker;
   bytes_ = std::max(bytes, wanted_);
   for (auto newest = all_.turns_.rbegin();
-       all_.bytes() > all_.most_bytes_ && *newest != all_.turns_.front(); ++newest) {
+       all_.bytes() > all_.max_bytes_ && *newest != all_.turns_.front(); ++newest) {
     Turn& turn = **newest;
     if (turn.worker_ == 0) continue;
     ::kill(std::exchange(turn.worker_, 0), SIGKILL);
     turn.evicted_ = true;
-    turn.wanted_ = std::min(std::exchange(turn.bytes_, 0) * 3 / 2, all_.most_bytes_);
+    turn.wanted_ = std::min(std::exchange(turn.bytes_, 0) * 3 / 2, all_.max_bytes_);
   }
-  const uint64_t left = all_.most_bytes_ - std::min(all_.bytes(), all_.most_bytes_);
+  const uint64_t left = all_.max_bytes_ - std::min(all_.bytes(), all_.max_bytes_);
   lock.unlock();
   all_.idle_.shrink_to(left);
 }

@@ -35,8 +35,8 @@ class BusyWorkers {
     bool evicted_ = false;
   };
 
-  BusyWorkers(uint32_t cores, uint64_t most_bytes, IdleWorkers& idle)
-      : cores_(cores), most_bytes_(most_bytes), idle_(idle) {}
+  BusyWorkers(uint32_t cores, uint64_t max_bytes, IdleWorkers& idle)
+      : cores_(cores), max_bytes_(max_bytes), idle_(idle) {}
 
   bool has_free_core();
 
@@ -44,7 +44,7 @@ class BusyWorkers {
   uint64_t bytes() const KILN_REQUIRES(mutex_);
 
   const uint32_t cores_;
-  const uint64_t most_bytes_;
+  const uint64_t max_bytes_;
   IdleWorkers& idle_;
   Mutex mutex_;
   CondVar freed_;

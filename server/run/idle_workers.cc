@@ -6,13 +6,13 @@
 
 namespace kiln {
 
-IdleWorkers::IdleWorkers(size_t most_workers, uint64_t most_bytes, Seconds longest_wait)
-    : most_workers_(most_workers),
-      most_bytes_(most_bytes),
+IdleWorkers::IdleWorkers(size_t max_workers, uint64_t max_bytes, Seconds longest_wait)
+    : max_workers_(max_workers),
+      max_bytes_(max_bytes),
       longest_wait_(longest_wait),
       timer_(every(std::clamp(longest_wait / 4, Seconds(0.1), Seconds(60)), [this] {
         // The daemon's own heap has also grown with the compiles.
-        if (shrink_to(most_bytes_)) ::malloc_trim(0);
+        if (shrink_to(max_bytes_)) ::malloc_trim(0);
       })) {}
 
 void IdleWorkers::put(const WorkerPool& pool, std::unique_ptr<WorkerProcess> worker,
@@ -21,7 +21,7 @@ void IdleWorkers::put(const WorkerPool& pool, std::unique_ptr<WorkerProcess> wor
     const MutexLock lock(mutex_);
     idle_.push_front({&pool, std::move(worker), bytes, Clock::now()});
   }
-  shrink_to(most_bytes_);
+  shrink_to(max_bytes_);
 }
 
 bool IdleWorkers::shrink_to(uint64_t bytes) {
@@ -31,7 +31,7 @@ bool IdleWorkers::shrink_to(uint64_t bytes) {
   size_t count = 0;
   uint64_t total = 0;
   const auto is_past_budget = [&](const Idle& each) {
-    return ++count > most_workers_ || (total += each.bytes) > bytes ||
+    return ++count > max_workers_ || (total += each.bytes) > bytes ||
            Clock::now() - each.since > longest_wait_;
   };
   retired.splice(retired.end(), idle_, std::ranges::find_if(idle_, is_past_budget), idle_.end());

@@ -13,7 +13,7 @@ class WorkerPool;
 
 class IdleWorkers {
  public:
-  IdleWorkers(size_t most_workers, uint64_t most_bytes, Seconds longest_wait);
+  IdleWorkers(size_t max_workers, uint64_t max_bytes, Seconds longest_wait);
 
   void put(const WorkerPool& pool, std::unique_ptr<WorkerProcess> worker, uint64_t bytes);
   // The one that ran last, since its caches are warmest. Null if the pool has none here.
@@ -29,8 +29,8 @@ class IdleWorkers {
     Clock::time_point since;
   };
 
-  const size_t most_workers_;
-  const uint64_t most_bytes_;
+  const size_t max_workers_;
+  const uint64_t max_bytes_;
   const Seconds longest_wait_;
   Mutex mutex_;
   // Newest first.

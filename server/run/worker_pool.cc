@@ -6,7 +6,7 @@
 namespace kiln {
 namespace {
 
-constexpr uint64_t kMostIdleMemory = 768 * kMiB;
+constexpr uint64_t kMaxIdleMemory = 768 * kMiB;
 
 }  // namespace
 
@@ -65,7 +65,7 @@ void WorkerPool::run(const Job& job) {
     try {
       worker->run(job, context_.limits, std::bind_front(&BusyWorkers::Turn::report, &turn));
       if (turn.end_attempt() || worker->jobs() >= program_.jobs_per_worker) return;
-      if (const uint64_t bytes = worker->private_memory(); bytes <= kMostIdleMemory)
+      if (const uint64_t bytes = worker->private_memory(); bytes <= kMaxIdleMemory)
         context_.idle.put(*this, std::move(worker), bytes);
       return;
     } catch (const wire::Broken&) {

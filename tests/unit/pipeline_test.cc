@@ -144,7 +144,7 @@ TEST(Uploads, AreBoundedAndThoseAcceptedAreDoneBeforeTheEnd) {
       stalled.wait();
       ++done;
     };
-    while (accepted < 100 && queue.add("id", UploadQueue::kMostBytes / 4, upload)) ++accepted;
+    while (accepted < 100 && queue.add("id", UploadQueue::kMaxBytes / 4, upload)) ++accepted;
     stalled.count_down();
   }
   EXPECT_LT(accepted, 10U);

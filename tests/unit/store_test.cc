@@ -136,9 +136,9 @@ TEST_F(Disk, AChunkIsStoredOnceAndGoesWithItsLastEntry) {
 
 TEST_F(Disk, AGroupIsBounded) {
   DiskTier disk(file(), 100 * kMiB, true, counters_);
-  for (size_t edit = 0; edit < kMostInGroup + 10; ++edit)
+  for (size_t edit = 0; edit < kMaxInGroup + 10; ++edit)
     disk.put(entry_numbered(1, 100, {{"a.h", sha256(std::to_string(edit)), 0}}));
-  EXPECT_EQ(disk.ids_in(group_of(entry_numbered(1).entry->id)).size(), kMostInGroup);
+  EXPECT_EQ(disk.ids_in(group_of(entry_numbered(1).entry->id)).size(), kMaxInGroup);
 }
 
 TEST_F(Disk, AReadDoesNotWaitForAWriter) {

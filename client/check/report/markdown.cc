@@ -10,8 +10,8 @@ namespace {
 using page::Cell;
 
 // GitHub takes comments of up to 65,536 characters.
-constexpr size_t kMostBytesOfATable = 18000;
-constexpr int kMostRowsInFull = 50;
+constexpr size_t kMaxBytesOfATable = 18000;
+constexpr int kMaxRowsInFull = 50;
 
 // Character references, unlike backslashes, also keep tables, mentions and HTML inert.
 std::string as_text(std::string_view given, size_t longest = 160) {
@@ -59,7 +59,7 @@ std::string cell_text(const Cell& cell, const page::Gpu& gpu) {
 std::string some_lines(size_t count, const std::function<std::string(size_t)>& line) {
   std::string text;
   size_t shown = 0;
-  while (shown < count && text.size() < kMostBytesOfATable) text += line(shown++) + "\n";
+  while (shown < count && text.size() < kMaxBytesOfATable) text += line(shown++) + "\n";
   if (shown < count) text += fmt::format("\nAnd {} more.\n", grouped(count - shown));
   return text;
 }
@@ -112,7 +112,7 @@ std::string kernel_table(const page::Page& page, const std::vector<const page::R
 std::string as_markdown(const page::Page& page) {
   std::string text =
       fmt::format("### {}: {}\n", as_code(page.title()), page.passed() ? "passed" : "failed");
-  const bool in_full = page.rows_size() <= kMostRowsInFull;
+  const bool in_full = page.rows_size() <= kMaxRowsInFull;
   const auto fails = [&](int cell) {
     return cell >= 0 && is_gap(page.cells(cell).state()) && !page.cells(cell).accepted();
   };

@@ -8,7 +8,7 @@
 
 namespace kiln::dropin {
 
-constexpr size_t kMostFunctions = 16;
+constexpr size_t kMaxFunctions = 16;
 
 using Arguments = std::array<void*, 6>;
 using AnyFunction = int (*)(void*, void*, void*, void*, void*, void*);

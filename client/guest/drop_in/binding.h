@@ -12,7 +12,7 @@ namespace kiln::dropin {
 struct Binding {
   const Api* api = nullptr;
   // Null for those that this release lacks.
-  std::array<void*, kMostFunctions> functions{};
+  std::array<void*, kMaxFunctions> functions{};
   // The library's absolute path, and the first bytes that were loaded from there.
   std::string library;
   std::string headers;

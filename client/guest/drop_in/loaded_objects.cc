@@ -28,12 +28,12 @@ LoadedObject described(const dl_phdr_info& info) {
 bool LoadedObject::is(const Api& api) const { return api.is_library(base_name(path)); }
 
 std::string LoadedObject::headers() const {
-  constexpr size_t kMostBytes = 1024;
+  constexpr size_t kMaxHeaderBytes = 1024;
   for (const auto& segment : segments) {
     if (segment.p_type != PT_LOAD || segment.p_offset != 0) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return {reinterpret_cast<const char*>(base + segment.p_vaddr),
-            std::min<size_t>(segment.p_filesz, kMostBytes)};
+            std::min<size_t>(segment.p_filesz, kMaxHeaderBytes)};
   }
   return {};
 }

@@ -15,21 +15,21 @@ std::array<const Binding*, kSlots> slots{};
 
 template <size_t Index>
 int slot_wrapper(void* a, void* b, void* c, void* d, void* e, void* f) {
-  const Binding* binding = slots[Index / kMostFunctions];
-  return answer(*binding->api, Index % kMostFunctions, {.binding = binding}, {a, b, c, d, e, f});
+  const Binding* binding = slots[Index / kMaxFunctions];
+  return answer(*binding->api, Index % kMaxFunctions, {.binding = binding}, {a, b, c, d, e, f});
 }
 
 constexpr auto kSlotWrappers = []<size_t... Index>(std::index_sequence<Index...>) {
   return std::array<AnyFunction, sizeof...(Index)>{&slot_wrapper<Index>...};
 }
-(std::make_index_sequence<kSlots * kMostFunctions>());
+(std::make_index_sequence<kSlots * kMaxFunctions>());
 
 void* wrapper_in_slot(const Binding* binding, size_t function) {
   const auto lock = lock_tables();
   for (size_t slot = 0; slot < kSlots; ++slot) {
     if (slots[slot] == nullptr) slots[slot] = binding;
     if (slots[slot] == binding)
-      return reinterpret_cast<void*>(kSlotWrappers[slot * kMostFunctions + function]);
+      return reinterpret_cast<void*>(kSlotWrappers[slot * kMaxFunctions + function]);
   }
   return nullptr;
 }

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "client/console/print.h"
-#include "client/run/explain/diagnose.h"
 #include "client/guest/explain/protocol.h"
+#include "client/run/explain/diagnose.h"
 #include "client/tools/nvrtc/choice.h"
 #include "common/base/errors.h"
 #include "common/base/json.h"
@@ -19,8 +19,8 @@ using cli::print_error;
 
 constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 constexpr const char* kInjectedLibrary = "libkiln_explain.so";
-constexpr size_t kMostEarlier = 3;
-constexpr size_t kMostFinal = 10;
+constexpr size_t kMaxEarlier = 3;
+constexpr size_t kMaxFinal = 10;
 
 // The oldest first.
 std::vector<Event> read_events(const fs::path& folder) {
@@ -104,8 +104,8 @@ Repeated<v1::Error> Explainer::finish(bool failed) const {
     }
     return errors;
   };
-  const auto last = errors_of(final, kMostFinal);
-  const auto before = errors_of(earlier, failed ? kMostEarlier : 0);
+  const auto last = errors_of(final, kMaxFinal);
+  const auto before = errors_of(earlier, failed ? kMaxEarlier : 0);
   Repeated<v1::Error> all;
   for (const auto* errors : {&before, &last}) {
     for (const auto& [event, error] : *errors) {

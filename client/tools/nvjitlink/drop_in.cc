@@ -30,7 +30,7 @@ enum Function : size_t { KILN_NVJITLINK_FUNCTIONS(KILN_NVJITLINK_ENUMERATOR) };
 
 #define KILN_NVJITLINK_SYMBOL(name) "nvJitLink" #name,
 constexpr const char* kFunctions[] = {KILN_NVJITLINK_FUNCTIONS(KILN_NVJITLINK_SYMBOL)};
-static_assert(std::size(kFunctions) <= kMostFunctions);
+static_assert(std::size(kFunctions) <= kMaxFunctions);
 static_assert(kGetInfoLogSize == kGetLinkedCubinSize + 2 * kInfoLog);
 
 constexpr int kPtxInput = 2;
@@ -86,14 +86,14 @@ class Link {
     const bool whole = call_.inputs.empty() && input->kind == kPtxInput;
     LinkCall alone{call_.options, {}, whole};
     alone.inputs.push_back(std::move(*input));
-    const std::optional<LinkOutput> tried = ask(alone, kAlongTheWay);
+    const std::optional<LinkOutput> tried = ask(alone, kPartialLink);
     if (!tried || tried->results.size() < 2) return fall_back("");
     call_.inputs.push_back(std::move(alone.inputs[0]));
     output_.reset();
     const bool failed = tried->results[1] != 0;
     // What follows a failure depends on all that came before.
     if (!failed && !ended_ && (!merges_on_add_ || call_.inputs.size() == 1)) return 0;
-    if (bring_up_to_date(failed ? kEndsLink : kAlongTheWay)) return output_->results.back();
+    if (bring_up_to_date(failed ? kEndsLink : kPartialLink)) return output_->results.back();
     call_.inputs.pop_back();
     return fall_back("");
   }
@@ -112,7 +112,7 @@ class Link {
     const size_t index = (function - kGetLinkedCubinSize) / 2;
     if (!call_.complete && index < kErrorLog)
       return fall_back("its output is asked for before it is complete");
-    if (!output_ && !bring_up_to_date(kAlongTheWay)) return fall_back("");
+    if (!output_ && !bring_up_to_date(kPartialLink)) return fall_back("");
     const LinkOutput::Part& part = output_->parts.at(index);
     if (part.size_result < 0) return std::nullopt;
     if ((function - kGetLinkedCubinSize) % 2 != 0) {
@@ -126,7 +126,7 @@ class Link {
   std::optional<LinkOutput> ask(const LinkCall& call, Purpose purpose) {
     std::optional<wire::Reader> reply =
         ask_relay(*real_, real_->unservable, [&](wire::Writer& request) {
-          request.number(ended_ ? kAlongTheWay : purpose).number(ran_).text(working_directory());
+          request.number(ended_ ? kPartialLink : purpose).number(ran_).text(working_directory());
           write_link_call(request, call);
         });
     if (!reply) return std::nullopt;

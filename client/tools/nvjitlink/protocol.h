@@ -10,6 +10,6 @@
 namespace kiln::dropin {
 
 // A link takes several requests, of which one is counted and verified.
-enum Purpose : uint64_t { kAlongTheWay, kEndsLink };
+enum Purpose : uint64_t { kPartialLink, kEndsLink };
 
 }  // namespace kiln::dropin

@@ -31,7 +31,7 @@ enum Function : size_t { KILN_NVRTC_FUNCTIONS(KILN_NVRTC_ENUMERATOR) };
 
 #define KILN_NVRTC_SYMBOL(name) "nvrtc" #name,
 constexpr const char* kFunctions[] = {KILN_NVRTC_FUNCTIONS(KILN_NVRTC_SYMBOL)};
-static_assert(std::size(kFunctions) <= kMostFunctions);
+static_assert(std::size(kFunctions) <= kMaxFunctions);
 
 constexpr int kInvalidInput = 3;
 constexpr int kNoNameExpressionsAfterCompilation = 8;

@@ -72,7 +72,7 @@ bool has_schema(sql::Connection& database) try {
   return true;
 } catch (const sql::Error& problem) {
   // Every file of this format takes these statements.
-  if (problem.misfit()) throw sql::Error(kSqliteCorrupt, problem.what());
+  if (problem.is_schema_error()) throw sql::Error(kSqliteCorrupt, problem.what());
   throw;
 }
 
@@ -140,10 +140,10 @@ void evict_while(sql::Connection& database, std::vector<std::string>& evicted,
 
 }  // namespace
 
-CacheFile::CacheFile(const fs::path& path, bool writable, Seconds patience)
+CacheFile::CacheFile(const fs::path& path, bool writable, Seconds timeout)
     : path_(fs::absolute(path)) {
   const auto each_wait =
-      std::min(std::chrono::duration_cast<std::chrono::milliseconds>(patience), sql::kPatience);
+      std::min(std::chrono::duration_cast<std::chrono::milliseconds>(timeout), sql::kTimeout);
   for (const Clock::time_point start = Clock::now(); writable;) {
     const MutexLock lock(writer_mutex_);
     try {
@@ -154,7 +154,7 @@ CacheFile::CacheFile(const fs::path& path, bool writable, Seconds patience)
       writer_.reset();
       if (problem.damaged() || !fs::exists(path_)) throw;
       // Changing the journal mode does not wait for another daemon that is doing the same.
-      if (!problem.busy() || Clock::now() - start > patience) break;
+      if (!problem.busy() || Clock::now() - start > timeout) break;
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
   }
@@ -162,7 +162,7 @@ CacheFile::CacheFile(const fs::path& path, bool writable, Seconds patience)
   for (const Mode mode : {Mode::kReadOnly, Mode::kImmutable}) {
     try {
       sql::Connection reader(path_, reader_mode_ = mode);
-      reader.set_patience(each_wait);
+      reader.set_timeout(each_wait);
       if (!has_schema(reader)) throw ForeignFile("it is empty");
       return;
     } catch (const sql::Error& problem) {
@@ -172,7 +172,7 @@ CacheFile::CacheFile(const fs::path& path, bool writable, Seconds patience)
 }
 
 bool CacheFile::is_damage(const sql::Error& problem) const {
-  if (!problem.misfit()) return problem.damaged();
+  if (!problem.is_schema_error()) return problem.damaged();
   try {
     sql::Connection reader(path_, reader_mode_);
     return !has_schema(reader) ||
@@ -184,9 +184,9 @@ bool CacheFile::is_damage(const sql::Error& problem) const {
   }
 }
 
-void CacheFile::open_for_writing(std::chrono::milliseconds patience) {
+void CacheFile::open_for_writing(std::chrono::milliseconds timeout) {
   sql::Connection& database = writer_.emplace(path_, Mode::kReadWrite);
-  database.set_patience(patience);
+  database.set_timeout(timeout);
   if (!has_schema(database)) database.script("PRAGMA auto_vacuum = FULL");
   // A crash may lose the last entries, which is only a miss. A small log keeps the cap honest.
   database.script(
@@ -199,7 +199,7 @@ void CacheFile::open_for_writing(std::chrono::milliseconds patience) {
     // Fails if the file is read-only.
     database.script("UPDATE totals SET entries = entries");
   });
-  database.set_patience(sql::kPatience);
+  database.set_timeout(sql::kTimeout);
 }
 
 v1::CacheReport CacheFile::write(const std::function<void(sql::Connection&)>& work) {
@@ -217,10 +217,10 @@ v1::CacheReport CacheFile::write(const std::function<void(sql::Connection&)>& wo
     });
   } catch (const sql::Error& problem) {
     // Those who queue behind this write should not each wait for the same lock.
-    if (problem.busy()) database.set_patience({});
+    if (problem.busy()) database.set_timeout({});
     throw;
   }
-  database.set_patience(sql::kPatience);
+  database.set_timeout(sql::kTimeout);
   return removed;
 }
 
@@ -231,7 +231,7 @@ void CacheFile::fold_in_log(const char* pragma) {
 
 template <class Work>
 auto CacheFile::with_reader(const Work& work) {
-  constexpr size_t kMostIdleReaders = 4;
+  constexpr size_t kMaxIdleReaders = 4;
   std::optional<sql::Connection> reader;
   MutexLock lock(readers_mutex_);
   if (!idle_readers_.empty()) {
@@ -242,7 +242,7 @@ auto CacheFile::with_reader(const Work& work) {
   if (!reader) reader.emplace(path_, reader_mode_).script("PRAGMA cache_size = -512");
   auto result = work(*reader);
   lock.lock();
-  if (idle_readers_.size() < kMostIdleReaders) idle_readers_.push_back(std::move(*reader));
+  if (idle_readers_.size() < kMaxIdleReaders) idle_readers_.push_back(std::move(*reader));
   return result;
 }
 
@@ -322,7 +322,7 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
     if (has_tombstone(database, entry.id, entry.outcome.made_at))
       return evicted.push_back(entry.id);
     erase_row(database, entry.id);
-    for (auto group = group_by_use(database, group_of(entry.id)); group.size() >= kMostInGroup;
+    for (auto group = group_by_use(database, group_of(entry.id)); group.size() >= kMaxInGroup;
          group.pop_back()) {
       erase_row(database, evicted.emplace_back(group.back()));
     }
@@ -371,11 +371,11 @@ v1::CacheReport CacheFile::add_tombstones(const PruneTimes& times) {
   });
 }
 
-v1::CacheReport CacheFile::prune(uint64_t most_bytes, int64_t used_before) {
+v1::CacheReport CacheFile::prune(uint64_t max_bytes, int64_t used_before) {
   v1::CacheReport removed = write([&](sql::Connection& database) {
     database.run("DELETE FROM entries WHERE last_used < ?", used_before);
     std::vector<std::string> evicted;
-    evict_while(database, evicted, [&] { return totals_of(database).stored_bytes() > most_bytes; });
+    evict_while(database, evicted, [&] { return totals_of(database).stored_bytes() > max_bytes; });
   });
   fold_in_log("PRAGMA wal_checkpoint(TRUNCATE)");
   return removed;

@@ -26,8 +26,8 @@ using UseTimes = std::unordered_map<std::string, int64_t>;
 class CacheFile {
  public:
   // Falls back to reading where it cannot write, or where another process keeps the file locked
-  // for longer than `patience`.
-  CacheFile(const fs::path& path, bool writable, Seconds patience = Seconds(5));
+  // for longer than `timeout`.
+  CacheFile(const fs::path& path, bool writable, Seconds timeout = Seconds(5));
 
   bool writable() const { return writable_; }
   // Whether an error that one of the calls threw means that the file is beyond use.
@@ -59,10 +59,10 @@ class CacheFile {
   v1::CacheReport erase(const std::vector<std::string>& ids);
   // Also erases the entries that they cover.
   v1::CacheReport add_tombstones(const PruneTimes& times);
-  v1::CacheReport prune(uint64_t most_bytes, int64_t used_before);
+  v1::CacheReport prune(uint64_t max_bytes, int64_t used_before);
 
  private:
-  void open_for_writing(std::chrono::milliseconds patience) KILN_REQUIRES(writer_mutex_);
+  void open_for_writing(std::chrono::milliseconds timeout) KILN_REQUIRES(writer_mutex_);
   // In a transaction. Returns what it removed.
   v1::CacheReport write(const std::function<void(sql::Connection&)>& work);
   void fold_in_log(const char* pragma);

@@ -13,9 +13,9 @@ namespace {
 
 constexpr Seconds kCatchUpInterval{5};
 constexpr Seconds kMergeInterval{1};
-constexpr Seconds kPatienceAtStart{5};
-constexpr uint64_t kMostUnwrittenBytes = 32 * kMiB;
-constexpr size_t kMostUnwritten = 1024;
+constexpr Seconds kTimeoutAtStart{5};
+constexpr uint64_t kMaxUnwrittenBytes = 32 * kMiB;
+constexpr size_t kMaxUnwritten = 1024;
 
 uint64_t identity_at(const fs::path& path) {
   struct stat status {};
@@ -48,7 +48,7 @@ DiskTier::DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& co
   if (path_.empty()) return;
   {
     const MutexLock lock(mutex_);
-    open(kPatienceAtStart);
+    open(kTimeoutAtStart);
   }
   merge_tombstones();
   if (writable_) background_ = every(kCatchUpInterval, [this] { catch_up(); });
@@ -62,7 +62,7 @@ DiskTier::~DiskTier() {
   merge_tombstones();
 }
 
-void DiskTier::open(Seconds patience) {
+void DiskTier::open(Seconds timeout) {
   file_ = nullptr;
   if (writable_) {
     create_private_folders(path_.parent_path());
@@ -72,7 +72,7 @@ void DiskTier::open(Seconds patience) {
   for (const bool last_try : {false, true}) {
     try {
       identity_ = identity_at(path_);
-      file_ = std::make_shared<CacheFile>(path_, writable_, patience);
+      file_ = std::make_shared<CacheFile>(path_, writable_, timeout);
       identity_ = identity_at(path_);
       if (file_->writable()) make_database_private(path_);
       if (writable_ && !file_->writable()) {
@@ -132,7 +132,7 @@ bool DiskTier::attempt(bool changes, const std::function<void(CacheFile&)>& work
                 problem.what());
     } else if (file == file_) {
       set_aside(problem.what());
-      open(kPatienceAtStart);
+      open(kTimeoutAtStart);
     }
     return false;
   }
@@ -229,7 +229,7 @@ bool DiskTier::put_later(const SealedEntry& sealed) {
   const MutexLock lock(backlog_mutex_);
   uint64_t bytes = sealed.entry->memory_bytes();
   for (const SealedEntry& each : unwritten_) bytes += each.entry->memory_bytes();
-  if (path_.empty() || bytes > kMostUnwrittenBytes || unwritten_.size() >= kMostUnwritten)
+  if (path_.empty() || bytes > kMaxUnwrittenBytes || unwritten_.size() >= kMaxUnwritten)
     return false;
   unwritten_.push_back(sealed);
   return true;

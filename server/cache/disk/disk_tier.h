@@ -52,7 +52,7 @@ class DiskTier {
   void catch_up();
   void merge_tombstones();
   void drop_damaged(std::string_view id);
-  void open(Seconds patience) KILN_REQUIRES(mutex_);
+  void open(Seconds timeout) KILN_REQUIRES(mutex_);
   void set_aside(const std::string& reason) KILN_REQUIRES(mutex_);
   void warn_once(const std::string& message, const std::string& reason) KILN_REQUIRES(mutex_);
 

@@ -17,7 +17,7 @@ std::string uri_of(const std::string& path) { return "file://" + as_uri_path(pat
 
 bool Error::damaged() const { return code_ == SQLITE_CORRUPT || code_ == SQLITE_NOTADB; }
 
-bool Error::misfit() const { return code_ == SQLITE_ERROR; }
+bool Error::is_schema_error() const { return code_ == SQLITE_ERROR; }
 
 bool Error::busy() const { return code_ == SQLITE_BUSY; }
 
@@ -56,11 +56,11 @@ Connection::Connection(const std::string& path, Mode mode) : database_(nullptr, 
                                    access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   database_.reset(database);
   check(database, code);
-  set_patience(kPatience);
+  set_timeout(kTimeout);
 }
 
-void Connection::set_patience(std::chrono::milliseconds patience) {
-  sqlite3_busy_timeout(database_.get(), static_cast<int>(patience.count()));
+void Connection::set_timeout(std::chrono::milliseconds timeout) {
+  sqlite3_busy_timeout(database_.get(), static_cast<int>(timeout.count()));
 }
 
 void Connection::script(const char* sql) {

@@ -15,7 +15,7 @@ struct sqlite3_stmt;
 namespace kiln::sql {
 
 // Another daemon's write is far shorter. Past this, the cache is skipped rather than waited for.
-constexpr std::chrono::milliseconds kPatience{1000};
+constexpr std::chrono::milliseconds kTimeout{1000};
 
 class Error : public std::runtime_error {
  public:
@@ -24,7 +24,7 @@ class Error : public std::runtime_error {
   bool damaged() const;
   bool busy() const;
   // A statement did not suit the file, which may be the fault of either.
-  bool misfit() const;
+  bool is_schema_error() const;
 
  private:
   int code_;
@@ -54,7 +54,7 @@ class Connection {
   Connection(const std::string& path, Mode mode);
 
   // How long a statement waits for another process's lock.
-  void set_patience(std::chrono::milliseconds patience);
+  void set_timeout(std::chrono::milliseconds timeout);
 
   // Any number of statements, with no parameters.
   void script(const char* sql);

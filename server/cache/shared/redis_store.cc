@@ -82,7 +82,7 @@ class RedisStore : public SharedStore {
 
   void put(const std::string& id, const std::string& sealed) override {
     command({"EVAL", kPutScript, "1", entries_key(id), id, sealed, milliseconds(max_age_),
-             std::to_string(kMostInGroup)});
+             std::to_string(kMaxInGroup)});
   }
 
   std::optional<std::string> get_chunk(const std::string& digest) override {
@@ -170,10 +170,10 @@ class RedisStore : public SharedStore {
   }
 
   RedisReply run(RedisConnection connection, const std::vector<std::string_view>& arguments) {
-    constexpr size_t kMostIdle = 16;
+    constexpr size_t kMaxIdle = 16;
     RedisReply reply = connection.command(arguments);
     const MutexLock lock(mutex_);
-    if (idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
+    if (idle_.size() < kMaxIdle) idle_.push_back(std::move(connection));
     return reply;
   }
 

@@ -77,7 +77,7 @@ SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, 
     return true;
   });
   log_start();
-  upkeep_.emplace(
+  expiry_refresher_.emplace(
       std::min(options.max_age.value_or(kDefaultRemoteMaxAge) / 4, kLongestBetweenTouches),
       std::bind_front(&SharedTier::refresh, this));
   uploads_.emplace(kUploadTimeout);
@@ -87,7 +87,7 @@ SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, 
 SharedTier::~SharedTier() {
   // The keeper stops last, so that the uploads' leases are renewed while they drain.
   uploads_.reset();
-  upkeep_.reset();
+  expiry_refresher_.reset();
   keeper_ = {};
   // The process should not tear down its libraries under a request, unless that request hangs.
   if (survey_.valid()) survey_.wait_for(kSurveyInterval);
@@ -246,23 +246,23 @@ void SharedTier::put_later(SealedEntry sealed, Lease lease) {
   if (!uploads_) return;
   if (excludes(sealed.entry->id)) {
     if (state_->caller_entries == State::Trust::kNotYetKnown)
-      upkeep_->note_missed(sealed.entry->id);
+      expiry_refresher_->note_missed(sealed.entry->id);
     return;
   }
   const auto kept = std::make_shared<const SealedEntry>(std::move(sealed));
   auto upload = [this, kept, lease = std::move(lease)] {
-    if (!put(kept)) upkeep_->note_missed(kept->entry->id);
+    if (!put(kept)) expiry_refresher_->note_missed(kept->entry->id);
   };
   // Moved, so that the lease is released by the upload's thread and not by the request's.
   if (!uploads_->add(kept->entry->id, kept->stored_bytes() + kept->entry->memory_bytes(),
                      std::move(upload)))
-    upkeep_->note_missed(kept->entry->id);
+    expiry_refresher_->note_missed(kept->entry->id);
 }
 
 void SharedTier::note_used(const std::string& id) {
-  if (!upkeep_) return;
+  if (!expiry_refresher_) return;
   used_at_ = Clock::now();
-  if (!excludes(id)) upkeep_->note_used(id);
+  if (!excludes(id)) expiry_refresher_->note_used(id);
 }
 
 bool SharedTier::put(const std::shared_ptr<const SealedEntry>& sealed) {
@@ -322,7 +322,7 @@ bool SharedTier::refresh(const std::string& id, bool was_missed) {
 bool SharedTier::prune(const std::string& id) {
   if (!uploads_) return true;
   uploads_->cancel(id);
-  upkeep_->cancel(id);
+  expiry_refresher_->cancel(id);
   Budget budget = std::max(timeout_, kUploadTimeout);
   const auto write = [state = state_, id](SharedStore& store) {
     state->prunes.write(store, id);

@@ -8,7 +8,7 @@
 
 #include "server/cache/entry.h"
 #include "server/cache/shared/guarded_store.h"
-#include "server/cache/shared/upkeep.h"
+#include "server/cache/shared/expiry_refresher.h"
 #include "server/cache/shared/upload_queue.h"
 #include "server/cache/tombstones.h"
 
@@ -43,7 +43,7 @@ class SharedTier {
   void put_later(SealedEntry sealed, Lease lease);
   // In time, this puts off the entry's expiry, or writes it again if the store has lost it.
   void note_used(const std::string& id);
-  size_t pending_uploads() { return uploads_ ? uploads_->size() + upkeep_->missed() : 0; }
+  size_t pending_uploads() { return uploads_ ? uploads_->size() + expiry_refresher_->missed() : 0; }
 
   // Gives the fleet this replica's tombstone of `id`, and erases the copy that it covers. Returns
   // false if that failed; it is then tried again in the background.
@@ -110,7 +110,7 @@ class SharedTier {
   std::atomic<Clock::time_point> used_at_ = Clock::now();
   bool has_logged_start_ = false;
   std::jthread keeper_;
-  std::optional<Upkeep> upkeep_;
+  std::optional<ExpiryRefresher> expiry_refresher_;
   std::optional<UploadQueue> uploads_;
 };
 

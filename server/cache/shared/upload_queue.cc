@@ -5,7 +5,7 @@
 
 namespace kiln {
 
-UploadQueue::UploadQueue(Seconds patience) : patience_(patience) {
+UploadQueue::UploadQueue(Seconds timeout) : timeout_(timeout) {
   // An upload mostly waits for the network, so one thread would fall behind many workers.
   constexpr int kThreads = 4;
   for (int i = 0; i < kThreads; ++i) threads_.emplace_back([this] { run_until_stopped(); });
@@ -13,7 +13,7 @@ UploadQueue::UploadQueue(Seconds patience) : patience_(patience) {
 
 UploadQueue::~UploadQueue() {
   MutexLock lock(mutex_);
-  for (const auto deadline = Clock::now() + patience_; !queued_.empty();) {
+  for (const auto deadline = Clock::now() + timeout_; !queued_.empty();) {
     if (!changed_.wait_until(lock, deadline)) break;
   }
   stopping_ = true;
@@ -24,7 +24,7 @@ bool UploadQueue::add(std::string id, uint64_t bytes, std::function<void()> work
   const MutexLock lock(mutex_);
   uint64_t waiting = 0;
   for (const Upload& upload : queued_) waiting += upload.bytes;
-  if (queued_.size() >= kMostUploads || waiting >= kMostBytes) return false;
+  if (queued_.size() >= kMaxUploads || waiting >= kMaxBytes) return false;
   queued_.push_back({std::move(id), bytes, std::move(work)});
   changed_.notify_all();
   return true;

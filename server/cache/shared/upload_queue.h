@@ -14,11 +14,11 @@ namespace kiln {
 
 class UploadQueue {
  public:
-  static constexpr size_t kMostUploads = 1024;
-  static constexpr uint64_t kMostBytes = 256 * kMiB;
+  static constexpr size_t kMaxUploads = 1024;
+  static constexpr uint64_t kMaxBytes = 256 * kMiB;
 
-  // Its destructor lets the uploads go on for `patience`, and then drops those not begun.
-  explicit UploadQueue(Seconds patience);
+  // Its destructor lets the uploads go on for `timeout`, and then drops those not begun.
+  explicit UploadQueue(Seconds timeout);
   ~UploadQueue();
 
   // `work` must not throw. Returns false, having dropped it, if the queue is full.
@@ -38,7 +38,7 @@ class UploadQueue {
 
   void run_until_stopped();
 
-  const Seconds patience_;
+  const Seconds timeout_;
   Mutex mutex_;
   CondVar changed_;
   std::list<Upload> queued_ KILN_GUARDED_BY(mutex_);

@@ -83,10 +83,10 @@ std::optional<v1::Error> about_symbols(const Errors& errors, v1::ErrorCode code,
     }
   }
   if (sentences.empty()) return std::nullopt;
-  constexpr size_t kMostShown = 10;
-  if (const size_t count = sentences.size(); count > kMostShown) {
-    sentences.resize(kMostShown);
-    sentences.push_back(fmt::format("and {} more", count - kMostShown));
+  constexpr size_t kMaxShown = 10;
+  if (const size_t count = sentences.size(); count > kMaxShown) {
+    sentences.resize(kMaxShown);
+    sentences.push_back(fmt::format("and {} more", count - kMaxShown));
   }
   const bool unresolved = code == v1::UNRESOLVED_SYMBOL;
   error.set_message(fmt::format("{} input defines {}", unresolved ? "no" : "more than one",

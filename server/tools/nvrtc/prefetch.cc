@@ -13,8 +13,8 @@ constexpr int kRoundTripsBeforeGuessing = 8;
 // From a caller as near as this, headers come faster one by one than with the wrong guesses.
 constexpr Seconds kShortRoundTrip{0.0005};
 // Within the daemon's store of headers, so that none is dropped before it is used.
-constexpr uint64_t kMostGuessedBytes = 16 * kMiB;
-constexpr size_t kMostGuessedPaths = 32768;
+constexpr uint64_t kMaxGuessedBytes = 16 * kMiB;
+constexpr size_t kMaxGuessedPaths = 32768;
 
 }  // namespace
 
@@ -43,7 +43,7 @@ void HeaderPrefetch::add_searches(std::string_view path, std::string_view text,
                                   std::vector<std::vector<std::string>>& searches) {
   const std::string beside = before_base_name(path);
   for (const SourceInclude& include : includes_in(text)) {
-    if (searched_.size() * (folders_.size() + 1) > kMostGuessedPaths) return;
+    if (searched_.size() * (folders_.size() + 1) > kMaxGuessedPaths) return;
     const std::string name(include.name);
     if (name.starts_with('/') ||
         !searched_.insert(include.quoted ? fmt::format("{}\"{}", beside, name) : name).second)
@@ -72,7 +72,7 @@ void HeaderPrefetch::fetch_level(uint64_t largest) {
     size_t at = first;
     while (at < next && facts[at].kind == v1::FileState::ABSENT) ++at;
     if (at == next || facts[at].sha256.empty() || facts[at].size > largest ||
-        guessed_bytes_ + facts[at].size > kMostGuessedBytes ||
+        guessed_bytes_ + facts[at].size > kMaxGuessedBytes ||
         !met_.insert(facts[at].sha256).second) {
       continue;
     }

@@ -11,8 +11,8 @@ from ._results import error_in
 from ._types import Diagnostic, Json, Resources, Verdict, from_json
 
 # Well within a daemon's limits on one call.
-_MOST_VARIANTS = 500
-_MOST_BYTES = 32 << 20
+_MAX_VARIANTS = 500
+_MAX_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def batches(
         }
         items.append({"id": str(position), "request": request})
         size += len(str(described["program"]))
-        if len(items) == _MOST_VARIANTS or size > _MOST_BYTES or position == len(variants) - 1:
+        if len(items) == _MAX_VARIANTS or size > _MAX_BYTES or position == len(variants) - 1:
             yield items
             items, size = [], 0
 

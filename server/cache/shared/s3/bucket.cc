@@ -72,7 +72,7 @@ std::string Bucket::path_of(const std::string& key) const {
 }
 
 HttpReply Bucket::send(HttpRequest request) {
-  constexpr int kMostAttempts = 4;
+  constexpr int kMaxAttempts = 4;
   request.url.insert(0, url_);
   request.signature_scope = fmt::format("aws:amz:{}:s3", region_);
   request.headers.push_back("x-amz-content-sha256: " + to_hex(sha256(request.body)));
@@ -91,7 +91,7 @@ HttpReply Bucket::send(HttpRequest request) {
     const std::string error = error_in(reply);
     if (reply.status == 404 && !contains(error, "NoSuchBucket")) return reply;
     const bool may_be_stale = reply.status == 400 || reply.status == 401 || reply.status == 403;
-    if (attempt < kMostAttempts && is_passing(reply.status)) {
+    if (attempt < kMaxAttempts && is_passing(reply.status)) {
       back_off(attempt - 1);
     } else if (attempt > 1 || !may_be_stale || !credentials_.refused(key)) {
       const bool wrong_region =
@@ -108,11 +108,11 @@ HttpReply Bucket::send(HttpRequest request) {
 
 std::vector<StoredFile> Bucket::list(const std::string& start, size_t most) {
   // Against a service whose pages never end.
-  constexpr int kMostPages = 100000;
+  constexpr int kMaxPages = 100000;
   constexpr size_t kLargestPage = 1000;
   std::vector<StoredFile> files;
   std::string token;
-  for (int page = 0; page < kMostPages && files.size() < most; ++page) {
+  for (int page = 0; page < kMaxPages && files.size() < most; ++page) {
     // In order of name, since libcurl before 8.3 signs a query as it is.
     const HttpReply reply =
         send({.url = fmt::format(

@@ -8,7 +8,7 @@
 namespace kiln {
 namespace {
 
-constexpr size_t kMostIdleConnections = 32;
+constexpr size_t kMaxIdleConnections = 32;
 // Far beyond any entry, since large outputs come in chunks.
 constexpr size_t kLargestReply = 256 * kMiB;
 
@@ -74,7 +74,7 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   ::curl_easy_getinfo(curl.get(), CURLINFO_FILETIME, &reply.modified);
 
   const MutexLock lock(mutex_);
-  if (idle_.size() < kMostIdleConnections) idle_.push_back(std::move(curl));
+  if (idle_.size() < kMaxIdleConnections) idle_.push_back(std::move(curl));
   return reply;
 }
 

@@ -35,7 +35,7 @@ class S3Store : public SharedStore {
   void renew_credentials() override { bucket_.renew_credentials(); }
 
   std::vector<std::string> ids_in(const std::string& group) override {
-    std::vector<StoredFile> objects = bucket_.list(group_folder(group), 8 * kMostInGroup);
+    std::vector<StoredFile> objects = bucket_.list(group_folder(group), 8 * kMaxInGroup);
     sort_newest_first(objects);
     std::vector<std::string> ids(objects.size());
     std::ranges::transform(objects, ids.begin(), &StoredFile::name);
@@ -44,7 +44,7 @@ class S3Store : public SharedStore {
 
   std::vector<std::string> get(const std::vector<std::string>& ids) override {
     std::vector<std::string> found(ids.size());
-    parallel_for(ids.size(), kMostCompared,
+    parallel_for(ids.size(), kMaxCompared,
                  [&](size_t i) { found[i] = bucket_.get(entry_object(ids[i])).value_or(""); });
     std::erase(found, "");
     return found;

@@ -103,8 +103,8 @@ std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
   // A trial shows what loading it costs, and what it leaves unsaid. The next compile may be
   // waiting, so there is none where both are plain. On a busy machine, one timing says little.
   if (order.live && built.during.empty() && built.after.empty()) pch->saving_seconds = parsing;
-  constexpr int kMostTrials = 3;
-  for (int trials = 0; trials < kMostTrials && pch->saving_seconds <= 0; ++trials) {
+  constexpr int kMaxTrials = 3;
+  for (int trials = 0; trials < kMaxTrials && pch->saving_seconds <= 0; ++trials) {
     start = Clock::now();
     const PrefixLog loaded =
         compile_again(prefix_call(order.call, order.prefix, moved, false), pch->open());

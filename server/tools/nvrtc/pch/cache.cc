@@ -8,10 +8,10 @@ namespace kiln {
 namespace {
 
 // Each may hold a manifest, so this bounds memory.
-constexpr uint64_t kMostPrefixStats = 128;
-constexpr size_t kMostPendingBuilds = 8;
+constexpr uint64_t kMaxPrefixStats = 128;
+constexpr size_t kMaxPendingBuilds = 8;
 constexpr int kUsesBeforeJudging = 3;
-constexpr int kMostUnusedBuilds = 4;
+constexpr int kMaxUnusedBuilds = 4;
 // A prefix that was given up may only have had a bad start, such as a few typing mistakes.
 constexpr int kTimesSeenBeforeRetrying = 100;
 
@@ -66,7 +66,7 @@ PchCache::PchCache(uint64_t capacity, fs::path folder, ContentStore& contents,
       build_context_{contents, context.limits, *this, std::move(folder)},
       counters_(context.counters),
       busy_(context.busy),
-      stats_(kMostPrefixStats),
+      stats_(kMaxPrefixStats),
       builder_([this] { build_until_stopped(false); }),
       builder_beside_([this] { build_until_stopped(true); }) {}
 
@@ -200,7 +200,7 @@ PchCache::PrefixStats* PchCache::worth_building(const Attempt& attempt, size_t& 
 void PchCache::order_build(const Attempt& attempt, const Plan& plan) {
   size_t position = 0;
   PrefixStats* stats = worth_building(attempt, position);
-  if (stats == nullptr || pending_[0].size() >= kMostPendingBuilds) return;
+  if (stats == nullptr || pending_[0].size() >= kMaxPendingBuilds) return;
   enqueue({attempt.stats[position],
            {attempt.workers, plan.call, plan.strict, attempt.prefixes[position], stats->files},
            stats->moves_to_try()});
@@ -280,7 +280,7 @@ void PchCache::finish(const Attempt& attempt, const Plan& plan, const Manifest& 
 }
 
 void PchCache::keep(const std::shared_ptr<PrefixStats>& stats, std::shared_ptr<const Pch> pch) {
-  if (pch->bytes > capacity_ || ++stats->unused_builds > kMostUnusedBuilds) {
+  if (pch->bytes > capacity_ || ++stats->unused_builds > kMaxUnusedBuilds) {
     stats->given_up = true;
     stats->trouble = pch->bytes > capacity_ ? "one would be larger than the daemon's --pch-size"
                                             : "those that were built went unused";
@@ -292,7 +292,7 @@ void PchCache::keep(const std::shared_ptr<PrefixStats>& stats, std::shared_ptr<c
   uint64_t bytes = 0;
   std::erase_if(kept_, [&](const Kept& each) { return (bytes += each.pch->bytes) > capacity_; });
   // Each holds a descriptor.
-  if (kept_.size() > kMostPrefixStats) kept_.pop_back();
+  if (kept_.size() > kMaxPrefixStats) kept_.pop_back();
 }
 
 void PchCache::build(const Pending& pending) {
@@ -347,7 +347,7 @@ void PchCache::build_until_stopped(bool beside) {
     if (failure.empty()) continue;
     stats.files = nullptr;
     stats.trouble = "building one failed: " + failure;
-    if (++stats.unused_builds > kMostUnusedBuilds) stats.given_up = true;
+    if (++stats.unused_builds > kMaxUnusedBuilds) stats.given_up = true;
   }
 }
 

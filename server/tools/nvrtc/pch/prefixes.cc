@@ -11,8 +11,8 @@
 namespace kiln {
 namespace {
 
-constexpr size_t kMostPrefixes = 32;
-constexpr size_t kMostPrefixesAsHeaders = 8;
+constexpr size_t kMaxPrefixes = 32;
+constexpr size_t kMaxPrefixesAsHeaders = 8;
 constexpr size_t kLongestPrefixAsHeader = 64 * kKiB;
 
 bool is_plain(const Directive& directive) {
@@ -36,7 +36,7 @@ std::vector<IncludePrefix> prefixes_of_directives(std::string_view source) {
   size_t lines_left_out = 0;
   int depth = 0;
   bool new_include = false;
-  for (size_t at = 0; prefixes.size() < kMostPrefixes;) {
+  for (size_t at = 0; prefixes.size() < kMaxPrefixes;) {
     at = past_blanks(source, at);
     const size_t end = past_line(source, at);
     const std::string_view line = source.substr(at, end - at);
@@ -70,7 +70,7 @@ class DeclarationScan {
       : source_(source.substr(0, kLongestPrefixAsHeader)), definitions_(macros) {}
 
   void add_to(std::vector<IncludePrefix>& prefixes) {
-    const size_t most = prefixes.size() + kMostPrefixesAsHeaders;
+    const size_t most = prefixes.size() + kMaxPrefixesAsHeaders;
     while (prefixes.size() < most && (at_ = past_blanks(source_, at_)) < source_.size()) {
       if (!(source_[at_] == '#' ? read_directive() : read_token())) return;
       if (depth_ != 0 || brackets_ != 0 || !between_declarations() ||

@@ -1,4 +1,4 @@
-#include "server/cache/shared/upkeep.h"
+#include "server/cache/shared/expiry_refresher.h"
 
 #include "server/support/log.h"
 
@@ -6,56 +6,56 @@ namespace kiln {
 namespace {
 
 // Of each kind. An entry that is left out is noted at a later hit.
-constexpr size_t kMostIds = 100000;
+constexpr size_t kMaxIds = 100000;
 constexpr Seconds kLongestPause{20};
 
 }  // namespace
 
-Upkeep::Upkeep(Seconds period, Refresh refresh)
+ExpiryRefresher::ExpiryRefresher(Seconds period, Refresh refresh)
     : period_(period),
       refresh_(std::move(refresh)),
       thread_(every(std::clamp(period / 2, Seconds(0.05), Seconds(1)), [this] {
         while (!stopping_ && refresh_one()) continue;
       })) {}
 
-Upkeep::~Upkeep() {
+ExpiryRefresher::~ExpiryRefresher() {
   stopping_ = true;
   thread_ = {};
   if (const size_t count = missed(); count > 0)
     log::info("entries did not reach the shared cache", {{"count", std::to_string(count), true}});
 }
 
-size_t Upkeep::missed() {
+size_t ExpiryRefresher::missed() {
   const MutexLock lock(mutex_);
   return missed_.size();
 }
 
-void Upkeep::note_used(const std::string& id) {
+void ExpiryRefresher::note_used(const std::string& id) {
   const MutexLock lock(mutex_);
-  if (noted_this_period_.size() < kMostIds && noted_this_period_.insert(id).second) make_due(id);
+  if (noted_this_period_.size() < kMaxIds && noted_this_period_.insert(id).second) make_due(id);
 }
 
-void Upkeep::note_missed(const std::string& id) {
+void ExpiryRefresher::note_missed(const std::string& id) {
   const MutexLock lock(mutex_);
   make_due(id);
   if (due_.contains(id)) missed_.insert(id);
 }
 
-void Upkeep::make_due(const std::string& id) {
-  if (queue_.size() < kMostIds && due_.insert(id).second) queue_.push_back(id);
+void ExpiryRefresher::make_due(const std::string& id) {
+  if (queue_.size() < kMaxIds && due_.insert(id).second) queue_.push_back(id);
 }
 
-void Upkeep::cancel(const std::string& id) {
+void ExpiryRefresher::cancel(const std::string& id) {
   const MutexLock running(running_);
   const MutexLock lock(mutex_);
   due_.erase(id);
   missed_.erase(id);
 }
 
-bool Upkeep::refresh_one() {
+bool ExpiryRefresher::refresh_one() {
   const MutexLock running(running_);
   MutexLock lock(mutex_);
-  if (Clock::now() - period_began_ >= period_ || noted_this_period_.size() >= kMostIds) {
+  if (Clock::now() - period_began_ >= period_ || noted_this_period_.size() >= kMaxIds) {
     noted_this_period_.clear();
     period_began_ = Clock::now();
   }

@@ -10,14 +10,14 @@
 
 namespace kiln {
 
-class Upkeep {
+class ExpiryRefresher {
  public:
   // It runs on a thread of its own, and returns false if it should be tried again later.
   // `was_missed` says that this machine's copy of the entry has never reached the tier.
   using Refresh = std::function<bool(const std::string& id, bool was_missed)>;
 
-  Upkeep(Seconds period, Refresh refresh);
-  ~Upkeep();
+  ExpiryRefresher(Seconds period, Refresh refresh);
+  ~ExpiryRefresher();
 
   void note_used(const std::string& id);
   void note_missed(const std::string& id);
