@@ -49,9 +49,9 @@ kiln_library(kiln_cli
   LINKS kiln_check kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
 
-file(GLOB_RECURSE hook_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS guest/hook/*.py)
+file(GLOB_RECURSE hook_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/guest CONFIGURE_DEPENDS guest/hook/*.py)
 foreach(file ${hook_files})
-  configure_file(${file} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${file} COPYONLY)
+  configure_file(guest/${file} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${file} COPYONLY)
 endforeach()
 
 # Libraries that are loaded into other people's processes export their own functions and no more.

@@ -2,8 +2,8 @@
 #include <deque>
 #include <thread>
 
+#include "client/check/command.h"
 #include "client/check/report/page_builder.h"
-#include "client/cli/commands.h"
 #include "client/console/print.h"
 #include "common/base/files.h"
 #include "common/base/json.h"

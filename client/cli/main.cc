@@ -1,8 +1,12 @@
 // The command line. Scripts depend on these spellings.
 #include <csignal>
 
-#include "client/cli/commands.h"
+#include "client/check/command.h"
+#include "client/commands/daemon.h"
+#include "client/commands/kernel.h"
 #include "client/console/print.h"
+#include "client/run/run.h"
+#include "client/warm/warm.h"
 #include "common/config/caller_tools.h"
 #include "common/config/cuda_libraries.h"
 #include "common/config/flags.h"

@@ -1,7 +1,7 @@
 // The commands that are about the daemon and its cache, not about a kernel.
 #include <fmt/chrono.h>
 
-#include "client/cli/commands.h"
+#include "client/commands/daemon.h"
 #include "client/console/print.h"
 #include "client/console/reports.pb.h"
 #include "client/sdk/cpp/per_user_daemon.h"

@@ -1,5 +1,5 @@
 // compile, link, select and explain.
-#include "client/cli/commands.h"
+#include "client/commands/kernel.h"
 #include "client/console/diagnostics.h"
 #include "client/console/print.h"
 #include "client/warm/prebuilt.h"
@@ -214,14 +214,6 @@ void ProgramFlags::add_options_to(v1::Program& program) const {
   for (const std::string& folder : include_folders)
     program.add_options("-I" + require_utf8(folder));
   for (const std::string& option : options) program.add_options(require_utf8(option));
-}
-
-std::vector<v1::Launch> LaunchFlags::launches() const {
-  std::vector<v1::Launch> all;
-  if (kernels.empty() && launch.ByteSizeLong() > 0) all.push_back(launch);
-  for (const std::string& kernel : kernels)
-    all.emplace_back(launch).set_kernel(require_utf8(kernel));
-  return all;
 }
 
 int compile(const Common& common, const CompileFlags& flags) {

@@ -4,10 +4,10 @@
 #include <map>
 #include <thread>
 
-#include "client/cli/commands.h"
+#include "client/commands/kernel.h"
+#include "client/commands/python_server.pb.h"
 #include "client/sdk/cpp/native.h"
 #include "client/sdk/cpp/roots.h"
-#include "client/commands/python_server.pb.h"
 #include "common/base/json.h"
 #include "common/base/mutex.h"
 #include "common/base/text.h"

@@ -1,6 +1,6 @@
 #include "client/console/print.h"
 
-#include "client/cli/commands.h"
+#include "client/console/command.h"
 #include "client/console/diagnostics.h"
 #include "client/console/reports.pb.h"
 #include "common/base/json.h"

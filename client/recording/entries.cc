@@ -1,6 +1,6 @@
 #include "client/recording/entries.h"
 
-#include "client/cli/commands.h"
+#include "client/console/command.h"
 #include "client/console/print.h"
 #include "client/recording/recording.pb.h"
 #include "common/base/digest.h"

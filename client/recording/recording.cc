@@ -1,6 +1,6 @@
 #include "client/recording/recording.h"
 
-#include "client/cli/commands.h"
+#include "client/console/command.h"
 #include "client/recording/links.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"

@@ -2,7 +2,7 @@
 // the program goes on with its real library, and `kiln run` lives to pass on signals and a status.
 #pragma once
 
-#include "client/cli/commands.h"
+#include "client/relay/flags.h"
 #include "client/relay/tally.h"
 #include "client/run/supervisor.h"
 #include "common/base/files.h"

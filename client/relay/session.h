@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "client/cli/commands.h"
 #include "client/relay/comparison.h"
+#include "client/relay/flags.h"
 #include "client/relay/program_paths.h"
 #include "client/relay/tally.h"
 #include "common/base/clock.h"

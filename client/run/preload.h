@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "client/cli/commands.h"
+#include "client/relay/flags.h"
 #include "common/nvrtc/installation.h"
 
 namespace kiln::cli {

@@ -1,6 +1,6 @@
 #include "client/warm/retarget.h"
 
-#include "client/cli/commands.h"
+#include "client/console/command.h"
 #include "client/warm/prebuilt.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"

@@ -1,6 +1,6 @@
 #include "client/warm/toml_reader.h"
 
-#include "client/cli/commands.h"
+#include "client/console/command.h"
 #include "common/base/text.h"
 #include "common/nvrtc/source_text.h"
 

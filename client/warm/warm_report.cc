@@ -4,11 +4,11 @@
 #include <set>
 #include <span>
 
-#include "client/cli/commands.h"
+#include "client/check/report/page_builder.h"
+#include "client/console/command.h"
 #include "client/console/diagnostics.h"
 #include "client/console/print.h"
 #include "client/console/reports.pb.h"
-#include "client/check/report/page_builder.h"
 #include "client/warm/groups.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"

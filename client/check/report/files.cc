@@ -1,6 +1,6 @@
 #include "common/base/files.h"
-#include "client/cli/commands.h"
 #include "client/check/report/formats.h"
+#include "client/console/command.h"
 
 namespace kiln::cli {
 
