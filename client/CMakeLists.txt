@@ -44,7 +44,7 @@ kiln_library(kiln_cli
     tools/nvrtc/automatic_pch.cc tools/nvrtc/choice.cc tools/nvrtc/interceptor.cc
     tools/nvrtc/paths.cc tools/nvrtc/verify.cc
     warm/binary_folder.cc warm/groups.cc warm/lines.cc warm/manifest.cc warm/matrix.cc
-    warm/prebuilt.cc recording/entries.cc recording/links.cc recording/recording.cc
+    warm/prebuilt.cc warm/recorded_items.cc recording/recording.cc
     warm/retarget.cc warm/toml_reader.cc warm/warm.cc warm/warm_report.cc
   LINKS kiln_check kiln_client kiln_cli_messages tomlplusplus::tomlplusplus)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)

@@ -1,11 +1,9 @@
 #include "client/recording/recording.h"
 
 #include "client/console/command.h"
-#include "client/recording/links.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
-#include "common/config/input_limits.h"
 #include "common/nvrtc/source_text.h"
 
 namespace kiln::cli {
@@ -13,17 +11,6 @@ namespace {
 
 fs::path absent_file_for(const fs::path& compile_file) {
   return compile_file.parent_path().parent_path() / "absent" / compile_file.filename();
-}
-
-WarmItem read_item(const fs::path& folder, const fs::path& path, Recording& recording) {
-  recording::Compile compile;
-  // It holds a whole request, with its source.
-  from_json(read_text_file(path, message_size_limit().bytes), compile);
-  check_recording_format(compile.format());
-  recording.toolchains[compile.request().toolchain()] = compile.nvrtc();
-  const std::string name = fs::path(compile.request().program().name()).filename();
-  return {fmt::format("{} {}", path.stem().string().substr(0, 8), name), compile.request(),
-          compile.failed(), std::make_shared<RecordedFiles>(folder, compile), path};
 }
 
 }  // namespace
@@ -154,35 +141,35 @@ void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& r
   write_file(file, to_json(compile, true));
 }
 
-Recording read_recording(const fs::path& folder) {
-  std::set<fs::path> paths;
-  bool is_recording = false;
-  // Git and some archives drop a folder that is empty.
-  for (const char* part : {"compiles", "steps", "entries"}) {
-    if (!fs::is_directory(folder / part)) continue;
-    is_recording = true;
-    paths.insert(fs::directory_iterator(folder / part), {});
+void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
+                 const fs::path& library) {
+  recording::Step step;
+  for (v1::LinkInput& input : *request.mutable_inputs()) {
+    step.add_inputs(record_file(folder, input.data()));
+    input.clear_data();
   }
-  if (!is_recording)
-    throw UsageError(folder.string() + " is a folder, but not one from `kiln run --record`");
-  Recording recording;
-  for (const fs::path& path : paths) {
-    if (path.extension() != ".json") continue;
-    try {
-      if (path.parent_path().filename() == "entries") {
-        recording.entries.push_back(path);
-      } else if (path.parent_path().filename() == "steps") {
-        read_recorded_link(folder, path, recording);
-      } else {
-        recording.items.push_back(read_item(folder, path, recording));
-      }
-    } catch (const std::runtime_error& problem) {
-      throw UsageError(fmt::format("{}: {}", path.string(), problem.what()));
-    }
-  }
-  if (recording.items.empty() && recording.entries.empty())
-    throw UsageError(folder.string() + " records no compile");
-  return recording;
+  step.set_partial(partial);
+  *step.mutable_link() = std::move(request);
+  // Before the library's path is added, so that a run elsewhere adds nothing.
+  const std::string name = to_hex(sha256(step.SerializeAsString()).substr(0, 16));
+  step.set_format(kRecordingFormat);
+  step.set_library(valid_utf8(library.native()));
+  fs::create_directories(folder / "steps");
+  write_file(folder / "steps" / (name + ".json"), to_json(step, true));
+}
+
+void record_entry(const fs::path& folder, const v1::EntryKey& key, const v1::CallerEntry& entry) {
+  recording::Entry recorded;
+  recorded.set_format(kRecordingFormat);
+  *recorded.mutable_key() = key;
+  recorded.mutable_entry()->set_name(entry.name());
+  recorded.mutable_entry()->set_target(entry.target());
+  recorded.mutable_entry()->set_seconds(entry.seconds());
+  for (const auto& output : entry.outputs())
+    (*recorded.mutable_outputs())[output.first] = record_file(folder, output.second);
+  const std::string name = to_hex(sha256(key.SerializeAsString()).substr(0, 16));
+  fs::create_directories(folder / "entries");
+  write_file(folder / "entries" / (name + ".json"), to_json(recorded, true));
 }
 
 }  // namespace kiln::cli

@@ -5,8 +5,9 @@
 #include <map>
 #include <set>
 
-#include "client/warm/manifest.h"
 #include "client/recording/recording.pb.h"
+#include "common/base/files.h"
+#include "kiln/file_source.h"
 
 namespace kiln::cli {
 
@@ -61,16 +62,9 @@ class RecordedFiles : public FileSource {
   std::optional<std::set<std::string>> absent_;
 };
 
-struct Recording {
-  std::vector<WarmItem> items;
-  // The files of its caller-made entries.
-  std::vector<fs::path> entries;
-  // The builds of NVRTC and of nvJitLink that they need: from id to where each was.
-  std::map<std::string, std::string> toolchains;
-  std::map<std::string, std::string> linkers;
-};
-
-// Throws a UsageError.
-Recording read_recording(const fs::path& folder);
+// These two throw std::runtime_error. An entry replaces what the recording has for its key.
+void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
+                 const fs::path& library);
+void record_entry(const fs::path& folder, const v1::EntryKey& key, const v1::CallerEntry& entry);
 
 }  // namespace kiln::cli
