@@ -1,7 +1,7 @@
 #include "client/relay/caller_entries.h"
 
-#include "client/relay/process_watch.h"
 #include "client/recording/entries.h"
+#include "client/relay/process_watch.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
 
@@ -25,10 +25,10 @@ CallerEntries::Maybe CallerEntries::find_or_make(const std::string& key,
       .holder = watch.description(),
       // A process that waits for another's lease is idle by right.
       .is_at_work = [&] { return is_making ? watch.is_making_progress() : !watch.is_stopped(); },
-      .on_long_wait =
-          [&](const std::string& holder) {
+      .on_wait =
+          [&](const v1::EntryMessage::Waiting& waiting) {
             session_.say_once(fmt::format("kiln: {} waits for {}, which is compiling the same code",
-                                          names_.label, printable(holder)));
+                                          names_.label, printable(waiting.holder())));
           }};
   const auto make_and_record = [&] {
     is_making = true;

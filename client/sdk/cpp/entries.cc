@@ -22,7 +22,7 @@ class DaemonStream : public EntryStream {
   bool read(v1::EntryMessage& message) override {
     while (stream_->Read(&message)) {
       if (!message.has_waiting()) return true;
-      if (lease_.on_long_wait) lease_.on_long_wait(message.waiting().holder());
+      if (lease_.on_wait) lease_.on_wait(message.waiting());
     }
     return false;
   }

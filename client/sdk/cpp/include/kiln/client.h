@@ -64,8 +64,8 @@ struct LeaseOptions {
   // Asked each second, from another thread. A few seconds of false end the lease, or the wait for
   // one. If it is empty, the caller is at work for as long as this process runs.
   std::function<bool()> is_at_work;
-  // Called at most once, after a long wait, with the description of the lease's holder.
-  std::function<void(const std::string&)> on_long_wait;
+  // Called when the caller starts to wait for a lease's holder, and again if that holder stalls.
+  std::function<void(const v1::EntryMessage::Waiting&)> on_wait;
 };
 
 class Client {
@@ -99,6 +99,9 @@ class Client {
   // Needs the writer role. `recorded` is as in EntryRequest.
   void store_entry(const v1::EntryKey& key, const v1::CallerEntry& entry, bool recorded = false,
                    const CallOptions& options = {});
+  // Says why a compile missed. Call it once the compile's entry has been stored.
+  v1::ExplainMissResponse explain_miss(const v1::ExplainMissRequest& request,
+                                       const CallOptions& options = {});
 
   // Unless the caller is an admin, an id must be one that its own requests were answered with.
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request,
