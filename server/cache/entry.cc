@@ -88,6 +88,7 @@ std::vector<Chunk> store_by_name(const std::string& key, const Outcome& outcome,
 Outcome outcome_of(stored::Entry& stored) {
   Outcome outcome{.name = stored.name(),
                   .target = stored.target(),
+                  .tool = stored.tool(),
                   .cuda_version = stored.cuda_version(),
                   .status = stored.key().empty() ? stored.result() : stored.status(),
                   .log = std::move(*stored.mutable_log()),
@@ -149,6 +150,7 @@ SealedEntry seal(const std::string& key, Outcome outcome) {
   }
   stored.set_name(outcome.name);
   stored.set_target(outcome.target);
+  stored.set_tool(outcome.tool);
   stored.set_cuda_version(outcome.cuda_version);
   stored.set_compile_seconds(outcome.seconds);
   stored.set_made_by(std::string(version()));

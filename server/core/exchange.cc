@@ -38,6 +38,7 @@ CallerTool& caller_tool_named(Tools& tools, const std::string& name) {
 
 SharedEntry receive_and_store(CallScope& scope, CallerStep& step, bool is_compile) {
   Outcome outcome = step.receive();
+  outcome.tool = step.tool().name();
   outcome.writer = scope.requester.name;
   if (is_compile && step.counts(outcome)) step.tool().counters().count_run(false, outcome.seconds);
   scope.cache.log_replacement(step.key(), outcome.writer, Reach::kShared);

@@ -84,6 +84,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     Outcome outcome = step.run(waiters);
     slot.reset();
+    outcome.tool = step.tool().name();
     outcome.writer = request.writer;
     if (step.is_trial()) {
       ++counters_.trials;

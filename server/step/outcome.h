@@ -25,6 +25,8 @@ struct Outcome {
   // For listings.
   std::string name;
   std::string target;
+  // The name of the tool that made it. It is empty for what 1.0 and 1.1 stored.
+  std::string tool;
   // As the driver API counts, or 0 if the binary says it.
   uint32_t cuda_version = 0;
 
