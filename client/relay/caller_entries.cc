@@ -1,6 +1,6 @@
 #include "client/relay/caller_entries.h"
 
-#include "client/recording/entries.h"
+#include "client/recording/recording.h"
 #include "client/relay/process_watch.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"

@@ -1,7 +1,7 @@
 // A recording's work, for GPUs other than the one on which it was made.
 #pragma once
 
-#include "client/recording/recording.h"
+#include "client/warm/recorded_items.h"
 
 namespace kiln::cli {
 

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "client/recording/recording.h"
 #include "client/tools/nvjitlink/protocol.h"
-#include "client/recording/links.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 #include "common/launch/target.h"
