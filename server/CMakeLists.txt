@@ -41,7 +41,7 @@ configure_file(tools/nvrtc/stand_in_texts.h.in
 kiln_library(kiln_tools
   SOURCES
     tools/library_tool.cc tools/diagnostics/log_parser.cc tools/diagnostics/ptxas_failure.cc
-    tools/caller/step.cc tools/nvfatbin/step.cc
+    tools/caller/step.cc tools/caller/tool.cc tools/nvfatbin/step.cc
     tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/lto_duplicates.cc
     tools/nvjitlink/plan.cc tools/nvjitlink/step.cc
     tools/nvrtc/cause.cc tools/nvrtc/failure.cc tools/nvrtc/host_options.cc

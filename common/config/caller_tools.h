@@ -23,7 +23,4 @@ inline constexpr std::array kCallerTools = {
     CallerToolName{"driver", "the driver", "modules", false},
     CallerToolName{"nvcc", "nvcc", "files", false}};
 
-// An entry that has this output only leads to others, so statistics leave it out.
-constexpr const char* kManifestOutput = "manifest";
-
 }  // namespace kiln

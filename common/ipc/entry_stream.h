@@ -14,6 +14,9 @@ constexpr std::chrono::seconds kProgressInterval{1};
 // After so long with none, it loses its place or its lease.
 constexpr std::chrono::duration<double> kLeaseTimeout{5};
 
+// An entry that has this output only leads to others, so statistics leave it out.
+constexpr const char* kManifestOutput = "manifest";
+
 class EntryStream {
  public:
   virtual ~EntryStream() = default;

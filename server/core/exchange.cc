@@ -1,6 +1,5 @@
 #include "server/core/exchange.h"
 
-#include "common/base/text.h"
 #include "server/support/log.h"
 #include "server/tools/caller/step.h"
 
@@ -24,17 +23,6 @@ class LeaseWaiter : public Waiters {
   const CallerStep& step_;
   const Clock::time_point start_ = Clock::now();
 };
-
-CallerTool& caller_tool_named(Tools& tools, const std::string& name) {
-  std::vector<std::string> known;
-  for (CallerTool& tool : tools.callers) {
-    if (tool.name() == name) return tool;
-    known.emplace_back(tool.name());
-  }
-  throw ServiceError(
-      StatusCode::kInvalidArgument,
-      fmt::format("this daemon keeps entries of {}, and not of '{}'", join(known, ", "), name));
-}
 
 SharedEntry receive_and_store(CallScope& scope, CallerStep& step, bool is_compile) {
   Outcome outcome = step.receive();
@@ -86,8 +74,8 @@ v1::Origin exchange_entry(CallScope& scope, const v1::EntryRequest& request, boo
                           CallerStream& caller) {
   if (!v1::EntryRequest::Mode_IsValid(request.mode()))
     throw ServiceError(StatusCode::kInvalidArgument, "the mode is not one that this release knows");
-  CallerStep step(caller_tool_named(scope.tools, request.key().tool()), request, caller,
-                  scope.limits);
+  CallerTool tool = scope.tools.caller_tool(request.key().tool());
+  CallerStep step(tool, request, caller, scope.limits);
   if (request.mode() == v1::EntryRequest::STORE) {
     store_entry(scope, request, writer, step);
     return v1::COMPILED;

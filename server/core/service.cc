@@ -181,7 +181,7 @@ v1::ValidateResponse Service::validate(const v1::ValidateRequest& request, const
 }
 
 v1::Toolchain Service::adopt(std::string_view tool, const fs::path& path) {
-  for (Tool* each : tools_.all()) {
+  for (Tool* each : tools_.own()) {
     try {
       if (each->name() == tool) return each->adopt(path);
     } catch (const std::runtime_error& problem) {
@@ -194,7 +194,7 @@ v1::Toolchain Service::adopt(std::string_view tool, const fs::path& path) {
 v1::ListToolchainsResponse Service::list_toolchains(const Caller& caller) {
   v1::ListToolchainsResponse response;
   const Toolchain* own = toolchain_of(caller);
-  for (Tool* tool : tools_.all()) {
+  for (Tool* tool : tools_.own()) {
     for (v1::Toolchain& build : tool->builds()) {
       if (own != nullptr) build.set_is_default(build.id() == own->id);
       *(tool == &tools_.nvrtc ? response.add_toolchains() : response.add_other_tools()) =
@@ -223,12 +223,12 @@ v1::Stats Service::stats() {
   stats.set_hits(stats.memory_hits() + stats.disk_hits() + stats.remote_hits() + stats.joined());
   stats.set_compile_seconds(nvrtc.compile_time.total_seconds);
   stats.set_saved_seconds(nvrtc.saved_seconds);
-  for (Tool* tool : tools_.all()) {
-    v1::ToolStats& own = (*stats.mutable_tools())[std::string(tool->name())];
-    own.set_compiles(tool->counters().compiles);
-    own.set_failed_compiles(tool->counters().failed_compiles);
-    own.set_hits(tool->counters().hits());
-    own.set_saved_seconds(tool->counters().saved_seconds);
+  for (const auto& [name, counters] : tools_.counters()) {
+    v1::ToolStats& own = (*stats.mutable_tools())[name];
+    own.set_compiles(counters->compiles);
+    own.set_failed_compiles(counters->failed_compiles);
+    own.set_hits(counters->hits());
+    own.set_saved_seconds(counters->saved_seconds);
   }
   stats.set_pending_uploads(static_cast<uint32_t>(cache_.shared().pending_uploads()));
   const v1::CacheReport totals = cache_.disk().totals();

@@ -18,7 +18,7 @@ class Tool {
   // Makes the build at `path` one that requests can name. Throws std::runtime_error.
   virtual v1::Toolchain adopt(const fs::path& path) = 0;
 
-  ToolCounters& counters() { return counters_; }
+  virtual ToolCounters& counters() { return counters_; }
 
  private:
   ToolCounters counters_;

@@ -1,9 +1,6 @@
 // The daemon's tools. A new one is a member here, and an item of `own`.
 #pragma once
 
-#include <deque>
-
-#include "common/config/caller_tools.h"
 #include "server/tools/caller/tool.h"
 #include "server/tools/library_tool.h"
 #include "server/tools/nvrtc/tool.h"
@@ -14,22 +11,35 @@ struct Tools {
   Tools(const NvrtcOptions& options, ContentStore& contents, const WorkerContext& context)
       : nvrtc(options, contents, context),
         nvjitlink(kNvJitLink, std::bind_front(&NvrtcTool::libraries, &nvrtc), context),
-        nvfatbin(kNvFatbin, std::bind_front(&NvrtcTool::libraries, &nvrtc), context) {
-    for (const CallerToolName& name : kCallerTools) callers.emplace_back(name.tool);
-  }
+        nvfatbin(kNvFatbin, std::bind_front(&NvrtcTool::libraries, &nvrtc), context) {}
 
   // Those that the daemon runs itself.
   std::vector<Tool*> own() { return {&nvrtc, &nvjitlink, &nvfatbin}; }
-  std::vector<Tool*> all() {
-    std::vector<Tool*> tools = own();
-    for (CallerTool& tool : callers) tools.push_back(&tool);
-    return tools;
+
+  // The tool of a caller-made entry. Throws a ServiceError for a name that no caller may use.
+  CallerTool caller_tool(const std::string& name) {
+    if (has_own(name)) {
+      throw ServiceError(StatusCode::kInvalidArgument,
+                         "the daemon runs " + name + " itself, so no caller may make its entries");
+    }
+    return {callers, name};
+  }
+
+  bool has_own(std::string_view name) {
+    return std::ranges::any_of(own(), [&](const Tool* tool) { return tool->name() == name; });
+  }
+
+  // The counters of the daemon's own tools, and of each caller tool that has been counted.
+  std::map<std::string, ToolCounters*> counters() {
+    std::map<std::string, ToolCounters*> by_name = callers.counters();
+    for (Tool* tool : own()) by_name.emplace(tool->name(), &tool->counters());
+    return by_name;
   }
 
   NvrtcTool nvrtc;
   LibraryTool nvjitlink;
   LibraryTool nvfatbin;
-  std::deque<CallerTool> callers;
+  CallerTools callers;
 };
 
 }  // namespace kiln

@@ -60,6 +60,21 @@ def test_an_entry_is_kept_whole_past_the_message_limit_and_can_be_replaced(share
     assert (counted.compiles, counted.hits, counted.cache_entries) == (0, 0, 1)
 
 
+def test_any_tool_is_served_and_invented_names_do_not_grow_the_statistics(shared):
+    daemon = shared()
+    for number in range(70):
+        assert find(daemon, tool=f"asked-{number}", token="reads") == "miss"
+    for number in range(70):
+        store(daemon, {"k": b"%d" % number}, tool=f"toy_{number}")
+    assert find(daemon, tool="toy_0") == {"k": b"0"}
+    assert find(daemon, tool="toy_69") == {"k": b"69"}
+    tools = stats(daemon).tools
+    own = {"nvrtc", "nvjitlink", "nvfatbin"}
+    assert set(tools) - own == {"(other)", *(f"toy_{number}" for number in range(64))}
+    assert (tools["toy_0"].compiles, tools["toy_0"].hits) == (1, 1)
+    assert (tools["(other)"].compiles, tools["(other)"].hits) == (6, 1)
+
+
 def test_only_a_writer_stores_or_holds_a_lease(shared, start):
     daemon = shared()
     for which, token in ((daemon, "reads"), (daemon, "rules"), (start(), "none")):
@@ -267,7 +282,8 @@ def test_a_malformed_entry_is_refused_by_name(shared):
         ({"outputs": {}}, "as pieces"),
         ({"outputs": {str(n): b"x" for n in range(1025)}}, "1,024 outputs"),
         ({"outputs": {"a": bytes(2 << 20)}}, "--max-entry-size"),
-        ({"tool": "nvrtc"}, "not of 'nvrtc'"),
+        *(({"tool": name}, f"runs {name} itself") for name in ("nvrtc", "nvjitlink", "nvfatbin")),
+        *(({"tool": name}, "not a tool's name") for name in ("", "Toy", "1a", "a b", "a" * 33)),
         ({"key": b""}, "key has from"),
     ]
     for fields, cause in cases:

@@ -13,6 +13,7 @@
 #include "client/tools/nvcc/shell.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
+#include "common/ipc/entry_stream.h"
 
 namespace kiln::nvcc {
 namespace {

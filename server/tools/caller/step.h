@@ -1,7 +1,6 @@
 // The making of one entry by the caller at the other end of a stream.
 #pragma once
 
-#include "common/config/caller_tools.h"
 #include "server/step/step.h"
 #include "server/support/limits.h"
 #include "server/tools/caller/stream.h"

@@ -1,26 +1,54 @@
-// A compiler that runs in the caller's process. The daemon has no build of it.
+// The compilers that run in callers' processes. The daemon has no build of them, and knows each
+// only by the name that a caller gives.
 #pragma once
+
+#include <map>
 
 #include "server/step/tool.h"
 #include "server/tools/caller/holders.h"
 
 namespace kiln {
 
+// What all caller tools share. Thread-safe.
+class CallerTools {
+ public:
+  // Callers choose the names, so only this many tools are counted apart.
+  static constexpr size_t kMaxCounted = 64;
+  // The rest are counted together under this name, which no tool can have.
+  static constexpr std::string_view kOtherTools = "(other)";
+
+  // Starts to count the tool if it is new. The counters last as long as this object.
+  ToolCounters& counters_of(std::string_view name);
+  // The counters of each tool that has been counted, by name.
+  std::map<std::string, ToolCounters*> counters();
+  LeaseHolders& holders() { return holders_; }
+
+ private:
+  Mutex mutex_;
+  std::map<std::string, ToolCounters, std::less<>> counters_ KILN_GUARDED_BY(mutex_);
+  LeaseHolders holders_;
+};
+
+// The tool that one request names.
 class CallerTool : public Tool {
  public:
-  explicit CallerTool(std::string_view name) : name_(name) {}
+  // `tools` must outlive this. Throws a ServiceError for a name that is not well formed.
+  CallerTool(CallerTools& tools, std::string name);
 
   std::string_view name() const override { return name_; }
   std::vector<v1::Toolchain> builds() override { return {}; }
   v1::Toolchain adopt(const fs::path& /*path*/) override {
     throw std::runtime_error(name_ + " runs in its callers, so the daemon cannot load it");
   }
+  // A name is remembered only once there is something to count. A caller that may not store
+  // entries therefore cannot crowd out the real tools by asking for others.
+  ToolCounters& counters() override { return tools_.counters_of(name_); }
 
-  LeaseHolders& holders() { return holders_; }
+  LeaseHolders& holders() { return tools_.holders(); }
 
  private:
+  CallerTools& tools_;
   const std::string name_;
-  LeaseHolders holders_;
 };
 
 }  // namespace kiln
