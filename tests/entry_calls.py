@@ -28,7 +28,10 @@ class Exchange:
                 return "leased" if message.miss.leased else "miss"
             if message.HasField("entry"):
                 self.origin = proto().Origin.Name(message.entry.origin)
+                self.id = message.entry.id
                 return outputs
+            if message.HasField("waiting"):
+                continue
             name = message.piece.output
             outputs[name] = outputs.get(name, b"") + message.piece.data
 

@@ -43,6 +43,7 @@ void EntryStream::send_end(const v1::CallerEntry& description) {
   entry.set_target(description.target());
   entry.set_seconds(description.seconds());
   entry.set_origin(description.origin());
+  entry.set_id(description.id());
   write(message);
 }
 

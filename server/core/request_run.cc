@@ -130,6 +130,7 @@ SharedEntry RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& resu
   result.set_origin(found.origin);
   result.set_not_cached_reason(outcome.why_not_stored);
   step.present(outcome, result);
+  if (result.has_raw()) result.mutable_raw()->set_entry_id(to_hex(found.entry->id));
   if (result.has_raw_link()) result.mutable_raw_link()->set_entry_id(to_hex(found.entry->id));
   if (!outcome.failed()) *result.mutable_artifact() = artifact_of(*found.entry, omit_binary);
   if (found.origin == v1::COMPILED || step.is_trial()) return found.entry;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from entry_calls import SMALL, Exchange, find
-from harness import BUILD, GUEST_ENV, wait_until, write
+from harness import BUILD, GUEST_ENV, proto, wait_until, write
 
 # Speaks to the relay as the hook does. After a miss, a child compiles until a file appears.
 PROGRAM = """
@@ -103,6 +103,23 @@ def test_a_stopped_holder_loses_its_lease_and_a_busy_one_keeps_it(fleet, job):
         assert f"Triton waits for pid {holders['busy'].pid} on " in line
     assert [holder.said() for holder in holders.values()] == [[], [], []]
     assert near.log().count("ended a lease") == 2
+
+
+def test_a_waiter_is_told_of_its_wait_and_then_of_a_stall_and_its_hit_has_the_id(start):
+    daemon = start("--token-file", write("tokens", "writes writer admin\n"), token="writes")
+    with Exchange(daemon, "LEASE", holder="rank 0") as holder:
+        assert holder.answer() == "leased"
+        with Exchange(daemon, "LEASE", holder="rank 1") as waiter:
+            holder.put(progress={})
+            told = next(waiter.call).waiting
+            assert (told.holder, told.stalled) == ("rank 0", False)
+            waiter.put(progress={})
+            told = next(waiter.call).waiting
+            assert (told.holder, told.stalled) == ("rank 0", True)
+            holder.send(SMALL)
+            assert waiter.answer() == SMALL
+    (listed,) = daemon.stub.ListCache(proto().ListCacheRequest()).entries
+    assert waiter.id == listed.id
 
 
 def test_silent_waiters_leave_the_queue_and_a_silent_holder_may_still_send(fleet):

@@ -5,8 +5,8 @@
 namespace kiln {
 namespace {
 
-// After this, a caller is told whom it waits for. It is told sooner if the holder seems stuck.
-constexpr Seconds kLongWait{10};
+// A caller is told whom it waits for once it has waited this long.
+constexpr Seconds kLongWait{0.5};
 constexpr size_t kMaxHolderBytes = 256;
 
 // The rest of an entry whose first message has been read.
@@ -71,14 +71,17 @@ bool CallerStep::await_entry(Seconds timeout) {
 void CallerStep::attend_waiter(const std::function<std::string()>& remote_holder) {
   if (request_.holder().empty()) return;
   await_entry(Seconds(0));
-  if (told_whom_) return;
   const std::optional<LeaseHolders::Holder> holder = holders_.find(key_);
-  const bool seems_stuck = holder && Clock::now() - holder->last_heard > kLeaseTimeout / 2;
-  if (!seems_stuck && Clock::now() - start_ < kLongWait) return;
-  told_whom_ = true;
+  const bool is_stalled = holder && Clock::now() - holder->last_heard > kLeaseTimeout / 2;
+  const bool has_news = is_stalled ? !told_of_stall_
+                                   : !told_of_wait_ && Clock::now() - start_ >= kLongWait;
+  if (!has_news) return;
+  told_of_wait_ = true;
+  told_of_stall_ = is_stalled;
   v1::EntryMessage message;
   const std::string description = holder ? holder->description : remote_holder();
   message.mutable_waiting()->set_holder(description.empty() ? "another caller" : description);
+  message.mutable_waiting()->set_stalled(is_stalled);
   caller_.write(message);
 }
 
@@ -111,12 +114,13 @@ Outcome CallerStep::receive() {
   return outcome;
 }
 
-void CallerStep::send_hit(const Outcome& outcome, v1::Origin origin) {
+void CallerStep::send_hit(std::string_view id, const Outcome& outcome, v1::Origin origin) {
   v1::CallerEntry description;
   description.set_name(outcome.name);
   description.set_target(outcome.target);
   description.set_seconds(outcome.seconds);
   description.set_origin(origin);
+  description.set_id(to_hex(id));
   caller_.send(description, outcome.outputs);
 }
 

@@ -33,7 +33,7 @@ class CallerStep : public Step {
 
   bool was_leased() const { return leased_; }
   // Call it often while the caller waits for another's lease. It takes the caller's signs of life,
-  // and tells the caller once whom it waits for.
+  // and tells the caller whom it waits for: once the wait is long, and again if the holder stalls.
   // `remote_holder` describes a holder on another replica, or gives an empty text.
   void attend_waiter(const std::function<std::string()>& remote_holder);
   // Whether a caller that should report progress has ceased to. Any thread may ask.
@@ -44,7 +44,7 @@ class CallerStep : public Step {
   bool await_entry(Seconds timeout);
   // Throws a ServiceError if the caller sends no whole entry.
   Outcome receive();
-  void send_hit(const Outcome& outcome, v1::Origin origin);
+  void send_hit(std::string_view id, const Outcome& outcome, v1::Origin origin);
   void send_miss();
 
  private:
@@ -60,7 +60,8 @@ class CallerStep : public Step {
   std::optional<v1::EntryMessage> entry_start_;
   bool leased_ = false;
   bool holds_lease_ = false;
-  bool told_whom_ = false;
+  bool told_of_wait_ = false;
+  bool told_of_stall_ = false;
 };
 
 }  // namespace kiln
