@@ -33,7 +33,8 @@ SharedEntry receive_and_store(CallScope& scope, CallerStep& step, bool is_compil
   return scope.cache.store(step.key(), std::move(outcome), nullptr);
 }
 
-Found find_or_lease(CallScope& scope, const v1::EntryRequest& request, CallerStep& step) {
+// Finds nothing if the caller should compile without a lease, or had nothing to store.
+Found find_or_lease(CallScope& scope, const v1::EntryRequest& request, CallerStep& step) try {
   const LeaseWaiter waiter(scope, step);
   const auto attend = [&] {
     step.attend_waiter([&] { return scope.cache.shared().caller_with_lease(step.key()); });
@@ -54,6 +55,9 @@ Found find_or_lease(CallScope& scope, const v1::EntryRequest& request, CallerSte
   if (!step.await_entry(Seconds(scope.limits.compile_seconds)))
     throw ServiceError(StatusCode::kCancelled, "the caller was silent for --compile-timeout");
   return {receive_and_store(scope, step, true), v1::COMPILED};
+} catch (const Refusal&) {
+  // A holder had nothing to store. Its waiters would most likely fare the same, one after another.
+  return {};
 }
 
 void store_entry(CallScope& scope, const v1::EntryRequest& request, bool writer, CallerStep& step) {
@@ -84,7 +88,7 @@ v1::Origin exchange_entry(CallScope& scope, const v1::EntryRequest& request, boo
                           ? find_or_lease(scope, request, step)
                           : scope.cache.find(step.key(), step.inputs(), Reach::kShared);
   if (!found) {
-    step.send_miss();
+    if (!step.was_leased()) step.send_miss();
   } else if (found.origin != v1::COMPILED) {
     if (step.counts(found.entry->outcome))
       step.tool().counters().count_hit(found.origin, found.entry->outcome.seconds);

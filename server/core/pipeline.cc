@@ -10,7 +10,7 @@ bool applies_to_all_waiters(const v1::Error& error, Step& step) {
   const v1::ErrorCode code = error.code();
   return !step.inputs().reached_caller() &&
          (code == v1::COMPILE_TIMED_OUT || code == v1::COMPILE_OUT_OF_MEMORY ||
-          code == v1::COMPILER_CRASHED);
+          code == v1::COMPILER_CRASHED || code == v1::NOT_CACHED);
 }
 
 // The flight to try after `flight`, whose files were not this caller's. Callers whose files differ
@@ -22,6 +22,14 @@ std::string next_flight(const std::string& flight, const Manifest& theirs, Step&
   // Files can differ in more than their content. The same flight would then never end.
   if (key_of(fields) == flight) fields[0].second = flight;
   return key_of(fields);
+}
+
+// If the step gives nothing to store, those who wait for it on other replicas are told so.
+Outcome run_under_lease(Step& step, const Waiters& waiters, SharedTier& fleet) try {
+  return step.run(waiters);
+} catch (const Refusal& refusal) {
+  if (refusal.error().code() == v1::NOT_CACHED) fleet.post_empty_result(step.key());
+  throw;
 }
 
 }  // namespace
@@ -60,12 +68,22 @@ Found Pipeline::get(Step& step, const Waiters& caller, Semaphore& turns,
 Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
                      const RequestInfo& request) {
   SharedTier& fleet = cache_.shared();
+  // The fleet's notice of an empty result, as it was when this request began to wait.
+  std::optional<std::string> old_notice;
   for (const Clock::time_point start = Clock::now();;) {
     SharedTier::Budget budget = fleet.budget();
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     const Seconds waited = Clock::now() - start;
     const bool may_wait = waited.count() <= limits_.compile_seconds;
-    if (may_wait && fleet.is_leased_elsewhere(step.key(), request.holder, budget)) {
+    const bool must_wait = may_wait && fleet.is_leased_elsewhere(step.key(), request.holder, budget);
+    // A holder posts its notice before it gives up the lease, so the notice is read second.
+    if (!step.needs_slot() && (must_wait || old_notice)) {
+      const std::string notice = fleet.empty_result_notice(step.key(), budget);
+      if (!old_notice) old_notice = notice;
+      if (!notice.empty() && notice != *old_notice)
+        throw Refusal(v1::NOT_CACHED, "the holder on another replica had nothing to store");
+    }
+    if (must_wait) {
       std::this_thread::sleep_for(std::clamp<Seconds>(waited / 8, Waiters::kPoll, Seconds(0.2)));
       request.while_waiting();
       waiters.throw_if_abandoned();
@@ -82,7 +100,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
     if (!lease && may_wait) continue;
     // The lease's last holder stored its entry before letting go.
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
-    Outcome outcome = step.run(waiters);
+    Outcome outcome = run_under_lease(step, waiters, fleet);
     slot.reset();
     outcome.tool = step.tool().name();
     outcome.writer = request.writer;

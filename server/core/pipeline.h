@@ -27,7 +27,8 @@ class Pipeline {
       : cache_(cache), scheduler_(scheduler), limits_(limits), counters_(counters) {}
 
   // Always has an entry, or throws what the step throws. A unit of `turns` is held while the step
-  // is queued or runs, so that one call cannot fill the queue.
+  // is queued or runs, so that one call cannot fill the queue. A step that has nothing to store
+  // throws a Refusal with NOT_CACHED, and so does this call for all who waited for that step.
   Found get(Step& step, const Waiters& caller, Semaphore& turns, const RequestInfo& request = {});
 
  private:

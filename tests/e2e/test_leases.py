@@ -1,5 +1,6 @@
 """A lease lasts for as long as its holder makes progress, and no longer."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from entry_calls import SMALL, Exchange, find
-from harness import BUILD, GUEST_ENV, proto, wait_until, write
+from harness import BUILD, GUEST_ENV, in_parallel, proto, wait_until, write
 
 # Speaks to the relay as the hook does. After a miss, a child compiles until a file appears.
 PROGRAM = """
@@ -120,6 +121,36 @@ def test_a_waiter_is_told_of_its_wait_and_then_of_a_stall_and_its_hit_has_the_id
             assert waiter.answer() == SMALL
     (listed,) = daemon.stub.ListCache(proto().ListCacheRequest()).entries
     assert waiter.id == listed.id
+
+
+def test_a_holder_with_nothing_to_store_releases_all_waiters_and_one_that_vanishes_only_one(fleet):
+    def wait_on(stack, daemons):
+        waiters = [stack.enter_context(Exchange(each, "LEASE", holder="w")) for each in daemons]
+        for waiter in waiters:
+            assert next(waiter.call).HasField("waiting")
+        return waiters
+
+    near, far = fleet
+    with contextlib.ExitStack() as stack:
+        holder = stack.enter_context(Exchange(near, "LEASE"))
+        assert holder.answer() == "leased"
+        waiters = wait_on(stack, [near, near, far, far])
+        holder.put(miss={})
+        assert [waiter.answer() for waiter in waiters] == ["miss"] * 4
+        assert list(holder.call) == []
+
+        # What the first holder said does not release those who wait for the next.
+        with Exchange(near, "LEASE") as holder:
+            assert holder.answer() == "leased"
+            waiters = wait_on(stack, [near, far, far])
+
+        def wait_or_make(number):
+            answer = waiters[number].answer()
+            if answer == "leased":
+                waiters[number].send(SMALL)
+            return answer
+
+        assert sorted(in_parallel(3, wait_or_make), key=str) == ["leased", SMALL, SMALL]
 
 
 def test_silent_waiters_leave_the_queue_and_a_silent_holder_may_still_send(fleet):

@@ -29,6 +29,13 @@ class DaemonStream : public EntryStream {
   // The call's status tells of a write that failed.
   void write(const v1::EntryMessage& message) override { stream_->Write(message); }
 
+  // Lets all the callers that wait for this lease compile at once.
+  void send_nothing_made() {
+    v1::EntryMessage message;
+    message.mutable_miss();
+    write(message);
+  }
+
   // Nothing else may be written until the returned thread has been destroyed.
   std::jthread report_progress() {
     return every(kProgressInterval, [this] {
@@ -91,6 +98,7 @@ std::optional<v1::CallerEntry> Client::find_or_make_entry(
                         if (leased) made = make();
                         progress = {};
                         if (made) stream.send(*made, made->outputs());
+                        if (leased && !made) stream.send_nothing_made();
                       });
                       stored = made && status.ok();
                       // What was made is not made again, even if the daemon died meanwhile.

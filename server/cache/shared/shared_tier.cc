@@ -30,6 +30,11 @@ bool is_idle(const std::future<bool>& task) {
   return !task.valid() || task.wait_for(Seconds(0)) == std::future_status::ready;
 }
 
+// A notice of an empty result is kept as a lease of this name, which nobody renews.
+std::string notice_name(std::string_view key) {
+  return to_hex(key_of({{"empty result", key}}));
+}
+
 }  // namespace
 
 struct SharedTier::State {
@@ -380,6 +385,20 @@ SharedTier::Lease SharedTier::try_lease(std::string_view key, std::string_view c
     leases_.insert(claim);
   }
   return {this, [this, claim](const SharedTier*) { end_lease(claim); }};
+}
+
+void SharedTier::post_empty_result(std::string_view key) {
+  if (excludes(key)) return;
+  Budget budget = timeout_;
+  store_.attempt<bool>(budget, [name = notice_name(key)](SharedStore& store) {
+    store.release(name, store.holder_of(name));
+    return store.lease(name, random_name());
+  });
+}
+
+std::string SharedTier::empty_result_notice(std::string_view key, Budget& budget) {
+  const auto ask = [name = notice_name(key)](SharedStore& store) { return store.holder_of(name); };
+  return excludes(key) ? "" : store_.attempt<std::string>(budget, ask).value_or("");
 }
 
 void SharedTier::end_lease(const Claim& claim) {

@@ -61,6 +61,11 @@ class SharedTier {
   // Null if another replica has it. It is granted where the store cannot say, since compiling twice
   // is better than not at all.
   Lease try_lease(std::string_view key, std::string_view caller, Budget& budget);
+  // Tells the other replicas that the run under the key's lease gave nothing to store. Call it
+  // before giving up the lease. The notice expires as a lease does.
+  void post_empty_result(std::string_view key);
+  // A text that differs for each such notice. It is empty if there is none, or if that is not known.
+  std::string empty_result_notice(std::string_view key, Budget& budget);
 
  private:
   struct Claim {

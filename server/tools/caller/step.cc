@@ -107,6 +107,8 @@ Outcome CallerStep::receive() {
   std::optional<v1::CallerEntry> entry =
       EntryRemainder(std::exchange(entry_start_, std::nullopt), caller_, holds_lease_)
           .receive(last, limits_.entry_bytes);
+  if (leased_ && last.has_miss())
+    throw Refusal(v1::NOT_CACHED, "the lease's holder had nothing to store");
   if (!entry) throw ServiceError(StatusCode::kCancelled, "the caller made no entry");
   Outcome outcome{.name = entry->name(), .target = entry->target(), .seconds = entry->seconds()};
   for (auto& output : *entry->mutable_outputs())

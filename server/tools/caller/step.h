@@ -24,7 +24,7 @@ class CallerStep : public Step {
   const std::string& key() const override { return key_; }
   KeyFields key_fields() const override;
   bool needs_slot() const override { return false; }
-  // Gives the caller the lease, and waits for its entry. Throws LeaseLost, or a ServiceError.
+  // Gives the caller the lease, and waits for its entry. Throws LeaseLost, or what `receive` throws.
   Outcome run(const Waiters& waiters) override;
   bool counts(const Outcome& outcome) const override {
     return outcome.output(kManifestOutput).empty();
@@ -42,7 +42,8 @@ class CallerStep : public Step {
   // Takes messages of progress until the entry starts or the stream ends. Returns false if the
   // caller is silent for `timeout` first.
   bool await_entry(Seconds timeout);
-  // Throws a ServiceError if the caller sends no whole entry.
+  // Throws a Refusal with NOT_CACHED if the lease's holder says that it has nothing to store, and a
+  // ServiceError if the caller sends no whole entry.
   Outcome receive();
   void send_hit(std::string_view id, const Outcome& outcome, v1::Origin origin);
   void send_miss();

@@ -92,7 +92,8 @@ class Client {
   std::optional<v1::CallerEntry> find_entry(const v1::EntryKey& key,
                                             const CallOptions& options = {});
   // Waits for whoever is making it. On a miss it calls `make` while others wait, stores what that
-  // gives, and returns nothing. So `make` must not wait for other callers.
+  // gives, and returns nothing. So `make` must not wait for other callers. If `make` gives nothing,
+  // the waiters all call their own `make` at once. If it throws, one of them takes its place.
   std::optional<v1::CallerEntry> find_or_make_entry(
       const v1::EntryKey& key, const std::function<std::optional<v1::CallerEntry>()>& make,
       const CallOptions& options = {}, const LeaseOptions& lease = {});
