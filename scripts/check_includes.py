@@ -6,7 +6,7 @@ from pathlib import Path
 
 BASE = ["common", "server/support"]
 STEP = [*BASE, "server/step"]
-TOOL = [*STEP, "server/inputs", "server/run", "server/tools/diagnostics"]
+TOOL = [*STEP, "server/inputs", "server/run", "server/tools/diagnostics", "server/tools/made_up_names.h"]
 LIBRARY_TOOL = [*TOOL, "server/tools/library_tool.h"]
 CORE = [*TOOL, "server/cache", "server/tools"]
 # What the drop-in and the workers may use: it needs only libc and the C++ library.
@@ -25,6 +25,7 @@ ALLOWED = {
     "server/cache": [
         *(f"common/{name}" for name in ("base", "config", "files")),
         "server/support",
+        "server/step/description.h",
         "server/step/inputs.h",
         "server/step/key.h",
         "server/step/outcome.h",

@@ -8,7 +8,7 @@ kiln_library(kiln_cache
   SOURCES
     cache/admin.cc cache/cache.cc cache/entry.cc cache/flights.cc cache/location.cc
     cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc cache/tombstones.cc
-    cache/transfer.cc
+    cache/history.cc cache/history_key.cc cache/transfer.cc
     cache/disk/cache_file.cc cache/disk/disk_tier.cc cache/disk/sqlite.cc
     cache/shared/curl.cc cache/shared/folder_store.cc cache/shared/guarded_store.cc
     cache/shared/limits.cc cache/shared/prune_log.cc cache/shared/redis_connection.cc
@@ -41,7 +41,8 @@ configure_file(tools/nvrtc/stand_in_texts.h.in
 kiln_library(kiln_tools
   SOURCES
     tools/library_tool.cc tools/diagnostics/log_parser.cc tools/diagnostics/ptxas_failure.cc
-    tools/caller/step.cc tools/caller/tool.cc tools/nvfatbin/step.cc
+    tools/caller/step.cc tools/caller/tool.cc tools/made_up_names.cc tools/nvfatbin/step.cc
+    tools/nvjitlink/description.cc tools/nvrtc/description.cc
     tools/nvjitlink/failure.cc tools/nvjitlink/input_check.cc tools/nvjitlink/lto_duplicates.cc
     tools/nvjitlink/plan.cc tools/nvjitlink/step.cc
     tools/nvrtc/cause.cc tools/nvrtc/failure.cc tools/nvrtc/host_options.cc
@@ -57,6 +58,7 @@ kiln_library(kiln_tools
 kiln_library(kiln_core
   SOURCES
     core/compile_fixes.cc core/compile_run.cc core/exchange.cc core/explain.cc
+    core/explain_miss.cc core/field_changes.cc
     core/guarded_kernels.cc core/launch_fixes.cc core/link_run.cc
     core/pipeline.cc core/program_text.cc core/request_run.cc core/results.cc core/select.cc
     core/service.cc core/stand_in_choice.cc core/trials.cc

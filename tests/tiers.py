@@ -1,6 +1,7 @@
 """The three shared tiers behind one face, for the tests that all of them must pass."""
 
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -9,14 +10,26 @@ import time
 from s3_server import KEY, Proxy, error
 
 
-class FolderTier:
+def is_history(name):
+    """Whether a stored name holds the id of a history entry, which has a mark in bytes 10 to 15."""
+    found = re.search("[0-9a-f]{32}", str(name))
+    return bool(found) and bytes.fromhex(found[0][20:32]).lower() == b"fields"
+
+
+class Tier:
+    def names(self, chunks=False, history=False):
+        """The names of the entries, or else of the chunks or of the history entries."""
+        return [name for name in self.all_names(chunks) if is_history(name) == history]
+
+
+class FolderTier(Tier):
     def __init__(self, folder):
         self.root = folder / "shared tier"
         self.flags = ["--remote-cache", f"file://{folder}/shared%20tier"]
         (folder / "mounted").mkdir()
         self.come_back()
 
-    def names(self, chunks=False):
+    def all_names(self, chunks):
         pattern = "v1/chunks/*/[!.]*" if chunks else "v1/???/[!.]*"
         return sorted(self.root.glob(pattern))
 
@@ -44,12 +57,12 @@ class FolderTier:
         pass
 
 
-class RedisTier:
+class RedisTier(Tier):
     def __init__(self, redis):
         self.redis = redis
         self.flags = ["--remote-cache", redis.url]
 
-    def names(self, chunks=False):
+    def all_names(self, chunks):
         if chunks:
             return [(key,) for key in sorted(self.redis.call("KEYS", "kiln:1:chunk:*"))]
         script = """local found = {}
@@ -81,7 +94,7 @@ class RedisTier:
         self.come_back()
 
 
-class S3Tier:
+class S3Tier(Tier):
     def __init__(self, s3, monkeypatch):
         self.s3, self.proxy = s3, Proxy(s3.port)
         self.prefix = f"a team/{secrets.token_hex(4)}"
@@ -95,7 +108,7 @@ class S3Tier:
         self.read, self.write, self.remove = s3.get, s3.put, s3.delete
         self.close, self.come_back = self.proxy.close, self.proxy.behave
 
-    def names(self, chunks=False):
+    def all_names(self, chunks):
         return self.s3.keys(f"{self.prefix}/v1/{'chunks' if chunks else 'entries'}/")
 
     def go_down(self):

@@ -144,6 +144,15 @@ class Handlers final : public v1::Kiln::CallbackService {
         [=, this](EntryCall& call, CallSummary& summary) { exchange(*context, call, summary); });
   }
 
+  grpc::ServerUnaryReactor* ExplainMiss(Context* context, const v1::ExplainMissRequest* request,
+                                        v1::ExplainMissResponse* response) override {
+    return serve<Unary>(
+        "ExplainMiss", Role::kUser, context, [=, this](Unary& call, CallSummary& summary) {
+          *response = service_.explain_miss(*request, call.requester, is_writer(*context));
+          summary.detail = v1::Miss::Reason_Name(response->miss().reason());
+        });
+  }
+
   grpc::ServerUnaryReactor* GetArtifact(Context* context, const v1::GetArtifactRequest* request,
                                         v1::GetArtifactResponse* response) override {
     return serve<Unary>("GetArtifact", Role::kUser, context, [=, this](Unary& call, CallSummary&) {
@@ -246,6 +255,10 @@ class Handlers final : public v1::Kiln::CallbackService {
     return {access_.name_of(credentials), is_admin ? nullptr : &grants_};
   }
 
+  bool is_writer(const Context& context) const {
+    return settings_.per_user || access_.is_writer(credentials_of(context));
+  }
+
   std::string nvrtc_of(const Context& context) const {
     // Only its owner reaches a per-user daemon, and one that was given --nvrtc keeps to that.
     const bool may_choose = settings_.per_user && settings_.nvrtc.empty();
@@ -344,9 +357,8 @@ class Handlers final : public v1::Kiln::CallbackService {
     if (!first.has_request())
       throw ServiceError(StatusCode::kInvalidArgument, "the first message must be a request");
     EntryCallStream stream(call);
-    const bool writer = settings_.per_user || access_.is_writer(credentials_of(context));
-    const v1::Origin origin =
-        service_.exchange_entry(first.request(), caller_of(context, call), writer, stream);
+    const v1::Origin origin = service_.exchange_entry(first.request(), caller_of(context, call),
+                                                      is_writer(context), stream);
     summary.detail =
         fmt::format("{}:{}", first.request().key().tool(),
                     origin == v1::ORIGIN_UNSPECIFIED ? "NOT_CACHED" : v1::Origin_Name(origin));

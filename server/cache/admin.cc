@@ -16,7 +16,14 @@ v1::ListCacheResponse list_cache(Cache& cache, const v1::ListCacheRequest& reque
   const std::string after = request.after_id().empty() ? "" : id_from_hex(request.after_id());
   v1::ListCacheResponse response;
   cache.disk().administer(false, [&](CacheFile& file) {
-    for (v1::CacheEntry& entry : file.list(after)) *response.add_entries() = std::move(entry);
+    // An empty response ends the listing, so a page that holds only history is passed over.
+    for (auto page = file.list(after); !page.empty();) {
+      for (const v1::CacheEntry& entry : page) {
+        if (!is_history(id_from_hex(entry.id()))) *response.add_entries() = entry;
+      }
+      if (!response.entries().empty()) return;
+      page = file.list(id_from_hex(page.back().id()));
+    }
   });
   for (v1::CacheEntry& listed : *response.mutable_entries()) {
     const std::string id = id_from_hex(listed.id());

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "kiln/errors.h"
+#include "server/cache/history_key.h"
 #include "server/support/log.h"
 
 namespace kiln {
@@ -85,9 +86,12 @@ bool Cache::load_from_shared(SealedEntry& sealed) {
   return loaded_.load(sealed, std::bind_front(&SharedTier::load_chunks, &shared_));
 }
 
-void Cache::mark_used(DiskTier& tier, const std::string& id) {
-  tier.mark_used(id);
-  shared_.note_used(id);
+void Cache::mark_used(DiskTier& tier, const Entry& entry) {
+  for (const std::string* id : {&entry.id, &history_id_of(entry)}) {
+    if (id->empty()) continue;
+    tier.mark_used(*id);
+    shared_.note_used(*id);
+  }
 }
 
 SealedEntry Cache::read_local(const std::string& id, bool with_chunks) {
@@ -124,7 +128,7 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
   Search search(key, inputs, *tombstones_);
   for (const SharedEntry& entry : memory_.find(group)) {
     if (!search.accepts(entry)) continue;
-    mark_used(disk(), entry->id);
+    mark_used(disk(), *entry);
     return {entry, v1::MEMORY};
   }
   if (reach == Reach::kMemory) return {};
@@ -140,7 +144,7 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
         search.among(tier->ids_in(group),
                      {1, read, std::bind_front(&Cache::load_from_disk, this, std::ref(*tier))});
     if (!found) continue;
-    mark_used(*tier, found->entry->id);
+    mark_used(*tier, *found->entry);
     memory_.put(found->entry);
     return {found->entry, v1::DISK};
   }
@@ -159,21 +163,21 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
   } else {
     keep(*found);
   }
-  shared_.note_used(found->entry->id);
+  mark_used(disk(), *found->entry);
   return {found->entry, v1::REMOTE};
 }
 
 SharedEntry Cache::find_by_id(const std::string& id) {
   for (const SharedEntry& entry : memory_.find(group_of(id))) {
     if (entry->id != id || tombstones_->cover(*entry)) continue;
-    mark_used(disk(), id);
+    mark_used(disk(), *entry);
     return entry;
   }
   for (const std::unique_ptr<DiskTier>& tier : disks_for(id)) {
     SealedEntry sealed = tier->read(id);
     if (!sealed.entry || tombstones_->cover(*sealed.entry) || !load_from_disk(*tier, sealed))
       continue;
-    mark_used(*tier, id);
+    mark_used(*tier, *sealed.entry);
     memory_.put(sealed.entry);
     return sealed.entry;
   }
@@ -182,7 +186,7 @@ SharedEntry Cache::find_by_id(const std::string& id) {
   if (found.empty() || tombstones_->cover(*found[0].entry) || !load_from_shared(found[0]))
     return nullptr;
   if (found[0].has_all_chunks()) keep(found[0]);
-  shared_.note_used(id);
+  mark_used(disk(), *found[0].entry);
   return found[0].entry;
 }
 
@@ -198,6 +202,41 @@ SharedEntry Cache::peek(const std::string& key, Reach reach) {
   SharedTier::Budget budget = shared_.budget();
   const std::vector<SealedEntry> found = shared_.get(ids, budget);
   return found.empty() ? nullptr : found[0].entry;
+}
+
+bool Cache::visit_all(const std::string& key, const std::function<void(const Entry&)>& visit) {
+  const std::string_view group = group_of(key);
+  std::set<std::string> seen;
+  const auto take = [&](const Entry& entry) {
+    if (seen.insert(entry.id).second && entry.key == key && !tombstones_->cover(entry))
+      visit(entry);
+  };
+  for (const SharedEntry& entry : memory_.find(group)) take(*entry);
+  for (const std::unique_ptr<DiskTier>& tier : disks_for(key)) {
+    for (const std::string& id : tier->ids_in(group)) {
+      if (seen.contains(id)) continue;
+      if (SealedEntry sealed = tier->read(id); sealed.entry && tier->load_chunks(sealed))
+        take(*sealed.entry);
+    }
+  }
+
+  SharedTier::Budget budget = shared_.budget();
+  std::vector<std::string> ids = shared_.ids_in(group, budget);
+  ids.resize(std::min(ids.size(), kMaxInGroup));
+  std::erase_if(ids, [&](const std::string& id) { return seen.contains(id); });
+  for (size_t at = 0; at < ids.size(); at += kMaxCompared) {
+    const size_t count = std::min(kMaxCompared, ids.size() - at);
+    for (SealedEntry& sealed : shared_.get(std::span(ids).subspan(at, count), budget)) {
+      if (!sealed.chunks.empty() && budget <= Seconds(0)) return false;
+      const Clock::time_point asked = Clock::now();
+      const bool is_whole = sealed.chunks.empty() || shared_.load_chunks(sealed);
+      budget -= Clock::now() - asked;
+      if (!is_whole) continue;
+      keep(sealed);
+      take(*sealed.entry);
+    }
+  }
+  return budget > Seconds(0) && !shared_.is_down();
 }
 
 void Cache::log_replacement(const std::string& key, std::string_view writer, Reach reach) {
@@ -240,8 +279,11 @@ SharedEntry Cache::store(const std::string& key, Outcome outcome, SharedTier::Le
 
 std::optional<std::vector<std::string>> Cache::keep(const SealedEntry& sealed) {
   if (tombstones_->cover(*sealed.entry)) return std::vector{sealed.entry->id};
-  memory_.put(sealed.entry);
+  // Memory is for hits, so it holds history only where the disk does not take it.
+  const bool is_for_hits = !is_history(sealed.entry->id);
+  if (is_for_hits) memory_.put(sealed.entry);
   std::optional<std::vector<std::string>> evicted = disk().put(sealed);
+  if (!is_for_hits && !evicted) memory_.put(sealed.entry);
   for (const std::string& id : evicted.value_or(std::vector<std::string>())) {
     if (id != sealed.entry->id) memory_.erase(id);
   }

@@ -41,6 +41,11 @@ class Cache {
   Found find(const std::string& key, Inputs& inputs, SharedTier::Budget& budget);
   // Null if there is none.
   SharedEntry find_by_id(const std::string& id);
+  // The caller-made entry of a key, perhaps without its large outputs. Null if there is none.
+  SharedEntry peek(const std::string& key, Reach reach);
+  // Visits each entry of `key` in any tier once, and keeps those of the shared tier on this
+  // machine. Returns false if the shared tier may have more, which it did not give in time.
+  bool visit_all(const std::string& key, const std::function<void(const Entry&)>& visit);
   // Call it before storing a caller-made entry. If the key has an entry within `reach`, the log
   // names both writers.
   void log_replacement(const std::string& key, std::string_view writer, Reach reach);
@@ -70,9 +75,8 @@ class Cache {
   // Each loads the chunks of what was read from a tier, unless another reader has them in memory.
   bool load_from_disk(DiskTier& tier, SealedEntry& sealed);
   bool load_from_shared(SealedEntry& sealed);
-  // The caller-made entry of a key, perhaps without its large outputs. Null if there is none.
-  SharedEntry peek(const std::string& key, Reach reach);
-  void mark_used(DiskTier& tier, const std::string& id);
+  // Marks the entry and its history, in `tier` and in the shared tier.
+  void mark_used(DiskTier& tier, const Entry& entry);
   SealedEntry read_local(const std::string& id, bool with_chunks);
   // A time that is no earlier than any copy of the entry, even if clocks disagree.
   int64_t time_for_tombstone(const std::string& id);

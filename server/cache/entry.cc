@@ -97,6 +97,7 @@ Outcome outcome_of(stored::Entry& stored) {
                   .writer = stored.writer(),
                   .folders_tracked = stored.folders_tracked()};
   outcome.made_at = std::max<int64_t>(stored.made_at(), 0);
+  outcome.history_name = stored.history_name();
   outcome.add_output(kCubinOutput, std::move(*stored.mutable_cubin()));
   outcome.add_output(kPtxOutput, std::move(*stored.mutable_ptx()));
   outcome.add_output(kLtoIrOutput, std::move(*stored.mutable_lto_ir()));
@@ -158,6 +159,7 @@ SealedEntry seal(const std::string& key, Outcome outcome) {
   stored.set_writer(outcome.writer);
   stored.set_folders_tracked(outcome.folders_tracked);
   stored.set_made_at(outcome.made_at);
+  stored.set_history_name(outcome.history_name);
   stored.set_log(outcome.log);
   for (const auto& [expression, symbol] : outcome.lowered_names) {
     stored.add_name_expressions(expression);

@@ -39,6 +39,8 @@ struct Entry {
   bool retired = false;
   // For the layer above to fill, since a hit is fast only if the binary is read once.
   Lazy<v1::Artifact> artifact;
+  // For history_id_of, which each hit calls.
+  Lazy<std::string> history_id;
 
   uint64_t memory_bytes() const;
 };

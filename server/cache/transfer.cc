@@ -68,23 +68,26 @@ v1::CacheReport import_cache(Cache& cache, const fs::path& key_file,
     const std::optional<ExportKey> key = ExportKey::read(key_file);
     Signatures signatures = key ? read_signatures(upload.path()) : Signatures();
     source.for_each([&](const std::string& id, const v1::CacheEntry&) {
+      // The history is imported by the same rules as the entries, but it is not reported.
+      v1::CacheReport unreported;
+      v1::CacheReport& counts = is_history(id) ? unreported : report;
       std::string bytes = source.read(id).value_or("");
       if (is_caller_made(id) && !cache.trusts_caller_entries() &&
           !(key && key->verify(bytes, signatures[id])))
-        return report.set_untrusted(report.untrusted() + 1);
+        return counts.set_untrusted(counts.untrusted() + 1);
       SealedEntry sealed = unseal(std::move(bytes));
-      if (is_of_later_format(sealed.bytes)) return report.set_skipped(report.skipped() + 1);
+      if (is_of_later_format(sealed.bytes)) return counts.set_skipped(counts.skipped() + 1);
       if (!sealed.entry || sealed.entry->id != id ||
           load_chunks(sealed, std::bind_front(&CacheFile::read_chunk, &source)) != Loaded::kWhole) {
-        return report.set_damaged(report.damaged() + 1);
+        return counts.set_damaged(counts.damaged() + 1);
       }
-      if (is_caller_made(id))
+      if (is_caller_made(id) && !is_history(id))
         cache.log_replacement(sealed.entry->key, sealed.entry->outcome.writer, Reach::kDisk);
       const std::optional<std::vector<std::string>> evicted = cache.keep(sealed);
       if (!evicted)
         throw ServiceError(StatusCode::kUnavailable,
                            "the cache cannot be written; the daemon's log says why");
-      stored_bytes[id] = sealed.stored_bytes();
+      if (!is_history(id)) stored_bytes[id] = sealed.stored_bytes();
       for (const std::string& gone : *evicted) {
         if (stored_bytes.erase(gone) > 0) report.set_skipped(report.skipped() + 1);
       }

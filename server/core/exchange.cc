@@ -92,6 +92,7 @@ v1::Origin exchange_entry(CallScope& scope, const v1::EntryRequest& request, boo
   } else if (found.origin != v1::COMPILED) {
     if (step.counts(found.entry->outcome))
       step.tool().counters().count_hit(found.origin, found.entry->outcome.seconds);
+    scope.requester.grant(Grants::Kind::kArtifact, found.entry->id);
     step.send_hit(found.entry->id, found.entry->outcome, found.origin);
   }
   return found.origin;

@@ -2,6 +2,8 @@
 // `get` makes the callers of this daemon share one flight, and its leader does the rest in `lead`.
 #include "server/core/pipeline.h"
 
+#include "server/cache/history.h"
+
 namespace kiln {
 namespace {
 
@@ -30,6 +32,21 @@ Outcome run_under_lease(Step& step, const Waiters& waiters, SharedTier& fleet) t
 } catch (const Refusal& refusal) {
   if (refusal.error().code() == v1::NOT_CACHED) fleet.post_empty_result(step.key());
   throw;
+}
+
+SharedEntry store_with_history(Cache& cache, const Step& step, Outcome outcome,
+                               SharedTier::Lease lease) {
+  std::optional<Description> description;
+  // A trial is no compile of the user's, so no miss should be compared with it.
+  if (!step.is_trial() && outcome.reuse == Outcome::Reuse::kStore)
+    description = step.describe(outcome);
+  if (description && description->name != outcome.name) outcome.history_name = description->name;
+  SharedEntry entry = cache.store(step.key(), std::move(outcome), std::move(lease));
+  if (description) {
+    add_to_history(cache, *entry, entry->outcome.name_in_history(),
+                   compact_fields(description->fields), entry->outcome.writer);
+  }
+  return entry;
 }
 
 }  // namespace
@@ -75,7 +92,8 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
     if (Found found = cache_.find(step.key(), step.inputs(), budget)) return found;
     const Seconds waited = Clock::now() - start;
     const bool may_wait = waited.count() <= limits_.compile_seconds;
-    const bool must_wait = may_wait && fleet.is_leased_elsewhere(step.key(), request.holder, budget);
+    const bool must_wait =
+        may_wait && fleet.is_leased_elsewhere(step.key(), request.holder, budget);
     // A holder posts its notice before it gives up the lease, so the notice is read second.
     if (!step.needs_slot() && (must_wait || old_notice)) {
       const std::string notice = fleet.empty_result_notice(step.key(), budget);
@@ -109,7 +127,7 @@ Found Pipeline::lead(Step& step, const Waiters& waiters, Semaphore& turns,
     } else if (step.counts(outcome)) {
       step.tool().counters().count_run(outcome.failed(), outcome.seconds);
     }
-    return {cache_.store(step.key(), std::move(outcome), std::move(lease)), v1::COMPILED};
+    return {store_with_history(cache_, step, std::move(outcome), std::move(lease)), v1::COMPILED};
   }
 }
 

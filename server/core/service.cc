@@ -10,6 +10,7 @@
 #include "common/nvrtc/install_label.h"
 #include "server/cache/admin.h"
 #include "server/core/exchange.h"
+#include "server/core/explain_miss.h"
 #include "server/core/link_run.h"
 #include "server/core/results.h"
 #include "server/core/select.h"
@@ -30,7 +31,7 @@ bool has_asked_for(const Requester& requester, const Entry& entry) {
 // Another caller's artifact is refused in the same words as one that is not there.
 SharedEntry entry_by_id(Cache& cache, const std::string& hex, const Requester& requester) {
   SharedEntry entry = cache.find_by_id(id_from_hex(hex));
-  if (entry && !entry->outcome.failed() && !is_caller_made(entry->id) &&
+  if (entry && !entry->outcome.failed() && !is_caller_made(entry->id) && !is_history(entry->id) &&
       has_asked_for(requester, *entry))
     return entry;
   throw Refusal(
@@ -154,6 +155,11 @@ v1::Origin Service::exchange_entry(const v1::EntryRequest& request, const Caller
                                    bool writer, CallerStream& stream) {
   CallScope scope = scope_of(caller, false);
   return kiln::exchange_entry(scope, request, writer, stream);
+}
+
+v1::ExplainMissResponse Service::explain_miss(const v1::ExplainMissRequest& request,
+                                              const Requester& requester, bool writer) {
+  return kiln::explain_miss(request, tools_, cache_, requester, writer);
 }
 
 v1::GetArtifactResponse Service::get_artifact(const v1::GetArtifactRequest& request,

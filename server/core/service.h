@@ -46,6 +46,9 @@ class Service {
   // See exchange.h.
   v1::Origin exchange_entry(const v1::EntryRequest& request, const Caller& caller, bool writer,
                             CallerStream& stream);
+  // See explain_miss.h.
+  v1::ExplainMissResponse explain_miss(const v1::ExplainMissRequest& request,
+                                       const Requester& requester, bool writer);
 
   // These two find an artifact by its id only if the caller has asked for it before, or is an
   // admin.

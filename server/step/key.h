@@ -24,9 +24,21 @@ inline std::string caller_key_of(const KeyFields& fields) {
   return key_of(fields).replace(kCallerMarkAt, kCallerMark.size(), kCallerMark);
 }
 
+// An entry of the history of compiles has one of these marks in the same place. The second is for
+// the history of what callers made, which is trusted no further than their entries are.
+constexpr std::string_view kHistoryMark = "fields";
+constexpr std::string_view kCallerHistoryMark = "FIELDS";
+
+inline bool has_mark(std::string_view key_or_id, std::string_view mark) {
+  return key_or_id.size() > kCallerMarkAt && key_or_id.substr(kCallerMarkAt).starts_with(mark);
+}
+
 inline bool is_caller_made(std::string_view key_or_id) {
-  return key_or_id.size() > kCallerMarkAt &&
-         key_or_id.substr(kCallerMarkAt).starts_with(kCallerMark);
+  return has_mark(key_or_id, kCallerMark) || has_mark(key_or_id, kCallerHistoryMark);
+}
+
+inline bool is_history(std::string_view key_or_id) {
+  return has_mark(key_or_id, kHistoryMark) || has_mark(key_or_id, kCallerHistoryMark);
 }
 
 }  // namespace kiln

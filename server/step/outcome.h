@@ -47,6 +47,8 @@ struct Outcome {
   bool folders_tracked = false;
   // When the cache took it, in microseconds since 1970. It is 0 for what 1.0 and 1.1 stored.
   int64_t made_at = 0;
+  // The name under which the history of compiles has it. Empty means `name`.
+  std::string history_name;
 
   Reuse reuse = Reuse::kStore;
   std::string why_not_stored;
@@ -54,6 +56,7 @@ struct Outcome {
   bool suits_release_1 = false;
 
   bool failed() const { return status != 0; }
+  const std::string& name_in_history() const { return history_name.empty() ? name : history_name; }
 
   void add_output(const std::string& output_name, std::string bytes) {
     if (!bytes.empty()) outputs[output_name] = std::move(bytes);

@@ -1,6 +1,9 @@
 // One unit of work, planned: all that the pipeline knows of any tool. For one thread at a time.
 #pragma once
 
+#include <optional>
+
+#include "server/step/description.h"
 #include "server/step/inputs.h"
 #include "server/step/key.h"
 #include "server/step/outcome.h"
@@ -36,6 +39,10 @@ class Step {
   void mark_as_trial() { is_trial_ = true; }
   // Whether statistics take it for a compile.
   virtual bool counts(const Outcome& /*outcome*/) const { return true; }
+
+  // The name and inputs of the run that gave `outcome`, by which later misses are explained. A step
+  // that gives nothing here is left out of the history.
+  virtual std::optional<Description> describe(const Outcome& /*outcome*/) const { return {}; }
 
   // Adds the diagnostics in this caller's terms, and the error if the outcome is a failure.
   virtual void present(const Outcome& outcome, v1::TargetResult& result) const = 0;

@@ -20,6 +20,7 @@ from harness import (
     wait_until,
     write,
 )
+from tiers import is_history
 
 
 def test_3_daemons_and_48_callers_cause_one_compile(start, redis):
@@ -119,6 +120,8 @@ def test_a_corrupt_redis_gives_no_wrong_binary_and_is_mended(start, redis, scrip
         return {origin_of(result) for result in results}
 
     origins()
+    for key in filter(is_history, redis.call("KEYS", "kiln:1:entries:*")):
+        redis.call("DEL", key)
     read = """local keys, ids, values = redis.call('KEYS', 'kiln:1:entries:*'), {}, {}
       for i, k in ipairs(keys) do ids[i], values[i] = unpack(redis.call('HGETALL', k)) end """
     assert redis.call("EVAL", read + script + " return #keys", 0) == ["3"]

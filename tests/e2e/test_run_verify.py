@@ -14,6 +14,7 @@ import direct_nvjitlink
 import pytest
 from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, run, wait_until, write
 from kiln_run import ARCH, driver, kiln_run
+from tiers import is_history
 
 HAS_SEED = RELEASE.version >= (12, 9)
 MARKED = {
@@ -49,7 +50,10 @@ def falsify(daemon, old, new):
 
     daemon.stop()
     with contextlib.closing(sqlite3.connect(daemon.cache)) as database, database:
-        for number, sealed in database.execute("SELECT number, bytes FROM sealed").fetchall():
+        rows = database.execute("SELECT id, number, bytes FROM entries JOIN sealed USING (number)")
+        for entry_id, number, sealed in rows.fetchall():
+            if is_history(entry_id.hex()):
+                continue
             plain = through(zstd.ZSTD_decompress, sealed[5 + 32 :])
             assert old in plain and len(old) == len(new)
             packed = through(zstd.ZSTD_compress, plain.replace(old, new), 1)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import LARGE, numbered, wait_until, write
+from tiers import is_history
 
 DAY = 86400
 GIB = 1 << 30
@@ -100,6 +101,7 @@ def test_redis_keeps_entries_for_the_fleets_age_and_no_expiry_is_brought_forward
     by_default.compile(LARGE)
     by_default.stop()
     keys = redis.call("KEYS", "kiln:1:entries:*") + redis.call("KEYS", "kiln:1:chunk:*")
+    keys = [key for key in keys if not is_history(key)]
     # The loss of one chunk has the entry read, compiled and written again.
     redis.call("DEL", keys[-1])
     brief = start("--remote-cache", redis.url, "--remote-max-age", "1h")

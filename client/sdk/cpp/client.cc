@@ -312,11 +312,6 @@ v1::ListToolchainsResponse Client::list_toolchains(const CallOptions& options) {
   return unary(*connection_, &Stub::ListToolchains, v1::ListToolchainsRequest(), options);
 }
 
-v1::ExplainMissResponse Client::explain_miss(const v1::ExplainMissRequest& request,
-                                             const CallOptions& options) {
-  return unary(*connection_, &Stub::ExplainMiss, request, options);
-}
-
 v1::Stats Client::stats(const CallOptions& options) {
   return unary(*connection_, &Stub::GetStats, v1::GetStatsRequest(), options);
 }

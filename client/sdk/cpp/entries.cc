@@ -1,4 +1,6 @@
-// The Client's calls for caller-made entries.
+// The Client's calls for caller-made entries, and for the reason of a miss.
+#include <set>
+
 #include "client/sdk/cpp/connection.h"
 #include "common/base/text.h"
 #include "common/config/host_name.h"
@@ -118,6 +120,29 @@ void Client::store_entry(const v1::EntryKey& key, const v1::CallerEntry& entry, 
                       DaemonStream stream(*link.stub, context);
                       return stream.exchange(request, [&] { stream.send(entry, entry.outputs()); });
                     });
+}
+
+v1::ExplainMissResponse Client::explain_miss(const v1::ExplainMissRequest& request,
+                                             const CallOptions& options) {
+  v1::ExplainMissResponse response;
+  const auto ask = [&](const Connection::Link& link, grpc::ClientContext& context) {
+    return link.stub->ExplainMiss(&context, request, &response);
+  };
+  // Caller-made entries all go to one replica.
+  if (!request.has_entry_id()) {
+    connection_->call(Connection::Route::kOne, options, ask);
+    return response;
+  }
+  // Any replica may have compiled this entry, so each is asked until one knows its name. Other
+  // threads take turns on the same channel, so a replica may come twice before all have come once.
+  constexpr int kMaxRepeats = 8;
+  std::set<std::string> asked;
+  for (int repeats = 0; repeats < kMaxRepeats;) {
+    const auto replica = connection_->call(Connection::Route::kLookUp, options, ask);
+    if (!replica || !response.name().empty()) break;
+    repeats = asked.insert(*replica).second ? 0 : repeats + 1;
+  }
+  return response;
 }
 
 }  // namespace kiln

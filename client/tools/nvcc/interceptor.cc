@@ -3,9 +3,9 @@
 // compile in those states went on to read. So no entry ever changes, and each miss has a lease.
 #include "client/tools/nvcc/interceptor.h"
 
-#include "client/sdk/cpp/roots.h"
 #include "client/guest/drop_in/relay_protocol.h"
 #include "client/run/preload.h"
+#include "client/sdk/cpp/roots.h"
 #include "client/tools/nvcc/base_dir.h"
 #include "client/tools/nvcc/manifest.h"
 #include "client/tools/nvcc/protocol.h"

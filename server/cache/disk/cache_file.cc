@@ -56,6 +56,29 @@ constexpr const char* kTombstoneSchema = R"(
     number INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB NOT NULL UNIQUE, pruned_at INTEGER NOT NULL);
 )";
 
+// SQL for is_history() of the id in `column`.
+std::string is_history_sql(std::string_view column) {
+  return fmt::format("substr({}, {}, {}) IN (x'{}', x'{}')", column, kCallerMarkAt + 1,
+                     kHistoryMark.size(), to_hex(kHistoryMark), to_hex(kCallerHistoryMark));
+}
+
+// The table `totals` counts every row, and this counts the history entries among them. Earlier
+// releases take no notice of it.
+std::string history_schema() {
+  return fmt::format(R"(
+  CREATE INDEX IF NOT EXISTS history_by_use ON entries (({0}), last_used);
+  CREATE TABLE IF NOT EXISTS history_totals AS
+    SELECT count(*) AS entries, coalesce(sum(size), 0) AS size FROM entries WHERE {0};
+  CREATE TRIGGER IF NOT EXISTS history_added AFTER INSERT ON entries WHEN {1} BEGIN
+    UPDATE history_totals SET entries = entries + 1, size = size + new.size;
+  END;
+  CREATE TRIGGER IF NOT EXISTS history_removed AFTER DELETE ON entries WHEN {2} BEGIN
+    UPDATE history_totals SET entries = entries - 1, size = size - old.size;
+  END;
+)",
+                     is_history_sql("id"), is_history_sql("new.id"), is_history_sql("old.id"));
+}
+
 // Returns false for a database with nothing in it.
 bool has_schema(sql::Connection& database) try {
   if (database.run("SELECT count(*) FROM sqlite_master") == 0) return false;
@@ -85,6 +108,10 @@ bool has_tombstone_schema(sql::Connection& database) {
   return database.run("SELECT count(*) FROM sqlite_master WHERE name = 'tombstones'") == 1;
 }
 
+bool has_history_schema(sql::Connection& database) {
+  return database.run("SELECT count(*) FROM sqlite_master WHERE name = 'history_totals'") == 1;
+}
+
 bool has_tombstone(sql::Connection& database, std::string_view id, int64_t at_or_after) {
   return database.run("SELECT count(*) FROM tombstones WHERE id = ? AND pruned_at >= ?", id,
                       at_or_after) > 0;
@@ -112,8 +139,12 @@ void erase_row(sql::Connection& database, std::string_view id) {
   database.run("DELETE FROM entries WHERE id = ?", id);
 }
 
+// Of all entries but those of the history.
 v1::CacheReport totals_of(sql::Connection& database) {
-  sql::Rows rows = database.query("SELECT entries, size FROM totals");
+  sql::Rows rows = database.query(
+      has_history_schema(database)
+          ? "SELECT t.entries - h.entries, t.size - h.size FROM totals t, history_totals h"
+          : "SELECT entries, size FROM totals");
   v1::CacheReport report;
   if (!rows.next()) return report;
   report.set_entries(static_cast<uint64_t>(rows.number(0)));
@@ -126,15 +157,37 @@ uint64_t bytes_in_use(sql::Connection& database) {
   return static_cast<uint64_t>(pages * database.run("PRAGMA page_size"));
 }
 
-// Removes the least recently used entry for as long as `too_full` says so.
-template <class Condition>
+uint64_t history_bytes(sql::Connection& database) {
+  return static_cast<uint64_t>(database.run("SELECT size FROM history_totals"));
+}
+
+// The id of the least recently used entry of the history, or of the rest. Empty if there is none.
+std::string least_recently_used(sql::Connection& database, bool of_history) {
+  static const std::string kQuery = fmt::format(
+      "SELECT id FROM entries WHERE ({}) = ? ORDER BY last_used LIMIT 1", is_history_sql("id"));
+  const auto oldest = first_column(database.query(kQuery.c_str(), int64_t{of_history}));
+  return oldest.empty() ? "" : oldest[0];
+}
+
+// The history outlasts the entries that it describes, so that it can say that they were evicted.
+// Once it takes more than a fifth of the cache, it is evicted in its turn as they are.
+std::string next_to_evict(sql::Connection& database) {
+  constexpr uint64_t kEntryBytesPerHistoryByte = 4;
+  if (history_bytes(database) * kEntryBytesPerHistoryByte <= totals_of(database).stored_bytes())
+    return least_recently_used(database, false);
+  const auto oldest =
+      first_column(database.query("SELECT id FROM entries ORDER BY last_used LIMIT 1"));
+  return oldest.empty() ? "" : oldest[0];
+}
+
+// Removes the entry that `choose` names for as long as `too_full` says so.
+template <class Condition, class Choice>
 void evict_while(sql::Connection& database, std::vector<std::string>& evicted,
-                 const Condition& too_full) {
+                 const Condition& too_full, const Choice& choose) {
   while (too_full()) {
-    const auto oldest =
-        first_column(database.query("SELECT id FROM entries ORDER BY last_used LIMIT 1"));
-    if (oldest.empty() || (!evicted.empty() && evicted.back() == oldest[0])) return;
-    erase_row(database, evicted.emplace_back(oldest[0]));
+    const std::string oldest = choose(database);
+    if (oldest.empty() || (!evicted.empty() && evicted.back() == oldest)) return;
+    erase_row(database, evicted.emplace_back(oldest));
   }
 }
 
@@ -176,7 +229,8 @@ bool CacheFile::is_damage(const sql::Error& problem) const {
   try {
     sql::Connection reader(path_, reader_mode_);
     return !has_schema(reader) ||
-           (writable_ && !(has_chunk_schema(reader) && has_tombstone_schema(reader)));
+           (writable_ && !(has_chunk_schema(reader) && has_tombstone_schema(reader) &&
+                           has_history_schema(reader)));
   } catch (const sql::Error& second) {
     return second.damaged();
   } catch (const ForeignFile&) {
@@ -196,6 +250,7 @@ void CacheFile::open_for_writing(std::chrono::milliseconds timeout) {
     if (!has_schema(database)) database.script(kSchema);
     database.script(kChunkSchema);
     database.script(kTombstoneSchema);
+    database.script(history_schema().c_str());
     // Fails if the file is read-only.
     database.script("UPDATE totals SET entries = entries");
   });
@@ -338,7 +393,8 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
       database.run("INSERT OR REPLACE INTO chunks VALUES (?, ?)", chunk.digest, chunk.bytes);
       database.run("INSERT OR IGNORE INTO chunk_uses VALUES (?, ?)", number, chunk.digest);
     }
-    evict_while(database, evicted, [&] { return bytes_in_use(database) > capacity; });
+    evict_while(
+        database, evicted, [&] { return bytes_in_use(database) > capacity; }, next_to_evict);
   });
   // The file shrinks when the log is folded in, which matters after the cap was lowered.
   std::error_code unknown;
@@ -375,7 +431,13 @@ v1::CacheReport CacheFile::prune(uint64_t max_bytes, int64_t used_before) {
   v1::CacheReport removed = write([&](sql::Connection& database) {
     database.run("DELETE FROM entries WHERE last_used < ?", used_before);
     std::vector<std::string> evicted;
-    evict_while(database, evicted, [&] { return totals_of(database).stored_bytes() > max_bytes; });
+    evict_while(
+        database, evicted, [&] { return totals_of(database).stored_bytes() > max_bytes; },
+        next_to_evict);
+    // The totals leave out the history, which a prune to nothing must remove too.
+    evict_while(
+        database, evicted, [&] { return history_bytes(database) > max_bytes; },
+        [](sql::Connection& same) { return least_recently_used(same, true); });
   });
   fold_in_log("PRAGMA wal_checkpoint(TRUNCATE)");
   return removed;

@@ -195,7 +195,7 @@ bool DiskTier::load_chunks(SealedEntry& sealed) {
 }
 
 void DiskTier::drop_damaged(std::string_view id) {
-  ++counters_.damaged_entries;
+  if (!is_history(id)) ++counters_.damaged_entries;
   log::warn("dropped a damaged entry", {{"id", to_hex(id)}});
   attempt(true, [&](CacheFile& file) { file.erase({std::string(id)}); });
 }
@@ -246,7 +246,8 @@ std::optional<std::vector<std::string>> DiskTier::try_put(const SealedEntry& sea
   const std::shared_ptr<CacheFile> before = current();
   // The first attempt may find the file damaged, and replace it.
   if (!attempt(true, write) && (current() == before || !attempt(true, write))) return std::nullopt;
-  counters_.evictions += evicted.size();
+  counters_.evictions +=
+      static_cast<uint64_t>(std::ranges::count_if(evicted, std::not_fn(is_history)));
   return evicted;
 }
 
@@ -290,13 +291,17 @@ v1::CacheReport DiskTier::verify() {
   }
   administer(false, [&](CacheFile& file) {
     file.for_each([&](const std::string& id, const v1::CacheEntry& listed) {
-      if (is_of_later_format(file.read(id).value_or(""))) {
+      const bool is_later = is_of_later_format(file.read(id).value_or(""));
+      SealedEntry sealed = read(id);
+      const bool is_sound = sealed.entry && load_chunks(sealed);
+      if (sealed.entry && !is_sound && file.writable()) file.erase({id});
+      if (is_history(id)) return;
+      if (is_later) {
         report.set_skipped(report.skipped() + 1);
-      } else if (SealedEntry sealed = read(id); sealed.entry && load_chunks(sealed)) {
+      } else if (is_sound) {
         report.set_entries(report.entries() + 1);
         report.set_stored_bytes(report.stored_bytes() + listed.stored_bytes());
       } else {
-        if (sealed.entry && file.writable()) file.erase({id});
         report.set_damaged(report.damaged() + 1);
       }
     });

@@ -59,7 +59,7 @@ class Connection {
   // Any number of statements, with no parameters.
   void script(const char* sql);
 
-  // `sql` must be a literal: its prepared statement is kept by address.
+  // `sql` must be a literal or a static text: its prepared statement is kept by address.
   template <class... Values>
   Rows query(const char* sql, const Values&... values) {
     Rows rows(prepared(sql));

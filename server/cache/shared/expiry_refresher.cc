@@ -1,5 +1,6 @@
 #include "server/cache/shared/expiry_refresher.h"
 
+#include "server/step/key.h"
 #include "server/support/log.h"
 
 namespace kiln {
@@ -21,13 +22,13 @@ ExpiryRefresher::ExpiryRefresher(Seconds period, Refresh refresh)
 ExpiryRefresher::~ExpiryRefresher() {
   stopping_ = true;
   thread_ = {};
-  if (const size_t count = missed(); count > 0)
+  if (const auto count = std::ranges::count_if(missed(), std::not_fn(is_history)); count > 0)
     log::info("entries did not reach the shared cache", {{"count", std::to_string(count), true}});
 }
 
-size_t ExpiryRefresher::missed() {
+std::vector<std::string> ExpiryRefresher::missed() {
   const MutexLock lock(mutex_);
-  return missed_.size();
+  return {missed_.begin(), missed_.end()};
 }
 
 void ExpiryRefresher::note_used(const std::string& id) {

@@ -21,8 +21,8 @@ class ExpiryRefresher {
 
   void note_used(const std::string& id);
   void note_missed(const std::string& id);
-  // How many of those that missed it have not got there yet.
-  size_t missed();
+  // The ids of the entries that missed it and have not got there yet.
+  std::vector<std::string> missed();
   // Returns once no refresh of it is due or running.
   void cancel(const std::string& id);
 

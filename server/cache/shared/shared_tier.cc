@@ -31,9 +31,7 @@ bool is_idle(const std::future<bool>& task) {
 }
 
 // A notice of an empty result is kept as a lease of this name, which nobody renews.
-std::string notice_name(std::string_view key) {
-  return to_hex(key_of({{"empty result", key}}));
-}
+std::string notice_name(std::string_view key) { return to_hex(key_of({{"empty result", key}})); }
 
 }  // namespace
 
@@ -264,6 +262,14 @@ void SharedTier::put_later(SealedEntry sealed, Lease lease) {
     expiry_refresher_->note_missed(kept->entry->id);
 }
 
+size_t SharedTier::pending_uploads() {
+  if (!uploads_) return 0;
+  Texts ids = uploads_->ids();
+  for (std::string& id : expiry_refresher_->missed()) ids.push_back(std::move(id));
+  const auto entries = static_cast<size_t>(std::ranges::count_if(ids, std::not_fn(is_history)));
+  return ids.empty() ? 0 : std::max<size_t>(entries, 1);
+}
+
 void SharedTier::note_used(const std::string& id) {
   if (!expiry_refresher_) return;
   used_at_ = Clock::now();
@@ -305,12 +311,13 @@ bool SharedTier::refresh(const std::string& id, bool was_missed) {
   if (store_.is_down()) return false;
   if (excludes(id)) return state_->caller_entries != State::Trust::kNotYetKnown;
   const SealedEntry local = read_local_(id, false);
-  if (!local.entry) return true;
   const auto touch = [&](bool (SharedStore::*method)(const std::string&), const std::string& name) {
     Budget budget = std::max(timeout_, kUploadTimeout);
     return store_.attempt<bool>(
         budget, [method, hex = to_hex(name)](SharedStore& store) { return (store.*method)(hex); });
   };
+  // A hit does not fetch its entry's history, which must stay in the tier all the same.
+  if (!local.entry) return !is_history(id) || touch(&SharedStore::touch, id).has_value();
   // What the tier holds under a missed entry's id is an older copy, which may have been pruned.
   std::optional<bool> is_there = was_missed ? false : touch(&SharedStore::touch, id);
   for (size_t i = 0; i < local.chunks.size() && is_there == true; ++i)

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "server/cache/entry.h"
-#include "server/cache/shared/guarded_store.h"
 #include "server/cache/shared/expiry_refresher.h"
+#include "server/cache/shared/guarded_store.h"
 #include "server/cache/shared/upload_queue.h"
 #include "server/cache/tombstones.h"
 
@@ -33,6 +33,7 @@ class SharedTier {
   ~SharedTier();
 
   Budget budget() const { return timeout_; }
+  bool is_down() const { return store_.is_down(); }
 
   std::vector<std::string> ids_in(std::string_view group, Budget& budget);
   // Without their chunks. The ids are of one group.
@@ -43,7 +44,8 @@ class SharedTier {
   void put_later(SealedEntry sealed, Lease lease);
   // In time, this puts off the entry's expiry, or writes it again if the store has lost it.
   void note_used(const std::string& id);
-  size_t pending_uploads() { return uploads_ ? uploads_->size() + expiry_refresher_->missed() : 0; }
+  // History entries are not counted, except that the count is 0 only once they have gone too.
+  size_t pending_uploads();
 
   // Gives the fleet this replica's tombstone of `id`, and erases the copy that it covers. Returns
   // false if that failed; it is then tried again in the background.
@@ -64,7 +66,8 @@ class SharedTier {
   // Tells the other replicas that the run under the key's lease gave nothing to store. Call it
   // before giving up the lease. The notice expires as a lease does.
   void post_empty_result(std::string_view key);
-  // A text that differs for each such notice. It is empty if there is none, or if that is not known.
+  // A text that differs for each such notice. It is empty if there is none, or if that is not
+  // known.
   std::string empty_result_notice(std::string_view key, Budget& budget);
 
  private:

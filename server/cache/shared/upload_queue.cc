@@ -50,11 +50,6 @@ std::vector<std::string> UploadQueue::ids() {
   return ids;
 }
 
-size_t UploadQueue::size() {
-  const MutexLock lock(mutex_);
-  return queued_.size() + running_.size();
-}
-
 void UploadQueue::run_until_stopped() {
   MutexLock lock(mutex_);
   while (true) {

@@ -27,7 +27,6 @@ class UploadQueue {
   void cancel(std::string_view id);
   // The ids of the uploads that are queued or running.
   std::vector<std::string> ids();
-  size_t size();
 
  private:
   struct Upload {

@@ -31,22 +31,28 @@ class EntryRemainder : public EntryStream {
   const bool holds_lease_;
 };
 
+KeyFields key_fields_of(const v1::EntryKey& key) {
+  return {{"tool", key.tool()}, {"key format", "1"}, {"caller's key", key.key()}};
+}
+
 }  // namespace
+
+std::string key_of_caller_entry(const v1::EntryKey& key) {
+  if (key.key().empty() || key.key().size() > kKiB)
+    throw ServiceError(StatusCode::kInvalidArgument, "an entry's key has from 1 to 1,024 bytes");
+  return caller_key_of(key_fields_of(key));
+}
 
 CallerStep::CallerStep(CallerTool& tool, const v1::EntryRequest& request, CallerStream& caller,
                        const Limits& limits)
     : Step(tool), request_(request), holders_(tool.holders()), caller_(caller), limits_(limits) {
-  if (request.key().key().empty() || request.key().key().size() > kKiB)
-    throw ServiceError(StatusCode::kInvalidArgument, "an entry's key has from 1 to 1,024 bytes");
   if (request.holder().size() > kMaxHolderBytes)
     throw ServiceError(StatusCode::kInvalidArgument,
                        "a holder's description has at most 256 bytes");
-  key_ = caller_key_of(CallerStep::key_fields());
+  key_ = key_of_caller_entry(request.key());
 }
 
-KeyFields CallerStep::key_fields() const {
-  return {{"tool", tool().name()}, {"key format", "1"}, {"caller's key", request_.key().key()}};
-}
+KeyFields CallerStep::key_fields() const { return key_fields_of(request_.key()); }
 
 void CallerStep::note_heard() {
   last_heard_ = Clock::now();
@@ -73,8 +79,8 @@ void CallerStep::attend_waiter(const std::function<std::string()>& remote_holder
   await_entry(Seconds(0));
   const std::optional<LeaseHolders::Holder> holder = holders_.find(key_);
   const bool is_stalled = holder && Clock::now() - holder->last_heard > kLeaseTimeout / 2;
-  const bool has_news = is_stalled ? !told_of_stall_
-                                   : !told_of_wait_ && Clock::now() - start_ >= kLongWait;
+  const bool has_news =
+      is_stalled ? !told_of_stall_ : !told_of_wait_ && Clock::now() - start_ >= kLongWait;
   if (!has_news) return;
   told_of_wait_ = true;
   told_of_stall_ = is_stalled;

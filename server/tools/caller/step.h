@@ -14,6 +14,9 @@ class LeaseLost : public std::runtime_error {
   LeaseLost() : std::runtime_error("the lease's holder made no progress") {}
 };
 
+// The cache's key for a caller's. Throws a ServiceError for a key that is malformed.
+std::string key_of_caller_entry(const v1::EntryKey& key);
+
 class CallerStep : public Step {
  public:
   // The arguments must outlive it. Throws a ServiceError for a request that is malformed.
@@ -24,7 +27,8 @@ class CallerStep : public Step {
   const std::string& key() const override { return key_; }
   KeyFields key_fields() const override;
   bool needs_slot() const override { return false; }
-  // Gives the caller the lease, and waits for its entry. Throws LeaseLost, or what `receive` throws.
+  // Gives the caller the lease, and waits for its entry. Throws LeaseLost, or what `receive`
+  // throws.
   Outcome run(const Waiters& waiters) override;
   bool counts(const Outcome& outcome) const override {
     return outcome.output(kManifestOutput).empty();

@@ -35,10 +35,11 @@ std::map<std::string, ToolCounters*> CallerTools::counters() {
 CallerTool::CallerTool(CallerTools& tools, std::string name)
     : tools_(tools), name_(std::move(name)) {
   if (is_tool_name(name_)) return;
-  throw ServiceError(StatusCode::kInvalidArgument,
-                     fmt::format("'{}' is not a tool's name, which is a lower-case letter and up to "
-                                 "31 more of those, digits, '_' and '-'",
-                                 printable(shortened(name_, 2 * kMaxToolNameBytes))));
+  throw ServiceError(
+      StatusCode::kInvalidArgument,
+      fmt::format("'{}' is not a tool's name, which is a lower-case letter and up to "
+                  "31 more of those, digits, '_' and '-'",
+                  printable(shortened(name_, 2 * kMaxToolNameBytes))));
 }
 
 }  // namespace kiln

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/nvjitlink/messages.h"
 #include "server/tools/diagnostics/log_parser.h"
+#include "server/tools/nvjitlink/description.h"
 #include "server/tools/nvjitlink/failure.h"
 
 namespace kiln {
@@ -95,6 +96,10 @@ Outcome LinkStep::run(const Waiters& waiters) {
   calls.mutable_examined_files()->Add(examined.begin(), examined.end());
   outcome.add_output(kCallsOutput, calls.SerializeAsString());
   return outcome;
+}
+
+std::optional<Description> LinkStep::describe(const Outcome& outcome) const {
+  return describe_link(plan_, build_.id, outcome);
 }
 
 void LinkStep::present(const Outcome& outcome, v1::TargetResult& result) const {

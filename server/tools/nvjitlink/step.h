@@ -15,6 +15,7 @@ class LinkStep : public Step {
   const std::string& key() const override { return key_; }
   KeyFields key_fields() const override;
   Outcome run(const Waiters& waiters) override;
+  std::optional<Description> describe(const Outcome& outcome) const override;
   void present(const Outcome& outcome, v1::TargetResult& result) const override;
 
  private:

@@ -9,6 +9,7 @@
 #include "server/support/log.h"
 #include "server/tools/diagnostics/log_parser.h"
 #include "server/tools/nvrtc/cause.h"
+#include "server/tools/nvrtc/description.h"
 #include "server/tools/nvrtc/failure.h"
 #include "server/tools/nvrtc/host_options.h"
 #include "server/tools/nvrtc/prefetch.h"
@@ -238,6 +239,10 @@ Outcome NvrtcStep::outcome_of(Compiled compiled) const {
                                        valid_utf8(output.lowered_names[i]));
   }
   return outcome;
+}
+
+std::optional<Description> NvrtcStep::describe(const Outcome& outcome) const {
+  return describe_compile(plan_, outcome.manifest);
 }
 
 void NvrtcStep::present(const Outcome& outcome, v1::TargetResult& result) const {

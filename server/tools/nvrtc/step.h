@@ -18,6 +18,7 @@ class NvrtcStep : public Step {
   KeyFields key_fields() const override { return kiln::key_fields(plan_); }
   FileView& inputs() override { return files_; }
   Outcome run(const Waiters& waiters) override;
+  std::optional<Description> describe(const Outcome& outcome) const override;
   void present(const Outcome& outcome, v1::TargetResult& result) const override;
   void explain_hit(const Outcome& outcome, v1::Explanation& out) override;
   void explain_miss(const Manifest& newest, v1::Explanation& out) override;
