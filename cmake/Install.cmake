@@ -5,6 +5,8 @@ include(GNUInstallDirs)
 install(TARGETS kiln kilnd RUNTIME_DEPENDENCY_SET needed DESTINATION bin COMPONENT runtime)
 install(TARGETS ${KILN_HELPERS} RUNTIME_DEPENDENCY_SET needed DESTINATION lib/kiln COMPONENT runtime)
 install(DIRECTORY client/guest/hook DESTINATION lib/kiln COMPONENT runtime PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY client/tools DESTINATION lib/kiln/hook/_kiln_hook COMPONENT runtime
+  FILES_MATCHING PATTERN *.py PATTERN tool.toml PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE DESTINATION share/doc/kiln COMPONENT runtime)
 
 option(KILN_PRIVATE_NVRTC "Install a private NVRTC, from NVIDIA's wheels on CMAKE_PREFIX_PATH" OFF)

@@ -49,12 +49,27 @@ ALLOWED = {
     "server/core/pipeline": [*STEP, "server/cache", "server/run/scheduler.h"],
     "server/api": [*BASE, "server/cache", "server/core"],
     "server/daemon": [*BASE, "server/api", "server/cache"],
-    "client": ["common"],
-    "client/check": ["common", "client/sdk/cpp/native.h"],
-    "client/sdk/cpp": ["common"],
-    "client/guest/drop_in": BARE,
-    "client/guest/explain": [*BARE, "client/guest/explain/protocol.h"],
 }
+# Each folder of client/ may include only the folders before it, so there can be no cycle.
+CLIENT_LAYERS = [
+    *("sdk", "console", "guest", "check", "recording", "relay", "traced", "tools"),
+    *("run", "warm", "commands", "cli"),
+]
+# Code that is loaded into other programs gets no protobuf, gRPC or threads.
+GUEST_FILES = re.compile(r"client/(guest/|(tools/\w+|traced)/(drop_in|reference|tracer))")
+GUEST = [*BARE, "client/guest"]
+
+
+def client_rules(root: Path) -> dict[str, list[str]]:
+    rules = {
+        f"client/{layer}": ["common", *(f"client/{each}" for each in CLIENT_LAYERS[:index])]
+        for index, layer in enumerate(CLIENT_LAYERS)
+    }
+    # A tool does not include another tool, and `kiln run` knows the tools only through their list.
+    for declaration in root.glob("client/tools/*/tool.toml"):
+        rules[str(declaration.parent.relative_to(root))] = rules["client/tools"]
+    rules["client/run"] = [*rules["client/tools"], "client/tools/list.h"]
+    return rules
 
 
 def is_under(path: str, name: str) -> bool:
@@ -63,18 +78,22 @@ def is_under(path: str, name: str) -> bool:
 
 def violations(root: Path) -> list[str]:
     found = []
+    rules = {**ALLOWED, **client_rules(root)}
     for top in ("client", "common", "server"):
         for file in sorted(
             path for path in (root / top).rglob("*") if path.suffix in (".h", ".cc")
         ):
             path = str(file.relative_to(root))
-            own = max((name for name in ALLOWED if is_under(path, name)), key=len, default=None)
+            own = max((name for name in rules if is_under(path, name)), key=len, default=None)
             if own is None:
                 found.append(f"{path} is in a folder that has no rule")
                 continue
+            allowed = [own, *rules[own]]
+            if GUEST_FILES.match(path):
+                allowed = [own, *GUEST, *({"client/traced"} & set(allowed))]
             pattern = r'^#include "((?:client|common|server|tests)/[^"]+)"'
             for included in re.findall(pattern, file.read_text(), re.MULTILINE):
-                if not any(is_under(included, name) for name in (own, *ALLOWED[own])):
+                if not any(is_under(included, name) for name in allowed):
                     found.append(f"{path} may not include {included}")
     return found
 

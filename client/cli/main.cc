@@ -6,8 +6,8 @@
 #include "client/commands/kernel.h"
 #include "client/console/print.h"
 #include "client/run/run.h"
+#include "client/tools/nvrtc/choice.h"
 #include "client/warm/warm.h"
-#include "common/config/caller_tools.h"
 #include "common/config/cuda_libraries.h"
 #include "common/config/flags.h"
 #include "common/config/grpc_tuning.h"
@@ -168,6 +168,11 @@ void add_link(CLI::App& app, Common& common, LinkFlags& flags) {
   add_output_and_modes(app, flags.request, flags.output_file);
 }
 
+void add_tool_names(const std::string& list, std::vector<std::string>& names) {
+  if (trim(list).empty()) throw CLI::ValidationError("the list of tools is empty");
+  for (const std::string_view name : split(list, ',')) names.push_back(lower(trim(name)));
+}
+
 void add_report(CLI::App& app, ReportFlags& report) {
   app.add_option("--html", report.html, "Also write a report to this file, as one page");
   app.add_option("--markdown", report.markdown, "Also write a report to this file, as Markdown");
@@ -309,9 +314,12 @@ class CommandLine {
   }
 
   void add_framework_commands() {
-    CLI::App& running =
-        add_command(app_, "run", "Run a program with its compiles and links served by Kiln",
-                    [this] { return run(common_, run_); });
+    CLI::App& running = add_command(
+        app_, "run", "Run a program with its compiles and links served by Kiln", [this]() -> int {
+          if (!run_.print_nvrtc || !run_.command.empty()) return run(common_, run_);
+          print(nvrtc_label(likely_nvrtc(common_, run_)));
+          return kDone;
+        });
     running.add_option("command", run_.command, "The program and its arguments, after --");
     running.add_option("--record", run_.record,
                        "Write what it compiles to this folder, for kiln warm");
@@ -319,21 +327,20 @@ class CommandLine {
         .add_option("--base-dir", run_.base_dir,
                     "Compile paths under this folder as relative ones, so that its copies hit")
         ->check(CLI::ExistingDirectory);
-    running.add_flag("--summary", run_.summary, "At the end, print compiles, hits and time saved");
-    running
-        .add_flag(
-            "--require-hit{nvrtc}", run_.require_hit,
-            "Fail after a compile, a fall-back, or no NVRTC call at all; =all counts every tool")
-        ->transform(CLI::Transformer({{"true", "nvrtc"}, {"false", ""}}).description(""))
-        ->check(CLI::IsMember({"nvrtc", "all", ""}).description(""));
-    std::vector<std::string> tools = {kNvrtc.tool, kNvJitLink.tool};
-    for (const CallerToolName& each : kCallerTools) tools.emplace_back(each.tool);
-    add_list(running, "--tools", run_.tools, "Serve only these")
-        ->delimiter(',')
-        ->transform([](const std::string& name) { return lower(trim(name)); }, "", "")
-        ->check(CLI::IsMember(tools));
+    running.add_flag("--summary", run_.summary,
+                     "At the end, print the counts of each tool and the causes of the misses");
+    running.add_option("--trace", run_.trace,
+                       "Write every compile, hit and wait to this file, for Perfetto");
+    running.add_flag("--require-hit{all}")
+        ->description("Fail after a miss, or if nothing hit; =TOOLS names some")
+        ->each([this](const std::string& list) {
+          if (list != "false") add_tool_names(list == "true" ? "all" : list, run_.require_hit);
+        });
+    running.add_option("--tools", "Serve only these tools, as in nvrtc,triton")
+        ->take_all()
+        ->each([this](const std::string& list) { add_tool_names(list, run_.tools); });
     running.add_flag("--verify", run_.verify,
-                     "Also use the real library, and fail on any difference");
+                     "Compile each result again, and fail and evict on a difference");
     running.add_flag("--explain", run_.explain,
                      "Explain the opt-ins, launches and loads that the driver or Triton refuses");
     running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC the program uses");

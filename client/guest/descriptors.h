@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace kiln::dropin {
+namespace kiln::guest {
 
 inline bool write_fully(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -29,4 +29,4 @@ inline std::optional<std::string> contents_of(int descriptor) {
   return bytes;
 }
 
-}  // namespace kiln::dropin
+}  // namespace kiln::guest

@@ -158,16 +158,19 @@ void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
   write_file(folder / "steps" / (name + ".json"), to_json(step, true));
 }
 
-void record_entry(const fs::path& folder, const v1::EntryKey& key, const v1::CallerEntry& entry) {
+void record_entry(const fs::path& folder, const v1::ExplainMissRequest& key,
+                  const v1::CallerEntry& entry, std::string_view recipe) {
   recording::Entry recorded;
   recorded.set_format(kRecordingFormat);
-  *recorded.mutable_key() = key;
+  *recorded.mutable_key() = key.key();
+  *recorded.mutable_fields() = key.fields();
+  if (!recipe.empty()) recorded.set_recipe(record_file(folder, recipe));
   recorded.mutable_entry()->set_name(entry.name());
   recorded.mutable_entry()->set_target(entry.target());
   recorded.mutable_entry()->set_seconds(entry.seconds());
   for (const auto& output : entry.outputs())
     (*recorded.mutable_outputs())[output.first] = record_file(folder, output.second);
-  const std::string name = to_hex(sha256(key.SerializeAsString()).substr(0, 16));
+  const std::string name = to_hex(sha256(key.key().SerializeAsString()).substr(0, 16));
   fs::create_directories(folder / "entries");
   write_file(folder / "entries" / (name + ".json"), to_json(recorded, true));
 }

@@ -65,6 +65,7 @@ class RecordedFiles : public FileSource {
 // These two throw std::runtime_error. An entry replaces what the recording has for its key.
 void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
                  const fs::path& library);
-void record_entry(const fs::path& folder, const v1::EntryKey& key, const v1::CallerEntry& entry);
+void record_entry(const fs::path& folder, const v1::ExplainMissRequest& key,
+                  const v1::CallerEntry& entry, std::string_view recipe);
 
 }  // namespace kiln::cli

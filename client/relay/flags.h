@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/console/command.h"
+#include "common/base/files.h"
 
 namespace kiln::cli {
 
@@ -9,16 +10,19 @@ struct RunFlags {
   std::vector<std::string> command;
   std::string record;
   std::string base_dir;
+  std::string trace;
   bool summary = false;
-  // "nvrtc", "all", or empty for none.
-  std::string require_hit;
+  // The tools that must not miss, or "all".
+  std::vector<std::string> require_hit;
   bool print_nvrtc = false;
   bool verify = false;
   bool explain = false;
-  // Empty means all, or with `verify` all that it can check.
+  // Empty means all tools.
   std::vector<std::string> tools;
 
-  bool serves(std::string_view tool) const;
+  bool serves(std::string_view tool) const { return tools.empty() || has(tools, tool); }
+  // The Python environments whose wheels the command is likely to use.
+  std::vector<fs::path> python_prefixes() const;
 };
 
 }  // namespace kiln::cli

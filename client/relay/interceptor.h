@@ -1,32 +1,29 @@
-// The other end of the drop-in, for one tool: turns a program's calls into strict requests.
-// Thread-safe.
+// A tool's own code in the relay, which answers its `call` messages. A tool that needs only `get`
+// and `put` has none. Thread-safe.
 #pragma once
 
-#include <stop_token>
-
-#include "client/relay/tally.h"
-#include "common/config/cuda_libraries.h"
-#include "common/ipc/wire.h"
+#include "client/guest/protocol.h"
+#include "client/relay/call.h"
 
 namespace kiln::cli {
 
 class Interceptor {
  public:
-  Interceptor(const CudaLibrary& library, ToolTally& tally) : library_(library), tally_(tally) {}
   virtual ~Interceptor() = default;
 
-  const CudaLibrary& library() const { return library_; }
-  ToolTally& tally() const { return tally_; }
-
-  // May load the likely build while the program is still starting.
+  // Libraries for the program to preload. This is asked before the relay starts. Throws
+  // std::runtime_error.
+  virtual std::vector<fs::path> preloads() { return {}; }
+  // May prepare the daemon while the program is still starting.
   virtual void get_ready() {}
-  // Reads the library's path, its first bytes and the call, and writes the output. Throws the
-  // reason for a fall-back. Returns false for an answer that --verify did not pass.
-  virtual bool serve(wire::Reader& call, wire::Writer& output, const std::stop_token& stop) = 0;
-
- private:
-  const CudaLibrary library_;
-  ToolTally& tally_;
+  // Answers `request` on `socket`, and gives the call its outcome. Throws wire::Broken if the
+  // process has gone.
+  virtual void serve(Call& call, const protocol::Message& request, int socket) = 0;
+  // Called once the program has ended.
+  virtual void finish(bool /*has_program_failed*/) {}
 };
+
+// By the name of the tool.
+using Interceptors = std::map<std::string, std::unique_ptr<Interceptor>>;
 
 }  // namespace kiln::cli

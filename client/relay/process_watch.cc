@@ -89,6 +89,11 @@ class ProcessTable {
 
 }  // namespace
 
+std::string program_of(pid_t pid) {
+  std::error_code unseen;
+  return fs::read_symlink(fmt::format("/proc/{}/exe", pid), unseen).filename();
+}
+
 pid_t ProcessWatch::peer_of(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;

@@ -11,6 +11,9 @@
 
 namespace kiln::cli {
 
+// The name of the program that a process runs, or "" if the process cannot be seen.
+std::string program_of(pid_t pid);
+
 class ProcessWatch {
  public:
   // A compile may wait this long for a disk, a GPU or a server, and use no processor meanwhile.

@@ -1,4 +1,4 @@
-#include "client/relay/comparison.h"
+#include "client/relay/reference.h"
 
 #include "common/base/files.h"
 #include "common/base/text.h"
@@ -6,12 +6,11 @@
 
 namespace kiln::cli {
 
-wire::Reader run_reference(const char* program,
-                           const std::function<void(wire::Writer&)>& write_job) {
+wire::Reader run_reference(const char* tool, const std::function<void(wire::Writer&)>& write_job) {
   auto [ours, theirs] = wire::socket_pair();
   // As for a program that was served, none of the library's own variables is set.
   const pid_t pid =
-      spawn({{helper_file(program)},
+      spawn({{helper_file("kiln-helper"), tool},
              {"LD_LIBRARY_PATH=" + environment("LD_LIBRARY_PATH"), "CUDA_CACHE_DISABLE=1"},
              {{theirs.get(), STDIN_FILENO}}});
   theirs.close();
@@ -27,6 +26,14 @@ wire::Reader run_reference(const char* program,
     throw std::runtime_error("the real library's compile ended with " +
                              describe_exit(wait_for(pid)));
   }
+}
+
+std::vector<std::string> unequal(std::initializer_list<std::pair<const char*, bool>> parts) {
+  std::vector<std::string> names;
+  for (const auto& [name, is_equal] : parts) {
+    if (!is_equal) names.emplace_back(name);
+  }
+  return names;
 }
 
 std::string without_timings(std::string log) {

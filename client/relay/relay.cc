@@ -1,96 +1,122 @@
 #include "client/relay/relay.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 
-#include "client/relay/entry_relay.h"
+#include "client/console/print.h"
+#include "client/relay/get_and_put.h"
 #include "client/relay/process_watch.h"
-#include "client/tools/nvcc/interceptor.h"
-#include "client/tools/nvcc/protocol.h"
-#include "client/tools/nvjitlink/interceptor.h"
-#include "client/tools/nvrtc/interceptor.h"
-#include "common/base/text.h"
+#include "common/base/check.h"
 
 namespace kiln::cli {
 namespace {
 
-// The first request will meet the same trouble, and say so.
-void quietly(const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const std::exception&) {
-    return;
-  }
-}
+using protocol::Message;
+
+constexpr std::chrono::seconds kStopTimeout{10};
 
 }  // namespace
 
-Relay::Relay(const Common& common, const RunFlags& flags, Tally& tally)
-    : session_(common, flags, tally) {
-  for (const auto make : {make_nvrtc_interceptor, make_nvjitlink_interceptor}) {
-    std::unique_ptr<Interceptor> interceptor = make(session_);
-    const std::string tool = interceptor->library().tool;
-    if (flags.serves(tool)) interceptors_[tool] = std::move(interceptor);
-  }
-}
-
-void Relay::read_credentials() noexcept {
-  quietly([&] { session_.client(); });
-}
-
-void Relay::get_ready() noexcept {
-  for (const auto& each : interceptors_) quietly([&] { each.second->get_ready(); });
-}
-
-wire::Writer Relay::answer(const std::string& tool, wire::Reader& request,
-                           const std::stop_token& stop) {
-  if (!interceptors_.contains(tool)) return wire::Writer().number(0);
-  Interceptor& interceptor = *interceptors_.at(tool);
-  try {
-    if (const std::string reason = request.text(); !reason.empty())
-      throw std::runtime_error(reason);
-    wire::Writer reply;
-    if (interceptor.serve(request, reply.number(1), stop)) return reply;
-  } catch (const std::exception& problem) {
-    if (!stop.stop_requested()) {
-      ++interceptor.tally().fall_backs;
-      session_.say_once(fmt::format("kiln: compiling with the real {}: {}",
-                                    interceptor.library().label,
-                                    printable(replace_all(problem.what(), "\n", " "))));
-    }
-  }
-  return wire::Writer().number(0);
-}
-
-void Relay::serve(int socket) noexcept {
-  const std::stop_source gone;
-  {
-    const MutexLock lock(mutex_);
-    callers_[socket] = gone;
-  }
-  try {
-    wire::Reader request = wire::Reader::expect(socket);
-    const std::string tool = request.text();
-    const auto index = static_cast<size_t>(
-        std::ranges::find(kCallerTools, tool, &CallerToolName::tool) - kCallerTools.begin());
-    if (index < kCallerTools.size()) {
-      CallerEntries entries(session_, index, ProcessWatch::peer_of(socket));
-      const auto serve_tool = tool == nvcc::kTool ? serve_nvcc : relay_entry;
-      serve_tool(entries, request, socket, gone.get_token());
-    } else {
-      answer(tool, request, gone.get_token()).send(socket);
-    }
-  } catch (const std::exception&) {
-    // The process has gone.
-  }
+Relay::Relay(Session& session, const std::vector<Tool>& tools, const Interceptors& interceptors,
+             Fd listener)
+    : session_(session),
+      tools_(tools),
+      interceptors_(interceptors),
+      listener_(std::move(listener)) {
   const MutexLock lock(mutex_);
-  callers_.erase(socket);
+  if (!start_thread()) throw std::runtime_error("the relay cannot start a thread");
 }
 
-void Relay::cancel_for_dead_callers() {
+Relay::~Relay() {
+  stop();
+  MutexLock lock(mutex_);
+  const std::list<std::jthread> threads = std::move(threads_);
+  lock.unlock();
+}
+
+bool Relay::stop() {
+  MutexLock lock(mutex_);
+  is_stopping_ = true;
+  ::shutdown(listener_.get(), SHUT_RDWR);
+  for (auto& [socket, stop] : calls_) {
+    stop.request_stop();
+    ::shutdown(socket, SHUT_RDWR);
+  }
+  const Clock::time_point deadline = Clock::now() + kStopTimeout;
+  while (!calls_.empty()) {
+    if (!call_ended_.wait_until(lock, deadline)) return false;
+  }
+  return true;
+}
+
+bool Relay::start_thread() {
+  try {
+    threads_.emplace_back([this] { accept_calls(); });
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+// Each thread serves what it accepts, since waking another thread can take longer than a hit.
+void Relay::accept_calls() {
+  while (true) {
+    Fd connection(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    MutexLock lock(mutex_);
+    if (is_stopping_) return;
+    if (!connection) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      continue;
+    }
+    const auto [call, is_new] = calls_.try_emplace(connection.get());
+    KILN_CHECK(is_new);
+    const std::stop_token stop = call->second.get_token();
+    // If no further thread can be had, the next caller waits for one of these threads.
+    if (calls_.size() == threads_.size()) start_thread();
+    lock.unlock();
+
+    serve(connection.get(), stop);
+
+    lock.lock();
+    calls_.erase(connection.get());
+    call_ended_.notify_all();
+    lock.unlock();
+    connection.close();
+    // A program that is starting up asks for one kernel after another.
+    wire::spin_until_readable(listener_.get(), std::chrono::milliseconds(5));
+  }
+}
+
+void Relay::serve(int socket, const std::stop_token& stop) noexcept try {
+  const Message first = Message::receive(socket).value();
+  const auto tool = std::ranges::find(tools_, first.text("tool"), &Tool::name);
+  if (tool == tools_.end()) return;
+  Call call(session_, *tool, ProcessWatch::peer_of(socket), stop);
+  call.set_name(first.text("name"), first.number("auxiliary") != 0);
+  if (const std::string& type = first.text("type"); type == "call") {
+    interceptors_.at(tool->name)->serve(call, first, socket);
+  } else if (type == "event") {
+    take_event(call, first);
+    Message().send(socket);
+  } else {
+    serve_get_or_put(call, first, socket);
+  }
+  // The process closes the connection when its own compiler has finished.
+  if (call.has_fallen_back()) Message::receive(socket);
+} catch (const std::exception&) {
+  // The process has gone, or its message made no sense. The call has logged its event.
+  return;
+}
+
+void Relay::watch() {
+  if (const auto line = session_.progress().next_line(Clock::now()); line && shows_progress_)
+    print_error(*line);
+  // A rank that is killed should not keep a worker of the daemon busy.
   const MutexLock lock(mutex_);
-  for (auto& [socket, gone] : callers_) {
+  for (auto& [socket, stop] : calls_) {
     pollfd watched{.fd = socket, .events = POLLRDHUP};
-    if (::poll(&watched, 1, 0) > 0) gone.request_stop();
+    if (::poll(&watched, 1, 0) > 0) stop.request_stop();
   }
 }
 

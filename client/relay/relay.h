@@ -1,34 +1,43 @@
-// Answers the drop-in and the Python hook, each connection through its tool's part. Thread-safe.
+// Answers the calls of a program's processes, each on a thread of its own. Thread-safe.
 #pragma once
 
-#include "client/relay/caller_entries.h"
+#include <list>
+
 #include "client/relay/interceptor.h"
-#include "client/relay/session.h"
 
 namespace kiln::cli {
 
 class Relay {
  public:
-  // The arguments must outlive it.
-  Relay(const Common& common, const RunFlags& flags, Tally& tally);
+  // Starts to serve the connections of `listener`. The references must outlive the relay.
+  Relay(Session& session, const std::vector<Tool>& tools, const Interceptors& interceptors,
+        Fd listener);
+  // Calls `stop`, and waits for all threads.
+  ~Relay();
 
-  void read_credentials() noexcept;
-  // Has the daemon start, while the program is still importing.
-  void get_ready() noexcept;
-  void serve(int socket) noexcept;
+  // Cuts off the calls that are still under way, and takes no more. Returns when all of their
+  // events have been logged, or false if that took too long.
+  bool stop();
 
  private:
-  wire::Writer answer(const std::string& tool, wire::Reader& request, const std::stop_token& stop);
-  // A rank that is killed should not keep a worker busy.
-  void cancel_for_dead_callers();
+  // Returns false if no thread can be had.
+  bool start_thread() KILN_REQUIRES(mutex_);
+  void accept_calls();
+  void serve(int socket, const std::stop_token& stop) noexcept;
+  void watch();
 
-  Session session_;
-  std::map<std::string, std::unique_ptr<Interceptor>> interceptors_;
+  Session& session_;
+  const std::vector<Tool>& tools_;
+  const Interceptors& interceptors_;
+  const Fd listener_;
+  const bool shows_progress_ = ::isatty(STDERR_FILENO) != 0;
   Mutex mutex_;
+  CondVar call_ended_;
+  bool is_stopping_ KILN_GUARDED_BY(mutex_) = false;
   // By socket.
-  std::map<int, std::stop_source> callers_ KILN_GUARDED_BY(mutex_);
-  std::jthread watcher_ =
-      every(std::chrono::milliseconds(200), [this] { cancel_for_dead_callers(); });
+  std::map<int, std::stop_source> calls_ KILN_GUARDED_BY(mutex_);
+  std::list<std::jthread> threads_ KILN_GUARDED_BY(mutex_);
+  std::jthread watcher_ = every(std::chrono::milliseconds(200), [this] { watch(); });
 };
 
 }  // namespace kiln::cli

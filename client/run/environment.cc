@@ -1,9 +1,7 @@
-#include "client/run/preload.h"
+#include "client/run/environment.h"
 
-#include "client/guest/drop_in/relay_protocol.h"
-#include "common/base/text.h"
-#include "common/config/caller_tools.h"
-#include "common/config/cuda_libraries.h"
+#include "client/guest/protocol.h"
+#include "client/relay/preloading.h"
 #include "common/ipc/process.h"
 
 namespace kiln::cli {
@@ -16,49 +14,38 @@ std::string colon_list(std::vector<std::string> items) {
 
 }  // namespace
 
-std::string listable(const fs::path& file, const fs::path& scratch) {
-  if (!fs::exists(file)) throw std::runtime_error("there is no " + file.string());
-  // LD_PRELOAD is split at the first two, and the loader expands the third.
-  const auto is_plain = [](const fs::path& path) {
-    return path.native().find_first_of(" :$") == std::string::npos;
-  };
-  if (is_plain(file)) return file;
-  const fs::path link = scratch / file.filename();
-  if (!is_plain(link)) throw std::runtime_error("LD_PRELOAD cannot name " + file.string());
-  fs::create_symlink(file, link);
-  return link;
-}
-
-std::vector<std::string> environment_with_hooks(const RunFlags& flags, const fs::path& socket,
-                                                const std::optional<NvrtcInstallation>& named,
+std::vector<std::string> environment_with_hooks(const RunFlags& flags,
+                                                const std::vector<Tool>& tools,
+                                                const fs::path& socket,
+                                                std::vector<fs::path> preloads,
                                                 std::map<std::string, std::string> variables) {
-  const fs::path scratch = socket.parent_path();
-  variables[dropin::kRelayVariable] = socket;
-  variables[dropin::kBaseDirVariable] =
+  bool needs_drop_in = false;
+  std::vector<std::string> served;
+  std::vector<std::string> packages;
+  for (const Tool& tool : tools) {
+    if (flags.serves(tool.name)) served.push_back(tool.name);
+    needs_drop_in |= tool.drop_in && flags.serves(tool.name);
+    if (!flags.serves(tool.name) && !flags.explain) continue;
+    for (const std::string& package : tool.python_packages)
+      packages.push_back(fmt::format("{}={}", package, tool.name));
+  }
+  // These are set even if they are empty, since an outer run may have set them.
+  variables[protocol::kRelayVariable] = socket;
+  variables[protocol::kHooksVariable] = join(served, ",");
+  variables[protocol::kPackagesVariable] = join(packages, " ");
+  variables[protocol::kExplainVariable] = flags.explain ? "1" : "";
+  variables[protocol::kBaseDirVariable] =
       flags.base_dir.empty() ? "" : fs::absolute(flags.base_dir).lexically_normal();
 
-  bool needs_drop_in = flags.serves(kNvrtc.tool) || flags.serves(kNvJitLink.tool);
-  bool needs_python_hook = flags.explain;
-  std::vector<std::string> hooked;
-  for (const CallerToolName& each : kCallerTools) {
-    if (!flags.serves(each.tool)) continue;
-    hooked.emplace_back(each.tool);
-    (each.has_python_hook ? needs_python_hook : needs_drop_in) = true;
-  }
-  // Also if it is empty, since an outer run may have set it.
-  variables[dropin::kHooksVariable] = join(hooked, ",");
-  if (needs_python_hook) {
+  const fs::path scratch = socket.parent_path();
+  if (!packages.empty()) {
     variables["PYTHONPATH"] =
         colon_list({listable(helper_file("hook"), scratch), environment("PYTHONPATH")});
   }
-
-  std::vector<fs::path> libraries;
-  if (needs_drop_in) libraries.push_back(helper_file("libkiln_drop_in.so"));
-  // The loader then takes these for any of their name, wherever it would have looked.
-  if (named) libraries.insert(libraries.end(), {named->library, named->builtins});
+  if (needs_drop_in) preloads.insert(preloads.begin(), helper_file("libkiln_drop_in.so"));
   std::vector<std::string> preloaded = {environment("LD_PRELOAD")};
-  for (const fs::path& library : libraries) preloaded.push_back(listable(library, scratch));
-  if (!libraries.empty()) {
+  for (const fs::path& library : preloads) preloaded.push_back(listable(library, scratch));
+  if (!preloads.empty()) {
     variables["LD_PRELOAD"] = colon_list(preloaded);
     // See __asan_default_options in the drop-in.
     variables["ASAN_OPTIONS"] =

@@ -1,19 +1,30 @@
-// A signal does not say whether it was sent to one process or to its whole group. So `kiln run`
-// keeps this program in its group, with all signals blocked, and asks it. On standard input, it
-// reads a signal's number and sender, and writes whether it has that signal too.
+// kiln-helper, the small program that `kiln run` starts. It talks on its standard input, which is a
+// socket. With no argument it is the signal witness. With a tool's name it makes one reference
+// compile for --verify.
 #include <sys/prctl.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 
 #include "client/run/witness_protocol.h"
+#include "client/tools/list.h"
+#include "common/ipc/wire.h"
 
-int main() {
-  ::prctl(PR_SET_NAME, kiln::cli::kWitnessName);
+namespace kiln::cli {
+
+#define KILN_DECLARE_REFERENCE(tool) wire::Writer answer_as_##tool(wire::Reader& request);
+KILN_TOOLS_WITH_REFERENCE(KILN_DECLARE_REFERENCE)
+
+namespace {
+
+// A signal does not say whether it was sent to one process or to its whole group. So `kiln run`
+// keeps a witness in its group, with all signals blocked, and asks whether it has that signal too.
+void be_witness() {
+  ::prctl(PR_SET_NAME, kWitnessName);
   // A service manager signals the processes of a job one after another.
   constexpr timespec kTimeout{.tv_nsec = 10'000'000};
-  kiln::cli::WitnessQuestion asked{};
+  WitnessQuestion asked{};
   while (::read(STDIN_FILENO, &asked, sizeof asked) == sizeof asked) {
     sigset_t wanted;
     sigemptyset(&wanted);
@@ -24,4 +35,24 @@ int main() {
       seen = info.si_pid == asked.sender;
     if (::write(STDIN_FILENO, &seen, sizeof seen) != sizeof seen) break;
   }
+}
+
+void be_reference(std::string_view name) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  wire::Reader request = wire::Reader::expect(STDIN_FILENO);
+#define KILN_ANSWER_AS(tool) \
+  if (name == #tool) answer_as_##tool(request).send(STDIN_FILENO);
+  KILN_TOOLS_WITH_REFERENCE(KILN_ANSWER_AS)
+}
+
+}  // namespace
+}  // namespace kiln::cli
+
+int main(int argc, char** argv) try {
+  argc > 1 ? kiln::cli::be_reference(argv[1]) : kiln::cli::be_witness();
+  // A compiler library's own clean-up can crash.
+  std::_Exit(EXIT_SUCCESS);
+} catch (const std::exception& problem) {
+  std::fprintf(stderr, "kiln-helper: %s\n", problem.what());
+  std::_Exit(EXIT_FAILURE);
 }

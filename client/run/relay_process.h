@@ -1,24 +1,26 @@
 // The relay has a process of its own. So whatever befalls it, such as a lack of memory or threads,
-// the program goes on with its real library, and `kiln run` lives to pass on signals and a status.
+// the program goes on with its real compilers, and `kiln run` lives to pass on signals and a
+// status.
 #pragma once
 
-#include "client/relay/flags.h"
-#include "client/relay/tally.h"
+#include "client/relay/interceptor.h"
 #include "client/run/supervisor.h"
-#include "common/base/files.h"
 
 namespace kiln::cli {
 
 class RelayProcess {
  public:
-  // Listens at `socket` by the time it returns. Throws std::system_error.
-  RelayProcess(const Common& common, const RunFlags& flags, const fs::path& socket);
+  // Listens at `socket` by the time it returns. The process works on its own copies of the
+  // arguments. Throws std::system_error.
+  RelayProcess(Session& session, const std::vector<Tool>& tools, const Interceptors& interceptors,
+               const fs::path& socket);
 
-  // Ends the process, so that it prints no more, and returns what it counted.
-  const Tally& finish();
+  // Lets the relay log its last events, and ends it. Returns why some calls may have no event, or
+  // an empty text.
+  std::string finish(bool has_program_failed);
 
  private:
-  std::shared_ptr<Tally> tally_;
+  Fd control_;
   std::optional<Child> process_;
 };
 

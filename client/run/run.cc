@@ -1,140 +1,85 @@
 // `kiln run`: starts a program with the drop-in and the Python hook, and a relay for its compiles.
+#include "client/run/run.h"
+
 #include <sys/wait.h>
 
-#include <cmath>
-
 #include "client/console/print.h"
-#include "client/console/reports.pb.h"
-#include "client/sdk/cpp/endpoint.h"
-#include "client/run/explain/explainer.h"
-#include "client/relay/listener.h"
-#include "client/run/preload.h"
-#include "client/tools/nvrtc/choice.h"
 #include "client/recording/recording.h"
-#include "common/base/json.h"
-#include "common/base/text.h"
-#include "common/config/cuda_libraries.h"
+#include "client/run/environment.h"
+#include "client/run/explain/explainer.h"
+#include "client/run/relay_process.h"
+#include "client/run/report.h"
+#include "client/sdk/cpp/endpoint.h"
+#include "client/tools/list.h"
 
 namespace kiln::cli {
+
+#define KILN_DECLARE_INTERCEPTOR(tool) \
+  std::unique_ptr<Interceptor> make_##tool##_interceptor(Session&);
+KILN_TOOLS_WITH_INTERCEPTOR(KILN_DECLARE_INTERCEPTOR)
+
 namespace {
 
-// For --print-nvrtc, when no compile has shown it.
-void print_unused_nvrtc(const RunFlags& flags, const std::optional<NvrtcInstallation>& named) {
-  try {
-    print_error(named ? "kiln: using " + nvrtc_label(*named)
-                      : "kiln: no NVRTC was served; the program's environment has " +
-                            nvrtc_label(likely_nvrtc(flags.command)));
-  } catch (const std::runtime_error& problem) {
-    print_error("kiln: " + printable(problem.what()));
-  }
-}
-
-reports::Run report_of(const RunFlags& flags, const Tally& tally) {
-  const auto fill = [](auto& counts, const ToolTally& tool) {
-    counts.set_compiles(tool.compiles);
-    counts.set_hits(tool.hits);
-    counts.set_fall_backs(tool.fall_backs);
-    counts.set_saved_seconds(std::round(tool.saved_seconds * 1000) / 1000);
+void check_flags(const RunFlags& flags, const std::vector<Tool>& tools) {
+  if (flags.command.empty()) throw UsageError("say what to run: kiln run -- python train.py");
+  std::vector<std::string> names;
+  std::ranges::transform(tools, std::back_inserter(names), &Tool::name);
+  const auto check_name = [&](const char* flag, const std::string& name) {
+    if (has(names, name)) return;
+    throw UsageError(fmt::format("{}: '{}' is not a tool; the tools are {}", flag, printable(name),
+                                 join(names, ", ")));
   };
-  reports::Run report;
-  fill(report, tally.nvrtc);
-  fill((*report.mutable_tools())[kNvrtc.tool], tally.nvrtc);
-  fill((*report.mutable_tools())[kNvJitLink.tool], tally.nvjitlink);
-  for (size_t i = 0; i < kCallerTools.size(); ++i) {
-    reports::Run::Tool& counts = (*report.mutable_tools())[std::string(kCallerTools.at(i).tool)];
-    fill(counts, tally.callers.at(i));
-    counts.set_other_builds(tally.callers.at(i).other_builds);
-    counts.set_other_hits(tally.callers.at(i).other_hits);
+  for (const std::string& name : flags.tools) check_name("--tools", name);
+  for (const std::string& name : flags.require_hit) {
+    if (name == "all") continue;
+    check_name("--require-hit", name);
+    if (!flags.serves(name))
+      throw UsageError("--require-hit names " + name + ", but --tools does not");
   }
-  if (!flags.verify) return report;
-  report.set_verified(tally.verified);
-  report.set_differences(tally.differences);
-  report.set_not_compared(tally.not_compared);
-  return report;
+  // The file is written at the end, when a mistake would have cost the whole run.
+  if (flags.trace.empty()) return;
+  if (fs::is_directory(flags.trace)) throw UsageError("--trace names a folder, and not a file");
+  if (!fs::exists(flags.trace)) const FileWriter trial(flags.trace);
 }
 
-void print_counts(const reports::Run& report) {
-  const auto line = [](const auto& counts, std::string_view runs) {
-    return fmt::format("{} {}, {} hits, {} fall-backs, {:.1f} s saved", counts.compiles(), runs,
-                       counts.hits(), counts.fall_backs(), counts.saved_seconds());
-  };
-  std::vector<std::string> lines;
-  const reports::Run::Tool& links = report.tools().at(kNvJitLink.tool);
-  if (links.ByteSizeLong() > 0) lines.push_back("nvJitLink: " + line(links, "links"));
-  for (const CallerToolName& names : kCallerTools) {
-    const reports::Run::Tool& counts = report.tools().at(std::string(names.tool));
-    if (counts.ByteSizeLong() == 0) continue;
-    std::string text = line(counts, fmt::format("{} compiled", names.unit));
-    if (counts.other_builds() + counts.other_hits() > 0) {
-      text += fmt::format("; of its other entries, {} built and {} hits", counts.other_builds(),
-                          counts.other_hits());
-    }
-    lines.push_back(fmt::format("{}: {}", names.label, text));
+// Starts the relay, and gives the command the environment that leads to it.
+void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scratch,
+                 Command& command, std::optional<RelayProcess>& relay) {
+  Interceptors interceptors;
+#define KILN_ADD_INTERCEPTOR(tool) interceptors[#tool] = make_##tool##_interceptor(session);
+  KILN_TOOLS_WITH_INTERCEPTOR(KILN_ADD_INTERCEPTOR)
+  std::vector<fs::path> preloads;
+  for (const auto& each : interceptors)
+    std::ranges::move(each.second->preloads(), std::back_inserter(preloads));
+  std::map<std::string, std::string> variables;
+  if (session.flags().explain) {
+    auto explainer = std::make_unique<explaining::Explainer>(session, scratch);
+    variables = explainer->variables();
+    interceptors[tools.emplace_back(Tool{"explain"}).name] = std::move(explainer);
   }
-  if (lines.empty() || report.tools().at(kNvrtc.tool).ByteSizeLong() > 0)
-    print_error("kiln: " + line(report, "compiles"));
-  for (const std::string& each : lines) print_error("kiln: " + each);
-}
-
-void print_summary(const RunFlags& flags, const reports::Run& report) {
-  if (flags.summary) print_counts(report);
-  if (flags.verify) {
-    print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",
-                            report.verified(), report.differences(), report.not_compared()));
-  }
-}
-
-reports::Run::Tool sum_of_tools(const reports::Run& report) {
-  reports::Run::Tool sum;
-  for (const auto& [name, tool] : report.tools()) {
-    sum.set_compiles(sum.compiles() + tool.compiles() + tool.other_builds());
-    sum.set_hits(sum.hits() + tool.hits() + tool.other_hits());
-    sum.set_fall_backs(sum.fall_backs() + tool.fall_backs());
-  }
-  return sum;
-}
-
-// Says what the flags asked for and did not get. Returns the status for a program that succeeded.
-int judge(const RunFlags& flags, const reports::Run& report, bool recording_failed) {
-  const reports::Run::Tool all = sum_of_tools(report);
-  const bool of_all = flags.require_hit == "all";
-  const reports::Run::Tool& required = of_all ? all : report.tools().at(kNvrtc.tool);
-  const bool missed = required.compiles() + required.fall_backs() > 0;
-  if (!flags.require_hit.empty() && (missed || required.hits() == 0)) {
-    print_error(missed
-                    ? fmt::format("kiln: --require-hit: there were {} compiles and {} fall-backs",
-                                  required.compiles(), required.fall_backs())
-                : of_all ? "kiln: --require-hit: nothing was intercepted"
-                         : "kiln: --require-hit: no NVRTC compile was intercepted");
-    return kRefused;
-  }
-  if (!flags.record.empty() && all.compiles() + all.hits() == 0) {
-    print_error("kiln: nothing was recorded");
-  } else if (!flags.record.empty() && all.fall_backs() > 0) {
-    print_error("kiln: what fell back to the real library is not in the recording");
-  }
-  if (report.differences() > 0) return kRefused;
-  return recording_failed ? kUsage : kDone;
+  const fs::path socket = scratch / "relay.sock";
+  std::vector<std::string> hooked =
+      environment_with_hooks(session.flags(), tools, socket, preloads, variables);
+  relay.emplace(session, tools, interceptors, socket);
+  command.environment = std::move(hooked);
 }
 
 // Returns a wait status, having removed all that it made.
-int run_to_end(const Common& common, const RunFlags& flags) {
+int run_to_end(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools) {
   Supervisor supervisor;
   Command command{flags.command, environment_without({})};
-  std::optional<NvrtcInstallation> named;
   std::optional<ScopedPath> scratch;
-  std::optional<explaining::Explainer> explainer;
+  EventLog events;
+  Session session(common, flags, events);
   std::optional<RelayProcess> relay;
   try {
     check_transport_security(common.client);
-    if (!common.nvrtc.empty()) named = inspect_nvrtc(common.nvrtc);
-    const fs::path socket = scratch.emplace(make_private_folder()).path() / "relay.sock";
-    if (flags.explain) explainer.emplace(scratch->path(), flags.command);
-    std::vector<std::string> variables = environment_with_hooks(
-        flags, socket, named,
-        explainer ? explainer->variables() : std::map<std::string, std::string>());
-    relay.emplace(common, flags, socket);
-    command.environment = std::move(variables);
+    scratch.emplace(make_private_folder());
+    if (common.json || flags.summary || flags.verify || !flags.require_hit.empty() ||
+        !flags.record.empty() || !flags.trace.empty()) {
+      events = EventLog(scratch->path() / "events");
+    }
+    start_relay(session, tools, scratch->path(), command, relay);
   } catch (const std::runtime_error& problem) {
     print_error("kiln: running without Kiln: " + printable(problem.what()));
   }
@@ -147,36 +92,29 @@ int run_to_end(const Common& common, const RunFlags& flags) {
   }
   const int status = supervisor.wait();
 
-  const Tally nothing;
-  const Tally& tally = relay ? relay->finish() : nothing;
-  if (flags.print_nvrtc && !tally.met_nvrtc) print_unused_nvrtc(flags, named);
-  reports::Run report = report_of(flags, tally);
-  if (explainer) *report.mutable_refusals() = explainer->finish(status != 0);
-  const int verdict = judge(flags, report, tally.recording_failed);
-  if (common.json) {
-    print_error(to_json(report));
-  } else {
-    print_summary(flags, report);
+  const std::string problem = relay ? relay->finish(status != 0) : "";
+  if (!problem.empty()) {
+    print_error("kiln: " + problem);
+    // Nobody counted what came after, and it must not pass for a run of hits.
+    Event uncounted;
+    uncounted.set_outcome(Event::FELL_BACK);
+    uncounted.mutable_miss()->set_reason(v1::Miss::SERVICE_FAILED);
+    uncounted.set_detail(problem);
+    session.log(uncounted);
   }
+  int verdict = report_run(common, flags, tools, events);
+  // On a full disk, the log cannot even say that it is not whole.
+  if (session.has_lost_events() && (flags.verify || !flags.require_hit.empty())) verdict = kRefused;
   return status != 0 ? status : W_EXITCODE(verdict, 0);
 }
 
 }  // namespace
 
-bool RunFlags::serves(std::string_view tool) const {
-  if (!tools.empty()) return has(tools, tool);
-  return !verify ||
-         std::ranges::find(kCallerTools, tool, &CallerToolName::tool) == kCallerTools.end();
-}
-
 int run(const Common& common, const RunFlags& flags) {
-  if (flags.command.empty()) {
-    if (!flags.print_nvrtc) throw UsageError("say what to run: kiln run -- python train.py");
-    print(nvrtc_label(common.nvrtc.empty() ? likely_nvrtc({}) : inspect_nvrtc(common.nvrtc)));
-    return kDone;
-  }
+  const std::vector<Tool> tools = installed_tools();
+  check_flags(flags, tools);
   if (!flags.record.empty()) Recorder::prepare(flags.record);
-  const int status = run_to_end(common, flags);
+  const int status = run_to_end(common, flags, tools);
   return WIFSIGNALED(status) ? die_by(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 

@@ -66,6 +66,11 @@ std::optional<int> Child::poll() {
   return status;
 }
 
+int Child::wait() {
+  ended_ = true;
+  return wait_for(pid_);
+}
+
 Supervisor::Supervisor() {
   const sigset_t signals = all_signals();
   ::sigprocmask(SIG_BLOCK, &signals, &inherited_mask_);
@@ -100,7 +105,7 @@ void Supervisor::start(const Command& command) {
 
 void Supervisor::start_witness() {
   try {
-    const fs::path path = helper_file("kiln-witness");
+    const fs::path path = helper_file("kiln-helper");
     std::pair<Fd, Fd> ends = wire::socket_pair();
     witness_.emplace([&] {
       release_inherited_descriptors();
@@ -211,7 +216,7 @@ void release_inherited_descriptors() {
 }
 
 int die_by(int signal) {
-  // Ours would overwrite the program's.
+  // This process's core dump would overwrite the program's.
   ::prctl(PR_SET_DUMPABLE, 0);
   take_default_action(signal);
   constexpr int kSignalled = 128;

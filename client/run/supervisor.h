@@ -23,6 +23,8 @@ class Child {
   pid_t pid() const { return pid_; }
   // The wait status, if it has ended or stopped since the last call.
   std::optional<int> poll();
+  // Waits for it to end, and returns its wait status.
+  int wait();
 
  private:
   pid_t pid_;
@@ -43,7 +45,7 @@ class Supervisor {
   void start_witness();
   bool was_sent_to_group(const siginfo_t& info);
   bool has_split_the_job() const;
-  // Puts the group that the program has made in the foreground, if it is due there.
+  // Gives the terminal to the program's own process group, if this process's group has it.
   bool lend_terminal();
   void forward(const siginfo_t& info);
   void follow_stop(int signal);
@@ -51,7 +53,8 @@ class Supervisor {
   sigset_t inherited_mask_{};
   struct sigaction inherited_child_action_ {};
   std::optional<Child> program_;
-  // Outlives the witness, which would else be killed as it exits, and LeakSanitizer would say so.
+  // The socket outlives the witness. Otherwise the witness would be killed while it exits, which
+  // LeakSanitizer reports.
   Fd witness_socket_;
   std::optional<Child> witness_;
   Fd terminal_;

@@ -1,4 +1,4 @@
-// What `kiln run` asks its witness (witness.cc). The answer is one bool.
+// What `kiln run` asks its witness (helper.cc). The answer is one bool.
 #pragma once
 
 #include <sys/types.h>

@@ -101,13 +101,18 @@ size_t store_recorded_entries(const std::vector<fs::path>& paths, Client& client
     for (; stored < paths.size(); ++stored) {
       const recording::Entry recorded = read_recorded_entry(paths[stored]);
       client.store_entry(recorded.key(), recorded.entry(), true, call);
+      if (recorded.fields().empty()) continue;
+      // The daemon keeps the fields, and its answer does not matter here.
+      v1::ExplainMissRequest fields;
+      *fields.mutable_key() = recorded.key();
+      fields.set_name(recorded.entry().name());
+      *fields.mutable_fields() = recorded.fields();
+      client.explain_miss(fields, call);
     }
   } catch (const ServiceError& problem) {
-    const bool is_old = problem.code() == StatusCode::kUnimplemented;
-    if (!is_old && problem.code() != StatusCode::kPermissionDenied) throw;
+    if (problem.code() != StatusCode::kPermissionDenied) throw;
     print_error(fmt::format("{} entries that the program made itself were passed over: {}",
-                            grouped(paths.size() - stored),
-                            is_old ? "the daemon is of release 1.0" : printable(problem.what())));
+                            grouped(paths.size() - stored), printable(problem.what())));
   }
   return stored;
 }

@@ -29,6 +29,8 @@ class Writer {
 
   // `attached`, if given, is a descriptor that the peer receives with the message.
   void send(int socket, int attached = -1);
+  // The message, for nesting in another.
+  std::string bytes() const { return buffer_.substr(sizeof(uint64_t)); }
 
  private:
   std::string buffer_ = std::string(sizeof(uint64_t), '\0');
@@ -36,6 +38,9 @@ class Writer {
 
 class Reader {
  public:
+  Reader() = default;
+  explicit Reader(std::string bytes) : buffer_(std::move(bytes)) {}
+
   // Blocks for one message. Returns nothing if the peer closed the socket between messages.
   static std::optional<Reader> receive(int socket);
   // As receive, for a message that must come.
@@ -43,6 +48,8 @@ class Reader {
   // As expect, for an answer that is likely within a few milliseconds.
   static Reader spin_and_expect(int socket);
 
+  bool is_at_end() const { return position_ == buffer_.size(); }
+  // These three throw Broken if the message has no such value left.
   uint64_t number();
   std::string text();
   std::vector<std::string> texts();

@@ -11,29 +11,21 @@ import pytest
 from entry_calls import SMALL, Exchange, find
 from harness import BUILD, GUEST_ENV, in_parallel, proto, wait_until, write
 
-# Speaks to the relay as the hook does. After a miss, a child compiles until a file appears.
+# After a miss, a child compiles until a file appears.
 PROGRAM = """
-import os, socket, struct, subprocess, sys
-from _kiln_hook import RELAY_SOCKET
+import os, subprocess, sys
+from _kiln_hook.entries import Tool
 
-def field(value):
-    return struct.pack("=Q", value) if isinstance(value, int) else field(len(value)) + value
-
-def ask(*fields):
-    relay.sendall(field(b"".join(map(field, fields))))
-    return replies.read(struct.unpack("=Q", replies.read(8))[0]) != field(0)
+def compile():
+    print("compiling", flush=True)
+    work = "import os, time\\nwhile not os.path.exists(%r): sum(range(500000)), time.sleep(0.05)"
+    subprocess.run([sys.executable, "-c", work % f"{name}.done"], check=True)
+    return {"k.cubin": name.encode()}
 
 key, name = sys.argv[1:]
-relay = socket.socket(socket.AF_UNIX)
-relay.connect(RELAY_SOCKET)
-replies = relay.makefile("rb")
 print(os.getpid(), flush=True)
-if ask(b"triton", b"", 1, key.encode(), b"k", 1):
-    sys.exit(print("hit"))
-print("compiling", flush=True)
-work = "import os, time\\nwhile not os.path.exists(%r): sum(range(500000)), time.sleep(0.05)"
-subprocess.run([sys.executable, "-c", work % f"{name}.done"], check=True)
-ask(1000, 1, b"k.cubin", name.encode())
+if Tool("triton").get_or_make(key, [], compile) != {"k.cubin": name.encode()}:
+    print("hit")
 """
 
 

@@ -170,7 +170,11 @@ def refusal(call):
     except kiln.KernelError as error:
         print(error.code, error.limit)
 """
-    env = {**GUEST_ENV, "KILN_SERVER": daemon.address, "PYTHONPATH": str(ROOT / "client/sdk/python")}
+    env = {
+        **GUEST_ENV,
+        "KILN_SERVER": daemon.address,
+        "PYTHONPATH": str(ROOT / "client/sdk/python"),
+    }
     return run(sys.executable, "-c", start + script, env=env).stdout.splitlines()
 
 

@@ -95,7 +95,7 @@ def test_tools_chooses_what_is_put_into_the_program():
         ([], (True, True)),
         (["--tools", "triton"], (False, True)),
         (["--tools", "nvrtc,nvjitlink"], (True, False)),
-        (["--verify"], (True, False)),
+        (["--verify"], (True, True)),
     ]:
         printed = kiln_run(show, *flags)[0]
         assert ("drop_in" in printed, "/hook" in printed) == expected

@@ -1,5 +1,6 @@
-// A library that the drop-in stands in front of. Functions that are not listed go straight to it.
-// Each takes at most six integers or pointers, which travel in registers, and returns an int.
+// A library that the drop-in stands in front of. Unlisted functions go straight to the library.
+// Each function takes at most six integers or pointers, which travel in registers, and returns an
+// int.
 #pragma once
 
 #include <array>
@@ -24,22 +25,24 @@ struct Route {
 };
 
 struct Api {
-  // As the relay knows it, and as people do.
+  // The tool's name, and the library's name for people.
   const char* tool;
   const char* label;
-  // The first is one that every release has.
+  // How the name of every function starts.
+  const char* prefix;
+  // Every release must have the first function.
   std::span<const char* const> functions;
   // Each function is also exported as __NAME_MAJOR_MINOR, for each minor release up to its own.
   bool suffixed;
-  // Also by another name that NVIDIA or auditwheel gives its file.
+  // Whether a file is this library, under any name that NVIDIA or auditwheel gives it.
   bool (*is_library)(std::string_view file_name);
   // The result of a call that cannot be made.
   int internal_error;
   int (*answer)(size_t function, const Route& route, const Arguments& arguments);
 };
 
-extern const Api kNvrtcApi;
-extern const Api kNvJitLinkApi;
+// The libraries of all tools. client/tools/apis.cc defines it.
+extern const std::span<const Api* const> kApis;
 
 // No exception may reach a C caller.
 int answer(const Api& api, size_t function, const Route& route,

@@ -46,7 +46,7 @@ int answer(const Api& api, size_t function, const Route& route,
 }
 
 void* wrapper_for(void* handle, const char* name, const void* caller) noexcept try {
-  for (const Api* api : {&kNvrtcApi, &kNvJitLinkApi}) {
+  for (const Api* api : kApis) {
     std::string_view plain = name;
     if (api->suffixed && plain.starts_with("__")) plain = plain.substr(2, plain.find('_', 2) - 2);
     const auto found = std::ranges::find(api->functions, plain);

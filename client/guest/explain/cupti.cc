@@ -8,7 +8,7 @@
 #include <sstream>
 #include <vector>
 
-#include "client/guest/explain/protocol.h"
+#include "client/guest/protocol.h"
 
 namespace kiln::explaining {
 namespace {
@@ -23,7 +23,7 @@ std::vector<std::string> cupti_libraries() {
         return 1;
       },
       &paths);
-  const char* listed = std::getenv(kCuptiVariable);
+  const char* listed = std::getenv(protocol::kCuptiVariable);
   if (!paths.empty() || listed == nullptr) return paths;
   std::istringstream list(listed);
   for (std::string path; std::getline(list, path, ':');) paths.push_back(path);
@@ -35,7 +35,8 @@ std::vector<std::string> cupti_libraries() {
 std::string subscribe(Callback callback, std::span<const Call> calls) {
   constexpr int kDriverDomain = 1;
   constexpr int kMultipleSubscribers = 39;
-  std::string problem = "no CUPTI was found";
+  // `kiln run` has already said that it found no CUPTI.
+  std::string problem;
   for (const std::string& path : cupti_libraries()) {
     void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
     problem = "CUPTI cannot be loaded from " + path;

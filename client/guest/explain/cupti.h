@@ -41,7 +41,7 @@ struct CallData {
 
 using Callback = void (*)(void* own, int domain, Call call, const CallData* data);
 
-// Returns why it could not, or "".
+// Returns why a CUPTI could not be used. Empty on success, or if there is no CUPTI.
 std::string subscribe(Callback callback, std::span<const Call> calls);
 
 }  // namespace kiln::explaining

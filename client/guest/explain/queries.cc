@@ -8,7 +8,7 @@
 namespace kiln::explaining {
 namespace {
 
-// Whether it succeeded. An old driver may lack the function.
+// Returns whether the call succeeded. An old driver may lack the function.
 template <class... Arguments>
 bool call_driver(const char* name, Arguments... arguments) {
   static void* const driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -24,32 +24,13 @@ int ordinal_or_current(int ordinal) {
 
 }  // namespace
 
-std::string text_field(const char* name, const char* text) {
-  std::string field = std::string("\"") + name + "\":\"";
-  for (; text != nullptr && *text != '\0'; ++text) {
-    if (*text == '"' || *text == '\\') field += '\\';
-    // Symbols and the driver's words are ASCII.
-    field += *text >= ' ' && *text <= '~' ? *text : '?';
-  }
-  return field + "\",";
-}
-
-std::string number_field(const char* name, long long number) {
-  return std::string("\"") + name + "\":" + std::to_string(number) + ",";
-}
-
-std::string object_field(const char* name, std::string fields) {
-  if (!fields.empty()) fields.pop_back();
-  return std::string("\"") + name + "\":{" + fields + "},";
-}
-
-std::string result_field(int result) {
+void add_result(Message& event, int result) {
   const char* name = "an error";
   call_driver("cuGetErrorName", result, &name);
-  return text_field("result", name);
+  event.add("result", name);
 }
 
-std::string device_field(int ordinal) {
+void add_device(Message& event, int ordinal) {
   ordinal = ordinal_or_current(ordinal);
   // The numbers are CUdevice_attribute's.
   const auto attribute = [&](int id) {
@@ -61,16 +42,14 @@ std::string device_field(int ordinal) {
   call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), ordinal);
   int version = 0;
   call_driver("cuDriverGetVersion", &version);
-  const std::string capability =
-      std::to_string(attribute(75)) + "." + std::to_string(attribute(76));
-  return object_field(
-      "device",
-      text_field("name", name.data()) + text_field("compute_capability", capability.c_str()) +
-          number_field("sm_count", attribute(16)) + number_field("driver_version", version) +
-          object_field("limits", number_field("shared_bytes_per_block_opt_in", attribute(97))));
+  event.add("device.name", name.data()).add("device.sm_count", attribute(16));
+  event.add("device.compute_capability",
+            std::to_string(attribute(75)) + "." + std::to_string(attribute(76)));
+  event.add("device.driver_version", version);
+  event.add("device.limits.shared_bytes_per_block_opt_in", attribute(97));
 }
 
-std::string kernel_fields(void* handle, const char* name, int ordinal) {
+void add_kernel(Message& event, void* handle, const char* name, int ordinal) {
   ordinal = ordinal_or_current(ordinal);
   int value = 0;
   const bool is_function =
@@ -82,25 +61,25 @@ std::string kernel_fields(void* handle, const char* name, int ordinal) {
                            : call_driver("cuKernelGetAttribute", &value, id, handle, ordinal);
     return known ? std::optional(value) : std::nullopt;
   };
-  const auto field = [&](const char* key, int id) {
-    return number_field(key, attribute(id).value_or(0));
-  };
-  const auto flag = [&](const std::string& key, int id) {
-    return "\"" + key + (attribute(id).value_or(0) != 0 ? "\":true," : "\":false,");
-  };
   const char* own_name = nullptr;
   if (handle != nullptr)
     call_driver(is_function ? "cuFuncGetName" : "cuKernelGetName", &own_name, handle);
-  std::string kernel = text_field("name", own_name != nullptr ? own_name : name);
-  if (handle == nullptr || !attribute(0)) return object_field("kernel", kernel);
+  if (own_name == nullptr) own_name = name;
+  if (own_name != nullptr) event.add("kernel.name", own_name);
+  if (handle == nullptr || !attribute(0)) return;
 
-  kernel += field("max_threads_per_block", 0) + field("static_shared_bytes", 1) +
-            field("local_bytes", 3) + field("registers", 4) + flag("needs_cluster", 10);
-  if (attribute(11).value_or(0) != 0)
-    kernel += object_field("required_cluster", field("x", 11) + field("y", 12) + field("z", 13));
-  return object_field("kernel", kernel) +
-         object_field("opted_in", field("max_dynamic_shared_size_bytes", 8) +
-                                      flag("non_portable_cluster_size_allowed", 14));
+  const auto add = [&](const char* tag, int id) { event.add(tag, attribute(id).value_or(0)); };
+  add("kernel.max_threads_per_block", 0);
+  add("kernel.static_shared_bytes", 1);
+  add("kernel.local_bytes", 3);
+  add("kernel.registers", 4);
+  add("kernel.needs_cluster", 10);
+  add("opted_in.max_dynamic_shared_size_bytes", 8);
+  add("opted_in.non_portable_cluster_size_allowed", 14);
+  if (attribute(11).value_or(0) == 0) return;
+  add("kernel.required_cluster.x", 11);
+  add("kernel.required_cluster.y", 12);
+  add("kernel.required_cluster.z", 13);
 }
 
 }  // namespace kiln::explaining

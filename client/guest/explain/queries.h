@@ -1,20 +1,17 @@
-// What the driver says of a GPU and a kernel, as fields of an Event's JSON. Each ends in a comma.
+// What the driver says of a GPU and a kernel. Each tag is the path of a field in the Event of
+// client/run/explain/event.proto.
 #pragma once
 
-#include <string>
+#include "client/guest/connection.h"
 
 namespace kiln::explaining {
 
-std::string text_field(const char* name, const char* text);
-std::string number_field(const char* name, long long number);
+using guest::Message;
 
-std::string result_field(int result);
-// Negative means the current one.
-std::string device_field(int ordinal);
+void add_result(Message& event, int result);
+// A negative ordinal means the current device.
+void add_device(Message& event, int ordinal);
 // `handle` is a CUfunction or a CUkernel, or null. `name` serves where the driver gives none.
-std::string kernel_fields(void* handle, const char* name, int ordinal);
-
-// Fields that end in a comma, as one such field.
-std::string object_field(const char* name, std::string fields);
+void add_kernel(Message& event, void* handle, const char* name, int ordinal);
 
 }  // namespace kiln::explaining

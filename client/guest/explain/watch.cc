@@ -1,6 +1,7 @@
 // The library that the driver loads under `kiln run --explain`. It notes what the driver refuses,
 // and changes nothing.
 #include <elf.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -10,8 +11,8 @@
 #include <map>
 #include <mutex>
 
+#include "client/guest/descriptors.h"
 #include "client/guest/explain/cupti.h"
-#include "client/guest/explain/events.h"
 #include "client/guest/explain/queries.h"
 
 namespace kiln::explaining {
@@ -58,7 +59,7 @@ struct KernelSetArguments {
   int device;
 };
 
-// Every load and look-up starts so.
+// The arguments of every load and look-up start with these two.
 struct LoadArguments {
   void** made;
   void* from;
@@ -140,17 +141,33 @@ class Libraries {
   std::map<void*, std::string_view> images_;
 };
 
-std::string shape_field(const char* name, const uint32_t* sizes) {
-  return object_field(name, number_field("x", sizes[0]) + number_field("y", sizes[1]) +
-                                number_field("z", sizes[2]));
+// Tells the relay, unless the event repeats the last event, as in a loop.
+void report(Message event) {
+  static auto& mutex = *new std::mutex;
+  static auto& last = *new Message;
+  const std::lock_guard lock(mutex);
+  if (event == last) return;
+  last = event;
+  event.add("type", "call").add("tool", "explain");
+  guest::with_relay("--explain", [&](int relay) { event.ask(relay); });
 }
 
-std::string launch_fields(Call call, const CallData& data) {
+// The kernel reads the image, so that memory which is gone gives an error and not a crash.
+std::string copy_of(std::string_view image) {
+  const Fd memory(::memfd_create("image", MFD_CLOEXEC));
+  const bool is_whole = memory && guest::write_fully(memory.get(), image);
+  return is_whole ? guest::contents_of(memory.get()).value_or("") : "";
+}
+
+void add_shape(Message& event, const std::string& tag, const uint32_t* sizes) {
+  event.add(tag + ".x", sizes[0]).add(tag + ".y", sizes[1]).add(tag + ".z", sizes[2]);
+}
+
+void add_launch(Message& event, Call call, const CallData& data) {
   constexpr int kCooperative = 2;
   constexpr int kClusterDimension = 4;
   LaunchArguments launch{};
   bool cooperative = call == kLaunchCooperativeKernel || call == kLaunchCooperativeKernelPerThread;
-  std::string cluster;
   if (call != kLaunchKernelEx && call != kLaunchKernelExPerThread) {
     launch = read_at<LaunchArguments>(data.arguments);
   } else if (const auto [config, function] = read_at<LaunchExArguments>(data.arguments); config) {
@@ -159,17 +176,18 @@ std::string launch_fields(Call call, const CallData& data) {
       const LaunchAttribute& attribute = config->attributes[i];
       if (attribute.id == kCooperative) cooperative = attribute.value[0] != 0;
       if (attribute.id == kClusterDimension)
-        cluster = shape_field("cluster", attribute.value.data());
+        add_shape(event, "launch.cluster", attribute.value.data());
     }
   }
-  return device_field(-1) + kernel_fields(launch.function, data.symbol, -1) +
-         object_field("launch", shape_field("grid", launch.grid.data()) +
-                                    shape_field("block", launch.block.data()) + cluster +
-                                    number_field("dynamic_shared_bytes", launch.shared_bytes) +
-                                    (cooperative ? R"("cooperative":true,)" : ""));
+  add_device(event, -1);
+  add_kernel(event, launch.function, data.symbol, -1);
+  add_shape(event, "launch.grid", launch.grid.data());
+  add_shape(event, "launch.block", launch.block.data());
+  event.add("launch.dynamic_shared_bytes", launch.shared_bytes);
+  event.add("launch.cooperative", cooperative ? 1 : 0);
 }
 
-std::string opt_in_fields(Call call, const CallData& data) {
+void add_opt_in(Message& event, Call call, const CallData& data) {
   KernelSetArguments set{};
   if (call == kKernelSetAttribute) {
     set = read_at<KernelSetArguments>(data.arguments);
@@ -177,40 +195,41 @@ std::string opt_in_fields(Call call, const CallData& data) {
     const auto given = read_at<FuncSetArguments>(data.arguments);
     set = {given.attribute, given.value, given.function, -1};
   }
-  return device_field(set.device) + kernel_fields(set.kernel, "", set.device) +
-         object_field("opt_in",
-                      number_field("attribute", set.attribute) + number_field("value", set.value));
+  add_device(event, set.device);
+  add_kernel(event, set.kernel, "", set.device);
+  event.add("opt_in.attribute", set.attribute).add("opt_in.value", set.value);
 }
 
-void note_refused_load(Call call, const CallData& data, const std::string& call_fields) {
+void add_load(Message& event, Call call, const CallData& data) {
   const auto load = read_at<LoadArguments>(data.arguments);
   const char* name =
       call == kLibraryGetKernel ? read_at<GetKernelArguments>(data.arguments).name : "";
-  const std::string fields =
-      call_fields + device_field(-1) +
-      kernel_fields(call == kKernelGetFunction ? load.from : nullptr, name, -1);
+  add_device(event, -1);
+  add_kernel(event, call == kKernelGetFunction ? load.from : nullptr, name, -1);
   if (call == kModuleLoad || call == kLibraryLoadFromFile) {
     char* path = ::realpath(static_cast<const char*>(load.from), nullptr);
-    write_refusal(fields + object_field("load", text_field("image", path)));
+    event.add("load.path", path != nullptr ? path : "");
     std::free(path);
   } else if (call == kLibraryGetKernel || call == kLibraryGetModule || call == kKernelGetFunction) {
-    write_refused_load(fields, Libraries::instance().image_of(load.from));
+    event.add("load.image", copy_of(Libraries::instance().image_of(load.from)));
   } else {
-    write_refused_load(fields, image_at(load.from));
+    event.add("load.image", copy_of(image_at(load.from)));
   }
 }
 
 void note_refusal(Call call, const CallData& data) {
   const int result = *data.result;
-  const std::string fields = text_field("call", data.function) + result_field(result);
   const bool is_about_image = is_among(kLoadErrors, result);
+  Message event;
   if (is_among(kLaunches, call) || call == kFuncSetAttribute || call == kKernelSetAttribute) {
     if (!is_about_image && !is_among(kLaunchErrors, result)) return;
-    write_refusal(fields + (is_among(kLaunches, call) ? launch_fields : opt_in_fields)(call, data));
+    (is_among(kLaunches, call) ? add_launch : add_opt_in)(event, call, data);
   } else {
     if (!is_about_image || call == kLibraryUnload) return;
-    note_refused_load(call, data, fields);
+    add_load(event, call, data);
   }
+  add_result(event.add("call", data.function), result);
+  report(std::move(event));
   was_refused = true;
 }
 
@@ -221,7 +240,7 @@ void note_success(Call call, const CallData& data) {
   } else if (call == kLibraryUnload) {
     Libraries::instance().set(read_at<void*>(data.arguments), {});
   } else if (was_refused && is_among(kLaunches, call) && was_refused.exchange(false)) {
-    write_notice("went-on", R"("went_on":true,)");
+    report(Message().add("went_on", 1));
   }
 }
 
@@ -242,10 +261,10 @@ void on_call(void* /*own*/, int /*domain*/, Call call, const CallData* data) {
 // The driver calls it from cuInit, for the library that CUDA_INJECTION64_PATH names.
 extern "C" int InitializeInjection() {
   using namespace kiln::explaining;
-  if (!start_events()) return 1;
+  if (std::getenv(kiln::protocol::kExplainVariable) == nullptr) return 1;
   std::array<Call, std::size(kLaunches) + std::size(kOtherCalls)> calls{};
   std::ranges::copy(kOtherCalls, std::ranges::copy(kLaunches, calls.begin()).out);
   if (const std::string problem = subscribe(on_call, calls); !problem.empty())
-    write_notice("problem", text_field("problem", problem.c_str()));
+    report(Message().add("problem", problem));
   return 1;
 }

@@ -100,7 +100,9 @@ std::optional<v1::Error> diagnose_opt_in(const Event& event) {
 }
 
 std::optional<v1::Error> diagnose_load(const Event& event, const fs::path& folder) {
-  const fs::path image = folder / event.load().image();
+  const ScopedPath copy(folder / random_name());
+  if (!event.load().image().empty()) write_file(copy.path(), event.load().image());
+  const fs::path image = event.load().path().empty() ? copy.path() : fs::path(event.load().path());
   if (std::error_code gone; !fs::is_regular_file(image, gone)) return std::nullopt;
   v1::CheckRequest request;
   request.add_paths(image);

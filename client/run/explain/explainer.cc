@@ -1,59 +1,46 @@
 #include "client/run/explain/explainer.h"
 
-#include <ranges>
-#include <set>
+#include <google/protobuf/text_format.h>
 
 #include "client/console/print.h"
-#include "client/guest/explain/protocol.h"
 #include "client/run/explain/diagnose.h"
-#include "client/tools/nvrtc/choice.h"
 #include "common/base/errors.h"
-#include "common/base/json.h"
-#include "common/base/text.h"
 #include "common/config/cuda_libraries.h"
 
 namespace kiln::explaining {
 namespace {
 
+namespace pb = google::protobuf;
 using cli::print_error;
 
 constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 constexpr const char* kInjectedLibrary = "libkiln_explain.so";
-constexpr size_t kMaxEarlier = 3;
+constexpr size_t kMaxKept = 1000;
+// How many refusals are printed, of those that the program did and did not go on from.
+constexpr size_t kMaxRecovered = 3;
 constexpr size_t kMaxFinal = 10;
 
-// The oldest first.
-std::vector<Event> read_events(const fs::path& folder) {
-  std::vector<Event> events;
-  for (const fs::path& path : matching(folder, "*.json")) {
-    try {
-      Event event;
-      from_json(read_file(path), event);
-      events.push_back(std::move(event));
-    } catch (const std::runtime_error&) {
-      // Its process was killed while it wrote.
-    }
-  }
-  std::ranges::sort(events, {}, &Event::seconds);
-  return events;
-}
-
-// The program's status is what `kiln run` must end with, whatever the event holds.
-std::optional<v1::Error> try_diagnose(const Event& event, const fs::path& folder) {
-  try {
-    return diagnose(event, folder);
-  } catch (const std::runtime_error& problem) {
-    print_error("kiln: --explain: a refusal cannot be explained: " + printable(problem.what()));
-    return std::nullopt;
+// `path` is as in "launch.grid.x". A path that names no field is passed over.
+void set_field(pb::Message& message, std::string_view path, const std::string& value) {
+  const std::string name(path.substr(0, path.find('.')));
+  const pb::FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(name);
+  if (field == nullptr || field->is_repeated()) return;
+  const pb::Reflection& reflection = *message.GetReflection();
+  if (field->type() == pb::FieldDescriptor::TYPE_MESSAGE) {
+    if (consume(path, name + "."))
+      set_field(*reflection.MutableMessage(&message, field), path, value);
+  } else if (field->cpp_type() == pb::FieldDescriptor::CPPTYPE_STRING) {
+    const bool is_text = field->type() == pb::FieldDescriptor::TYPE_STRING;
+    reflection.SetString(&message, field, is_text ? valid_utf8(value) : value);
+  } else {
+    pb::TextFormat::ParseFieldValueFromString(value, field, &message);
   }
 }
 
 }  // namespace
 
-Explainer::Explainer(const fs::path& scratch, const std::vector<std::string>& command)
-    : folder_(scratch / "explain") {
-  fs::create_directory(folder_);
-  variables_[kFolderVariable] = folder_;
+Explainer::Explainer(cli::Session& session, fs::path scratch)
+    : session_(session), scratch_(std::move(scratch)) {
   const fs::path other = environment(kInjectionVariable);
   if (!other.empty() && other.filename() != kInjectedLibrary) {
     print_error(
@@ -61,63 +48,67 @@ Explainer::Explainer(const fs::path& scratch, const std::vector<std::string>& co
                     kInjectionVariable));
     return;
   }
-  const std::vector<fs::path> found = search_libraries(cli::python_prefixes(command), kCupti);
-  found_cupti_ = !found.empty();
-  if (!found_cupti_) {
+  const std::vector<fs::path> found = search_libraries(session.flags().python_prefixes(), kCupti);
+  if (found.empty()) {
     print_error(
         fmt::format("kiln: --explain: no CUPTI was found, so the driver is watched only if the "
                     "program loads its own; `pip install {}` gives one",
                     kCupti.package));
   }
-  variables_[kCuptiVariable] = join(std::vector<std::string>(found.begin(), found.end()), ":");
+  variables_[protocol::kCuptiVariable] =
+      join(std::vector<std::string>(found.begin(), found.end()), ":");
   variables_[kInjectionVariable] = helper_file(kInjectedLibrary);
 }
 
-Repeated<v1::Error> Explainer::finish(bool failed) const {
-  std::vector<Event> final;
-  std::vector<Event> earlier;
-  std::set<uint32_t> went_on;
-  std::set<std::string> said;
-  std::vector<Event> events = read_events(folder_);
-  std::ranges::reverse(events);
-  for (const Event& event : events) {
-    if (event.has_went_on()) {
-      went_on.insert(event.pid());
-    } else if (!event.has_problem()) {
-      const bool recovered =
-          event.has_triton() ? !event.triton().uncaught() : went_on.contains(event.pid());
-      (recovered ? earlier : final).push_back(event);
-    } else if ((found_cupti_ || contains(event.problem(), "taken")) &&
-               said.insert(event.problem()).second) {
-      print_error("kiln: --explain could not watch the driver: " + printable(event.problem()));
+void Explainer::serve(cli::Call& call, const protocol::Message& request, int socket) {
+  Event event;
+  for (const auto& [tag, value] : request.fields()) set_field(event, tag, value);
+  if (event.has_went_on()) {
+    const MutexLock lock(mutex_);
+    for (Refused& each : refusals_) each.has_recovered |= each.process == call.process();
+  } else if (event.has_problem()) {
+    session_.say_once("kiln: --explain could not watch the driver: " + printable(event.problem()));
+  } else {
+    try {
+      Refused refused{call.process(),
+                      event.has_triton() ? "Triton raised OutOfResources"
+                                         : printable(event.call() + " gave " + event.result()),
+                      diagnose(event, scratch_), event.has_triton() && !event.triton().uncaught()};
+      const MutexLock lock(mutex_);
+      if (refusals_.size() == kMaxKept) refusals_.erase(refusals_.begin());
+      refusals_.push_back(std::move(refused));
+    } catch (const std::runtime_error& problem) {
+      session_.say_once("kiln: --explain: a refusal cannot be explained: " +
+                        printable(problem.what()));
     }
   }
+  protocol::Message().send(socket);
+}
 
-  // The last few that are new, in their own order.
-  const auto errors_of = [&](const std::vector<Event>& newest_first, size_t most) {
-    std::vector<std::pair<const Event*, v1::Error>> errors;
-    for (const Event& event : newest_first) {
-      if (errors.size() == most) break;
-      const std::optional<v1::Error> error = try_diagnose(event, folder_);
-      if (error && said.insert(error->message()).second)
-        errors.emplace(errors.begin(), &event, *error);
-    }
-    return errors;
-  };
-  const auto last = errors_of(final, kMaxFinal);
-  const auto before = errors_of(earlier, failed ? kMaxEarlier : 0);
-  Repeated<v1::Error> all;
-  for (const auto* errors : {&before, &last}) {
-    for (const auto& [event, error] : *errors) {
-      print_error(fmt::format("kiln: {}{}:", errors == &before ? "before the program failed, " : "",
-                              event->has_triton()
-                                  ? "Triton raised OutOfResources"
-                                  : printable(event->call() + " gave " + event->result())));
-      print_error(describe(error));
-      *all.Add() = error;
+void Explainer::finish(bool has_program_failed) {
+  const MutexLock lock(mutex_);
+  std::ranges::reverse(refusals_);
+  std::set<std::string> messages;
+  std::vector<const Refused*> newest_first;
+  for (const bool has_recovered : {false, true}) {
+    size_t left = !has_recovered ? kMaxFinal : has_program_failed ? kMaxRecovered : 0;
+    for (const Refused& each : refusals_) {
+      if (left == 0 || each.has_recovered != has_recovered) continue;
+      if (!messages.insert(each.error.message()).second) continue;
+      newest_first.push_back(&each);
+      --left;
     }
   }
-  return all;
+  std::ranges::reverse(newest_first);
+  for (const Refused* refused : newest_first) {
+    print_error(
+        fmt::format("kiln: {}{}:", refused->has_recovered ? "before the program failed, " : "",
+                    refused->heading));
+    print_error(describe(refused->error));
+    cli::Event event;
+    *event.mutable_refusal() = refused->error;
+    session_.log(event);
+  }
 }
 
 }  // namespace kiln::explaining

@@ -1,29 +1,39 @@
-// `kiln run --explain`: has a program's refusals noted, and says at its end those that matter.
+// `kiln run --explain`: hears of a program's refusals, and says at its end those that matter.
 #pragma once
 
-#include <map>
-
-#include "common/base/files.h"
-#include "common/launch/verdicts.h"
+#include "client/relay/interceptor.h"
 
 namespace kiln::explaining {
 
-class Explainer {
+class Explainer : public cli::Interceptor {
  public:
-  // `scratch` is a private folder that outlives this. Says if the driver cannot be watched.
-  Explainer(const fs::path& scratch, const std::vector<std::string>& command);
+  // `scratch` is a private folder that outlives this. Prints a line if the driver cannot be
+  // watched.
+  Explainer(cli::Session& session, fs::path scratch);
 
   // For the program's environment.
   const std::map<std::string, std::string>& variables() const { return variables_; }
 
-  // Prints each refusal once, and returns them. Those that the program went on from are left out,
-  // unless it has failed.
-  Repeated<v1::Error> finish(bool failed) const;
+  void serve(cli::Call& call, const protocol::Message& request, int socket) override;
+  // Prints and logs each refusal once. Refusals that the program went on from are left out, unless
+  // the program has failed.
+  void finish(bool has_program_failed) override;
 
  private:
-  fs::path folder_;
+  struct Refused {
+    pid_t process;
+    std::string heading;
+    v1::Error error;
+    // The process has since made a launch, or has caught the exception.
+    bool has_recovered;
+  };
+
+  cli::Session& session_;
+  const fs::path scratch_;
   std::map<std::string, std::string> variables_;
-  bool found_cupti_ = false;
+  Mutex mutex_;
+  // The oldest comes first.
+  std::vector<Refused> refusals_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln::explaining

@@ -1,5 +1,5 @@
 // Shares the files in which the driver keeps what it compiles. libcuda looks one up with fopen, and
-// after a miss writes it under the same name. client/relay/entry_relay.h has the protocol.
+// after a miss writes it under the same name.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -10,20 +10,18 @@
 #include <cstring>
 #include <map>
 
-#include "client/guest/drop_in/descriptors.h"
+#include "client/guest/connection.h"
+#include "client/guest/descriptors.h"
 #include "client/guest/drop_in/dlsym.h"
 #include "client/guest/drop_in/fork_safety.h"
 #include "client/guest/drop_in/loaded_objects.h"
-#include "client/guest/drop_in/relay_client.h"
 #include "common/base/path_text.h"
 
 namespace kiln::dropin {
 namespace {
 
 constexpr const char* kDriverTool = "driver";
-// As EntryRequest::Mode has them. There is no lease, since a failed compile gives no sign.
-constexpr uint64_t kLookUp = 0;
-constexpr uint64_t kStore = 2;
+constexpr const char* kDriverLabel = "the CUDA driver";
 // Entries whose keys lack this prefix may hold half a file.
 constexpr const char* kKeyVersion = "2:";
 
@@ -33,7 +31,8 @@ struct CacheFile {
   std::string path;
   // "X/Y/HASH".
   std::string name;
-  std::string key;
+  // The first bytes of the driver's library, which tell its builds apart.
+  std::string driver;
 };
 
 struct Pending {
@@ -47,7 +46,7 @@ Pending& pending() {
   return *all;
 }
 
-// So that fclose costs other files nothing.
+// While this is zero, fclose takes no lock.
 std::atomic<int> open_for_writing = 0;
 
 // The "X/Y/HASH" that the path ends in, or nothing.
@@ -70,19 +69,19 @@ bool is_cache_folder(std::string_view folder) {
 std::optional<CacheFile> cache_file(std::string_view path, const void* caller) {
   const std::string_view name = entry_name(path);
   if (name.empty() || !is_cache_folder(path.substr(0, path.size() - name.size())) ||
-      !is_hooked(kDriverTool)) {
+      !guest::is_served(kDriverTool)) {
     return std::nullopt;
   }
   const auto no_fork = hold_off_forks();
   const LoadedObject driver = object_at(caller);
   if (!base_name(driver.path).starts_with("libcuda.so")) return std::nullopt;
-  return CacheFile{std::string(path), std::string(name),
-                   kKeyVersion + driver.headers().append(name)};
+  return CacheFile{std::string(path), std::string(name), driver.headers()};
 }
 
-wire::Writer request_for(const CacheFile& file, uint64_t mode) {
-  wire::Writer request;
-  request.text(kDriverTool).text("").number(mode).text(file.key).text(file.name).number(1);
+guest::Message request_for(const char* type, const CacheFile& file) {
+  guest::Message request = guest::request(type, kDriverTool);
+  request.add("name", file.name).add("key", kKeyVersion + file.driver + file.name);
+  request.add("field_kind", "compiler").add("field_name", "the driver").add("field", file.driver);
   return request;
 }
 
@@ -94,34 +93,34 @@ bool place(const std::string& path, std::string_view bytes) {
   std::string partial = path + ".XXXXXX";
   Fd file(::mkostemp(partial.data(), O_CLOEXEC));
   if (!file) return false;
-  const bool is_placed = write_fully(file.get(), bytes) && ::close(file.release()) == 0 &&
+  const bool is_placed = guest::write_fully(file.get(), bytes) && ::close(file.release()) == 0 &&
                          ::rename(partial.c_str(), path.c_str()) == 0;
   if (!is_placed) ::unlink(partial.c_str());
   return is_placed;
 }
 
+// The driver gives no sign of a failed compile, so this takes no lease, and only a store is
+// counted.
 void fetch(const CacheFile& file) {
-  with_relay("driver", [&](int relay) {
-    request_for(file, kLookUp).send(relay);
-    wire::Reader reply = wire::Reader::spin_and_expect(relay);
-    if (reply.number() == 0) {
+  guest::with_relay(kDriverLabel, [&](int relay) {
+    const guest::Message reply = request_for("get", file).add("probe", 1).ask(relay);
+    if (reply.has("output")) {
+      place(file.path, reply.text("output"));
+    } else {
       const auto lock = lock_tables();
       pending().missed_at[file.name] = std::chrono::steady_clock::now();
-      return;
     }
-    reply.text();
-    place(file.path, reply.text());
   });
 }
 
 void store(const CacheFile& file, const std::string& bytes) {
-  uint64_t microseconds = 0;
+  int64_t microseconds = 0;
   if (const auto lock = lock_tables(); const auto miss = pending().missed_at.extract(file.name))
     microseconds =
         (std::chrono::steady_clock::now() - miss.mapped()) / std::chrono::microseconds(1);
-  with_relay("driver", [&](int relay) {
-    request_for(file, kStore).number(microseconds).number(1).text("file").text(bytes).send(relay);
-    wire::Reader::expect(relay);
+  guest::with_relay(kDriverLabel, [&](int relay) {
+    guest::Message request = request_for("put", file).add("microseconds", microseconds);
+    request.add("output_name", "file").add("output", bytes).ask(relay);
   });
 }
 
@@ -165,7 +164,8 @@ int close_stream(int (*real)(FILE*), FILE* stream) {
   if (!written) return real(stream);
   --open_for_writing;
   const bool is_whole = std::fflush(stream) == 0 && std::ferror(stream) == 0;
-  const std::optional<std::string> bytes = is_whole ? contents_of(::fileno(stream)) : std::nullopt;
+  const std::optional<std::string> bytes =
+      is_whole ? guest::contents_of(::fileno(stream)) : std::nullopt;
   if (real(stream) != 0 || !bytes) return EOF;
   const bool is_placed = place(written.mapped().path, *bytes);
   if (!bytes->empty()) store(written.mapped(), *bytes);

@@ -12,15 +12,15 @@ import pickle
 import threading
 from typing import Any, NamedTuple
 
-from . import inductor_code as code
-from . import inductor_graphs as graphs
-from . import inductor_settings, inductor_warnings
-from .entries import Key, NotServed, key_of
-from .inductor import tool
-from .inductor_code import loaded
-from .inductor_description import Description
-from .inductor_paths import Paths
-from .patching import Call, wrap
+from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Call, wrap
+
+from . import compile_warnings, compiler_settings, graphs, tool
+from . import foreign_code as code
+from .description import Description
+from .foreign_code import loaded
+from .portable_paths import Paths
 
 _ENTRY_FILE, _GRAPHS_FILE = "autograd.pickle", "graphs.json"
 
@@ -30,7 +30,7 @@ class _Request(NamedTuple):
     paths: Paths
     state: object
     # It grows until the compile ends.
-    warnings: inductor_warnings.Warnings
+    warnings: compile_warnings.Warnings
 
 
 class _Current(threading.local):
@@ -39,7 +39,7 @@ class _Current(threading.local):
     # The graph that AOTAutogradCache is looking for.
     graph_module: Any = None
     # Those of this call of Inductor.
-    warnings: inductor_warnings.Warnings | None = None
+    warnings: compile_warnings.Warnings | None = None
 
 
 _current = _Current()
@@ -76,22 +76,24 @@ def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None
         parts += [description.of_graph(graph_module), Description(strict=True).of(list(inputs))]
         if not any(map(code.is_foreign_operator, description.operators.values())):
             paths = Paths(description.stack_traces)
-            parts += [paths.portable_traces(), inductor_settings.of_graph(description.device_types)]
-            key = key_of("autograd graph", pytorchs_key, *parts)
+            parts += [paths.portable_traces(), compiler_settings.of_graph(description.device_types)]
+            key = key_of(
+                "autograd graph", [(DERIVED, "an input", [pytorchs_key, *parts])], auxiliary=True
+            )
             return _Request(key, paths, graphs.state_of(changes), _current.warnings)
     return None
 
 
 def _fetch(cache: Any, pytorchs_key: str, request: _Request) -> bool:
     """Copies an entry and its graphs into the cache folder. False if any of them is missing."""
-    outputs = tool.find(request.key)
+    outputs = tool.get(request.key)
     if not outputs:
         return False
     graph_cache = loaded("torch._inductor.codecache").FxGraphCache
     entries = [outputs]
     for graph_key, guards, digest in json.loads(outputs[_GRAPHS_FILE]):
-        key = Key(bytes.fromhex(digest), "graph", main=True)
-        entries.append(tool.find(key))
+        key = Key(bytes.fromhex(digest), "graph")
+        entries.append(tool.get(key))
         data = entries[-1].get(graphs.GRAPH_FILE)
         if data is None:
             return False
@@ -102,7 +104,7 @@ def _fetch(cache: Any, pytorchs_key: str, request: _Request) -> bool:
         graphs.shared_graphs[graph_key, guards] = graphs.SharedGraph(key, request.state)
     cache._write_to_local_cache(pytorchs_key, _pickled(request.paths.loads(outputs[_ENTRY_FILE])))
     for entry in entries:
-        inductor_warnings.replay(entry)
+        compile_warnings.replay(entry)
     return True
 
 
@@ -126,7 +128,7 @@ def _store(request: _Request, entry: Any) -> None:
         # PyTorch has failed to pickle it too, and has logged why.
         return
     outputs = {_ENTRY_FILE: data, _GRAPHS_FILE: json.dumps(named).encode()}
-    tool.store(request.key, outputs | inductor_warnings.as_outputs(request.warnings), timed=False)
+    tool.put(request.key, outputs | compile_warnings.as_outputs(request.warnings))
 
 
 def patch_compiler(compile_fx: Any) -> None:
@@ -136,7 +138,7 @@ def patch_compiler(compile_fx: Any) -> None:
         _current.warnings = []
         _current.is_inductors = not code.holds_foreign_code(call["inner_compile"])
         try:
-            with inductor_warnings.recorded(_current.warnings):
+            with compile_warnings.recorded(_current.warnings):
                 return call()
         finally:
             _current.is_inductors, _current.warnings = outer

@@ -12,8 +12,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from .inductor_code import loaded
-from .relay import Outputs
+from _kiln_hook.entries import Outputs
+
+from .foreign_code import loaded
 
 _WARNINGS_FILE = "warnings.json"
 

@@ -15,10 +15,12 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from . import inductor_code as code
+from _kiln_hook import PACKAGE
+from _kiln_hook.entries import NotServed
+
+from . import foreign_code as code
 from . import is_part_of_compiler
-from .entries import NotServed
-from .inductor_description import Description
+from .description import Description
 
 # Code in these modules can run after the graph's passes, so the graph does not show its effect.
 _LATE_MODULES = re.compile(
@@ -38,7 +40,7 @@ _CACHES = re.compile(r"^__|cache|^_known_precompiled_patterns$")
 _OBSERVERS = {"save_output_code"}
 _ABSENT = "(absent)"
 _BODY = operator.attrgetter("__code__")
-_IDLE_WRAPPERS = (__package__, "torch._compile", "torch._dynamo.")
+_IDLE_WRAPPERS = (PACKAGE, "torch._compile", "torch._dynamo.")
 
 
 class Change(NamedTuple):

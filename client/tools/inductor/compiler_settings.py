@@ -9,10 +9,13 @@ import re
 import shutil
 import subprocess
 
-from . import files, host, inductor_warnings, triton
-from .entries import NotServed
-from .inductor_code import loaded
-from .inductor_registrations import options
+from _kiln_hook import files, host
+from _kiln_hook.entries import NotServed
+
+from ..triton import switches as triton
+from . import compile_warnings
+from .foreign_code import loaded
+from .registrations import options
 
 _VARIABLES = re.compile(
     r"(TORCH\w*|PYTORCH|INDUCTOR|ATEN|TRITON|MLIR|LLVM|NVPTX|PTXAS|FINALIZER)_"
@@ -109,7 +112,7 @@ def _version_of(compiler: str | None) -> str | None:
 def of_graph(device_types: set[str]) -> list[object]:
     """A graph is pickled for this Python, and its host code is made for this CPU and compiler."""
     parts: list[object] = [variables(), _switches(), host.python_abi(), host.instruction_sets()]
-    parts.append(inductor_warnings.fatal_filters())
+    parts.append(compile_warnings.fatal_filters())
     if device_types - {"cpu", "meta"}:
         parts.append(of_triton())
     else:

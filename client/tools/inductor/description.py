@@ -7,9 +7,10 @@ import enum
 import types
 from typing import Any
 
-from . import inductor_code as code
-from .entries import NotServed
-from .inductor_code import loaded
+from _kiln_hook.entries import NotServed
+
+from . import foreign_code as code
+from .foreign_code import loaded
 
 _TORCH_LITERALS = {"dtype", "device", "layout", "memory_format", "qscheme"}
 # These items of a node's metadata only record its history, with numbers that differ between runs.

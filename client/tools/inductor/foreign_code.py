@@ -13,10 +13,12 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
+from _kiln_hook import PACKAGE
+
 # PyTorch, and the packages that it compiles with.
 _OWN_PACKAGES = (
     *("torch", "torchgen", "functorch", "triton", "sympy", "mpmath", "networkx", "numpy"),
-    *("jinja2", "filelock", "typing_extensions", __package__),
+    *("jinja2", "filelock", "typing_extensions", PACKAGE),
 )
 # The operators in all other namespaces are foreign.
 OWN_NAMESPACES = {

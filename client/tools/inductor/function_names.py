@@ -12,10 +12,11 @@ import os
 import sys
 from typing import Any
 
-from . import files, inductor_graphs
-from .entries import key_of
-from .inductor import tool
-from .patching import Call, wrap
+from _kiln_hook import files
+from _kiln_hook.keys import DERIVED, key_of
+from _kiln_hook.patching import Call, wrap
+
+from . import graphs, tool
 
 # A smaller file is tokenized about as fast as its table is fetched.
 _MIN_FILE_BYTES = 32 << 10
@@ -27,14 +28,18 @@ def patch(module: Any) -> None:
     def _(call: Call) -> Any:
         path = call["filename"]
         is_large = os.access(path, os.R_OK) and os.path.getsize(path) >= _MIN_FILE_BYTES
-        if not (is_large and "torch._inductor.config" in sys.modules and inductor_graphs.is_on()):
+        if not (is_large and "torch._inductor.config" in sys.modules and graphs.is_on()):
             return call()
         content = files.digest(path)
-        key = key_of("function names", content, files.digest(module.__file__), sys.version_info[:3])
-        if found := tool.find(key):
+        key = key_of(
+            "function names",
+            [(DERIVED, "an input", [content, files.digest(module.__file__), sys.version_info[:3]])],
+            auxiliary=True,
+        )
+        if found := tool.get(key):
             module.cache[path] = dict(json.loads(found[_TABLE_FILE]))
             return None
         call()
         if files.digest(path) == content:
-            tool.store(key, {_TABLE_FILE: json.dumps(list(module.cache[path].items())).encode()})
+            tool.put(key, {_TABLE_FILE: json.dumps(list(module.cache[path].items())).encode()})
         return None

@@ -13,14 +13,16 @@ import dataclasses
 import threading
 from typing import Any, NamedTuple
 
-from . import host, inductor_changes, inductor_registrations, inductor_settings, inductor_warnings
-from .entries import Key, NotServed, key_of
-from .inductor import tool
-from .inductor_changes import Change
-from .inductor_code import is_foreign_operator, loaded
-from .inductor_description import Description, of_foreign_operator
-from .inductor_paths import Paths, cache_folder
-from .patching import Call, wrap
+from _kiln_hook import host
+from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Call, wrap
+
+from . import compile_warnings, compiler_changes, compiler_settings, registrations, tool
+from .compiler_changes import Change
+from .description import Description, of_foreign_operator
+from .foreign_code import is_foreign_operator, loaded
+from .portable_paths import Paths, cache_folder
 
 GRAPH_FILE = "graph.pickle"
 
@@ -44,7 +46,7 @@ class _Compile:
     graph_module: Any = None
     inputs: Any = None
     counters_before: Any = None
-    warnings: inductor_warnings.Warnings = dataclasses.field(default_factory=list)
+    warnings: compile_warnings.Warnings = dataclasses.field(default_factory=list)
     # These are set once the passes have run, if the graph can be served.
     shared: SharedGraph | None = None
     paths: Paths | None = None
@@ -70,20 +72,20 @@ def is_on() -> bool:
         config.fx_graph_cache
         and config.fx_graph_remote_cache is None
         and not (
-            config.force_disable_caches or config.trace.enabled or inductor_settings.is_logged()
+            config.force_disable_caches or config.trace.enabled or compiler_settings.is_logged()
         )
     )
 
 
 def find_changes() -> list[Change]:
     """All that the program has changed in PyTorch's compiler."""
-    if "torch._inductor.lowering" not in inductor_changes.copied_modules:
+    if "torch._inductor.lowering" not in compiler_changes.copied_modules:
         raise NotServed("Inductor was imported before Kiln could watch it")
-    if inductor_settings.ranks_compile_together():
+    if compiler_settings.ranks_compile_together():
         raise NotServed("the ranks of a process group compile together")
     if loaded("torch._inductor.config").freezing:
         raise NotServed("with freezing, a compiled graph holds the model's weights")
-    return [*inductor_changes.find(), *inductor_registrations.find()]
+    return [*compiler_changes.find(), *registrations.find()]
 
 
 def describe_changes(changes: list[Change]) -> list[object]:
@@ -97,7 +99,7 @@ def state_of(changes: list[Change]) -> object:
     """The state in which a graph with none but PyTorch's operators is compiled."""
     general = [each for each in changes if not each.only_for]
     acting = [each for each in general if each.is_late or each.description is None]
-    return [acting, inductor_settings.variables()]
+    return [acting, compiler_settings.variables()]
 
 
 def _key(pytorchs_key: str, graph_module: Any, changes: list[Change]) -> tuple[Key, Paths]:
@@ -107,9 +109,9 @@ def _key(pytorchs_key: str, graph_module: Any, changes: list[Change]) -> tuple[K
     late = [each for each in changes if each.is_late and each.only_for in (None, *operators)]
     foreign = [of_foreign_operator(op) for op in operators.values() if is_foreign_operator(op)]
     paths = Paths(description.stack_traces)
-    settings = inductor_settings.of_graph(description.device_types)
+    settings = compiler_settings.of_graph(description.device_types)
     parts = [graph, foreign, describe_changes(late), paths.portable_traces(), settings]
-    return key_of("graph", pytorchs_key, *parts, main=True), paths
+    return key_of("graph", [(DERIVED, "an input", [pytorchs_key, *parts])]), paths
 
 
 def _symbolic_inputs(inputs: Any) -> tuple[Any, list[Any]]:
@@ -130,7 +132,7 @@ def _look_up(compile: _Compile) -> Any:
     changes = find_changes()
     key, paths = _key(compile.pytorchs_key[0], compile.graph_module, changes)
     compile.shared, compile.paths = SharedGraph(key, state_of(changes)), paths
-    outputs = tool.find(key, lease=not host.in_process_group())
+    outputs = tool.get(key, lease=not host.in_process_group())
     data = outputs.get(GRAPH_FILE)
     if data is None:
         return None
@@ -151,11 +153,11 @@ def _look_up(compile: _Compile) -> Any:
     if graph is not None:
         # PyTorch will pickle the graph, which it cannot do with kernels that have been loaded.
         compile.triton_bundle = paths.loads(data)._triton_bundle
-        inductor_warnings.replay(outputs)
+        compile_warnings.replay(outputs)
     return graph
 
 
-def _store(graph: Any, key: Key, paths: Paths, warnings: inductor_warnings.Warnings) -> None:
+def _store(graph: Any, key: Key, paths: Paths, warnings: compile_warnings.Warnings) -> None:
     tuners = [each.kernel for each in graph._triton_bundle.static_autotuners]
     if any(getattr(tuner, "kiln_has_failed", False) for tuner in tuners):
         raise NotServed("a configuration of a kernel failed to compile")
@@ -168,7 +170,7 @@ def _store(graph: Any, key: Key, paths: Paths, warnings: inductor_warnings.Warni
         data = paths.dumps(graph)
     except Exception as problem:
         raise NotServed(f"a compiled graph cannot be pickled: {problem}") from None
-    tool.store(key, {GRAPH_FILE: data, **inductor_warnings.as_outputs(warnings)})
+    tool.put(key, {GRAPH_FILE: data, **compile_warnings.as_outputs(warnings)})
 
 
 def _finish(compile: _Compile, graph: Any) -> None:
@@ -207,7 +209,7 @@ def patch(compile_fx: Any) -> None:
     def _(call: Call) -> Any:
         outer, _current.compile = _current.compile, _Compile()
         try:
-            with tool.leases(), inductor_warnings.recorded(_current.compile.warnings):
+            with tool.scope(), compile_warnings.recorded(_current.compile.warnings):
                 return call()
         finally:
             _current.compile = outer

@@ -12,8 +12,9 @@ import pickle
 import re
 from typing import Any
 
-from . import files, paths
-from .inductor_code import loaded
+from _kiln_hook import files, paths
+
+from .foreign_code import loaded
 
 # Stack traces and printed graphs name a file in these two ways.
 _SOURCE_FILE = r'(?<=File ")[^"\n]+(?=", line )|(?<=File: )[^\n]+?(?=:\d)'

@@ -15,9 +15,11 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from . import inductor_code as code
-from .inductor_changes import Change
-from .inductor_code import loaded
+from _kiln_hook import PACKAGE
+
+from . import foreign_code as code
+from .compiler_changes import Change
+from .foreign_code import loaded
 
 # The functions of these options are done with a graph before it is lowered.
 _EARLY_OPTIONS = re.compile(r"(pre_grad|post_grad|joint)_|custom_partitioner_fn|_fuse_ddp")
@@ -34,7 +36,7 @@ def note(what: str, *helpers: str) -> None:
     frame: types.FrameType | None = sys._getframe()
     while frame is not None:
         path = frame.f_code.co_filename
-        is_helper = str(frame.f_globals.get("__name__")).startswith((__package__, *helpers))
+        is_helper = str(frame.f_globals.get("__name__")).startswith((PACKAGE, *helpers))
         if not (is_helper or code.is_standard_file(path)):
             break
         frame = frame.f_back

@@ -12,11 +12,12 @@ import math
 import os
 from typing import Any
 
-from . import host, inductor_settings
-from .entries import Key, key_of
-from .inductor import tool
-from .inductor_code import loaded
-from .patching import Call, wrap
+from _kiln_hook import host
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Call, wrap
+
+from . import compiler_settings, tool
+from .foreign_code import loaded
 
 _TUNING_FILE = "tuning.json"
 
@@ -31,8 +32,12 @@ def _key(cache: Any) -> Key | None:
     if gpu is None:
         return None
     build = loaded("torch._inductor.codecache").torch_key().hex()
-    settings = [inductor_settings.variables(), inductor_settings.of_triton()]
-    return key_of("tuning", kernel, cache.configs_hash, gpu, build, settings)
+    settings = [compiler_settings.variables(), compiler_settings.of_triton()]
+    return key_of(
+        "tuning",
+        [(DERIVED, "an input", [kernel, cache.configs_hash, gpu, build, settings])],
+        auxiliary=True,
+    )
 
 
 def _cache_of(tuner: Any) -> Any:
@@ -67,7 +72,7 @@ def _note_failure(call: Call) -> Any:
 def _fetch(cache: Any) -> bool:
     """Copies Kiln's choice into Inductor's cache folder, if Kiln has a choice."""
     key = _key(cache)
-    data = tool.find(key).get(_TUNING_FILE) if key else None
+    data = tool.get(key).get(_TUNING_FILE) if key else None
     if data is not None:
         local, path = cache.local_cache
         local.put(path, json.loads(data))
@@ -110,7 +115,7 @@ def _store(tuner: Any) -> None:
     if key is not None and not _has_failed(tuner):
         local, path = cache.local_cache
         if choice := local.get(path):
-            tool.store(key, {_TUNING_FILE: json.dumps(choice).encode()}, timed=False)
+            tool.put(key, {_TUNING_FILE: json.dumps(choice).encode()})
 
 
 def patch(heuristics: Any) -> None:

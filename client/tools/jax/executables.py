@@ -1,6 +1,6 @@
 """JAX's executables, behind the user's own cache folder if there is one.
 
-Kiln's key is JAX's own, with the module's metadata and with what jax_inputs.py finds. The user's
+Kiln's key is JAX's own, with the module's metadata and with what inputs.py finds. The user's
 folder keeps JAX's key as it is.
 """
 
@@ -13,12 +13,13 @@ import threading
 import time
 from typing import Any
 
-from . import BASE_DIR, jax_inputs, paths
-from .entries import Key, NotServed, Tool, key_of
-from .patching import Call, wrap
-from .relay import Outputs
+from _kiln_hook import BASE_DIR, FOLDER, paths
+from _kiln_hook.entries import NotServed, Outputs
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Call, wrap
 
-tool = Tool("jax")
+from . import inputs, tool
+
 _patched: set[str] = set()
 
 _DEFAULT_LEAST_SECONDS = 1.0
@@ -72,28 +73,35 @@ class _SharedCache:
             return None
         options = call["compile_options"]
         if self.local is not None:
-            jaxs_key = call(compile_options=jax_inputs.without_cache_folder(options))
+            jaxs_key = call(compile_options=inputs.without_cache_folder(options))
         return key_of(
             jaxs_key.rpartition("-")[0],
-            jaxs_key,
-            _metadata(call["module"]),
-            jax_inputs.named_files(options),
-            jax_inputs.toolchain(call["backend"].platform, options),
-            main=True,
+            [
+                (
+                    DERIVED,
+                    "an input",
+                    [
+                        jaxs_key,
+                        _metadata(call["module"]),
+                        inputs.named_files(options),
+                        inputs.toolchain(call["backend"].platform, options),
+                    ],
+                )
+            ],
         )
 
     def _store(self, outputs: Outputs) -> None:
         if self._key is not None and self.key_call is not None:
             # This raises if the compile, or anything else, has changed one of the files.
-            jax_inputs.named_files(self.key_call["compile_options"])
-            tool.store(self._key, outputs)
+            inputs.named_files(self.key_call["compile_options"])
+            tool.put(self._key, outputs)
 
     def get(self, key: str, *arguments: Any, **keywords: Any) -> Any:
         if self.local is not None and (found := self.local.get(key, *arguments, **keywords)):
             return found
         if not arguments and not keywords:
             self._key = tool.attempt(lambda: self._make_key(key))
-        outputs = tool.find(self._key, lease=True) if self._key else {}
+        outputs = tool.get(self._key, lease=True) if self._key else {}
         self._missed_at = time.monotonic()
         if not outputs:
             return None
@@ -180,14 +188,14 @@ def patch_compiler(module: Any) -> None:
         cache = _SharedCache(module.config.persistent_cache_min_compile_time_secs)
         outer, _compile.cache = _compile.cache, cache
         try:
-            with tool.leases(), cache.threshold:
+            with tool.scope(), cache.threshold:
                 return call()
         finally:
             _compile.cache = outer
 
     # JAX would take the hook's frames for the user's own, in tracebacks and in the metadata.
     for name in ("traceback_util", "source_info_util"):
-        sys.modules[f"jax._src.{name}"].register_exclusion(os.path.dirname(__file__))
+        sys.modules[f"jax._src.{name}"].register_exclusion(FOLDER)
     _patched.add("compiler")
 
 

@@ -11,8 +11,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from . import files, host
-from .entries import NotServed
+from _kiln_hook import files, host
+from _kiln_hook.entries import NotServed
 
 # JAX points these into its own cache folder.
 _FOLDER_OPTIONS = ("xla_gpu_per_fusion_autotune_cache_dir", "xla_gpu_kernel_cache_file")

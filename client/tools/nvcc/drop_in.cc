@@ -10,15 +10,17 @@
 #include <csignal>
 #include <cstdio>
 
-#include "client/guest/drop_in/descriptors.h"
-#include "client/guest/drop_in/relay_client.h"
-#include "client/tools/nvcc/output_file.h"
+#include "client/guest/connection.h"
+#include "client/guest/descriptors.h"
+#include "client/tools/nvcc/drop_in_output.h"
 #include "client/tools/nvcc/protocol.h"
 #include "client/tools/nvcc/trace_record.h"
 #include "common/base/path_text.h"
 
 namespace kiln::dropin {
 namespace {
+
+using guest::Message;
 
 bool is_nvcc() {
   char path[PATH_MAX] = {};
@@ -45,26 +47,21 @@ std::vector<char*> list_of(std::vector<std::string>& strings) {
   return all;
 }
 
-struct Ending {
-  int status;
-  std::string out;
-  std::string errors;
-};
-
-[[noreturn]] void finish_as(const Ending& ending) {
-  const int status = ending.status;
-  write_fully(STDOUT_FILENO, ending.out);
-  write_fully(STDERR_FILENO, ending.errors);
+[[noreturn]] void finish_as(const Message& delivery) {
+  const auto status = static_cast<int>(delivery.number("status"));
+  guest::write_fully(STDOUT_FILENO, delivery.text("stdout"));
+  guest::write_fully(STDERR_FILENO, delivery.text("stderr"));
   if (WIFSIGNALED(status)) ::raise(WTERMSIG(status));
   ::_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
 // Returns the path that could not be written, or "".
-std::string write_files(wire::Reader& order) {
-  for (uint64_t left = order.number(); left > 0; --left) {
-    std::string path = order.text();
-    const std::string bytes = order.text();
-    if (!write_output(path, bytes, order.number() != 0)) return path;
+std::string write_files(const Message& delivery) {
+  const std::vector<std::string> paths = delivery.texts("path");
+  const std::vector<std::string> contents = delivery.texts("content");
+  const std::vector<std::string> are_objects = delivery.texts("is_object");
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (!write_output(paths[i], contents.at(i), are_objects.at(i) == "1")) return paths[i];
   }
   return "";
 }
@@ -90,11 +87,11 @@ std::optional<int> run_nvcc(char** arguments, char** environment, int out, int e
   return ran ? std::optional(status) : std::nullopt;
 }
 
-// Returns the answer to kRunTraced. Throws wire::Broken if nvcc could not be started.
-wire::Writer run_traced(wire::Reader& order, const char* name) {
-  std::vector<std::string> arguments = order.texts();
+// Returns the answer to a `run` order. Throws wire::Broken if nvcc could not be started.
+Message run_traced(const Message& order, const char* name) {
+  std::vector<std::string> arguments = order.texts("argument");
   arguments.insert(arguments.begin(), name);
-  std::vector<std::string> variables = order.texts();
+  std::vector<std::string> variables = order.texts("variable");
   const Fd out(::memfd_create("stdout", MFD_CLOEXEC));
   const Fd errors(::memfd_create("stderr", MFD_CLOEXEC));
   const std::optional<int> status =
@@ -102,9 +99,9 @@ wire::Writer run_traced(wire::Reader& order, const char* name) {
           ? run_nvcc(list_of(arguments).data(), list_of(variables).data(), out.get(), errors.get())
           : std::nullopt;
   if (!status) throw wire::Broken("no process for nvcc");
-  wire::Writer report;
-  report.number(*status).text(contents_of(out.get()).value_or(""));
-  report.text(contents_of(errors.get()).value_or(""));
+  Message report;
+  report.add("status", *status).add("stdout", guest::contents_of(out.get()).value_or(""));
+  report.add("stderr", guest::contents_of(errors.get()).value_or(""));
   return report;
 }
 
@@ -116,23 +113,20 @@ void remove_folder(const std::string& folder) {
 }
 
 // Returns if nvcc must run as it is. That is also how it reports a file that cannot be written.
-void follow_orders(int relay, const char* name) {
+void follow_orders(int relay, Message message, const char* name) {
   std::string scratch;
-  std::optional<Ending> delivered;
+  std::optional<Message> delivered;
   try {
     while (true) {
-      wire::Reader order = wire::Reader::expect(relay);
-      const uint64_t kind = order.number();
-      if (kind == nvcc::kFinish) break;
-      if (kind == nvcc::kRunTraced) {
-        scratch = order.text();
-        run_traced(order, name).send(relay);
-        continue;
+      Message order = message.ask(relay);
+      if (order.text("order") == "finish") break;
+      if (order.text("order") == "run") {
+        scratch = order.text("scratch");
+        message = run_traced(order, name);
+      } else {
+        message = Message().add("unwritten", write_files(order));
+        if (message.text("unwritten").empty()) delivered = std::move(order);
       }
-      Ending ending{static_cast<int>(order.number()), order.text(), order.text()};
-      const std::string unwritten = write_files(order);
-      if (unwritten.empty()) delivered = std::move(ending);
-      wire::Writer().text(unwritten).send(relay);
     }
   } catch (const wire::Broken&) {
     if (!scratch.empty()) remove_folder(scratch);
@@ -142,14 +136,14 @@ void follow_orders(int relay, const char* name) {
 }
 
 [[gnu::constructor]] void take_over_nvcc(int /*count*/, char** arguments) {
-  if (!is_hooked(nvcc::kTool) || std::getenv(nvcc::kTraceVariable) != nullptr || !is_nvcc()) return;
-  with_relay("nvcc", [&](int relay) {
-    wire::Writer request;
-    request.text(nvcc::kTool).text(nvcc::file_system_view()).text(started_by());
-    request.text(working_directory()).texts(strings_of(arguments)).texts(strings_of(environ));
-    request.send(relay);
-    follow_orders(relay, arguments[0]);
-  });
+  if (!guest::is_served(nvcc::kTool) || std::getenv(nvcc::kTraceVariable) != nullptr || !is_nvcc())
+    return;
+  Message call = guest::request("call", nvcc::kTool);
+  call.add("view", nvcc::file_system_view()).add("program", started_by());
+  call.add("working_directory", guest::working_directory());
+  call.add_each("argument", strings_of(arguments + 1)).add_each("variable", strings_of(environ));
+  // The connection stays open while nvcc runs as it is, so that the relay can time a fall-back.
+  guest::with_relay("nvcc", [&](int relay) { follow_orders(relay, call, arguments[0]); }).release();
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "client/tools/nvcc/output_file.h"
+#include "client/tools/nvcc/drop_in_output.h"
 
 #include <fcntl.h>
 #include <sys/xattr.h>
@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "client/guest/drop_in/descriptors.h"
+#include "client/guest/descriptors.h"
 #include "common/base/fd.h"
 #include "common/base/path_text.h"
 
@@ -28,7 +28,7 @@ std::string behind_links(std::string path) {
 
 // NFS reports a failed write at close.
 bool write_and_close(Fd file, std::string_view bytes) {
-  return write_fully(file.get(), bytes) && ::close(file.release()) == 0;
+  return guest::write_fully(file.get(), bytes) && ::close(file.release()) == 0;
 }
 
 enum class Replacement { kDone, kWriteFailed, kNotPossible };

@@ -1,16 +1,17 @@
 // The command and the source give the first key. Its entry is a manifest, and the states of that
 // manifest's dependencies give the next key. That has the result, or a manifest of what else a
 // compile in those states went on to read. So no entry ever changes, and each miss has a lease.
-#include "client/tools/nvcc/interceptor.h"
-
-#include "client/guest/drop_in/relay_protocol.h"
-#include "client/run/preload.h"
+#include "client/relay/interceptor.h"
+#include "client/guest/protocol.h"
+#include "client/relay/entries.h"
+#include "client/relay/preloading.h"
 #include "client/sdk/cpp/roots.h"
 #include "client/tools/nvcc/base_dir.h"
 #include "client/tools/nvcc/manifest.h"
 #include "client/tools/nvcc/protocol.h"
 #include "client/tools/nvcc/result.h"
 #include "client/tools/nvcc/shell.h"
+#include "common/base/digest.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 #include "common/ipc/entry_stream.h"
@@ -18,7 +19,7 @@
 namespace kiln::nvcc {
 namespace {
 
-using cli::CallerEntries;
+using protocol::Message;
 
 // Raise it when entries that were stored before must no longer answer.
 constexpr const char* kKeyVersion = "2";
@@ -27,13 +28,12 @@ constexpr std::string_view kBetweenDependencies("\0", 1);
 // Beside a manifest: such a compile cannot be cached, so nobody need wait for another's.
 constexpr const char* kRefusalOutput = "refusal";
 
-Invocation read_invocation(wire::Reader& request) {
+Invocation read_invocation(const Message& request) {
   Invocation invocation;
-  invocation.program = request.text();
-  invocation.working_directory = request.text();
-  invocation.arguments = request.texts();
-  if (!invocation.arguments.empty()) invocation.arguments.erase(invocation.arguments.begin());
-  for (const std::string& variable : request.texts()) {
+  invocation.program = request.text("program");
+  invocation.working_directory = request.text("working_directory");
+  invocation.arguments = request.texts("argument");
+  for (const std::string& variable : request.texts("variable")) {
     if (const size_t equals = variable.find('='); equals != std::string::npos)
       invocation.variables.try_emplace(variable.substr(0, equals), variable.substr(equals + 1));
   }
@@ -65,7 +65,7 @@ void locate_source(const cli::ProgramPaths& paths, Invocation& invocation) {
 
 // Inside the folder of `kiln run`, which removes it however the relay ends.
 fs::path make_scratch_folder(const Invocation& invocation) {
-  const fs::path socket = invocation.variable(dropin::kRelayVariable);
+  const fs::path socket = invocation.variable(protocol::kRelayVariable);
   if (!socket.is_absolute()) throw std::runtime_error("its environment does not name the relay");
   fs::path folder = socket.parent_path().lexically_normal() / ("nvcc-" + random_name());
   fs::create_directory(folder);
@@ -74,39 +74,33 @@ fs::path make_scratch_folder(const Invocation& invocation) {
 
 class NvccRun {
  public:
-  NvccRun(CallerEntries& entries, Invocation invocation, int socket, std::stop_token stop)
-      : entries_(entries),
-        invocation_(std::move(invocation)),
-        socket_(socket),
-        stop_(std::move(stop)) {}
+  NvccRun(cli::Call& call, Invocation invocation, int socket)
+      : call_(call), invocation_(std::move(invocation)), socket_(socket) {}
 
   // Gives all orders but the last.
   void serve(bool sees_our_files) {
     std::optional<v1::CallerEntry> hit;
-    std::string problem;
     try {
-      if (sees_our_files) apply_base_dir(entries_.paths(), invocation_);
+      if (sees_our_files) apply_base_dir(call_.session().paths(), invocation_);
       if (!parse_command(invocation_)) return;
+      call_.set_name(base_name(invocation_.source));
       if (!sees_our_files || invocation_.working_directory.empty())
         throw std::runtime_error("it sees other files than `kiln run` does");
-      locate_source(entries_.paths(), invocation_);
+      locate_source(call_.session().paths(), invocation_);
       hit = find_or_compile();
       if (hit) result_ = result_of(*hit, invocation_);
     } catch (const wire::Broken&) {
       throw;
-    } catch (const std::runtime_error& error) {
-      problem = error.what();
+    } catch (const std::runtime_error& problem) {
+      call_.fall_back(problem);
     }
-    if (result_) {
-      delivery_of(*result_, invocation_).send(socket_);
-      const std::string unwritten = wire::Reader::expect(socket_).text();
-      if (!unwritten.empty()) problem = "cannot write " + unwritten;
-    }
-    if (problem.empty()) {
-      entries_.tally().count(!hit, hit ? hit->seconds() : 0);
-    } else if (!stop_.stop_requested()) {
-      entries_.fall_back(problem);
-    }
+    const std::string unwritten =
+        result_ ? delivery_of(*result_, invocation_).ask(socket_).text("unwritten") : "";
+    if (!unwritten.empty()) call_.fall_back(v1::Miss::UNSUPPORTED, "cannot write " + unwritten);
+    if (call_.has_fallen_back()) return;
+    if (hit) return call_.hit(hit->seconds());
+    last_key_.empty() ? call_.compiled(v1::Miss::COMPILE_FAILED)
+                      : call_.compiled(cli::question_about(call_, {last_key_}));
   }
 
  private:
@@ -136,8 +130,8 @@ class NvccRun {
     StateReader reader(invocation_);
     std::string key = first_key(reader);
     for (int step = 0; step < kMaxManifests; ++step) {
-      std::optional<v1::CallerEntry> found = entries_.find_or_make(
-          key, [&] { return compile(key); }, stop_);
+      std::optional<v1::CallerEntry> found =
+          cli::get_or_make(call_, {key}, [&] { return compile(key); });
       if (!refusal_.empty()) throw std::runtime_error(refusal_);
       if (!found || !found->outputs().contains(kManifestOutput)) return found;
       if (found->outputs().contains(kRefusalOutput)) {
@@ -172,13 +166,15 @@ class NvccRun {
     const ScopedPath scratch(make_scratch_folder(invocation_));
     write_file(trace_file(scratch.path()), "");
     const Clock::time_point start = Clock::now();
-    wire::Writer order;
-    order.number(kRunTraced).text(scratch.path().native()).texts(invocation_.arguments);
-    order.texts(traced_environment(scratch.path())).send(socket_);
-    wire::Reader report = wire::Reader::expect(socket_);
+    Message order;
+    order.add("order", "run")
+        .add("scratch", scratch.path())
+        .add_each("argument", invocation_.arguments);
+    const Message report =
+        order.add_each("variable", traced_environment(scratch.path())).ask(socket_);
     const double seconds = seconds_since(start);
-    const auto status = static_cast<int>(report.number());
-    const Trace trace = read_trace(scratch.path(), {.out = report.text(), .errors = report.text()});
+    const auto status = static_cast<int>(report.number("status"));
+    const Trace trace = read_trace(scratch.path(), {report.text("stdout"), report.text("stderr")});
 
     const ShellExpansions expanded = shell_expansions(trace, invocation_);
     std::string why = expanded.refusal;
@@ -206,8 +202,9 @@ class NvccRun {
     // After the states were taken, so that they are those that the compile saw.
     check_unchanged(trace, invocation_);
     refusal_ = why;
+    last_key_ = fresh.empty() ? key : last_key;
     if (fresh.empty()) return last;
-    entries_.store(last_key, last, stop_);
+    cli::put(call_, {last_key}, last);
     return manifest_entry(manifest);
   }
 
@@ -228,14 +225,24 @@ class NvccRun {
   // A manifest, and its dependencies' states.
   using Step = std::pair<std::string, std::string>;
 
-  CallerEntries& entries_;
+  cli::Call& call_;
   Invocation invocation_;
   const int socket_;
-  const std::stop_token stop_;
+  // The key of the result that this run has stored.
+  std::string last_key_;
   std::vector<Step> walked_;
   std::string refusal_;
   // What the process is to write and print. Without it, nvcc runs as it is.
   std::optional<Result> result_;
+};
+
+class NvccInterceptor : public cli::Interceptor {
+  void serve(cli::Call& call, const Message& request, int socket) override {
+    NvccRun(call, read_invocation(request), socket)
+        .serve(request.text("view") == file_system_view());
+    Message().add("order", "finish").send(socket);
+    user_digests().save();
+  }
 };
 
 }  // namespace
@@ -243,12 +250,8 @@ class NvccRun {
 
 namespace kiln::cli {
 
-void serve_nvcc(CallerEntries& entries, wire::Reader& request, int socket,
-                const std::stop_token& stop) {
-  const bool sees_our_files = request.text() == nvcc::file_system_view();
-  nvcc::NvccRun(entries, nvcc::read_invocation(request), socket, stop).serve(sees_our_files);
-  wire::Writer().number(nvcc::kFinish).send(socket);
-  user_digests().save();
+std::unique_ptr<Interceptor> make_nvcc_interceptor(Session& /*session*/) {
+  return std::make_unique<nvcc::NvccInterceptor>();
 }
 
 }  // namespace kiln::cli

@@ -1,7 +1,6 @@
 #include "client/tools/nvcc/result.h"
 
 #include "client/tools/nvcc/base_dir.h"
-#include "client/tools/nvcc/protocol.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
@@ -73,16 +72,19 @@ Result result_of(const v1::CallerEntry& entry, const Invocation& invocation) {
   return result;
 }
 
-wire::Writer delivery_of(const Result& result, const Invocation& invocation) {
-  wire::Writer message;
-  message.number(kDeliver).number(result.status);
-  message.text(result.printed.out).text(result.printed.errors);
-  message.number((result.depfile ? 1 : 0) + (result.output ? 1 : 0));
+protocol::Message delivery_of(const Result& result, const Invocation& invocation) {
+  protocol::Message message;
+  message.add("order", "deliver").add("status", result.status);
+  message.add("stdout", result.printed.out).add("stderr", result.printed.errors);
+  const auto add_file = [&](const std::string& path, std::string content, bool is_object) {
+    message.add("path", path)
+        .add("content", std::move(content))
+        .add("is_object", is_object ? 1 : 0);
+  };
   // The output comes last, so that a build which is killed in between makes both again.
   if (result.depfile)
-    message.text(invocation.depfile).text(with_given_paths(*result.depfile, invocation)).number(0);
-  if (result.output)
-    message.text(invocation.output).text(*result.output).number(invocation.is_object ? 1 : 0);
+    add_file(invocation.depfile, with_given_paths(*result.depfile, invocation), false);
+  if (result.output) add_file(invocation.output, *result.output, invocation.is_object);
   return message;
 }
 

@@ -1,8 +1,8 @@
 // What a compile wrote and printed: for the caller, and in a form that suits any caller's folders.
 #pragma once
 
+#include "client/guest/protocol.h"
 #include "client/tools/nvcc/trace.h"
-#include "common/ipc/wire.h"
 #include "kiln/v1/messages.pb.h"
 
 namespace kiln::nvcc {
@@ -23,7 +23,7 @@ v1::CallerEntry entry_of(const Result& result, const Invocation& invocation);
 // Throws std::runtime_error if the entry is not whole.
 Result result_of(const v1::CallerEntry& entry, const Invocation& invocation);
 
-// The kDeliver message.
-wire::Writer delivery_of(const Result& result, const Invocation& invocation);
+// The `deliver` order.
+protocol::Message delivery_of(const Result& result, const Invocation& invocation);
 
 }  // namespace kiln::nvcc

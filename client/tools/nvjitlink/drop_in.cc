@@ -8,8 +8,7 @@
 #include <memory>
 
 #include "client/guest/drop_in/handles.h"
-#include "client/guest/drop_in/relay_client.h"
-#include "client/tools/nvjitlink/protocol.h"
+#include "client/guest/drop_in/library_call.h"
 #include "common/nvjitlink/call.h"
 
 // The getters are in the order of LinkPart.
@@ -22,6 +21,9 @@
 // clang-format on
 
 namespace kiln::dropin {
+
+extern const Api nvjitlink_api;
+
 namespace nvjitlink {
 namespace {
 
@@ -34,6 +36,9 @@ static_assert(std::size(kFunctions) <= kMaxFunctions);
 static_assert(kGetInfoLogSize == kGetLinkedCubinSize + 2 * kInfoLog);
 
 constexpr int kPtxInput = 2;
+
+// A link takes several requests, of which only the last is counted and verified.
+enum Purpose { kPartialLink, kEndsLink };
 
 std::optional<std::string> contents_of(const char* path) {
   struct stat status {};
@@ -76,7 +81,7 @@ class Link {
   }
 
  private:
-  // Each of these three returns nothing if the call is for the real library.
+  // These three functions return nothing if the call is for the real library.
 
   std::optional<int> add(size_t function, const Arguments& arguments) {
     std::optional<LinkCall::Input> input = input_of(function, arguments);
@@ -124,16 +129,19 @@ class Link {
   }
 
   std::optional<LinkOutput> ask(const LinkCall& call, Purpose purpose) {
-    std::optional<wire::Reader> reply =
-        ask_relay(*real_, real_->unservable, [&](wire::Writer& request) {
-          request.number(ended_ ? kPartialLink : purpose).number(ran_).text(working_directory());
-          write_link_call(request, call);
-        });
+    wire::Writer encoded;
+    write_link_call(encoded, call);
+    guest::Message request;
+    request.add("call", encoded.bytes()).add("working_directory", guest::working_directory());
+    request.add("ends_link", !ended_ && purpose == kEndsLink ? 1 : 0)
+        .add("made_entry", made_entry_);
+    const auto reply = ask_relay(*real_, real_->unservable, std::move(request)).reply;
     if (!reply) return std::nullopt;
-    ran_ = reply->number() != 0 || ran_;
-    merges_on_add_ = reply->number() != 0;
+    made_entry_ = reply->text("made_entry");
+    merges_on_add_ = reply->number("merges_on_add") != 0;
     ended_ = ended_ || purpose == kEndsLink;
-    return read_link_output(*reply);
+    wire::Reader output(reply->text("output"));
+    return read_link_output(output);
   }
 
   // Gets the output of all the calls so far, and prints what is new in it.
@@ -151,7 +159,7 @@ class Link {
 
   // Makes the calls so far on the real handle. With no reason, the relay has given its own.
   std::nullopt_t fall_back(const char* reason) {
-    if (reason[0] != '\0') ask_relay(*real_, reason, nullptr);
+    if (reason[0] != '\0') ask_relay(*real_, reason, {});
     fell_back_ = true;
     for (LinkCall::Input& input : call_.inputs) {
       real_->call(kAddData,
@@ -167,8 +175,9 @@ class Link {
   // The calls so far, and their output once it has been asked for.
   LinkCall call_;
   std::optional<LinkOutput> output_;
-  bool ran_ = false;
-  // It has been counted, at its completion or at its first failure.
+  // The last entry that nvJitLink had to run for, if it has run for any part of this link.
+  std::string made_entry_;
+  // The link has been counted, at its completion or at its first failure.
   bool ended_ = false;
   bool merges_on_add_ = false;
   bool fell_back_ = false;
@@ -191,7 +200,7 @@ int dispatch(size_t function, const Route& route, const Arguments& arguments) {
   if (function == kDestroy && handle != nullptr) handle = *static_cast<void**>(handle);
   Link* link = Handles<Link>::find(handle);
   if (link == nullptr) {
-    const Binding& real = binding_of(kNvJitLinkApi, route);
+    const Binding& real = binding_of(nvjitlink_api, route);
     return function == kCreate ? create(real, arguments) : real.call(function, arguments);
   }
   if (function != kDestroy) return link->call(function, arguments);
@@ -206,7 +215,7 @@ bool is_library(std::string_view file) {
 
 // A caller that was built for a later minor release than these is not intercepted.
 #define KILN_NVJITLINK_EXPORT(name, major, minors)                                               \
-  KILN_DEFINE_WRAPPER(kiln_link##name##major, kNvJitLinkApi, k##name, "libnvJitLink.so." #major) \
+  KILN_DEFINE_WRAPPER(kiln_link##name##major, nvjitlink_api, k##name, "libnvJitLink.so." #major) \
   __asm__(".symver kiln_link" #name #major ", nvJitLink" #name "@libnvJitLink.so." #major        \
           "\n"                                                                                   \
           ".irp minor," minors                                                                   \
@@ -228,8 +237,9 @@ KILN_NVJITLINK_FUNCTIONS(KILN_NVJITLINK_EXPORTS)
 
 }  // namespace nvjitlink
 
-constinit const Api kNvJitLinkApi = {.tool = "nvjitlink",
+constinit const Api nvjitlink_api = {.tool = "nvjitlink",
                                      .label = "nvJitLink",
+                                     .prefix = "nvJitLink",
                                      .functions = nvjitlink::kFunctions,
                                      .suffixed = true,
                                      .is_library = nvjitlink::is_library,

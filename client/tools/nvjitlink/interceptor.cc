@@ -1,11 +1,12 @@
-#include "client/tools/nvjitlink/interceptor.h"
-
+// Turns a program's calls of nvJitLink into strict requests to the daemon.
 #include <sys/stat.h>
 
 #include "client/recording/recording.h"
-#include "client/tools/nvjitlink/protocol.h"
+#include "client/relay/library.h"
+#include "client/relay/reference.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
+#include "common/config/cuda_libraries.h"
 #include "common/launch/target.h"
 #include "common/nvjitlink/messages.h"
 
@@ -44,31 +45,25 @@ std::vector<std::string> differing_parts(const LinkOutput& a, const LinkOutput& 
   const auto info_log = [](const LinkOutput& output) {
     return without_timings(output.parts[kInfoLog].data);
   };
-  const std::pair<const char*, bool> parts[] = {
-      {"results", a.results == b.results},
-      {"cubin", a.parts[kLinkedCubin] == b.parts[kLinkedCubin]},
-      {"PTX", a.parts[kLinkedPtx] == b.parts[kLinkedPtx]},
-      {"LTO IR", a.parts[kLinkedLtoIr] == b.parts[kLinkedLtoIr]},
-      {"logs", a.parts[kErrorLog] == b.parts[kErrorLog] && info_log(a) == info_log(b) &&
-                   a.standard_error == b.standard_error}};
-  std::vector<std::string> differing;
-  for (const auto& [name, equal] : parts) {
-    if (!equal) differing.emplace_back(name);
-  }
-  return differing;
+  return unequal({{"results", a.results == b.results},
+                  {"cubin", a.parts[kLinkedCubin] == b.parts[kLinkedCubin]},
+                  {"PTX", a.parts[kLinkedPtx] == b.parts[kLinkedPtx]},
+                  {"LTO IR", a.parts[kLinkedLtoIr] == b.parts[kLinkedLtoIr]},
+                  {"logs", a.parts[kErrorLog] == b.parts[kErrorLog] && info_log(a) == info_log(b) &&
+                               a.standard_error == b.standard_error}});
 }
 
 Comparison compare_link(const fs::path& library, const std::string& folder, const LinkCall& call,
                         const LinkOutput& served, const std::string& id) {
   const auto link = [&] {
-    wire::Reader reply = run_reference("kiln-nvjitlink-reference", [&](wire::Writer& job) {
+    wire::Reader reply = run_reference("nvjitlink", [&](wire::Writer& job) {
       write_link_call(job.text(library.native()).text(folder), call);
     });
     return read_link_output(reply);
   };
   try {
     const LinkOutput real = link();
-    Comparison comparison{.differing = differing_parts(served, real), .artifact_id = id};
+    Comparison comparison{.differing = differing_parts(served, real), .entry_id = id};
     if (!comparison.differing.empty() && !differing_parts(real, link()).empty())
       return {.why_not_compared = "the real library does not repeat its own output"};
     return comparison;
@@ -77,85 +72,67 @@ Comparison compare_link(const fs::path& library, const std::string& folder, cons
   }
 }
 
-class LinkInterceptor : public Interceptor {
+// A request has `call`, `working_directory`, `ends_link`, and the `made_entry` of the last reply. A
+// reply has `output`, `made_entry` and `merges_on_add`, as the drop-in's Link describes them.
+class LinkInterceptor : public LibraryInterceptor<LibraryBuild> {
  public:
-  explicit LinkInterceptor(Session& session)
-      : Interceptor(kNvJitLink, session.tally().nvjitlink), session_(session) {}
-
-  bool serve(wire::Reader& message, wire::Writer& reply, const std::stop_token& stop) override {
-    const std::string path = message.text();
-    Library& library = library_at(path, message.text());
-    const bool ends_link = message.number() == dropin::kEndsLink;
-    const bool ran_before = message.number() != 0;
-    const std::string folder = message.text();
-    const LinkCall call = read_link_call(message);
-
-    v1::LinkRequest request = strict_request(call);
-    v1::TargetResult result = link(library, request, !ends_link, stop);
-    bool ran = result.origin() == v1::COMPILED;
-    // Line information records them, and only the link can say which they are.
-    if (call.complete && add_source_files(result.raw_link(), folder, request)) {
-      result = link(library, request, !ends_link, stop);
-      ran = ran || result.origin() == v1::COMPILED;
-    }
-    const std::string id = result.raw_link().entry_id();
-    const LinkOutput output = from_message(std::move(*result.mutable_raw_link()));
-    // Before 12.6, a duplicate symbol fails the input that has it.
-    const bool merges_on_add = parse_cuda_version(library.file.version) < 12060;
-    write_link_output(reply.number(ran).number(merges_on_add), output);
-    if (!ends_link) return true;
-    tally().count(ran || ran_before, result.artifact().compile_seconds());
-    if (!session_.flags().verify) return true;
-    const std::string first = call.inputs.empty() ? "" : call.inputs[0].name.value_or("");
-    return session_.settle(first.empty() ? "a link" : "the link of " + first, kNvJitLink.label,
-                           compare_link(library.file.library, folder, call, output, id));
-  }
+  LinkInterceptor() : LibraryInterceptor(&Client::use_nvjitlink) {}
 
  private:
-  struct Library {
-    Library(const LibraryBuild& inspected, const CallOptions& call)
-        : file(inspected), build([path = inspected.library, &call](Client& client) {
-            return client.use_nvjitlink(path, call);
-          }) {}
-
-    const LibraryBuild file;
-    DaemonBuild build;
-  };
-
-  Library& library_at(const std::string& path, const std::string& headers) {
-    const MutexLock lock(mutex_);
-    if (const auto known = loaded_.find({path, headers}); known != loaded_.end())
-      return known->second;
-    const LibraryBuild file = inspect_library(path, kNvJitLink);
-    check_not_replaced(file.library, headers);
-    return loaded_.try_emplace({path, headers}, file, session_.common().call).first->second;
+  LibraryBuild inspect(const fs::path& library) override {
+    return inspect_library(library, kNvJitLink);
   }
 
-  v1::TargetResult link(Library& library, v1::LinkRequest& request, bool partial,
-                        const std::stop_token& stop) {
-    CallOptions options = session_.common().call;
-    options.stop = stop;
-    v1::TargetResult result =
-        session_.ask(library.build, [&](Client& client, const std::string& id) {
-          request.set_linker(id);
-          return client.link(request, options);
-        });
-    if (!result.has_raw_link()) throw std::runtime_error(result.error().message());
-    session_.record(
-        [&] { record_link(session_.flags().record, request, partial, library.file.library); });
-    return result;
-  }
+  protocol::Message answer(Call& call, const LibraryBuild& file, DaemonBuild& build,
+                           const protocol::Message& message) override {
+    const bool ends_link = message.number("ends_link") != 0;
+    const std::string& folder = message.text("working_directory");
+    wire::Reader encoded(message.text("call"));
+    const LinkCall given = read_link_call(encoded);
+    const std::string first = given.inputs.empty() ? "" : given.inputs[0].name.value_or("");
+    call.set_name(first.empty() ? "a link" : base_name(first));
+    call.begin_compiling();
 
-  Session& session_;
-  Mutex mutex_;
-  // By the path and the headers that drop-ins give.
-  std::map<std::pair<std::string, std::string>, Library> loaded_ KILN_GUARDED_BY(mutex_);
+    v1::LinkRequest request = strict_request(given);
+    std::string made_entry = message.text("made_entry");
+    const auto link = [&] {
+      v1::TargetResult result = build.ask(call.session(), [&](Client& client, const auto& id) {
+        request.set_linker(id);
+        return client.link(request, call.options());
+      });
+      if (!result.has_raw_link()) throw std::runtime_error(result.error().message());
+      if (result.origin() == v1::COMPILED) made_entry = result.raw_link().entry_id();
+      call.session().record(
+          [&] { record_link(call.session().flags().record, request, !ends_link, file.library); });
+      return result;
+    };
+    v1::TargetResult result = link();
+    // Line information records these files, and only the link can say which they are.
+    if (given.complete && add_source_files(result.raw_link(), folder, request)) result = link();
+    // The link is no hit if nvJitLink had to run for any of its requests.
+    if (!made_entry.empty()) result.set_origin(v1::COMPILED);
+    ends_link ? call.answered_by_daemon(result, made_entry) : call.dismiss();
+
+    const std::string id = result.raw_link().entry_id();
+    const LinkOutput output = from_message(std::move(*result.mutable_raw_link()));
+    if (ends_link && call.session().flags().verify &&
+        !call.report_comparison(compare_link(file.library, folder, given, output, id))) {
+      return {};
+    }
+    wire::Writer bytes;
+    write_link_output(bytes, output);
+    protocol::Message reply;
+    reply.add("output", bytes.bytes()).add("made_entry", made_entry);
+    // Before 12.6, a duplicate symbol fails the input that has it.
+    reply.add("merges_on_add", parse_cuda_version(file.version) < 12060 ? 1 : 0);
+    return reply;
+  }
 };
 
 }  // namespace
 
-std::unique_ptr<Interceptor> make_nvjitlink_interceptor(Session& session) {
-  return std::make_unique<LinkInterceptor>(session);
+std::unique_ptr<Interceptor> make_nvjitlink_interceptor(Session& /*session*/) {
+  return std::make_unique<LinkInterceptor>();
 }
 
 }  // namespace kiln::cli

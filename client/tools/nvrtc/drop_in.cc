@@ -1,10 +1,10 @@
 // NVRTC's API, with compiles sent to Kiln. Every program is also created in the real library, which
 // judges all arguments and does whatever cannot be served. Only a served compile is answered here.
 #include "client/guest/drop_in/handles.h"
-#include "client/guest/drop_in/relay_client.h"
+#include "client/guest/drop_in/library_call.h"
 #include "common/nvrtc/library.h"
 
-// Those of CUDA 12 and of CUDA 13.
+// The functions that both CUDA 12 and CUDA 13 have.
 #define KILN_NVRTC_COMMON_FUNCTIONS(X) \
   X(CreateProgram)                     \
   X(DestroyProgram)                    \
@@ -23,6 +23,9 @@
 #define KILN_NVRTC_FUNCTIONS(X) KILN_NVRTC_COMMON_FUNCTIONS(X) X(GetNVVM) X(GetNVVMSize)
 
 namespace kiln::dropin {
+
+extern const Api nvrtc_api;
+
 namespace nvrtc {
 namespace {
 
@@ -38,11 +41,11 @@ constexpr int kNoNameExpressionsAfterCompilation = 8;
 constexpr int kNameExpressionNotValid = 10;
 
 struct Program {
-  // The library that made it.
+  // The library that created the program.
   const Binding* real = nullptr;
   NvrtcCall call;
   std::optional<NvrtcOutput> served;
-  // Why the real library must compile it, if it must.
+  // Why the real library must compile the program. Empty if it can be served.
   std::string unservable;
 };
 
@@ -65,6 +68,7 @@ int create(const Binding& real, const Arguments& arguments) {
 
 int compile(Program& program, const Arguments& arguments) {
   std::vector<std::string> options;
+  Answer answer;
   if (copy_strings(arguments[1], arguments[2], options)) {
     if (program.served) {
       // A second compile builds on what the first left in the real program.
@@ -72,11 +76,16 @@ int compile(Program& program, const Arguments& arguments) {
       program.real->call(kCompileProgram, {arguments[0], as_argument(first.size()), first.data()});
     }
     program.call.options = std::move(options);
-    program.call.working_directory = working_directory();
-    std::optional<wire::Reader> reply =
-        ask_relay(*program.real, program.unservable,
-                  [&](wire::Writer& request) { write_call(request, program.call); });
-    program.served = reply ? std::optional(read_output(*reply)) : std::nullopt;
+    program.call.working_directory = guest::working_directory();
+    wire::Writer call;
+    write_call(call, program.call);
+    answer = ask_relay(*program.real, program.unservable,
+                       guest::Message().add("name", program.call.name).add("call", call.bytes()));
+    program.served.reset();
+    if (answer.reply) {
+      wire::Reader output(answer.reply->text("output"));
+      program.served = read_output(output);
+    }
     program.unservable = "one program is compiled twice";
     // NVRTC rejects options at once, and leaves the program in a state of its own.
     if (program.served && program.served->result == kNvrtcInvalidOption) program.served.reset();
@@ -137,7 +146,7 @@ int dispatch(size_t function, const Route& route, const Arguments& arguments) {
   if (function == kDestroyProgram && handle != nullptr) handle = *static_cast<void**>(handle);
   Program* program = Handles<Program>::find(handle);
   if (program == nullptr) {
-    const Binding& real = binding_of(kNvrtcApi, route);
+    const Binding& real = binding_of(nvrtc_api, route);
     return function == kCreateProgram ? create(real, arguments) : real.call(function, arguments);
   }
   switch (function) {
@@ -159,7 +168,7 @@ bool is_library(std::string_view file) {
 }  // namespace
 
 #define KILN_NVRTC_EXPORT(name, major)                                                    \
-  KILN_DEFINE_WRAPPER(kiln_nvrtc##name##major, kNvrtcApi, k##name, "libnvrtc.so." #major) \
+  KILN_DEFINE_WRAPPER(kiln_nvrtc##name##major, nvrtc_api, k##name, "libnvrtc.so." #major) \
   __asm__(".symver kiln_nvrtc" #name #major ", nvrtc" #name "@libnvrtc.so." #major);
 #define KILN_NVRTC_EXPORT_12(name) KILN_NVRTC_EXPORT(name, 12)
 #define KILN_NVRTC_EXPORT_13(name) KILN_NVRTC_EXPORT(name, 13)
@@ -169,8 +178,9 @@ KILN_NVRTC_COMMON_FUNCTIONS(KILN_NVRTC_EXPORT_13)
 
 }  // namespace nvrtc
 
-constinit const Api kNvrtcApi = {.tool = "nvrtc",
+constinit const Api nvrtc_api = {.tool = "nvrtc",
                                  .label = "NVRTC",
+                                 .prefix = "nvrtc",
                                  .functions = nvrtc::kFunctions,
                                  .suffixed = false,
                                  .is_library = nvrtc::is_library,

@@ -1,11 +1,13 @@
-#include "client/tools/nvrtc/interceptor.h"
-
+// Turns a program's calls of NVRTC into strict requests to the daemon.
+#include "client/console/print.h"
+#include "client/recording/recording.h"
+#include "client/relay/library.h"
 #include "client/sdk/cpp/roots.h"
 #include "client/tools/nvrtc/automatic_pch.h"
 #include "client/tools/nvrtc/choice.h"
 #include "client/tools/nvrtc/paths.h"
 #include "client/tools/nvrtc/verify.h"
-#include "client/recording/recording.h"
+#include "common/base/path_text.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
@@ -43,112 +45,97 @@ NvrtcOutput output_of(const NvrtcCall& call, v1::TargetResult result) {
   return output;
 }
 
-class NvrtcInterceptor : public Interceptor {
+class NvrtcInterceptor : public LibraryInterceptor<NvrtcInstallation> {
  public:
   explicit NvrtcInterceptor(Session& session)
-      : Interceptor(kNvrtc, session.tally().nvrtc), session_(session) {}
+      : LibraryInterceptor(&Client::use_nvrtc), session_(session) {}
 
-  void get_ready() override {
-    const Common& common = session_.common();
-    Client& client = session_.client();
-    library_of(common.nvrtc.empty() ? likely_nvrtc(session_.flags().command)
-                                    : inspect_nvrtc(common.nvrtc))
-        .build.id(client);
-    if (!client.is_per_user()) client.is_serving(common.call);
+  // The loader takes a preloaded library for any library of its name, wherever it would have
+  // looked.
+  std::vector<fs::path> preloads() override {
+    if (session_.common().nvrtc.empty()) return {};
+    const NvrtcInstallation named = likely();
+    return {named.library, named.builtins};
   }
 
-  bool serve(wire::Reader& call, wire::Writer& reply, const std::stop_token& stop) override {
-    const std::string path = call.text();
-    Library& library = library_at(path, call.text());
-    const std::optional<NvrtcOutput> output = compile(library, read_call(call), stop);
-    if (output) write_output(reply, *output);
-    return output.has_value();
+  void get_ready() override {
+    session_.call_daemon([&](Client& daemon) {
+      daemon.use_nvrtc(likely().library, session_.common().call);
+      if (!daemon.is_per_user()) daemon.is_serving(session_.common().call);
+    });
+  }
+
+  void finish(bool /*has_program_failed*/) override {
+    if (!session_.flags().print_nvrtc || has_met_library_) return;
+    const char* words = session_.common().nvrtc.empty()
+                            ? "no NVRTC was served; the program's environment has"
+                            : "using";
+    print_error(fmt::format("kiln: {} {}", words, nvrtc_label(likely())));
   }
 
  private:
-  struct Library {
-    Library(const NvrtcInstallation& nvrtc, const CallOptions& call)
-        : installation(nvrtc), build([path = nvrtc.library, &call](Client& client) {
-            return client.use_nvrtc(path, call);
-          }) {}
+  NvrtcInstallation likely() const { return likely_nvrtc(session_.common(), session_.flags()); }
 
-    const NvrtcInstallation installation;
-    DaemonBuild build;
-  };
-
-  Library& library_of(const NvrtcInstallation& nvrtc) {
-    const MutexLock lock(mutex_);
-    return libraries_.try_emplace({nvrtc.library, nvrtc.id}, nvrtc, session_.common().call)
-        .first->second;
-  }
-
-  Library& library_at(const std::string& path, const std::string& headers) {
-    {
-      const MutexLock lock(mutex_);
-      if (Library* known = loaded_[{path, headers}]) return *known;
-    }
-    const NvrtcInstallation nvrtc = loaded_nvrtc(path);
-    check_not_replaced(nvrtc.library, headers);
-    Library& library = library_of(nvrtc);
-    session_.tally().met_nvrtc = true;
+  NvrtcInstallation inspect(const fs::path& library) override {
+    NvrtcInstallation nvrtc = loaded_nvrtc(library);
+    has_met_library_ = true;
     if (session_.flags().print_nvrtc) session_.say_once("kiln: using " + nvrtc_label(nvrtc));
-    const MutexLock lock(mutex_);
-    return *(loaded_[{path, headers}] = &library);
+    return nvrtc;
   }
 
-  std::optional<NvrtcOutput> compile(Library& library, NvrtcCall call,
-                                     const std::stop_token& stop) {
-    const NvrtcInstallation& nvrtc = library.installation;
-    const RunFlags& flags = session_.flags();
-    drop_automatic_pch(call, nvrtc);
-    const bool is_relative = make_paths_relative(call, session_.paths());
-    v1::CompileRequest request = strict_request(call);
+  protocol::Message answer(Call& call, const NvrtcInstallation& nvrtc, DaemonBuild& build,
+                           const protocol::Message& message) override {
+    wire::Reader encoded(message.text("call"));
+    NvrtcCall compile = read_call(encoded);
+    call.set_name(compile.name.empty() ? "default_program" : base_name(compile.name));
+    call.begin_compiling();
+    drop_automatic_pch(compile, nvrtc);
+    const bool is_relative = make_paths_relative(compile, session_.paths());
+    v1::CompileRequest request = strict_request(compile);
     request.mutable_program()->set_keep_paths_relative(is_relative);
-    for (const std::string& folder : generated_folders_of(call, session_.paths()))
+    for (const std::string& folder : generated_folders_of(compile, session_.paths()))
       request.mutable_program()->add_generated_folders(folder);
-    CallOptions options = session_.common().call;
-    options.stop = stop;
+    CallOptions options = call.options();
     std::optional<LocalFiles> disk;
     std::optional<Recorder> recorder;
-    if (!flags.record.empty()) {
+    if (!session_.flags().record.empty()) {
       std::vector<fs::path> roots(options.roots.begin(), options.roots.end());
       anchor_program(*request.mutable_program(), true, roots);
-      options.files = &recorder.emplace(flags.record, disk.emplace(roots, user_digests()));
+      options.files =
+          &recorder.emplace(session_.flags().record, disk.emplace(roots, user_digests()));
     }
-    v1::TargetResult result =
-        session_.ask(library.build, [&](Client& client, const std::string& id) {
-          request.set_toolchain(id);
-          return client.compile(request, options);
-        });
+    v1::TargetResult result = build.ask(session_, [&](Client& client, const std::string& id) {
+      request.set_toolchain(id);
+      return client.compile(request, options);
+    });
     if (!result.has_raw()) throw std::runtime_error(result.error().message());
+    const std::string id = result.raw().entry_id();
+    call.answered_by_daemon(result, id);
 
     const auto explain = [&] {
-      return session_.client().explain(request, options).explanations().at(0);
+      v1::ExplainResponse response;
+      session_.call_daemon([&](Client& daemon) { response = daemon.explain(request, options); });
+      return response.explanations().at(0);
     };
     session_.record([&] {
       recorder->keep_only_read(explain());
-      // By its build alone: the id of one install means nothing to another daemon.
+      // It names the build alone, since the id of one install means nothing to another daemon.
       v1::CompileRequest portable = request;
       portable.set_toolchain(nvrtc.id);
       recorder->save(portable, result, nvrtc.library);
     });
-    tally().count(result.origin() == v1::COMPILED, result.artifact().compile_seconds());
-
-    const std::string id = result.artifact().id();
-    NvrtcOutput output = output_of(call, std::move(result));
-    if (flags.verify &&
-        !session_.settle(call.name.empty() ? "default_program" : call.name, kNvrtc.label,
-                         compare_with_real(nvrtc, call, request.program(), output, id, explain))) {
-      return std::nullopt;
+    const NvrtcOutput output = output_of(compile, std::move(result));
+    if (session_.flags().verify && !call.report_comparison(compare_with_real(
+                                       nvrtc, compile, request.program(), output, id, explain))) {
+      return {};
     }
-    return output;
+    wire::Writer reply;
+    write_output(reply, output);
+    return std::move(protocol::Message().add("output", reply.bytes()));
   }
 
   Session& session_;
-  Mutex mutex_;
-  // By path and build id; and by the path and the headers that drop-ins give.
-  std::map<std::pair<fs::path, std::string>, Library> libraries_ KILN_GUARDED_BY(mutex_);
-  std::map<std::pair<std::string, std::string>, Library*> loaded_ KILN_GUARDED_BY(mutex_);
+  std::atomic<bool> has_met_library_ = false;
 };
 
 }  // namespace

@@ -3,10 +3,8 @@
 // made-up folders lead to the real ones, and in that its clock can be put forward.
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -17,7 +15,7 @@
 namespace kiln::cli {
 namespace {
 
-// Null until it has been read, since libc is called before main.
+// While this is null, as in the helper's other modes, the functions below change nothing.
 const ReferenceJob* current_job = nullptr;
 
 std::string on_disk(std::string_view path) {
@@ -69,25 +67,16 @@ time_t shifted_time(time_t* out) {
   return now.tv_sec;
 }
 
-}  // namespace kiln::cli
-
-int main() {
-  using namespace kiln;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  try {
-    wire::Reader request = wire::Reader::expect(STDIN_FILENO);
-    const cli::ReferenceJob job = cli::ReferenceJob::read(request);
-    if (::chdir(job.call.working_directory.c_str()) != 0) throw_errno("no working directory");
-    ::setenv("PWD", job.call.working_directory.c_str(), 1);
-    const NvrtcLibrary builtins(job.builtins);
-    const NvrtcLibrary nvrtc(job.library);
-    cli::current_job = &job;
-    wire::Writer reply;
-    write_output(reply, nvrtc.compile(job.call));
-    reply.send(STDIN_FILENO);
-    std::_Exit(EXIT_SUCCESS);
-  } catch (const std::exception& problem) {
-    std::fprintf(stderr, "kiln-reference: %s\n", problem.what());
-    std::_Exit(EXIT_FAILURE);
-  }
+wire::Writer answer_as_nvrtc(wire::Reader& request) {
+  static const ReferenceJob job = ReferenceJob::read(request);
+  if (::chdir(job.call.working_directory.c_str()) != 0) throw_errno("no working directory");
+  ::setenv("PWD", job.call.working_directory.c_str(), 1);
+  const NvrtcLibrary builtins(job.builtins);
+  const NvrtcLibrary nvrtc(job.library);
+  current_job = &job;
+  wire::Writer reply;
+  write_output(reply, nvrtc.compile(job.call));
+  return reply;
 }
+
+}  // namespace kiln::cli

@@ -1,4 +1,4 @@
-// What kiln-reference (reference.cc) reads from the socket on its standard input. It answers there
+// What reference.cc reads from the socket on its standard input. It answers there
 // with an NvrtcOutput.
 #pragma once
 

@@ -1,5 +1,6 @@
 #include "client/tools/nvrtc/verify.h"
 
+#include "client/relay/reference.h"
 #include "client/tools/nvrtc/paths.h"
 #include "client/tools/nvrtc/reference_protocol.h"
 #include "common/base/path_text.h"
@@ -42,8 +43,7 @@ ReferenceJob job_for(const NvrtcInstallation& nvrtc, const NvrtcCall& call,
 
 // A served log has the real names of generated folders.
 NvrtcOutput real_answer(const ReferenceJob& job) {
-  wire::Reader reply =
-      run_reference("kiln-reference", [&](wire::Writer& request) { job.write(request); });
+  wire::Reader reply = run_reference("nvrtc", [&](wire::Writer& request) { job.write(request); });
   NvrtcOutput output = read_output(reply);
   for (size_t i = 0; i < job.seen_folders.size(); ++i) {
     output.log =
@@ -62,15 +62,12 @@ bool omits_places(const NvrtcCall& call, const v1::Program& program) {
 }
 
 std::vector<std::string> differing_parts(const NvrtcOutput& a, const NvrtcOutput& b) {
-  const std::pair<const char*, bool> parts[] = {
-      {"result", a.result == b.result}, {"log", without_timings(a.log) == without_timings(b.log)},
-      {"cubin", a.cubin == b.cubin},    {"PTX", a.ptx == b.ptx},
-      {"LTO IR", a.lto_ir == b.lto_ir}, {"lowered names", a.lowered_names == b.lowered_names}};
-  std::vector<std::string> differing;
-  for (const auto& [name, equal] : parts) {
-    if (!equal) differing.emplace_back(name);
-  }
-  return differing;
+  return unequal({{"result", a.result == b.result},
+                  {"log", without_timings(a.log) == without_timings(b.log)},
+                  {"cubin", a.cubin == b.cubin},
+                  {"PTX", a.ptx == b.ptx},
+                  {"LTO IR", a.lto_ir == b.lto_ir},
+                  {"lowered names", a.lowered_names == b.lowered_names}});
 }
 
 }  // namespace
@@ -86,14 +83,14 @@ Comparison compare_with_real(const NvrtcInstallation& nvrtc, const NvrtcCall& ca
     ReferenceJob job = job_for(nvrtc, call, program, explanation);
     const NvrtcOutput real = real_answer(job);
     Comparison comparison{.differing = differing_parts(served, real),
-                          .artifact_id = served_id.empty() ? explanation.artifact_id() : served_id};
+                          .entry_id = served_id.empty() ? explanation.artifact_id() : served_id};
     if (comparison.differing.empty()) return comparison;
 
     // The control: in another process and at another time, does the real library repeat itself?
     job.seconds_ahead = kMuchLater;
     const std::vector<std::string> unstable = differing_parts(real, real_answer(job));
     const v1::Explanation now = explain();
-    if (now.cached() ? now.artifact_id() != comparison.artifact_id : !now.changed_files().empty())
+    if (now.cached() ? now.artifact_id() != comparison.entry_id : !now.changed_files().empty())
       return {.why_not_compared = "a header changed meanwhile"};
     if (std::erase_if(comparison.differing,
                       [&](const auto& part) { return has(unstable, part); })) {

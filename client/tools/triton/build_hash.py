@@ -10,10 +10,12 @@ import os
 import sys
 from typing import Any
 
-from . import files
-from .entries import key_of
-from .patching import Call, wrap
-from .triton import is_on, tool
+from _kiln_hook import files
+from _kiln_hook.keys import DERIVED, key_of
+from _kiln_hook.patching import Call, wrap
+
+from . import tool
+from .switches import is_on
 
 # The releases that are known to hash no file beyond those that `_digests` reads.
 _RELEASES = tuple(f"3.{minor}." for minor in range(2, 10))
@@ -45,10 +47,12 @@ def serve_triton_key(module: Any) -> None:
         if not is_on() or not version.startswith(_RELEASES):
             return call()
         root = os.path.dirname(os.path.dirname(os.path.abspath(module.__file__)))
-        key = key_of("triton_key", version, _digests(root))
-        if found := tool.find(key):
+        key = key_of(
+            "triton_key", [(DERIVED, "an input", [version, _digests(root)])], auxiliary=True
+        )
+        if found := tool.get(key):
             known.append(found["hash"].decode())
         else:
             known.append(call())
-            tool.store(key, {"hash": known[0].encode()})
+            tool.put(key, {"hash": known[0].encode()})
         return known[0]

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from . import BASE_DIR, files, paths
-from .entries import NotServed
+from _kiln_hook import BASE_DIR, files, paths
+from _kiln_hook.entries import NotServed
 
 # Options that name no file for the compiler to read or write, and put no folder into its output.
 _KNOWN_OPTION = re.compile(

@@ -13,12 +13,14 @@ import re
 import threading
 from typing import Any
 
-from . import BASE_DIR, files, paths, triton_pipeline
-from .entries import Key, NotServed, key_of
-from .patching import Call, Function, wrap
-from .relay import Outputs
-from .triton import is_on, tool
-from .triton_build_hash import serve_triton_key
+from _kiln_hook import BASE_DIR, files, paths
+from _kiln_hook.entries import NotServed, Outputs
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Call, Function, wrap
+
+from . import pipeline, tool
+from .build_hash import serve_triton_key
+from .switches import is_on
 
 # An entry has each stage's output under the stage's name, and this list of what else each did.
 _STAGES = "stages.json"
@@ -86,23 +88,30 @@ class _Lowering:
         for name, member in vars(self._backend).items():
             if callable(member) and member is not self._add_stages:
                 raise NotServed(f"the program has replaced {name} in Triton's compiler")
-        pipeline = triton_pipeline.describe(self._backend)
+        compiler = pipeline.describe(self._backend)
         # The metadata starts as the target, the options and Triton's own key for the kernel.
         self._options = dict(metadata)
         self._files = _named_files(self._options)
         keyed = {name: metadata[name] for name in metadata if name not in ("hash", "extern_libs")}
         key = key_of(
             self._name,
-            "kernel",
-            paths.keyed_locations(str(module)),
-            json.dumps(keyed, default=vars, sort_keys=True),
-            self._files,
-            self._stages,
-            first_stage,
-            pipeline,
-            main=True,
+            [
+                (
+                    DERIVED,
+                    "an input",
+                    [
+                        "kernel",
+                        paths.keyed_locations(str(module)),
+                        json.dumps(keyed, default=vars, sort_keys=True),
+                        self._files,
+                        self._stages,
+                        first_stage,
+                        compiler,
+                    ],
+                )
+            ],
         )
-        if found := tool.find(key, lease=True):
+        if found := tool.get(key, lease=True):
             effects = json.loads(found[_STAGES])
             needed = self._stages[self._stages.index(first_stage) :]
             self._outputs = {stage: found[stage] for stage in needed}
@@ -127,7 +136,7 @@ class _Lowering:
             if _named_files(self._options) != self._files:
                 raise NotServed("a file that an option names changed during the compile")
             effects = json.dumps(self._effects, default=vars).encode()
-            tool.store(self._key, {**self._outputs, _STAGES: effects})
+            tool.put(self._key, {**self._outputs, _STAGES: effects})
         return self._key
 
 
@@ -155,7 +164,7 @@ def patch_compiler(module: Any) -> None:
         source = call["src"]
         _compile.name = str(getattr(source, "name", None) or os.path.basename(str(source)))
         try:
-            with tool.leases():
+            with tool.scope():
                 return call()
         finally:
             _compile.name = None

@@ -15,10 +15,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from . import c_compiler, files, paths
-from .entries import Key, NotServed, key_of
-from .patching import Call, wrap
-from .triton import is_on, tool
+from _kiln_hook import files, paths
+from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Call, wrap
+
+from . import c_compiler, tool
+from .switches import is_on
 
 # Stands for the source's folder where that is a temporary one.
 _SOURCE_FOLDER = b"<temporary folder>"
@@ -90,7 +93,11 @@ class _Build:
         if not text:
             return None
         options = [option for option in self._options if not option.startswith(("-I", "-L"))]
-        return key_of(self.output.name, "C module", text, options, toolchain.result())
+        return key_of(
+            self.output.name,
+            [(DERIVED, "an input", ["C module", text, options, toolchain.result()])],
+            auxiliary=True,
+        )
 
 
 def _write_to_stderr(text: bytes) -> None:
@@ -110,7 +117,7 @@ def _build(call: Call) -> Any:
     key = build.key()
     if key is None:
         return call()
-    if found := tool.find(key):
+    if found := tool.get(key):
         build.output.write_bytes(found["module"])
         build.output.chmod(0o755)
         _write_to_stderr(found.get("warnings", b"").replace(_SOURCE_FOLDER, build.source_folder))
@@ -127,7 +134,7 @@ def _build(call: Call) -> Any:
         outputs = {"module": build.output.read_bytes()}
         if warnings:
             outputs["warnings"] = warnings.replace(build.source_folder, _SOURCE_FOLDER)
-        tool.store(key, outputs)
+        tool.put(key, outputs)
     return status
 
 

@@ -14,9 +14,10 @@ from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from . import files
-from .entries import NotServed
-from .triton import PLUGIN_VARIABLES, is_set, knob
+from _kiln_hook import files
+from _kiln_hook.entries import NotServed
+
+from .switches import PLUGIN_VARIABLES, is_set, knob
 
 _COMPILER_VARIABLES = re.compile(
     r"(TRITON|LLVM|MLIR|NVPTX|PTXAS|FINALIZER)_|DISABLE_(LLVM|MMA|PTXAS|FAST)|CAN_FINALIZE_DEBUG"

@@ -1,37 +1,31 @@
 """Tells `kiln run --explain` of Triton's OutOfResources, which the driver never sees.
 
-client/run/explain/event.proto describes what is written.
+client/run/explain/event.proto describes the fields that are sent.
 """
 
 from __future__ import annotations
 
 import atexit
 import contextlib
-import itertools
-import json
-import os
 import sys
-import time
 from types import FrameType
 from typing import Any
 
-from . import EXPLAIN_FOLDER, host
-from .patching import Call, wrap
+from _kiln_hook import host
+from _kiln_hook.patching import Call, wrap
+from _kiln_hook.relay import Connection
 
-_FILES_PER_PROCESS = 32
-_numbers = itertools.count()
 # By resource and amount, since Triton raises copies of the first exception.
 _events: dict[tuple[str, int], dict[str, Any]] = {}
 
 
-def _write(event: dict[str, Any]) -> None:
-    name = f"{os.getpid()}.triton-{next(_numbers) % _FILES_PER_PROCESS}.json"
-    with open(os.path.join(EXPLAIN_FOLDER, name), "w") as file:
-        json.dump({**event, "pid": os.getpid(), "seconds": time.monotonic()}, file)
+def _send(event: dict[str, Any]) -> None:
+    with contextlib.closing(Connection()) as connection:
+        connection.ask({"type": "call", "tool": "explain", **event})
 
 
 def _metadata_of_caller() -> Any:
-    """That of the compiled kernel whose method raises the exception."""
+    """The metadata of the compiled kernel whose method raises the exception."""
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         if frame.f_code.co_name == "_init_handles":
@@ -45,11 +39,14 @@ def _note(error: Any) -> None:
     if (metadata := _metadata_of_caller()) is not None:
         capability = "{}.{}".format(*divmod(metadata.target.arch, 10))
         _events[key] = {
-            "triton": {"resource": error.name, "required": error.required, "limit": error.limit},
-            "kernel": {"name": metadata.name},
-            "device": {"name": host.current_gpu_name(), "compute_capability": capability},
+            "triton.resource": error.name,
+            "triton.required": error.required,
+            "triton.limit": error.limit,
+            "kernel.name": metadata.name,
+            "device.name": host.current_gpu_name(),
+            "device.compute_capability": capability,
         }
-    _write(_events[key])
+    _send(_events[key])
 
 
 def _note_uncaught(kind: type) -> None:
@@ -59,8 +56,7 @@ def _note_uncaught(kind: type) -> None:
         seen.add(id(error))
         error = error.__cause__ or error.__context__
     with contextlib.suppress(Exception):
-        event = _events[error.name, error.required]
-        _write({**event, "triton": {**event["triton"], "uncaught": True}})
+        _send({**_events[error.name, error.required], "triton.uncaught": True})
 
 
 def patch_errors(module: Any) -> None:

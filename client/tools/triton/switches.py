@@ -7,9 +7,7 @@ import re
 import sys
 from typing import Any
 
-from .entries import Tool
-
-tool = Tool("triton")
+from _kiln_hook import PACKAGE
 
 PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
 # With any of these, the user wants to watch the compiler run.
@@ -47,4 +45,4 @@ def is_on() -> bool:
 def hide_from_dynamo(module: Any) -> None:
     """Or torch.compile would trace the hook's wrappers, where it skips Triton's own code."""
     if hasattr(module, "add"):
-        module.add(__package__)
+        module.add(PACKAGE)

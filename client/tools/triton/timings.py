@@ -17,10 +17,12 @@ import os
 import sys
 from typing import Any
 
-from . import host
-from .entries import Key, key_of
-from .patching import Call, Function, wrap
-from .triton import is_on, knob, tool
+from _kiln_hook import host
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Call, Function, wrap
+
+from . import tool
+from .switches import is_on, knob
 
 # In milliseconds. Triton's defaults are 25 and 100.
 _BRIEF = {"warmup": 0, "rep": 1}
@@ -114,10 +116,10 @@ class _Timing:
         method = [tuner.do_bench.__qualname__, bool(tuner.use_cuda_graph), repr(how)]
         cubin = hashlib.sha256(compiled.kernel).hexdigest()
         parts = [cubin, launch, gpu, tuners_key, types, str(self._config), method]
-        return key_of(compiled.name, "timing", *parts)
+        return key_of(compiled.name, [(DERIVED, "an input", ["timing", *parts])], auxiliary=True)
 
     def _find(self, key: Key) -> Any:
-        found = tool.find(key, lease=not host.in_process_group())
+        found = tool.get(key, lease=not host.in_process_group())
         return json.loads(found["timing.json"]) if found else None
 
     def measure(self, launch: Function, *arguments: Any, **keywords: Any) -> Any:
@@ -139,7 +141,7 @@ class _Timing:
         if _is_timing(measured) and (
             not _is_timing(stored) or _differ(measured, stored, _MAX_DRIFT)
         ):
-            tool.attempt(lambda: tool.store(key, {"timing.json": json.dumps(measured).encode()}))
+            tool.attempt(lambda: tool.put(key, {"timing.json": json.dumps(measured).encode()}))
         return measured
 
 
@@ -152,5 +154,5 @@ def patch_autotuner(module: Any) -> None:
         # Another thread may be using the tuner, so a copy is changed.
         tuner = copy.copy(call["self"])
         tuner.fn, tuner.do_bench = timing.kernel, timing.measure
-        with tool.leases():
+        with tool.scope():
             return call(self=tuner)

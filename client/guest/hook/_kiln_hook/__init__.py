@@ -1,6 +1,13 @@
-"""Serves Triton, Inductor and JAX under `kiln run`, with the standard library alone.
+"""Serves the compilers that run in Python under `kiln run`, with the standard library alone.
 
-Every Python process loads this file, so it only waits for a framework's modules to be imported.
+Every Python process loads this file, so it only waits for imports. When a package that a tool's
+tool.toml lists is first imported, the tool's own package is loaded from `tools`. That package has:
+
+- `tool`, its `entries.Tool`;
+- `PATCHES`, which maps a module's name, or the start of a name and a `*`, to the function that is
+  given the module once it has been imported. To load the function only then, name it as
+  "file.function";
+- optionally `EXPLAIN_PATCHES`, which are applied in the same way under `--explain`.
 """
 
 from __future__ import annotations
@@ -15,71 +22,46 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# For each of the frameworks' modules, the module and the function here that patch it. The name of
-# a module here starts with that of its tool.
-_PATCHES = {
-    "triton.runtime.cache": ("triton_build_hash", "serve_triton_key"),
-    "triton.compiler.compiler": ("triton_kernels", "patch_compiler"),
-    "triton.compiler.code_generator": ("triton_kernels", "patch_front_end"),
-    "triton": ("triton_pipeline", "remember"),
-    "triton.runtime.build": ("triton_modules", "patch_build"),
-    "triton.runtime.autotuner": ("triton_timings", "patch_autotuner"),
-    "triton.runtime.errors": ("explain", "patch_errors"),
-    "torch._dynamo.trace_rules": ("triton", "hide_from_dynamo"),
-    "torch._dynamo.funcname_cache": ("inductor_function_names", "patch"),
-    "torch.library": ("inductor", "patch_library"),
-    "torch._inductor.pattern_matcher": ("inductor", "patch_patterns"),
-    "torch._inductor.graph": ("inductor", "patch_implicit_fallbacks"),
-    "torch._inductor.compile_fx": ("inductor", "patch_compiler"),
-    "torch._inductor.runtime.triton_heuristics": ("inductor_tunings", "patch"),
-    "torch._functorch._aot_autograd.autograd_cache": ("inductor_autograd", "patch_cache"),
-    "jax._src.compilation_cache": ("jax", "patch_cache"),
-    "jax._src.compiler": ("jax", "patch_compiler"),
-    "jax._src.interpreters.mlir": ("jax", "patch_lowering"),
-    "jax": ("jax", "check_patched"),
-}
-# The packages and modules that take part in torch.compile. What a program changes in them counts.
-_COMPILER_PACKAGES = (
-    *("torch._inductor", "torch._functorch", "torch._decomp", "torch._refs", "torch._prims"),
-    *("torch._meta_registrations", "torch._subclasses", "torch._higher_order_ops", "torch.fx"),
-    *("torch._library", "torch._ops", "torch._tensor", "torch.autograd", "torch.functional"),
-    *("torch.nn.functional", "torch.utils._sympy", "torch.utils.checkpoint"),
-    *("torch.nn.attention", "torch.linalg", "torch.special", "torch.fft", "torch._dispatch"),
-    *("triton.language", "triton.compiler", "triton.backends.nvidia.compiler"),
-)
+PACKAGE = __name__
+FOLDER = os.path.dirname(__file__)
 
-# Read now, since a program may clear its environment.
+# These are read now, since a program may clear its environment. client/guest/protocol.h has them.
 RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
 BASE_DIR = os.environ.get("KILN_BASE_DIR", "")
-EXPLAIN_FOLDER = os.environ.get("KILN_EXPLAIN", "")
-_TOOLS = os.environ.get("KILN_HOOKS", "").split(",") + (["explain"] if EXPLAIN_FOLDER else [])
+_IS_EXPLAINING = bool(os.environ.get("KILN_EXPLAIN"))
+_SERVED_TOOLS = os.environ.get("KILN_HOOKS", "").split(",")
+_PACKAGES_AND_TOOLS = [pair.split("=") for pair in os.environ.get("KILN_PACKAGES", "").split()]
 
 
-def _tool_of(own_module: str) -> str:
-    return own_module.partition("_")[0]
+def _patches_for(name: str) -> list[tuple[Any, Any]]:
+    """The patches for a module, each with the package of its tool."""
+    found = []
+    for package, tool in _PACKAGES_AND_TOOLS:
+        if package != name.partition(".")[0]:
+            continue
+        from importlib import import_module
+
+        owner = import_module(f"{PACKAGE}.tools.{tool}")
+        patches = [*owner.PATCHES.items()] if tool in _SERVED_TOOLS else []
+        patches += getattr(owner, "EXPLAIN_PATCHES", {}).items() if _IS_EXPLAINING else []
+        for pattern, patch in patches:
+            is_match = name.startswith(pattern[:-1]) if pattern[-1] == "*" else name == pattern
+            if is_match and (owner, patch) not in found:
+                found.append((owner, patch))
+    return found
 
 
-def is_part_of_compiler(name: str) -> bool:
-    return name == "torch" or name.startswith(_COMPILER_PACKAGES)
-
-
-def _patches_for(name: str) -> list[tuple[str, str]]:
-    patches = [_PATCHES[name]] if name in _PATCHES else []
-    if is_part_of_compiler(name):
-        patches.append(("inductor_changes", "watch"))
-    return [patch for patch in patches if _tool_of(patch[0]) in _TOOLS]
-
-
-def _patch(own_module: str, function: str, module: ModuleType) -> None:
+def _apply(owner: Any, patch: Any, module: ModuleType) -> None:
     from importlib import import_module
 
-    def patch() -> None:
-        getattr(import_module(f"{__name__}.{own_module}"), function)(module)
+    def apply() -> None:
+        if callable(patch):
+            patch(module)
+        else:
+            file, function = patch.split(".")
+            getattr(import_module(f"{owner.__name__}.{file}"), function)(module)
 
-    if own_module == "explain":
-        patch()
-    else:
-        import_module(f"{__name__}.{_tool_of(own_module)}").tool.attempt(patch)
+    owner.tool.attempt(apply)
 
 
 class _PatchingLoader:
@@ -93,13 +75,13 @@ class _PatchingLoader:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        for own_module, function in _patches_for(self._spec.name):
-            _patch(own_module, function, module)
+        for owner, patch in _patches_for(self._spec.name):
+            _apply(owner, patch, module)
 
 
 class _Finder:
     def __init__(self) -> None:
-        # Another finder may ask all of them again, this one included.
+        # Another finder may ask all finders again, this finder included.
         self._finding: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:

@@ -1,113 +1,191 @@
-"""One framework's entries: finding them, storing them, and the leases in between."""
+"""The seam between a tool and Kiln: `Tool.get_or_make`, and its two halves, `get` and `put`."""
 
 from __future__ import annotations
 
-import hashlib
-import json
 import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from typing import TypeVar
 
-from .relay import LEASE, LOOK_UP, STORE, Call, Outputs
+from .keys import Field, Key, key_of
+from .relay import Connection, Reply
 
 _Result = TypeVar("_Result")
 
-# Raising this number stops all stored entries of Triton, Inductor and JAX from answering.
-_KEY_VERSION = 2
-
-
-class Key(NamedTuple):
-    digest: bytes
-    # For listings.
-    name: str
-    # Whether the summary counts it as a compile. Launchers and tunings are counted apart.
-    main: bool
-
-
-def key_of(name: str, *parts: object, main: bool = False) -> Key:
-    text = json.dumps([_KEY_VERSION, name, *parts])
-    return Key(hashlib.sha256(text.encode()).digest(), name[:200], main)
+# What a compile made, by plain file name. No output may be empty.
+Outputs = dict[str, bytes]
+# For --verify: takes the stored outputs and the fresh outputs, and names the parts that differ.
+# It may raise NotComparable.
+Compare = Callable[[Outputs, Outputs], list[str]]
 
 
 class NotServed(Exception):
-    """Leaves one piece of work to the framework. The message tells the user why."""
+    """Leaves one compile to the framework. The message tells the user why."""
+
+    def __init__(self, message: str, reason: str = "unsupported") -> None:
+        super().__init__(message)
+        # A Miss.Reason of proto/kiln/v1/messages.proto, in lower case.
+        self.reason = reason
+        self.is_counted = False
 
 
-class _Leases(threading.local):
-    # Of the innermost scope of this thread. None outside any.
-    held: dict[Key, Call] | None = None
+class NotComparable(Exception):
+    """The compiler does not repeat its own result, so a difference would prove nothing."""
+
+
+class _Scope:
+    """The calls of one compile that have not ended yet."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.misses: dict[Key, Connection] = {}
+        # A `put` may still replace a hit, if the tool finds that the entry does not suit.
+        self.hits: dict[Key, Connection] = {}
+        # The relay times a fall-back until its connection closes.
+        self.fall_back: Connection | None = None
+
+
+class _Current(threading.local):
+    scope: _Scope | None = None
+
+
+def _outputs_of(reply: Reply) -> Outputs:
+    return dict(zip(map(bytes.decode, reply["output_name"]), reply["output"]))
 
 
 class Tool:
+    """One compiler's entries. Thread-safe."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.has_given_up = False
-        self._leases = _Leases()
-        self._missed_at: dict[Key, float] = {}
+        self._current = _Current()
 
-    def fall_back(self, reason: str) -> None:
-        """Counts work that Kiln cannot serve. `kiln run` says each reason once."""
-        with closing(Call()) as call:
-            call.ask([self.name, reason])
+    def get_or_make(
+        self,
+        name: str,
+        fields: Iterable[Field],
+        make: Callable[[], Outputs],
+        *,
+        recipe: bytes | None = None,
+        auxiliary: bool = False,
+        lease: bool = True,
+        compare: Compare | None = None,
+    ) -> Outputs:
+        """Returns the stored outputs, or else calls `make` and stores what it returns.
+
+        With `lease`, other callers wait for this compile, so `make` must not wait for them.
+        An exception from `make` is passed on, and nothing is stored.
+        `recipe` is what could repeat the compile elsewhere. It goes only into a recording.
+        """
+        key = key_of(name, fields, auxiliary=auxiliary)
+        with self.scope(name):
+            outputs = self.get(key, lease=lease, recipe=recipe)
+            if not outputs:
+                outputs = make()
+                self.put(key, outputs, compare=compare)
+            return outputs
+
+    @contextmanager
+    def scope(self, name: str = "") -> Iterator[None]:
+        """Spans a compile whose `get` and `put` are made in different hooks.
+
+        At its end, each miss that had no `put` is counted and gives up its lease.
+        """
+        outer = self._current.scope
+        scope = self._current.scope = _Scope(name)
+        try:
+            yield
+            self._end_misses(scope, "not_stored")
+        except NotServed as problem:
+            self.give_up(problem)
+            raise
+        except Exception:
+            self._end_misses(scope, "compile_failed")
+            raise
+        finally:
+            self._current.scope = outer
+            for connection in [*scope.misses.values(), *scope.hits.values(), scope.fall_back]:
+                if connection is not None:
+                    connection.close()
+
+    def get(self, key: Key, *, lease: bool = False, recipe: bytes | None = None) -> Outputs:
+        """Empty for a miss. Outside a scope, there is no lease and a miss is not counted."""
+        scope = self._current.scope
+        if scope is not None and key in scope.misses:
+            return {}
+        request = {**self._request("get", key), "recipe": recipe}
+        if scope is None:
+            with closing(Connection()) as connection:
+                return _outputs_of(connection.ask({**request, "probe": True}))
+        # The scope has the connection first, so that it is closed even if the wait is interrupted.
+        connection = scope.misses[key] = Connection()
+        outputs = _outputs_of(connection.ask({**request, "lease": lease}))
+        if outputs:
+            scope.hits.pop(key, Connection()).close()
+            scope.hits[key] = scope.misses.pop(key)
+        return outputs
+
+    def put(self, key: Key, outputs: Outputs, *, compare: Compare | None = None) -> None:
+        """Stores what a compile made. Without `compare`, --verify compares the bytes."""
+        scope = self._current.scope
+        earlier = (scope.misses.pop(key, None) or scope.hits.pop(key, None)) if scope else None
+        request: dict[str, object] = {"type": "put"} if earlier else self._request("put", key)
+        request |= {"output_name": list(outputs), "output": list(outputs.values())}
+        with closing(earlier or Connection()) as connection:
+            stored = _outputs_of(connection.ask({**request, "compares": compare is not None}))
+            if stored and compare is not None:
+                try:
+                    connection.ask({"type": "event", "differing": compare(stored, outputs)})
+                except NotComparable as problem:
+                    connection.ask({"type": "event", "detail": problem})
+
+    def fall_back(self, detail: str, reason: str = "unsupported") -> None:
+        """Counts the current compile as not served. `kiln run` prints each `detail` once."""
+        scope = self._current.scope
+        if scope is not None and scope.misses:
+            self._end_misses(scope, reason, detail)
+        elif scope is None or scope.fall_back is None:
+            connection = Connection()
+            event = {"type": "event", "tool": self.name, "reason": reason, "detail": detail}
+            connection.ask({**event, "name": scope and scope.name})
+            if scope is None:
+                connection.close()
+            else:
+                scope.fall_back = connection
 
     def give_up(self, problem: Exception) -> None:
-        """Gives up one piece of work for NotServed, and the whole process's for any surprise."""
+        """Gives up one compile for NotServed, and all of this process's for any other exception."""
         if isinstance(problem, NotServed):
-            self.fall_back(str(problem))
+            if not problem.is_counted:
+                problem.is_counted = True
+                self.fall_back(str(problem), problem.reason)
         elif not self.has_given_up:
             self.has_given_up = True
-            self.fall_back(f"Kiln does not know this release: {problem!r}")
+            self.fall_back(f"Kiln does not know this release: {problem!r}", "unknown_release")
+
+    def run_unserved(self, problem: Exception, compile: Callable[[], _Result]) -> _Result:
+        """As `give_up`, for a compile that is yet to run, so that its time is known."""
+        with nullcontext() if self._current.scope else self.scope():
+            self.give_up(problem)
+            return compile()
 
     def attempt(self, work: Callable[[], _Result]) -> _Result | None:
-        """For all that looks into the framework, whose surprises must not reach the program."""
+        """Runs code that looks into the framework. An exception gives None, and a fall-back."""
         try:
             return None if self.has_given_up else work()
         except Exception as problem:
             self.give_up(problem)
             return None
 
-    @contextmanager
-    def leases(self) -> Iterator[None]:
-        """A lease is taken only within this, and ends with it, whatever became of the compile."""
-        outer = self._leases.held
-        held: dict[Key, Call] = {}
-        self._leases.held = held
-        try:
-            yield
-        finally:
-            self._leases.held = outer
-            for call in held.values():
-                call.close()
+    def _end_misses(self, scope: _Scope, reason: str, detail: str = "") -> None:
+        while scope.misses:
+            with closing(scope.misses.popitem()[1]) as connection:
+                connection.ask({"type": "event", "reason": reason, "detail": detail})
 
-    def find(self, key: Key, *, lease: bool = False) -> Outputs:
-        """Empty for a miss. With `lease`, others then wait until `store`, or the scope's end."""
-        held = self._leases.held if lease else None
-        if held is not None and key in held:
-            return {}
-        call, outputs = Call(), None
-        try:
-            outputs = call.ask(self._request(LOOK_UP if held is None else LEASE, key))
-        finally:
-            if held is not None and outputs == {}:
-                held[key] = call
-            else:
-                call.close()
-        if not outputs:
-            self._missed_at[key] = time.monotonic()
-        return outputs
-
-    def store(self, key: Key, outputs: Outputs, *, timed: bool = True) -> None:
-        """If `timed`, a hit counts the time since the miss as saved."""
-        now = time.monotonic()
-        seconds = now - self._missed_at.pop(key, now)
-        fields: list[int | str | bytes] = [int(seconds * 1e6) if timed else 0, len(outputs)]
-        for name, data in outputs.items():
-            fields += [name, data]
-        leased = (self._leases.held or {}).pop(key, None)
-        with closing(leased or Call()) as call:
-            call.ask(fields if leased else [*self._request(STORE, key), *fields])
-
-    def _request(self, mode: int, key: Key) -> list[int | str | bytes]:
-        return [self.name, "", mode, key.digest, key.name, key.main]
+    def _request(self, kind: str, key: Key) -> dict[str, object]:
+        kinds, names, values = map(list, zip(*key.fields)) if key.fields else ([], [], [])
+        return {
+            **{"type": kind, "tool": self.name, "name": key.name, "auxiliary": key.auxiliary},
+            **{"key": key.digest, "field_kind": kinds, "field_name": names, "field": values},
+        }

@@ -130,9 +130,10 @@ def wrap(
             except Exception as problem:
                 if problem is call._error:
                     raise
-                if tool is not None:
-                    tool.give_up(problem)
-            return call._finish()
+                failure = problem
+            if tool is None:
+                return call._finish()
+            return tool.run_unserved(failure, call._finish)
 
         # Callers may use what a decorator such as `lru_cache` has added to the function.
         for attribute in ("cache_clear", "cache_info"):

@@ -1,4 +1,4 @@
-"""Asks `kiln run` for entries. client/relay/entry_relay.h has the protocol."""
+"""A connection to the relay of `kiln run`. client/guest/protocol.h describes the messages."""
 
 from __future__ import annotations
 
@@ -7,16 +7,17 @@ import socket
 import struct
 import sys
 import weakref
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping
 
 from . import RELAY_SOCKET
 
-LOOK_UP, LEASE, STORE = range(3)
-Outputs = dict[str, bytes]
+# The values of a message's fields, by tag. A tag that the message lacks has none.
+Reply = dict[str, list[bytes]]
 
-_NUMBER = struct.Struct("=Q")
+_SIZE = struct.Struct("=Q")
 _sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
-_told = False
+_has_warned = False
 
 
 def _close_sockets() -> None:
@@ -28,23 +29,45 @@ def _close_sockets() -> None:
 os.register_at_fork(after_in_child=_close_sockets)
 
 
-def _encode(field: int | str | bytes) -> bytes:
-    if isinstance(field, int):
-        return _NUMBER.pack(field)
-    data = field.encode(errors="replace") if isinstance(field, str) else field
-    return _NUMBER.pack(len(data)) + data
+def _sized(value: object) -> bytes:
+    if not isinstance(value, bytes):
+        value = str(int(value) if isinstance(value, bool) else value).encode(errors="replace")
+    return _SIZE.pack(len(value)) + value
 
 
-class Call:
-    """One connection. If the relay is not there, every answer is a miss."""
+def _receive(connection: socket.socket) -> Reply:
+    with connection.makefile("rb") as stream:
+
+        def take(size: int) -> bytes:
+            data = stream.read(size)
+            if len(data) < size:
+                raise ConnectionAbortedError
+            return data
+
+        reply: Reply = defaultdict(list)
+        (left,) = _SIZE.unpack(take(_SIZE.size))
+        while left > 0:
+            tag, value = (take(*_SIZE.unpack(take(_SIZE.size))) for _ in range(2))
+            reply[tag.decode()].append(value)
+            left -= 2 * _SIZE.size + len(tag) + len(value)
+        return reply
+
+
+class Connection:
+    """One call. If the relay is not there, every reply is empty, which means a miss."""
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
 
-    def ask(self, fields: Iterable[int | str | bytes]) -> Outputs:
-        """Returns the outputs of a hit, or none."""
-        global _told
-        body = b"".join(map(_encode, fields))
+    def ask(self, fields: Mapping[str, object]) -> Reply:
+        """Sends a message and returns the reply. A list repeats its tag, and None omits it."""
+        global _has_warned
+        body = b"".join(
+            _sized(tag) + _sized(value)
+            for tag, given in fields.items()
+            for value in (given if isinstance(given, list) else [given])
+            if value is not None
+        )
         try:
             if self._socket is None:
                 self._socket = socket.socket(socket.AF_UNIX)
@@ -52,30 +75,14 @@ class Call:
                 # The program may have set a default.
                 self._socket.settimeout(None)
                 self._socket.connect(RELAY_SOCKET)
-            self._socket.sendall(_encode(body), socket.MSG_NOSIGNAL)
-            return _read_outputs(self._socket)
+            self._socket.sendall(_sized(body), socket.MSG_NOSIGNAL)
+            return _receive(self._socket)
         except OSError:
-            if not _told and sys.stderr is not None:
+            if not _has_warned and sys.stderr is not None:
                 print("kiln: `kiln run` is not there to relay to the daemon", file=sys.stderr)
-            _told = True
-            return {}
+            _has_warned = True
+            return defaultdict(list)
 
     def close(self) -> None:
         if self._socket is not None:
             self._socket.close()
-
-
-def _read_outputs(connection: socket.socket) -> Outputs:
-    with connection.makefile("rb") as reply:
-
-        def take(size: int) -> bytes:
-            data = reply.read(size)
-            if len(data) < size:
-                raise ConnectionAbortedError
-            return data
-
-        def number() -> int:
-            return int(_NUMBER.unpack(take(_NUMBER.size))[0])
-
-        number()
-        return {take(number()).decode(): take(number()) for _ in range(number())}

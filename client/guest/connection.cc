@@ -1,0 +1,67 @@
+#include "client/guest/connection.h"
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+namespace kiln::guest {
+namespace {
+
+const char* copy_of_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? ::strdup(value) : "";
+}
+
+// These are read at the start, since a program may clear its environment.
+struct Settings {
+  const char* relay_socket = copy_of_variable(protocol::kRelayVariable);
+  const char* hooks = copy_of_variable(protocol::kHooksVariable);
+};
+
+const Settings& settings() {
+  static const Settings at_start;
+  return at_start;
+}
+
+[[gnu::constructor]] void note_settings() { settings(); }
+
+}  // namespace
+
+bool is_served(std::string_view tool) {
+  for (std::string_view rest = settings().hooks; !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find(','));
+    if (name == tool) return true;
+    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+  }
+  return false;
+}
+
+Message request(const char* type, const char* tool) {
+  return Message().add("type", type).add("tool", tool);
+}
+
+Fd with_relay(const char* label, const std::function<void(int)>& talk) {
+  try {
+    Fd relay = wire::connect_to(settings().relay_socket);
+    if (!relay) throw wire::Broken("no relay");
+    talk(relay.get());
+    return relay;
+  } catch (const wire::Broken&) {
+    static std::atomic<bool> has_warned = false;
+    if (!has_warned.exchange(true)) {
+      std::fprintf(stderr,
+                   "kiln: %s is not served: `kiln run` is not there to relay to the daemon\n",
+                   label);
+    }
+    return {};
+  }
+}
+
+std::string working_directory() {
+  const std::unique_ptr<char, void (*)(void*)> folder(::get_current_dir_name(), &std::free);
+  return folder ? folder.get() : "";
+}
+
+}  // namespace kiln::guest

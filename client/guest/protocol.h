@@ -1,0 +1,68 @@
+// What the code in a program's processes says to the relay of `kiln run`. Each call has a
+// connection of its own, on which every message gets one reply. A message is a list of tagged
+// fields. The first message of a call has a `type` and a `tool`, and may have a `name`.
+//
+// get    Has `key`, and `field_kind`, `field_name` and `field` for each of the key's fields.
+//        Optionally `auxiliary`, `lease`, `recipe`, and `probe` if a miss is not to be counted.
+//        The reply has `output_name` and `output` for each output of a hit, and is otherwise empty.
+//        A `put` or an `event` may follow. A caller that closes after a miss was interrupted.
+// put    Has the outputs, and as a call's first message the fields of a `get`. It may have the
+//        `microseconds` that a hit saves, if those differ from the time since the miss. With
+//        `compares`, the reply under --verify has the stored outputs, and the caller answers with
+//        an `event` that has `differing`, or a `detail` if it cannot tell.
+// event  Ends a call that has nothing to store. It has a `reason`, which is a Miss.Reason in lower
+//        case, and a `detail` for the user. The call lasts until the connection is closed.
+// call   Goes to the tool's Interceptor, which defines the other fields and the replies.
+//
+// The Python hook's relay.py writes the same encoding.
+#pragma once
+
+#include "common/ipc/wire.h"
+
+namespace kiln::protocol {
+
+// The variables that `kiln run` sets. The first holds the path of the relay's socket.
+constexpr const char* kRelayVariable = "KILN_RELAY";
+// The tools that are served, with commas between them.
+constexpr const char* kHooksVariable = "KILN_HOOKS";
+// Words of the form PACKAGE=TOOL. Importing that Python package loads the tool's hook.
+constexpr const char* kPackagesVariable = "KILN_PACKAGES";
+// --base-dir as an absolute path, or nothing.
+constexpr const char* kBaseDirVariable = "KILN_BASE_DIR";
+// Not empty under --explain.
+constexpr const char* kExplainVariable = "KILN_EXPLAIN";
+// Under --explain, the CUPTI libraries to try if the program has loaded none.
+constexpr const char* kCuptiVariable = "KILN_CUPTI";
+
+class Message {
+ public:
+  using Field = std::pair<std::string, std::string>;
+
+  // These three throw wire::Broken for a malformed message. `receive` gives nothing if the peer has
+  // closed the connection, whereas `ask` throws.
+  static Message parse(wire::Reader encoded);
+  static std::optional<Message> receive(int socket);
+  // Sends this message and returns the reply.
+  Message ask(int socket) const;
+  void send(int socket) const;
+
+  Message& add(std::string tag, std::string value);
+  Message& add(std::string tag, int64_t value) {
+    return add(std::move(tag), std::to_string(value));
+  }
+  Message& add_each(const std::string& tag, const std::vector<std::string>& values);
+
+  const std::vector<Field>& fields() const { return fields_; }
+  bool has(std::string_view tag) const;
+  // The first value with this tag. A field that is absent gives "" or 0.
+  const std::string& text(std::string_view tag) const;
+  int64_t number(std::string_view tag) const;
+  std::vector<std::string> texts(std::string_view tag) const;
+
+  bool operator==(const Message&) const = default;
+
+ private:
+  std::vector<Field> fields_;
+};
+
+}  // namespace kiln::protocol

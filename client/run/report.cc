@@ -1,0 +1,90 @@
+#include "client/run/report.h"
+
+#include "client/console/print.h"
+#include "client/run/counts.h"
+#include "client/run/summary.h"
+#include "client/run/timeline.h"
+#include "common/base/json.h"
+
+namespace kiln::cli {
+namespace {
+
+void say(std::string_view start, const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) print_error(fmt::format("kiln: {}{}", start, line));
+}
+
+// Says what --require-hit did not get. Returns whether it is met.
+bool check_required_hits(const RunFlags& flags, const reports::Run& report,
+                         const std::vector<Tool>& tools, bool prints_causes) {
+  const bool of_all = has(flags.require_hit, "all");
+  Misses missed;
+  for (const reports::Run::Miss& miss : report.misses()) {
+    // A miss with no tool stands for compiles that nobody counted.
+    if (of_all || has(flags.require_hit, miss.tool()) ||
+        (miss.tool().empty() && !flags.require_hit.empty())) {
+      *missed.Add() = miss;
+    }
+  }
+  if (!missed.empty()) {
+    print_error(
+        fmt::format("kiln: --require-hit: {} {}", grouped(missed.size()),
+                    missed.size() == 1 ? "compile was not a hit" : "compiles were not hits"));
+    if (prints_causes) say("  ", cause_lines(missed, tools));
+    return false;
+  }
+  if (of_all && report.hits() + report.other_hits() == 0) {
+    print_error("kiln: --require-hit: nothing was intercepted");
+    return false;
+  }
+  for (const Tool& tool : tools) {
+    const reports::Run::Tool& counts = report.tools().at(tool.name);
+    if (!has(flags.require_hit, tool.name) || counts.hits() + counts.other_hits() > 0) continue;
+    print_error(fmt::format("kiln: --require-hit: no {} compile was intercepted", tool.label));
+    return false;
+  }
+  return true;
+}
+
+// Says what a recording lacks. Returns false if it could not be written.
+bool check_recording(const reports::Run& report, const EventLog& events) {
+  if (report.compiles() + report.hits() + report.other_builds() + report.other_hits() == 0) {
+    print_error("kiln: nothing was recorded");
+  } else if (report.fall_backs() > 0) {
+    print_error("kiln: what fell back to the real compiler is not in the recording");
+  }
+  bool has_failed = false;
+  events.for_each([&](const Event& event) { has_failed |= event.recording_failed(); });
+  return !has_failed;
+}
+
+}  // namespace
+
+int report_run(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools,
+               const EventLog& events) {
+  const reports::Run report = count_events(events, tools, flags.verify);
+  int status = flags.record.empty() || check_recording(report, events) ? kDone : kUsage;
+  try {
+    if (!flags.trace.empty()) write_timeline(events, flags.trace);
+  } catch (const std::system_error& problem) {
+    print_error("kiln: --trace: " + printable(problem.what()));
+    status = kUsage;
+  }
+  if (!check_required_hits(flags, report, tools, !flags.summary && !common.json)) status = kRefused;
+  if (report.differences() > 0) status = kRefused;
+  say("--verify: ", uncompared_lines(report.uncompared(), tools));
+  if (common.json) {
+    print_error(to_json(report));
+    return status;
+  }
+  if (flags.verify) {
+    print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",
+                            report.verified(), report.differences(), report.not_compared()));
+  }
+  if (!flags.summary) return status;
+  say("", count_lines(report, tools));
+  if (!report.misses().empty()) print_error("kiln: misses, by the time that they took:");
+  say("  ", cause_lines(report.misses(), tools));
+  return status;
+}
+
+}  // namespace kiln::cli

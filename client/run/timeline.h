@@ -1,0 +1,11 @@
+// `kiln run --trace`: a run's events in the Trace Event Format, which Perfetto opens.
+#pragma once
+
+#include "client/relay/event_log.h"
+
+namespace kiln::cli {
+
+// Throws std::system_error.
+void write_timeline(const EventLog& events, const fs::path& file);
+
+}  // namespace kiln::cli

@@ -1,0 +1,15 @@
+// Tells the drop-in which libraries it stands in front of.
+#include "client/guest/drop_in/api.h"
+#include "client/tools/list.h"
+
+namespace kiln::dropin {
+
+#define KILN_DECLARE_API(tool) extern const Api tool##_api;
+KILN_TOOLS_WITH_API(KILN_DECLARE_API)
+
+#define KILN_API_ADDRESS(tool) &tool##_api,
+constexpr const Api* kAddresses[] = {KILN_TOOLS_WITH_API(KILN_API_ADDRESS)};
+// dlsym reads it before any constructor has run.
+constinit const std::span<const Api* const> kApis = kAddresses;
+
+}  // namespace kiln::dropin
