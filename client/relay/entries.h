@@ -18,7 +18,9 @@ struct Key {
 
   // Stands for all that the outputs depend on.
   std::string digest;
-  // The same inputs by name, so that a miss can say which has changed.
+  // The same inputs by name, so that a miss can say which has changed. Give at least one SOURCE
+  // field, and the FILE fields in the order in which they were read: another caller's compile is
+  // compared only if its source is the same, and only up to the first file that differs.
   std::vector<Field> fields;
   // What could repeat the compile elsewhere. It goes only into a recording.
   std::string recipe;

@@ -101,7 +101,7 @@ def test_each_link_is_that_of_a_fresh_process_whatever_came_before():
         assert printed.splitlines(keepends=True) == [expected[case] for case in order]
         assert (tally["verified"], tally["differences"]) == (links, 0)
         assert counts == (0, links, 0) if seed else counts[0] >= links - 2
-        assert (tally["compiles"], tally["hits"]) == (0, 0)
+        assert (tally["compiles"], tally["hits"]) == counts[:2]
         cli("daemon", "stop")
 
 
@@ -161,7 +161,7 @@ def test_the_drop_in_has_every_function_that_takes_a_handle():
     assert {name.split("@")[0] for name in missing} <= {"nvJitLinkVersion", "__nvJitLinkAPI"}
 
 
-def test_a_recording_warms_links_and_require_hit_counts_them_only_if_asked(start):
+def test_a_recording_warms_links(start):
     command = driver("k.ptx op.ptx", "-lto k.ltoir op.ltoir", "k.cubin", "rejected.ptx")
     expected, counts, _ = served(command, "--record", "recording", "--require-hit=all", status=1)
     assert counts == (4, 0, 0)
@@ -171,8 +171,8 @@ def test_a_recording_warms_links_and_require_hit_counts_them_only_if_asked(start
     assert empty.json("warm", "recording")["compiled"] == 0
     flags = ["--server", empty.address]
     assert served(command, "--require-hit=all", *flags)[:2] == (expected, (0, 4, 0))
-    served(command, "--require-hit", *flags, status=1)
-    assert "nvJitLink: 0 links, 4 hits" in empty.cli("run", "--summary", "--", *command).stderr
+    served(command, "--require-hit=nvrtc", *flags, status=1)
+    assert "kiln: 0 compiles, 4 hits" in empty.cli("run", "--summary", "--", *command).stderr
 
     write(next(Path("recording/files").iterdir()), "edited")
     assert "has changed" in empty.cli("warm", "recording", status=2).stderr

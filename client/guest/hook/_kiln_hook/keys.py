@@ -40,7 +40,7 @@ def _digest(value: object) -> bytes:
 
 
 def key_of(name: str, fields: Iterable[Field], *, auxiliary: bool = False) -> Key:
-    """`fields` must hold all that the outputs depend on."""
+    """`fields` must hold all that the outputs depend on. client/relay/entries.h has their order."""
     digested = tuple((kind, label, _digest(value).hex()) for kind, label, value in fields)
     return Key(
         _digest([_KEY_VERSION, name, digested]), name[:_MAX_NAME_LENGTH], auxiliary, digested
