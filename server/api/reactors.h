@@ -7,7 +7,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/mutex.h"
-#include "common/ipc/spin_wait.h"
 #include "kiln/errors.h"
 #include "server/support/requester.h"
 #include "server/support/response_budget.h"
@@ -53,12 +52,6 @@ class Completion {
 
   // Returns whether it succeeded, or nothing if it has not ended in time.
   std::optional<bool> wait(Seconds timeout) {
-    if (timeout > Seconds(0)) {
-      spin_until(std::chrono::microseconds(500), [&] {
-        const MutexLock lock(mutex_);
-        return result_.has_value();
-      });
-    }
     MutexLock lock(mutex_);
     for (const auto deadline = Clock::now() + timeout; !result_;) {
       if (!done_.wait_until(lock, deadline)) break;

@@ -12,8 +12,6 @@
 namespace kiln {
 namespace {
 
-constexpr std::chrono::microseconds kBurst{200};
-
 [[noreturn]] void refuse_at_limit(v1::ErrorCode code, const std::string& message, const char* flag,
                                   uint64_t limit) {
   v1::Error error = make_error(code, fmt::format("{} ({})", message, flag));
@@ -67,8 +65,6 @@ void WorkerProcess::run(const Job& job, const Limits& limits,
     wire::Writer answer;
     job.answer(message, answer);
     answer.send(socket_.get());
-    // Questions come in bursts.
-    wire::spin_until_readable(socket_.get(), kBurst);
   }
 }
 

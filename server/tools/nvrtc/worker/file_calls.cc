@@ -74,7 +74,7 @@ File* look_up(const char* path, bool opening) {
   if (socket >= 0 && (is_new || (opening && file.type == 0 && !file.opened))) {
     try {
       wire::Writer().number(kQuestion).number(opening).text(path).send(socket);
-      wire::Reader answer = wire::Reader::spin_and_expect(socket);
+      wire::Reader answer = wire::Reader::expect(socket);
       file = {answer.number(), answer.number(), answer.number(), answer.text(), opening};
     } catch (const std::exception&) {
       // Going on would make a lost header look like a missing one.
