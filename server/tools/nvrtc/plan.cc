@@ -248,7 +248,7 @@ Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::Out
 KeyFields key_fields(const Plan& plan) {
   const NvrtcCall& call = plan.call;
   KeyFields fields = {
-      // Release 1.0 gave these toolchains the wrong headers, so its entries must not answer.
+      // Stored entries have both values in their keys, so merging the two would lose their hits.
       {"key format", plan.toolchain->makes_paths_absolute() ? "2" : "1"},
       {"toolchain", plan.toolchain->installation.id},
       {"build", plan.toolchain->banner},
