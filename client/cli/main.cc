@@ -12,8 +12,9 @@
 #include "common/config/flags.h"
 #include "common/config/grpc_tuning.h"
 #include "common/config/version.h"
+#include "common/launch/dims.h"
+#include "common/launch/spellings.h"
 #include "common/launch/target.h"
-#include "common/launch/validate.h"
 #include "common/nvrtc/options.h"
 
 namespace kiln::cli {

@@ -7,7 +7,8 @@
 #include "client/warm/matrix.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
-#include "common/launch/validate.h"
+#include "common/launch/dims.h"
+#include "common/launch/spellings.h"
 #include "common/nvrtc/options.h"
 #include "kiln/client.h"
 

@@ -16,12 +16,6 @@ v1::Verdict validate_load(const v1::Artifact& artifact, const v1::Device& device
 // The block that a launch runs with.
 Dims block_of(const v1::Launch& launch, const v1::Kernel& kernel);
 
-// Reads "4096", "48K", "max" or "@SYMBOL" into the launch. False if it is none of these.
-bool set_dynamic_shared(v1::Launch& launch, std::string_view text);
-
-// Reads "cubin", "ptx", "lto-ir" or "fatbin".
-std::optional<v1::OutputKind> parse_output_kind(std::string_view text);
-
 // As validate_launch, for a kernel that has been found. `artifact` need not list it.
 v1::Verdict validate_kernel(const v1::Artifact& artifact, const v1::Kernel& kernel,
                             const v1::Launch& launch, const v1::Device& device);
