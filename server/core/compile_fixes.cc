@@ -135,7 +135,9 @@ class FixSearch {
     v1::Program changed = program_;
     changed.add_options("-default-device");
     if (!trials_.compiles(changed, target_)) return;
-    add_fix(error_, "add the option -default-device, which takes what is unmarked for device code");
+    add_fix(error_,
+            "add the option -default-device, which makes functions without __device__ device code; "
+            "for the kiln command, write --option=-default-device");
     std::rotate(error_.mutable_fixes()->begin(), error_.mutable_fixes()->end() - 1,
                 error_.mutable_fixes()->end());
   }

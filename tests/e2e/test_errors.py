@@ -76,6 +76,21 @@ def test_a_space_that_overflows_has_decimal_figures(daemon):
     assert (error.required, error.limit) == (40008, 32764)
 
 
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        (kernel("*p = f(*p);", "constexpr float f(float x) { return x; }"), []),
+        ("#include <cuda/std/cstddef>", ["--option=-std=c++14"]),
+        ("#ifdef __OPTIMIZE__\n#endif", ["--option=-O3"]),
+    ],
+    ids=["-default-device", "-std", "-U"],
+)
+def test_an_option_that_a_fix_names_can_be_pasted_into_the_command(daemon, source, flags):
+    error = daemon.result(write("k.cu", source), *flags, status=1)["error"]
+    advised = error["fixes"][0]["message"].split()[-1]
+    assert "artifact" in daemon.result("k.cu", *flags, advised)
+
+
 def test_the_hosts_c_library_is_named_as_what_to_remove(daemon):
     write("k.cu", kernel("*p = sqrtf(*p);", "#include <math.h>"))
     error = daemon.result("k.cu", "-I/usr/include", status=1)["error"]

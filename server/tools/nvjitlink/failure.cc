@@ -173,7 +173,9 @@ v1::Error explain_link_failure(const LinkPlan& plan, const LinkOutput& output,
   if (contains(text, "NO_MODULE_IN_PROGRAM")) {
     v1::Error error =
         make_error(v1::LINK_FAILED, "LTO was asked for, but no input is a source or has LTO IR");
-    add_fix(error, "link without LTO, or compile the inputs with -dlto");
+    add_fix(error,
+            "link without LTO, or compile the inputs with -dlto; for the kiln command, write "
+            "--emit=lto-ir");
     return error;
   }
   if (errors.empty()) {

@@ -63,7 +63,9 @@ InputCheck check_input(v1::LinkInput::Kind kind, std::string_view data) try {
       return {"it is not PTX, a cubin, LTO IR, a fatbin, an object or an archive"};
     case v1::LinkInput::CUBIN:
       if (Elf(data).header().e_type == ET_REL) return {.has_other_code = true};
-      return {"it is linked already, and nvJitLink would leave it out; compile it with -rdc=true"};
+      return {
+          "it is linked already, and nvJitLink would leave it out; compile it with -rdc=true; for "
+          "the kiln command, write --option=-rdc=true"};
     case v1::LinkInput::OBJECT: return check_object(data, {});
     case v1::LinkInput::FATBIN: return check_fatbin(data);
     case v1::LinkInput::ARCHIVE: return check_archive(data);

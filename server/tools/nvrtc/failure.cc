@@ -20,6 +20,9 @@ v1::Error missing_header(const v1::Diagnostic& where) {
   return error;
 }
 
+constexpr std::string_view kNewerDialectFix =
+    "use -std=c++17 or later; for the kiln command, write --option=-std=c++17";
+
 // What a message's words are enough to advise on.
 constexpr std::pair<std::string_view, std::string_view> kFixes[] = {
     {"\"__shfl\" is undefined", "it was replaced by __shfl_sync(mask, ...)"},
@@ -38,8 +41,8 @@ constexpr std::pair<std::string_view, std::string_view> kFixes[] = {
     {"cannot be specialized in the current scope",
      "std's templates are libcu++'s here, so write `template <> struct std::NAME<T>` outside any "
      "namespace"},
-    {"requires at least C++ 17", "use -std=c++17 or later"},
-    {"requires at least C++17", "use -std=c++17 or later"},
+    {"requires at least C++ 17", kNewerDialectFix},
+    {"requires at least C++17", kNewerDialectFix},
 };
 
 constexpr std::pair<std::string_view, std::string_view> kLookAlikes[] = {

@@ -148,7 +148,9 @@ void check_host_macros(const v1::Program& program, std::string_view in_headers) 
                       "program uses",
                       spelt, macro));
       error.add_names(spelt);
-      add_fix(error, fmt::format("add -D{0} or -U{0}, to say which code you want", macro));
+      add_fix(error, fmt::format("add -D{0} or -U{0}, to say which code you want; for the kiln "
+                                 "command, write -D{0} or --option=-U{0}",
+                                 macro));
       throw Refusal(error);
     }
   }

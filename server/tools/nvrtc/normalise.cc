@@ -319,10 +319,10 @@ class Normaliser {
       if (has(split(names, ' '), name.substr(0, name.find_first_of("= "))) && option.value != value)
         refuse_option(option, "cannot be honoured", "leave it out: NVRTC compiles 64-bit CUDA");
     }
-    drop(option,
-         contains(name, "relaxed-constexpr")
-             ? "NVRTC has no host functions; -default-device lets kernels call unmarked ones"
-             : "it means nothing to NVRTC");
+    drop(option, contains(name, "relaxed-constexpr")
+                     ? "NVRTC has no host functions; -default-device lets kernels call unmarked "
+                       "ones; for the kiln command, write --option=-default-device"
+                     : "it means nothing to NVRTC");
   }
 
   bool is_target(std::string_view text) const {
