@@ -21,6 +21,7 @@ find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # Loading gRPC's fifty shared libraries takes longer than a hit does, so Kiln's own programs link
 # the archives where they exist. Installed targets always name the ordinary packages.
+add_library(kiln_abseil_runtime INTERFACE)
 add_library(kiln_protobuf_runtime INTERFACE)
 add_library(kiln_grpc_runtime INTERFACE)
 add_library(kiln_grpc_reflection INTERFACE)
@@ -34,8 +35,12 @@ if(KILN_STATIC_GRPC AND EXISTS ${grpc_folder}/libgrpc++.a AND EXISTS ${grpc_fold
     find_library(archive_${name} NAMES lib${name}.a ${name} HINTS ${grpc_folder} REQUIRED)
     list(PREPEND parts ${archive_${name}})
   endforeach()
-  # The archive is not position-independent enough for a shared library.
+  # The archives are not position-independent enough for a shared library.
   set(in_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
+  foreach(name strings strings_internal int128 raw_logging_internal throw_delegate)
+    target_link_libraries(kiln_abseil_runtime INTERFACE
+      $<IF:${in_program},${grpc_folder}/libabsl_${name}.a,absl::${name}>)
+  endforeach()
   target_link_libraries(kiln_protobuf_runtime INTERFACE
     $<IF:${in_program},${grpc_folder}/libprotobuf.a,${Protobuf_LIBRARY}> z)
   target_link_libraries(kiln_grpc_runtime INTERFACE -Wl,--start-group ${parts} -lz -Wl,--end-group
@@ -43,6 +48,7 @@ if(KILN_STATIC_GRPC AND EXISTS ${grpc_folder}/libgrpc++.a AND EXISTS ${grpc_fold
   target_link_libraries(kiln_grpc_reflection INTERFACE ${grpc_folder}/libgrpc++_reflection.a
     kiln_grpc_runtime)
 else()
+  target_link_libraries(kiln_abseil_runtime INTERFACE absl::strings)
   target_link_libraries(kiln_protobuf_runtime INTERFACE protobuf::libprotobuf)
   target_link_libraries(kiln_grpc_runtime INTERFACE gRPC::grpc++ absl::synchronization)
   target_link_libraries(kiln_grpc_reflection INTERFACE gRPC::grpc++_reflection)

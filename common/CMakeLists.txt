@@ -22,6 +22,8 @@ kiln_library(kiln_common
     nvjitlink/messages.cc
     nvrtc/installation.cc nvrtc/options.cc nvrtc/source_text.cc ${KILN_DEMANGLER}
   LINKS kiln_wire kiln_messages fmt::fmt OpenSSL::Crypto Threads::Threads)
+target_link_libraries(kiln_common PRIVATE
+  $<BUILD_INTERFACE:kiln_abseil_runtime> $<INSTALL_INTERFACE:absl::strings>)
 target_include_directories(kiln_common PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(kiln_common PRIVATE KILN_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(kiln_common PRIVATE ${KILN_DEMANGLER_DEFINITIONS})

@@ -3,6 +3,7 @@
 // The EVP interface loads providers at first use and locks on each hash, which the CLI's start
 // and the hit path would both pay for.
 #define OPENSSL_SUPPRESS_DEPRECATED
+#include <absl/strings/escaping.h>
 #include <endian.h>
 #include <openssl/sha.h>
 
@@ -33,15 +34,7 @@ std::string sha256(std::string_view data) {
 }
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string hex;
-  hex.reserve(bytes.size() * 2);
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    hex += kDigits[byte / 16];
-    hex += kDigits[byte % 16];
-  }
-  return hex;
+  return absl::BytesToHexString({bytes.data(), bytes.size()});
 }
 
 std::optional<std::string> from_hex(std::string_view hex) {

@@ -1,5 +1,7 @@
 #include "common/base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <utf8.h>
 
@@ -9,6 +11,12 @@
 #include <utility>
 
 namespace kiln {
+namespace {
+
+// In Debian's build of Abseil, absl::string_view is a type of its own.
+absl::string_view as_absl(std::string_view text) { return {text.data(), text.size()}; }
+
+}  // namespace
 
 std::string grouped(uint64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
 
@@ -60,21 +68,9 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
-std::string lower(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lowered;
-}
+std::string lower(std::string_view text) { return absl::AsciiStrToLower(as_absl(text)); }
 
-std::string upper(std::string_view text) {
-  std::string raised(text);
-  for (char& c : raised) {
-    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
-  }
-  return raised;
-}
+std::string upper(std::string_view text) { return absl::AsciiStrToUpper(as_absl(text)); }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
@@ -87,12 +83,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string replaced;
-  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-    replaced.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  return replaced.append(text);
+  return absl::StrReplaceAll(as_absl(text), {{as_absl(from), as_absl(to)}});
 }
 
 bool consume(std::string_view& text, std::string_view prefix) {
