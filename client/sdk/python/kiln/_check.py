@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ._errors import KernelError
-from ._relay import ask_once
+from ._pipe import ask_once
 from ._requests import Launch, PathLike, checks, encoded, listed
 from ._results import error_in
 from ._types import Device, Json, Resources, Verdict, from_json

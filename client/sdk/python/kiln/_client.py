@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from ._errors import KernelError, KilnError, ServiceError, checked
 from ._judgements import Judgement, batches, judgements
-from ._relay import Relay, ask_once
+from ._pipe import Pipe, ask_once
 from ._requests import (
     Budget,
     Job,
@@ -147,13 +147,13 @@ class _Base:
         if allow_plaintext is not None:
             settings["KILN_ALLOW_PLAINTEXT"] = "1" if allow_plaintext is True else "0"
         self._environment = {k: os.fspath(v) for k, v in settings.items() if v is not None}
-        self._relay = Relay(self._environment)
+        self._pipe = Pipe(self._environment)
         self._timeout = timeout
-        weakref.finalize(self, self._relay.close)
+        weakref.finalize(self, self._pipe.close)
 
     def close(self) -> None:
         """Ends the helper process, and with it any call in progress."""
-        self._relay.close()
+        self._pipe.close()
 
     def __enter__(self: Self) -> Self:
         return self
@@ -275,7 +275,7 @@ class Client(_Base):
     @contextlib.contextmanager
     def _call(self, request: Json) -> Iterator[queue.SimpleQueue[Json]]:
         replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
-        with self._relay.call({**request, "timeout": self._timeout}, replies.put):
+        with self._pipe.call({**request, "timeout": self._timeout}, replies.put):
             yield replies
 
     def _ask(self, request: Json) -> Json:
@@ -379,7 +379,7 @@ class AsyncClient(_Base):
             with contextlib.suppress(RuntimeError):
                 loop.call_soon_threadsafe(replies.put_nowait, reply)
 
-        with self._relay.call({**request, "timeout": self._timeout}, deliver):
+        with self._pipe.call({**request, "timeout": self._timeout}, deliver):
             yield replies
 
     async def _ask(self, request: Json) -> Json:

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ._relay import ask_once
+from ._pipe import ask_once
 from ._types import Device, from_json
 
 

@@ -36,7 +36,7 @@ class _Process:
             env={**os.environ, **environment},
             start_new_session=True,
         )
-        threading.Thread(target=self._read, name="kiln-relay", daemon=True).start()
+        threading.Thread(target=self._read, name="kiln-pipe", daemon=True).start()
 
     def _lines(self) -> Iterator[bytes]:
         pieces: list[bytes] = []
@@ -91,7 +91,7 @@ class _Process:
             self._child.kill()
 
 
-class Relay:
+class Pipe:
     """Starts the process when it is needed, and again after a fork or its death."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
@@ -117,5 +117,5 @@ class Relay:
 def ask_once(request: Json, environment: Mapping[str, str] | None = None) -> Json:
     """Through a process that ends with the call."""
     replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
-    with contextlib.closing(Relay(environment or {})) as relay, relay.call(request, replies.put):
+    with contextlib.closing(Pipe(environment or {})) as pipe, pipe.call(request, replies.put):
         return checked(replies.get())
