@@ -1,4 +1,4 @@
-"""From Python's values to a kernel's parameter bytes."""
+"""Converts Python values to the bytes of a kernel's parameters."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _is_plain_number(value: Any) -> bool:
 
 
 def _bfloat16(value: float) -> bytes:
-    """Rounded to the nearest, and at a tie to the even."""
+    """Rounds to the nearest value, and at a tie to the even value."""
     if math.isfinite(value):
         exponent = max(math.frexp(value)[1], -125) - 8
         value = math.copysign(math.ldexp(round(math.ldexp(value, -exponent)), exponent), value)
@@ -67,7 +67,7 @@ def _number(value: int | float, kind: Kind, size: int) -> bytes:
 
 
 def _kinds_that_take(value: Any) -> Sequence[Kind] | None:
-    """For a NumPy or ctypes scalar. None for any other value, whose bytes may be anything."""
+    """The parameter kinds that accept a NumPy or ctypes scalar. None for any other value."""
     dtype, code = getattr(value, "dtype", None), getattr(value, "_type_", None)
     # The bits of a __half or a __nv_bfloat16 are often kept in an integer.
     integers = (*_INTEGERS, Kind.HALF, Kind.BFLOAT16)
@@ -106,7 +106,7 @@ def _packed(value: Any, array: Array | None, kind: Kind, size: int, stream: int)
 
 
 def _needs_exact_type(value: Any, kind: Kind, size: int) -> bool:
-    """Whether what PTX says of a parameter leaves it open how to pass this value."""
+    """Whether the parameter's kind in PTX is too vague to decide how to pass this value."""
     if kind is Kind.UNKNOWN:
         return _is_plain_number(value) or _kinds_that_take(value) is not None
     if not _is_plain_number(value):
@@ -118,7 +118,7 @@ def _needs_exact_type(value: Any, kind: Kind, size: int) -> bool:
 def pack(
     signature: Signature, values: Sequence[Any], arrays: Sequence[Array | None], stream: int
 ) -> list[bytes]:
-    """A Python number takes its parameter's type. The launcher checks the sizes of all else."""
+    """A Python number takes its parameter's type. The launcher checks other values' sizes."""
     name, parameters = signature.kernel.display_name, signature.kernel.parameters
     if len(values) != len(parameters):
         refuse(f"{name} takes {len(parameters)} arguments, not {len(values)}")

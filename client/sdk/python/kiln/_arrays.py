@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 from . import _dlpack
 from ._launcher import launcher, raise_if
 
-#: For memory that every GPU can reach, and for a launch on whichever is current.
+#: The device of memory that every GPU can reach, and of a launch on the current GPU.
 ANY_DEVICE = -1
-#: The protocols' name for the stream that the driver also calls 0.
+#: The number that the array protocols use for the driver's stream 0.
 LEGACY_STREAM = 1
 
 
 class Layout(NamedTuple):
-    #: As NumPy names it.
+    #: NumPy's name for the element type.
     dtype: str
     itemsize: int
     shape: Sequence[int]
-    #: In bytes.
+    #: The strides are in bytes.
     strides: Sequence[int]
 
 
@@ -33,12 +33,12 @@ def dense_strides(shape: Sequence[int], itemsize: int) -> list[int]:
 
 class Array(ABC):
     device = ANY_DEVICE
-    #: The stream that the array itself names, which every consumer must keep in order with.
+    #: The stream that the array itself names. Every use must be ordered with that stream's work.
     own_stream: int | None = None
 
     @abstractmethod
     def address_on(self, stream: int) -> int:
-        """The address, for work on `stream`."""
+        """Returns the array's address, for use by work on `stream`."""
 
     @abstractmethod
     def layout(self) -> Layout: ...
@@ -88,7 +88,7 @@ class _InterfaceArray(Array):
         typestr, shape = self._interface["typestr"], self._interface["shape"]
         size = int(typestr[2:].partition("[")[0])
         kind = {"i": "int", "f": "float"}.get(typestr[1])
-        # A typestr cannot say bfloat16.
+        # A typestr has no code for bfloat16, so the name then comes from the dtype.
         dtype = f"{kind}{size * 8}" if kind else str(getattr(self._value, "dtype", typestr))
         strides = self._interface.get("strides") or dense_strides(shape, size)
         return Layout(dtype, size, shape, strides)

@@ -1,4 +1,4 @@
-"""What will run in wheels, libraries and other binaries. check.proto describes each field."""
+"""Checks which kernels of a binary or a wheel will run. check.proto describes each field."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ class CheckedKernel:
     #: "HAS_CUBIN", "FROM_PTX", "NO_IMAGE", "STUB" or "DRIVER_TOO_OLD".
     status: str
     chosen_image: str | None
-    #: None unless it has a cubin.
+    #: None unless the kernel has a cubin for this GPU.
     resources: Resources | None
-    #: Why it will not run: its status, or its first launch that is refused.
+    #: Why the kernel will not run: its status, or the first of its launches that is refused.
     error: KernelError | None
     verdicts: Sequence[Verdict]
     warnings: Sequence[str]
@@ -48,7 +48,7 @@ class Counts:
 class DeviceCheck:
     device: Device
     counts: Counts
-    #: Such as "driver R580 or later", if any PTX was chosen.
+    #: The driver that the chosen PTX needs, such as "driver R580 or later". Empty with no PTX.
     ptx_needs: str
     kernels: Sequence[CheckedKernel]
 
@@ -67,7 +67,7 @@ class Check:
     libraries: Sequence[LibraryCheck]
     none_found: Sequence[str]
     warnings: Sequence[str]
-    #: Nothing could be checked, or a launch matches no kernel.
+    #: Set if nothing could be checked, or if a launch matches no kernel.
     error: KernelError | None
 
     def __bool__(self) -> bool:
@@ -110,7 +110,7 @@ def check(
     launches: Sequence[Launch] = (),
     accept: Sequence[str] = (),
 ) -> Check:
-    """As `kiln check`, for files, folders or one binary's bytes. It needs no daemon and no CUDA.
+    """Runs `kiln check` on files, folders or one binary's bytes. It needs no daemon and no CUDA.
 
     What will not run is in the result. An unknown GPU raises a KernelError.
     """

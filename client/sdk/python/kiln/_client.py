@@ -94,7 +94,7 @@ def _judge_requests(
 def _jobs_of_sources(
     inputs: Sequence[LinkInput], target: str, toolchain: str, cache_only: bool
 ) -> list[Job]:
-    """The compiles of a link's inputs."""
+    """Returns the compile jobs for those inputs of a link that are source code."""
     programs = [program for each in inputs if (program := program_of_input(each)) is not None]
     return [
         Job(
@@ -110,7 +110,10 @@ def _jobs_of_sources(
 def _ask_type(
     environment: Mapping[str, str], timeout: float | None, jobs: Sequence[Job], kernel: str
 ) -> str:
-    """A Probe of the first job that defines the kernel. The client may be closed by now."""
+    """Asks the compiler for the kernel's type, in the first job that defines it. See Probe.
+
+    This uses a pipe of its own, since the client may have been closed before the launch.
+    """
     for job in jobs:
         program = probing(as_program(job.program), kernel)
         asked = replace(job, program=program, launches=(), output="ptx", budget=None)
@@ -152,7 +155,7 @@ class _Base:
         weakref.finalize(self, self._pipe.close)
 
     def close(self) -> None:
-        """Ends the helper process, and with it any call in progress."""
+        """Ends the client's child process, and with it any call in progress."""
         self._pipe.close()
 
     def __enter__(self: Self) -> Self:
@@ -184,7 +187,7 @@ class _Base:
 
 
 class Client(_Base):
-    """Safe across threads and forks. A refusal is raised as a KernelError."""
+    """A client that threads and forks may share. A refusal is raised as a KernelError."""
 
     def compile(
         self,
@@ -252,7 +255,7 @@ class Client(_Base):
         toolchain: str = "",
         budget: Budget | None = None,
     ) -> list[Judgement]:
-        """Each variant on each GPU, in that order. A refusal is in the result, and not raised."""
+        """Judges each variant on each GPU, in that order. A refusal is returned, not raised."""
         variants, gpus = list(variants), gpu_names(gpus)
         items = []
         for request in _judge_requests(variants, gpus, toolchain, budget):
@@ -285,7 +288,7 @@ class Client(_Base):
 
 
 class AsyncClient(_Base):
-    """As Client, for asyncio. Cancelling a task cancels its compile."""
+    """The calls of Client, for asyncio. Cancelling a task cancels its compile."""
 
     async def compile(
         self,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ctypes
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 
-# DLDeviceType.
+# These are values of DLDeviceType.
 CUDA, CUDA_HOST, CUDA_MANAGED = 2, 3, 13
-# DLDataTypeCode.
+# The keys are values of DLDataTypeCode.
 TYPE_NAMES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
 
 
@@ -26,12 +26,12 @@ class DLTensor(ctypes.Structure):
     )
 
 
-# A prototype of its own, since other packages set the types of ctypes.pythonapi's.
+# This has its own prototype, since other packages change the types of ctypes.pythonapi's functions.
 _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
 def tensor_in(capsule: object) -> DLTensor:
-    """Good for as long as the capsule is kept."""
+    """Returns the capsule's tensor, which is valid for as long as the capsule is kept."""
     return DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))

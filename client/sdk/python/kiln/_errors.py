@@ -7,12 +7,12 @@ from ._types import Diagnostic, Fix, Json, from_json
 
 
 def _printable(text: str) -> str:
-    """A source's text must not drive the terminal that shows a traceback."""
+    """Escapes control characters, so that a source's text cannot control the user's terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 class KilnError(Exception):
-    """The base of what Kiln raises."""
+    """The base class of ServiceError and KernelError."""
 
 
 class ServiceError(KilnError):
@@ -28,7 +28,7 @@ class ServiceError(KilnError):
 
 
 class KernelError(KilnError):
-    """A kernel or a launch was refused. `code` names an ErrorCode, and the rest is its Error."""
+    """A kernel or a launch was refused. The attributes are the fields of the proto's Error."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class KernelError(KilnError):
         self.line: int = error.get("line", 0)
         self.compute_capability: str = error.get("compute_capability", "")
         self.diagnostics: list[Diagnostic] = [from_json(Diagnostic, d) for d in diagnostics]
-        #: From `select`: each variant that lost, and why.
+        #: Set by `select`: the name and the error of each variant that was rejected.
         self.rejected = list(rejected)
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ class KernelError(KilnError):
 
 
 def checked(reply: Json) -> Json:
-    """The relay's reply, unless it is a failure."""
+    """Returns a reply from the pipe, or raises the KilnError that the reply holds."""
     if "error" in reply:
         raise KernelError(reply["error"])
     if reply["status"]:

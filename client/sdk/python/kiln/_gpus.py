@@ -5,9 +5,9 @@ from ._types import Device, from_json
 
 
 def gpus(*names: str) -> list[Device]:
-    """The GPUs of these names, or with none every product in Kiln's table. It needs no daemon.
+    """Returns the named GPUs, or with no names every GPU that Kiln knows. It needs no daemon.
 
-    A name is as for a target: "h100", "sm_86", what the driver prints, or "native".
+    A name is written like a target: "h100", "sm_86", the name that the driver prints, or "native".
     """
     reply = ask_once({"gpus": {"devices": [{"name": name} for name in names]}})
     return [from_json(Device, device) for device in reply["gpus"]["devices"]]

@@ -1,4 +1,4 @@
-"""Many variants on several GPUs, for an autotuner: no exception, and no binary."""
+"""Judges many variants on several GPUs, for an autotuner. Errors are returned; binaries are not."""
 
 from __future__ import annotations
 
@@ -10,28 +10,28 @@ from ._requests import Budget, Variant, budget_json
 from ._results import error_in
 from ._types import Diagnostic, Json, Resources, Verdict, from_json
 
-# Well within a daemon's limits on one call.
+# These sizes keep a batch well within a daemon's limits on one call.
 _MAX_VARIANTS = 500
 _MAX_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """One variant on one GPU. Of several launches, each figure is the worst.
+    """One variant on one GPU. With several launches, each figure is that of the worst launch.
 
     A figure is None for PTX, and where the variant did not get that far.
     """
 
     variant: Variant
-    #: As it was given.
+    #: The GPU's name, as the caller gave it.
     gpu: str
-    #: Why it does not compile, or its first launch that is refused.
+    #: Why the variant does not compile, or why its first refused launch is refused.
     error: KilnError | None
-    #: Such as "sm_90a".
+    #: The target that the variant was compiled for, such as "sm_90a".
     target: str = ""
-    #: For each launch, refused or not.
+    #: A verdict for each launch, whether it is refused or not.
     verdicts: Sequence[Verdict] = ()
-    #: Those that are launched, or all if none is.
+    #: The kernels that are launched, or all kernels if the variant has no launches.
     kernels: Sequence[Resources] = ()
     diagnostics: Sequence[Diagnostic] = ()
 
@@ -45,13 +45,13 @@ class Judgement:
 
     @property
     def spill_bytes(self) -> int | None:
-        """Of spill stores. Also None for a kernel with a stack from before CUDA 12.8."""
+        """The bytes of spill stores. Before CUDA 12.8, this is None for a kernel with a stack."""
         spills = [kernel.spill_store_bytes if kernel.local_bytes else 0 for kernel in self.kernels]
         return None if None in spills else max((size or 0 for size in spills), default=None)
 
     @property
     def shared_bytes(self) -> int | None:
-        """Static and dynamic, for one block."""
+        """The static and dynamic shared memory of one block."""
         static = {kernel.name: kernel.static_shared_bytes for kernel in self.kernels}
         launched = [static.get(v.kernel, 0) + v.dynamic_shared_bytes for v in self.verdicts]
         return max([*static.values(), *launched]) if static else None
@@ -62,14 +62,14 @@ class Judgement:
 
     @property
     def occupancy(self) -> float | None:
-        """Resident warps over the most that an SM holds."""
+        """The resident warps, as a fraction of the most that an SM can hold."""
         return min((v.occupancy.fraction for v in self.verdicts if v.occupancy), default=None)
 
 
 def batches(
     variants: Sequence[Variant], gpus: Sequence[str], budget: Budget | None, toolchain: str
 ) -> Iterator[list[Json]]:
-    """Each item's id is its variant's position."""
+    """Splits the variants into batches. The id of each item is its variant's position."""
     items: list[Json] = []
     size = 0
     for position, variant in enumerate(variants):

@@ -1,4 +1,4 @@
-"""Launching, through the C++ client's loader."""
+"""Loads and launches kernels, through the C++ client's loader."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from ._types import Json, Resources, Verdict, from_json
 
 
 def _own(owner: object, handle: c_void_p, release: Any) -> None:
-    # At exit another thread may still be launching.
+    # The handle is not released at exit, when another thread may still be launching.
     finalizer: Any = weakref.finalize(owner, release, handle)
     finalizer.atexit = False
 
@@ -50,7 +50,7 @@ def _hashable(dims: Dims | None) -> Dims | None:
 
 
 class Kernel:
-    """One kernel of a cubin. Each launch is checked against the live GPU, and opted in for."""
+    """One kernel of a cubin. Each launch is checked on the GPU, and its attributes are set."""
 
     def __init__(self, module: Module, name: str, probe: Probe | None = None) -> None:
         self._prepare = functools.lru_cache(maxsize=256)(functools.partial(_Prepared, module))
@@ -95,7 +95,7 @@ class Kernel:
             order(chosen, other)
 
     def check(self, launch: Launch, device: int = -1) -> Verdict:
-        """The verdict on a launch, on the current GPU or the one given."""
+        """Checks a launch on the current GPU or on `device`. Raises a KernelError if refused."""
         prepared, text = self._prepared(launch), c_char_p()
         raise_if(launcher().kiln_check(prepared.handle, device, byref(text)))
         verdict = json.loads(text.value or b"")
@@ -104,7 +104,7 @@ class Kernel:
         return from_json(Verdict, verdict)
 
     def function(self, launch: Launch, device: int = -1) -> int:
-        """The CUfunction, opted in for the launch. It stays valid for as long as its context."""
+        """Returns the CUfunction with the launch's attributes set. It lasts as its context does."""
         prepared, function = self._prepared(launch), c_void_p()
         raise_if(launcher().kiln_function(prepared.handle, device, byref(function)))
         return function.value or 0

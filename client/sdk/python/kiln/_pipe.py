@@ -1,4 +1,8 @@
-"""Talks to a `kiln relay` process, which holds all of the client's logic and gRPC."""
+"""The pipe to the child process that runs the C++ client, and with it gRPC, for this package.
+
+The child is the hidden command `kiln relay`, in client/commands/python_server.cc. Each request and
+each reply is one line of JSON.
+"""
 
 from __future__ import annotations
 
@@ -26,8 +30,8 @@ class _Process:
         self._ids = itertools.count(1)
         self._waiting: dict[int, Deliver] = {}
         self._writing = threading.Lock()
-        # In a session of its own, so that Ctrl-C cancels a call and leaves the relay be.
-        # Unbuffered, so that a forked child has no half-written line or held lock to inherit.
+        # The child has its own session, so that Ctrl-C cancels a call and does not kill the child.
+        # The pipe is unbuffered, so that a fork inherits no half-written line and no held lock.
         self._child = subprocess.Popen(
             [prefix() / "bin" / "kiln", "relay"],
             stdin=subprocess.PIPE,
@@ -66,7 +70,7 @@ class _Process:
 
     def _send(self, number: int, request: Json) -> None:
         line = memoryview(f"{number} {json.dumps(request)}\n".encode())
-        # The reader reports a relay that has ended.
+        # If the child has ended, the reading thread reports that to the caller.
         with self._writing, contextlib.suppress(BrokenPipeError, ValueError):
             while line:
                 line = line[cast(IO[bytes], self._child.stdin).write(line) :]
@@ -92,7 +96,7 @@ class _Process:
 
 
 class Pipe:
-    """Starts the process when it is needed, and again after a fork or its death."""
+    """Starts the child process at the first call, and again after a fork or if the child dies."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
@@ -100,8 +104,11 @@ class Pipe:
         self._locks: dict[int, threading.Lock] = {}
 
     def call(self, request: Json, deliver: Deliver) -> contextlib.AbstractContextManager[None]:
-        """Has `deliver` called, on another thread, with each reply. An exception cancels it."""
-        # One lock for each process, since a fork may copy one that is held.
+        """Sends a request. Another thread calls `deliver` with each reply until the block ends.
+
+        An exception in the block cancels the request.
+        """
+        # Each process has its own lock, since a fork may copy a lock that is held.
         with self._locks.setdefault(os.getpid(), threading.Lock()):
             process = self._process
             if process is None or process.ended or process.owner != os.getpid():
@@ -115,7 +122,7 @@ class Pipe:
 
 
 def ask_once(request: Json, environment: Mapping[str, str] | None = None) -> Json:
-    """Through a process that ends with the call."""
+    """Makes one call through a temporary child process. Raises a KilnError if it fails."""
     replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
     with contextlib.closing(Pipe(environment or {})) as pipe, pipe.call(request, replies.put):
         return checked(replies.get())

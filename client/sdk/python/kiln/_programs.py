@@ -1,4 +1,4 @@
-"""Finds Kiln's native parts, and is the wheel's `kiln` and `kilnd` commands."""
+"""Finds Kiln's native programs, and implements the wheel's `kiln` and `kilnd` commands."""
 
 import os
 import shutil
@@ -21,11 +21,11 @@ def prefix() -> Path:
 
 
 def _become(name: str) -> None:
-    # Python ignores these, and the program that `kiln run` starts would inherit that.
+    # Python ignores these signals, and a program that `kiln run` starts must not inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     program = str(prefix() / "bin" / name)
-    # Not os.environ, to which Python adds LC_CTYPE in the C locale.
+    # os.environ is not the original environment: Python adds LC_CTYPE to it in the C locale.
     given = Path("/proc/self/environ").read_bytes().split(b"\0")
     variables = dict(entry.split(b"=", 1) for entry in given if entry.find(b"=") > 0)
     os.execve(program, [program, *sys.argv[1:]], variables)

@@ -1,4 +1,4 @@
-"""What callers ask for, and its form as protobuf's JSON."""
+"""The classes that describe a request, and their conversion to protobuf's JSON."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def encoded(text: str | bytes) -> str:
 
 
 def listed(values: Any) -> list[Any]:
-    """A lone string is one value, not its letters."""
+    """Returns the values as a list. A single string or path becomes a list of one value."""
     return [values] if isinstance(values, str | os.PathLike) else list(values)
 
 
@@ -54,7 +54,7 @@ def _output_kind(output: str) -> str:
 def _macro(name: str, value: object) -> str:
     if value is None:
         return f"-D{name}"
-    # To the preprocessor, True is 0. NumPy's is no subclass of Python's.
+    # The preprocessor would read True as 0. NumPy's bool is not a subclass of Python's bool.
     is_bool = isinstance(value, bool) or str(getattr(value, "dtype", "")).endswith("bool")
     # As with nvcc, a bare comma would start another macro.
     return f"-D{name}=" + f"{int(bool(value)) if is_bool else value}".replace(",", "\\,")
@@ -110,7 +110,7 @@ def as_program(program: Program | str) -> Program:
 class Launch:
     """`smem` is dynamic shared memory: bytes, a size such as "96K", "max" or "@SYMBOL"."""
 
-    #: Empty means the only one.
+    #: The name of the kernel. It may be empty if the binary has only one kernel.
     kernel: str = ""
     grid: Dims | None = None
     block: Dims | None = None
@@ -135,7 +135,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Budget:
-    """Your own limits. What is past one is refused with BUDGET_EXCEEDED."""
+    """Your own limits. A kernel or a launch that breaks them is refused with BUDGET_EXCEEDED."""
 
     max_spill_bytes: int | None = None
     min_blocks_per_sm: int | None = None
@@ -147,7 +147,7 @@ class Budget:
 
 
 def budget_json(*budgets: Budget | None) -> Json:
-    """A later one's limits replace an earlier one's."""
+    """Merges budgets. The limits of a later budget replace those of an earlier budget."""
     return {
         name: operator.index(value)
         for budget in budgets
@@ -193,9 +193,9 @@ class Variant:
     name: str
     program: Program | str
     launches: Sequence[Launch] = ()
-    #: If there are any, it takes part only on GPUs of their architectures.
+    #: If targets are given, the variant is considered only for GPUs of their architectures.
     targets: Sequence[str] = ()
-    #: Its limits replace those of the call.
+    #: The limits of this budget replace those of the call's budget.
     budget: Budget | None = None
 
     def _json(self) -> Json:
@@ -215,7 +215,7 @@ _BINARY_SUFFIXES = (".ptx", ".cubin", ".ltoir", ".fatbin", ".o", ".a")
 
 
 def program_of_input(given: LinkInput) -> Program | None:
-    """None for a binary."""
+    """Returns the program of an input that is source code, or None for a binary."""
     if isinstance(given, bytes | bytearray | memoryview):
         return None
     if isinstance(given, os.PathLike):
@@ -226,7 +226,7 @@ def program_of_input(given: LinkInput) -> Program | None:
 
 
 def link_input(given: LinkInput) -> tuple[Json, list[str]]:
-    """As the request has it, and its roots."""
+    """Returns the input as JSON, and the folders from which its headers may be read."""
     if isinstance(given, bytes | bytearray | memoryview):
         return {"data": encoded(bytes(given))}, []
     if (program := program_of_input(given)) is not None:

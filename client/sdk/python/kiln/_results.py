@@ -12,19 +12,19 @@ from ._types import Diagnostic, Json, Resources, Verdict, from_json
 
 
 def error_in(*parts: Json, diagnostics: Sequence[Json] = ()) -> KernelError | None:
-    """That of the first which has one."""
+    """Returns the error of the first part that has an error, or None."""
     return next((KernelError(p["error"], diagnostics) for p in parts if "error" in p), None)
 
 
 def verdicts_or_raise(result: Json) -> Sequence[Verdict]:
-    """Raises the result's own error, or that of its first refused launch."""
+    """Returns the verdicts. Raises the result's error, or the error of the first refused launch."""
     if error := error_in(result, *result["verdicts"], diagnostics=result.get("diagnostics", ())):
         raise error
     return [from_json(Verdict, verdict) for verdict in result["verdicts"]]
 
 
 class Compiled:
-    """What was made of one program for one target."""
+    """The binary and the diagnostics of one program, compiled for one target."""
 
     def __init__(
         self, result: Json, fatbin: Json | None = None, probe: Probe | None = None
@@ -51,11 +51,11 @@ class Compiled:
         return Module(self._artifact, self.binary)
 
     def kernel(self, name: str = "") -> Kernel:
-        """By symbol, name expression or demangled name. No name means the only kernel."""
+        """Finds a kernel by symbol, name expression or demangled name, or else the only kernel."""
         return Kernel(self._module, name, self._probe)
 
     def __getstate__(self) -> dict[str, object]:
-        # The probe holds the client's token, which a pickle must not.
+        # The probe holds the client's token, which must not be written into a pickle.
         return {**vars(self), "_probe": None}
 
     def __repr__(self) -> str:
@@ -68,7 +68,7 @@ def compiled_or_raise(response: Json, probe: Probe | None) -> Compiled:
 
 @dataclass(frozen=True)
 class Selection:
-    """The first variant that compiles and fits, and why each one before it lost."""
+    """The first variant that compiles and fits, and why each earlier variant was rejected."""
 
     variant: str
     compiled: Compiled

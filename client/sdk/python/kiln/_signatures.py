@@ -13,7 +13,7 @@ from ._types import Resources
 
 
 class Kind(enum.Enum):
-    """Each value is the kind in words, for messages."""
+    """The kind of a parameter. Each value is the wording that error messages use."""
 
     FLOAT = "a floating-point number"
     HALF = "a __half"
@@ -22,7 +22,7 @@ class Kind(enum.Enum):
     SIGNED = "a signed integer"
     UNSIGNED = "an unsigned integer"
     POINTER = "a pointer"
-    # PTX does not tell the last four apart.
+    # PTX does not distinguish the four kinds above, so it gives this kind for all of them.
     INTEGER = "an integer or a pointer"
     STRUCT = "a struct"
     UNKNOWN = "of a type that is not known"
@@ -36,7 +36,7 @@ _KIND_OF_TYPE = {
     "bool": Kind.BOOL,
     **dict.fromkeys(("signed char", "short", "int", "long", "long long"), Kind.SIGNED),
     **{f"unsigned {name}": Kind.UNSIGNED for name in ("char", "short", "int", "long", "long long")},
-    # Its sign depends on the platform.
+    # Whether char is signed depends on the platform.
     "char": Kind.INTEGER,
 }
 _KIND_IN_PTX = {"INTEGER": Kind.INTEGER, "FLOATING_POINT": Kind.FLOAT, "AGGREGATE": Kind.STRUCT}
@@ -44,7 +44,8 @@ _KIND_IN_PTX = {"INTEGER": Kind.INTEGER, "FLOATING_POINT": Kind.FLOAT, "AGGREGAT
 _PROBE_HEADER = "__kiln_signature.h"
 _PROBE_TEMPLATE = "template <class> __global__ void __kiln_signature() {}\n"
 
-#: For a kernel's name, the mangled name of a template that was instantiated with its type, or "".
+#: Takes a kernel's name. Returns the mangled name of a template that was instantiated with the
+#: kernel's type, or "" if the compile fails.
 Probe = Callable[[str], str]
 
 
@@ -78,7 +79,7 @@ class Signature:
         self.kinds: Sequence[Kind] = [
             _KIND_IN_PTX.get(parameter.kind, Kind.UNKNOWN) for parameter in kernel.parameters
         ]
-        # A mangled name has all that a probe would tell.
+        # A mangled name already holds the types, so no probe is needed for it.
         self._probe = None if self._take_types_from(kernel.name) else probe
 
     def ask_compiler(self) -> None:

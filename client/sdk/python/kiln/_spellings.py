@@ -1,4 +1,4 @@
-"""Sizes and shapes as the command line spells them."""
+"""Parses sizes, shapes and lists of targets as the command line spells them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"0|[1-9]\d*", re.ASCII)
 
 
 def size_of(text: str) -> int | None:
-    """Of "4096", "164,096 B", "0xC000" or "96K"."""
+    """Returns the bytes in "4096", "164,096 B", "0xC000" or "96K", or None for other text."""
     text = text.strip().lower()
     if re.fullmatch(r"0x[0-9a-f]+", text):
         return int(text, 16)
@@ -34,7 +34,7 @@ def _sizes_in(text: str) -> list[int]:
 
 
 def sizes_of(dims: Dims) -> list[int]:
-    """Of 256, (16, 16) or "16x16"."""
+    """Returns the sizes in 256, (16, 16) or "16x16". Raises ValueError for an invalid shape."""
     if isinstance(dims, str):
         sizes = _sizes_in(dims)
     else:

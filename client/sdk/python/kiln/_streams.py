@@ -1,4 +1,4 @@
-"""Which stream a launch goes on, and which others it must keep in order with."""
+"""Chooses the stream of a launch, and orders the launch with the work on other streams."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ._launcher import launcher, raise_if
 
 class Stream(NamedTuple):
     handle: int
-    #: Says whose it is, where the handle is that of a default stream.
+    #: The stream's GPU, which the handle of a default stream does not identify.
     device: int
 
 
@@ -44,8 +44,8 @@ def _current_stream(device: int) -> Stream:
 
 
 def streams_for(arrays: Sequence[Array], given: Any) -> tuple[Stream, list[Stream]]:
-    """The stream to launch on, and the others that the arrays are in use on."""
-    # Ordered sets.
+    """Returns the stream to launch on, and the other streams on which the arrays are in use."""
+    # The inner dictionaries serve as sets that keep their order.
     devices: dict[type, dict[int, None]] = {TorchArray: {}, CupyArray: {}, Array: {}}
     named = []
     for array in arrays:
@@ -69,5 +69,5 @@ def streams_for(arrays: Sequence[Array], given: Any) -> tuple[Stream, list[Strea
 
 
 def order(first: Stream, second: Stream) -> None:
-    """Has `second` wait for the work that is now on `first`. The host does not wait."""
+    """Makes `second` wait for the work that is now on `first`. The host does not wait."""
     raise_if(launcher().kiln_order_streams(*first, *second))

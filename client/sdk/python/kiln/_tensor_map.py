@@ -10,7 +10,7 @@ from ._errors import KernelError, refuse
 from ._launcher import launcher, raise_if
 
 _BYTES = 128
-# CUtensorMapDataType. Any other type is copied as the unsigned integer of its size.
+# The values of CUtensorMapDataType. Any other type is copied as the unsigned integer of its size.
 _TYPES = {"int32": 3, "int64": 5, "float16": 6, "float32": 7, "float64": 8, "bfloat16": 9}
 _TYPES_BY_SIZE = {1: 0, 2: 1, 4: 2, 8: 4}
 _SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}
@@ -53,7 +53,7 @@ class TensorMap(Descriptor):
         _check(address, layout, box, swizzle)
 
         rank, encoded, sm = len(box), ctypes.create_string_buffer(_BYTES), c_uint32()
-        # The driver lists axes from the innermost out, and leaves out that one's stride.
+        # The driver lists axes from the innermost out, and leaves out the innermost stride.
         error = launcher().kiln_encode_tensor_map(
             described.device,
             _TYPES.get(layout.dtype, _TYPES_BY_SIZE[layout.itemsize]),

@@ -68,7 +68,7 @@ class Resources:
     local_bytes: int
     max_threads_per_block: int
     parameters: tuple[Parameter, ...]
-    #: None where the binary does not say.
+    #: None if the binary does not record spills.
     spill_store_bytes: int | None = None
     spill_load_bytes: int | None = None
 
@@ -92,7 +92,7 @@ class Limits:
 class Device:
     name: str
     compute_capability: str
-    #: 0 where it is not known.
+    #: 0 if the number of SMs is not known.
     sm_count: int
     limits: Limits | None = None
 
@@ -135,5 +135,5 @@ class Stats:
     saved_seconds: float
     cache_entries: int
     cache_bytes: int
-    #: Of a fleet, the one that these are of.
+    #: In a fleet, the replica that these statistics come from.
     replica: str | None = None
