@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import importlib
 import json
 import os
 import queue
@@ -189,22 +190,26 @@ def kill_per_user_daemons(runtime_folder):
     wait_until(none_left)
 
 
-@functools.cache
-def proto():
-    """Every message and enum value by name, and KilnStub."""
+def generate_stubs(folder):
+    """Writes the package kiln.v1 into `folder`, as a user of the gRPC service would."""
     from grpc_tools import protoc
 
-    # Under another package name, since `kiln` is the Python client's.
-    folder = Path(tempfile.mkdtemp(prefix="kiln-proto-"))
+    folder.mkdir(exist_ok=True)
     files = [f"kiln/v1/{name}.proto" for name in ("kernel", "messages", "kiln")]
     outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
     assert protoc.main(["protoc", f"-I{ROOT / 'proto'}", *outputs, *files]) == 0
+
+
+@functools.cache
+def proto():
+    """Every message and enum value by name, and KilnStub."""
+    folder = Path(tempfile.mkdtemp(prefix="kiln-proto-"))
+    generate_stubs(folder)
+    sys.path.append(str(folder))
     names = {}
     for module in ("kernel_pb2", "messages_pb2", "kiln_pb2", "kiln_pb2_grpc"):
-        text = (folder / "kiln/v1" / f"{module}.py").read_text()
-        made = sys.modules[module] = types.ModuleType(module)
-        exec(text.replace("from kiln.v1 import", "import"), vars(made))
-        names.update(vars(made))
+        names.update(vars(importlib.import_module(f"kiln.v1.{module}")))
+    sys.path.remove(str(folder))
     shutil.rmtree(folder)
     return types.SimpleNamespace(**names)
 

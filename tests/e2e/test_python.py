@@ -11,6 +11,7 @@ from harness import (
     GUEST_ENV,
     KERNELS,
     ROOT,
+    generate_stubs,
     in_parallel,
     numbered,
     run,
@@ -153,6 +154,23 @@ def test_one_client_serves_threads_and_forks_and_starts_the_daemon():
     child.start()
     child.join(60)
     assert child.exitcode == 0 and client.stats().compiles == 5
+
+
+@pytest.mark.parametrize("place", ["first", "last", "added after the import"])
+def test_stubs_generated_from_the_proto_are_imported_beside_the_package(daemon, folder, place):
+    generate_stubs(folder / "generated")
+    stubs, package = str(folder / "generated"), str(ROOT / "client/sdk/python")
+    path = {"first": [stubs, package], "last": [package, stubs]}.get(place, [package])
+    script = f"""
+import sys, grpc, kiln
+if {stubs!r} not in sys.path:
+    sys.path.insert(0, {stubs!r})
+from kiln.v1 import kiln_pb2_grpc, messages_pb2
+stub = kiln_pb2_grpc.KilnStub(grpc.insecure_channel({daemon.address!r}))
+print(stub.GetStats(messages_pb2.GetStatsRequest()).pid, kiln.Client({daemon.address!r}).stats().pid)
+"""
+    printed = run(sys.executable, "-c", script, env={"PYTHONPATH": ":".join(path)}).stdout
+    assert printed.split() == [str(daemon.process.pid)] * 2
 
 
 def launching(daemon, script):

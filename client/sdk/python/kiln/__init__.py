@@ -1,5 +1,7 @@
 """Compile CUDA kernels once, learn before launch what will not fit, and launch them."""
 
+import sys as _sys
+
 from ._check import Check, CheckedKernel, Counts, DeviceCheck, LibraryCheck, check
 from ._client import AsyncClient, Client
 from ._errors import KernelError, KilnError, ServiceError
@@ -8,6 +10,7 @@ from ._judgements import Judgement
 from ._kernel import Kernel
 from ._requests import Budget, Job, Launch, Program, Variant
 from ._results import Compiled, Selection
+from ._stubs import StubFinder as _StubFinder
 from ._tensor_map import TensorMap
 from ._types import (
     Device,
@@ -21,6 +24,8 @@ from ._types import (
     Stats,
     Verdict,
 )
+
+_sys.meta_path.append(_StubFinder)
 
 __all__ = [
     "AsyncClient",
