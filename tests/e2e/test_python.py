@@ -111,7 +111,10 @@ def test_batch_and_select(client):
     assert len(caught.value.rejected) == 2
 
 
-@pytest.mark.parametrize("targets", [["a100", "l40s"], ("a100", "l40s"), []])
+@pytest.mark.parametrize(
+    "targets",
+    [["a100", "l40s"], ("a100", "l40s"), [], "a100,h100", "8.0;8.6", "8.0 8.6", "9.0+PTX"],
+)
 def test_a_call_for_one_target_refuses_any_other_number(client, daemon, targets):
     variants = [kiln.Variant("only", EMPTY_KERNEL)]
     with kiln.AsyncClient(daemon.address) as awaited:
@@ -125,6 +128,18 @@ def test_a_call_for_one_target_refuses_any_other_number(client, daemon, targets)
             with pytest.raises(ValueError, match="one target"):
                 call()
     assert client.compile(EMPTY_KERNEL, ["a100"]).target == "sm_80"
+
+
+def test_text_names_several_gpus_wherever_a_list_does(client):
+    named = "a100, NVIDIA H100 PCIe;86-real 8.9"
+    listed = ["a100", "NVIDIA H100 PCIe", "86", "8.9"]
+    assert kiln.gpus(named) == kiln.gpus(*listed)
+    variant = kiln.Variant("only", EMPTY_KERNEL, targets=named)
+    judged = client.judge([variant], named)
+    assert [(each.gpu, each.fits) for each in judged] == [(gpu, True) for gpu in listed]
+    compiled = client.compile(EMPTY_KERNEL, "80-real", launches=[kiln.Launch()], devices="a100,a10")
+    assert len(compiled.verdicts) == 2
+    assert client.compile(EMPTY_KERNEL, "8.0-virtual").binary.startswith(b"//")
 
 
 def test_asyncio_does_the_same_and_a_cancelled_task_frees_its_worker(start):
@@ -167,7 +182,8 @@ if {stubs!r} not in sys.path:
     sys.path.insert(0, {stubs!r})
 from kiln.v1 import kiln_pb2_grpc, messages_pb2
 stub = kiln_pb2_grpc.KilnStub(grpc.insecure_channel({daemon.address!r}))
-print(stub.GetStats(messages_pb2.GetStatsRequest()).pid, kiln.Client({daemon.address!r}).stats().pid)
+print(stub.GetStats(messages_pb2.GetStatsRequest()).pid)
+print(kiln.Client({daemon.address!r}).stats().pid)
 """
     printed = run(sys.executable, "-c", script, env={"PYTHONPATH": ":".join(path)}).stdout
     assert printed.split() == [str(daemon.process.pid)] * 2

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ._input_files import read_binary, read_source
-from ._spellings import Dims, size_of, sizes_of
+from ._spellings import Dims, size_of, sizes_of, split_targets
 from ._types import Device, Json
 
 PathLike = str | os.PathLike[str]
@@ -28,12 +28,15 @@ def listed(values: Any) -> list[Any]:
 
 
 def gpu_names(gpus: str | Device | Sequence[str | Device]) -> list[str]:
-    given = [gpus] if isinstance(gpus, Device) else listed(gpus)
-    return [gpu.name if isinstance(gpu, Device) else gpu for gpu in given]
+    """Returns one name for each GPU. A string may name several, as on the command line."""
+    names = []
+    for gpu in [gpus] if isinstance(gpus, Device) else listed(gpus):
+        names += [gpu.name] if isinstance(gpu, Device) else split_targets(str(gpu))
+    return names
 
 
 def one_target(target: str, advice: str) -> list[str]:
-    """Protobuf's parser would take a list here, and every result but the first would be lost."""
+    """Raises ValueError unless exactly one target is named, since the call has one result."""
     targets = gpu_names(target)
     if len(targets) != 1:
         raise ValueError(f"this takes one target, not {target!r}: {advice}")
@@ -204,7 +207,7 @@ class Variant:
             "name": self.name,
             "program": as_program(self.program)._json(),
             "launches": launches,
-            "targets": listed(self.targets),
+            "targets": gpu_names(self.targets),
             "budget": budget_json(self.budget),
         }
 

@@ -11,6 +11,27 @@ Dims = int | str | Sequence[int]
 
 _SIZE = re.compile(r"(\d+|[1-9]\d{0,2}(?:,\d{3})+) *(?:([kmg])i?)?b?", re.ASCII)
 _NUMBER = re.compile(r"0|[1-9]\d*", re.ASCII)
+_TARGET = re.compile(
+    r"((?:(?:sm|compute)[_-]?)?(\d{1,2})\.?(\d[af]?))(\+ptx|-real|-virtual)?", re.ASCII | re.I
+)
+
+
+def split_targets(text: str) -> list[str]:
+    """Splits "a100,h100" or "8.0;8.6 9.0+PTX", like split_targets in common/launch/target.h."""
+    names = []
+    for piece in re.split("[,;]", text):
+        targets = [match for word in piece.split() if (match := _TARGET.fullmatch(word))]
+        if len(targets) < len(piece.split()):
+            # A GPU's name may have spaces in it.
+            names.append(piece.strip())
+            continue
+        for target in targets:
+            suffix = (target[4] or "").lower()
+            if suffix != "-virtual":
+                names.append(target[1])
+            if suffix in ("-virtual", "+ptx"):
+                names.append(f"compute_{target[2]}{target[3].lower()}")
+    return names or [text]
 
 
 def size_of(text: str) -> int | None:
