@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, RELEASE, Daemon, cli, kill_per_user_daemons
+from harness import BUILD, RELEASE, Daemon, cli, kill_per_user_daemons, missing_tool
 from redis_server import Redis
 from s3_server import S3, weed
 from tiers import FolderTier, RedisTier, S3Tier
@@ -69,7 +69,7 @@ def start():
 
 def _installed(variable):
     if not os.environ.get(variable):
-        pytest.skip(f"{variable} is not set; ./dev test sets it")
+        missing_tool(f"{variable} is not set; ./dev test sets it")
     return Path(os.environ[variable])
 
 
@@ -109,7 +109,7 @@ def redis(start_redis):
 @pytest.fixture(scope="session")
 def s3():
     if not weed():
-        pytest.skip("SeaweedFS is missing; ./dev test installs it if there is micromamba or conda")
+        missing_tool("SeaweedFS is missing; ./dev test installs it if there is micromamba or conda")
     server = S3(weed())
     yield server
     server.close()

@@ -137,6 +137,17 @@ def run_gtest(program, suite):
         pytest.skip(printed.split("Skipped\n")[1].splitlines()[0])
 
 
+def missing_tool(reason):
+    """Skips the test. In CI it fails the test, since there a skip would go unnoticed."""
+    (pytest.fail if os.environ.get("KILN_TEST_REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+def require_programs(*names):
+    for name in names:
+        if not shutil.which(name):
+            missing_tool(f"{name} is not on PATH; ./dev test installs it")
+
+
 def hiding(folder):
     """A command prefix under which `folder` is empty."""
     script = f'mount -t tmpfs none "{folder}" && exec "$@"'

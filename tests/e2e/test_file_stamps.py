@@ -3,13 +3,12 @@
 import contextlib
 import mmap
 import os
-import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import pytest
-from harness import cli, run, wait_until, write
+from harness import cli, require_programs, run, wait_until, write
 from nvcc_run import KERNEL, define, ptx, value_in
 
 pytestmark = pytest.mark.nvcc
@@ -32,7 +31,8 @@ def wait_until_old(path):
 @contextlib.contextmanager
 def mounted(folder, *command):
     Path(folder).mkdir(exist_ok=True)
-    if not shutil.which(command[0]) or run(*command, folder, status=None).returncode != 0:
+    require_programs(command[0])
+    if run(*command, folder, status=None).returncode != 0:
         pytest.skip(f"this cannot be mounted here: {command}")
     try:
         yield Path(folder).absolute()
@@ -83,8 +83,9 @@ def test_an_edit_behind_a_mount_that_caches_attributes_misses():
 
 @pytest.mark.parametrize("in_overlay", [False, True])
 def test_images_with_fixed_times_that_are_mounted_in_turn_miss(in_overlay):
-    if not shutil.which("mksquashfs") or os.geteuid() != 0:
-        pytest.skip("this needs root and mksquashfs")
+    require_programs("mksquashfs")
+    if os.geteuid() != 0:
+        pytest.skip("this needs root")
     for value in (1, 2):
         define("content/value.h", value)
         run("mksquashfs", "content", f"{value}.image", "-all-time", "1", "-processors", "1")

@@ -23,6 +23,7 @@ from harness import (
     in_parallel,
     proto,
     request,
+    require_programs,
     run,
     slow,
     value_of,
@@ -86,7 +87,8 @@ def test_an_edit_behind_a_network_file_systems_back_misses(daemon, folder):
     header = write("server/a.h", "#define VALUE 1")
     Path("mount").mkdir()
     mount = ["bindfs", "-o", "attr_timeout=3600,entry_timeout=3600", "server", "mount"]
-    if not shutil.which("bindfs") or run(*mount, status=None).returncode != 0:
+    require_programs("bindfs", "fusermount")
+    if run(*mount, status=None).returncode != 0:
         pytest.skip("FUSE cannot be mounted here")
     try:
         source("#include <a.h>")
