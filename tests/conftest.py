@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import signal
@@ -106,13 +107,28 @@ def redis(start_redis):
     return start_redis()
 
 
+def _uses_s3(test):
+    parameters = test.callspec.params if hasattr(test, "callspec") else {}
+    return "s3" in test.fixturenames or parameters.get("tier") == "s3"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def starting_s3(request):
+    """SeaweedFS takes no write in its first 20 s, so it is started before the first test."""
+    if weed() and any(map(_uses_s3, request.session.items)):
+        with contextlib.closing(S3(weed(), wait=False)) as server:
+            yield server
+    else:
+        yield None
+
+
 @pytest.fixture(scope="session")
-def s3():
+def s3(starting_s3):
     if not weed():
         missing_tool("SeaweedFS is missing; ./dev test installs it if there is micromamba or conda")
-    server = S3(weed())
-    yield server
-    server.close()
+    assert starting_s3, "_uses_s3 must recognise this test"
+    starting_s3.wait_until_ready()
+    return starting_s3
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def free_ports(count):
 class S3:
     """SeaweedFS, with the bucket `kiln`. Each identity's secret is its name and "-secret/+"."""
 
-    def __init__(self, program):
+    def __init__(self, program, wait=True):
         self.folder = Path(tempfile.mkdtemp(prefix="kiln-s3-"))
         identities = [
             {
@@ -49,6 +49,10 @@ class S3:
         command += ["-master.raftHashicorp", *(f"-{name}={port}" for name, port in ports.items())]
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+        if wait:
+            self.wait_until_ready()
+
+    def wait_until_ready(self):
         self.client = self.client_at(self.endpoint)
         wait_until(self._is_ready, 120)
 

@@ -18,6 +18,7 @@ import pytest
 from harness import (
     BUILD,
     EMPTY_KERNEL,
+    Daemon,
     cli,
     cli_json,
     code_of,
@@ -31,6 +32,23 @@ from harness import (
     wait_until,
     write,
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def warm_on_a_stopped_daemon(tmp_path_factory):
+    """`kiln warm` waits for 30 s before it gives up, so it waits while this file's tests run."""
+    with contextlib.chdir(tmp_path_factory.mktemp("warm")):
+        manifest = sweep(1000).absolute()
+    with Daemon() as daemon:
+        command = [BUILD / "bin/kiln", "warm", manifest, "--server", daemon.address]
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(command, stderr=quiet, stdout=quiet) as warm:
+            try:
+                wait_until(lambda: daemon.stats().compiles)
+                daemon.process.send_signal(signal.SIGSTOP)
+                yield warm
+            finally:
+                warm.kill()
 
 
 def test_it_accepts_again_after_running_out_of_descriptors(start):
@@ -94,19 +112,6 @@ def sweep(points, source=EMPTY_KERNEL, targets='"sm_80"', rest=""):
     write("k.cu", source)
     kernel = f'source = "k.cu"\ndefines = {{ N = {list(range(points))} }}\n{rest}'
     return write("warm.toml", f"targets = [{targets}]\n[[kernel]]\n{kernel}")
-
-
-@pytest.mark.endurance
-def test_warm_gives_up_on_a_daemon_that_is_stopped(start):
-    daemon = start()
-    command = [BUILD / "bin/kiln", "warm", sweep(1000), "--server", daemon.address]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as warm:
-        try:
-            wait_until(lambda: daemon.stats().compiles)
-            daemon.process.send_signal(signal.SIGSTOP)
-            assert warm.wait(120) == 3
-        finally:
-            warm.kill()
 
 
 @pytest.mark.parametrize("queue_size", [0, 4])
@@ -276,3 +281,8 @@ def test_a_cubin_with_extended_section_numbers_is_read(daemon):
     assert (
         cli_json("check", write("k.cubin", bytes(cubin)))["artifact"]["constants"]["value"] == "7"
     )
+
+
+@pytest.mark.endurance
+def test_warm_gives_up_on_a_daemon_that_is_stopped(warm_on_a_stopped_daemon):
+    assert warm_on_a_stopped_daemon.wait(120) == 3
