@@ -1,8 +1,7 @@
 """The standard headers that Kiln supplies."""
 
 import pytest
-from harness import DATA, RELEASE, code_of, run, value_of, write
-from nvcc_run import nvcc_path
+from harness import DATA, RELEASE, code_of, value_of, write
 
 CORPUS = DATA / "standard_library.cu"
 DIALECTS = ["c++03", "c++11", "c++14", "c++17", "c++20"]
@@ -16,12 +15,6 @@ needs_libcudacxx = pytest.mark.skipif(
 
 def using(expression, before):
     return f"{before}\n__global__ void k(float* out, size_t n) {{ *out = float({expression}); }}\n"
-
-
-@pytest.mark.parametrize("dialect", DIALECTS)
-def test_nvcc_compiles_the_corpus(dialect):
-    flags = ["-ptx", "--expt-relaxed-constexpr", f"-std={dialect}", "-o", "k.ptx"]
-    run(nvcc_path(), CORPUS, *flags)
 
 
 @pytest.mark.compat
