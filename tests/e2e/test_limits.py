@@ -14,13 +14,10 @@ from harness import (
 )
 
 pb = proto()
-# Its initialiser alone takes gigabytes.
+# The compiler expands each table, which together takes gigabytes within seconds.
 GREEDY = "".join(
-    [
-        "#define A0 1,\n",
-        *(f"#define A{n + 1} A{n} A{n}\n" for n in range(30)),
-        "__device__ int x[] = {A30};",
-    ]
+    f"constexpr int table{n}[2000000] = {{1}};\n__constant__ int value{n} = table{n}[1];\n"
+    for n in range(100)
 )
 
 

@@ -27,10 +27,13 @@ class Pair:
     def __init__(self, fast, plain):
         self.fast, self.plain, self.count = fast, plain, 0
 
-    def compile(self, prefix, body, *flags):
-        """Returns whether a PCH was used."""
+    def _write_new_source(self, prefix, body):
         self.count += 1
         write("k.cu", f"{prefix}\n{body}\n__constant__ int number = {self.count};\n")
+
+    def compile(self, prefix, body, *flags):
+        """Returns whether a PCH was used."""
+        self._write_new_source(prefix, body)
         before = self.fast.stats().pch_uses
         fast, plain = (
             daemon.result("k.cu", *flags, "-o", name, status=None)
@@ -53,8 +56,11 @@ class Pair:
 
     def learn(self, prefix, flags=lambda n: (), body=""):
         built = self.fast.stats().pch_builds
-        for n in (1, 2):
-            self.compile(prefix, body, *flags(n))
+        # The first compile of a prefix can use no PCH of it, so there is nothing to compare.
+        self._write_new_source(prefix, body)
+        self.fast.result("k.cu", *flags(1), status=None)
+        self.fast.wait_for_pch_builds()
+        self.compile(prefix, body, *flags(2))
         assert self.fast.stats().pch_builds > built
 
 
@@ -155,13 +161,12 @@ def test_what_a_header_leaves_behind_is_kept(pair, header, body, why_none):
 
 
 def test_the_first_heavy_compile_leaves_one_for_the_second(pair):
-    prefix = "#include <cub/block/block_reduce.cuh>"
-    assert [pair.compile(prefix, "", f"-DTILE={n}") for n in (1, 2)] == [False, True]
+    assert [pair.compile(HEAVY, "", f"-DTILE={n}") for n in (1, 2)] == [False, True]
 
 
 def test_none_is_built_beside_a_compile_that_has_the_only_core(start):
     daemon = start(prefix=("taskset", "-c", str(min(os.sched_getaffinity(0)))))
-    daemon.compile("#include <cub/block/block_reduce.cuh>\n")
+    daemon.compile(HEAVY)
     assert "building a precompiled" not in daemon.log()
 
 
@@ -288,23 +293,19 @@ def test_an_idle_worker_gives_back_its_heap_and_then_compiles_the_same(pair):
         statuses = [Path(f"/proc/{pid}/status").read_text() for pid in pair.fast.workers()]
         return sum(int(text.split("RssAnon:")[1].split()[0]) << 10 for text in statuses)
 
-    prefix = "#include <cub/block/block_reduce.cuh>"
-    pair.learn(prefix)
+    pair.learn(HEAVY)
     # Not the pair, whose plain compile may take longer than a worker waits.
-    pair.fast.result(write("k.cu", f"{prefix}\n__global__ void k() {{}}"))
+    pair.fast.result(write("k.cu", f"{HEAVY}\n__global__ void k() {{}}"))
     busy = workers_memory()
     wait_until(lambda: workers_memory() < busy - pair.fast.stats().pch_bytes / 2, seconds=20)
-    assert pair.compile(prefix, "__global__ void k() {}")
+    assert pair.compile(HEAVY, "__global__ void k() {}")
 
 
 def test_compiles_that_begin_together_build_one(start):
     daemon = start("--workers", 2)
-    prefix = "#include <cub/block/block_reduce.cuh>\n"
-    first = daemon.stub.Compile.future(
-        request(prefix + slow(0).replace("B17\n_", "B17 B17 B17\n_"))
-    )
+    first = daemon.stub.Compile.future(request(HEAVY + slow(0).replace("B17\n_", "B17 B17 B17\n_")))
     wait_until(lambda: "building a precompiled" in daemon.log() or first.done())
-    daemon.compile(prefix + slow(1).replace("B17\n_", "B17 B17 B17\n_"))
+    daemon.compile(HEAVY + slow(1).replace("B17\n_", "B17 B17 B17\n_"))
     first.result()
     daemon.wait_for_pch_builds()
     assert daemon.stats().pch_builds == 1

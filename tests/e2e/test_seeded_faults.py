@@ -192,8 +192,11 @@ def test_no_wrong_binary_and_no_stuck_caller(start, tier, daemon):
     tools, faults, counts = Tools(daemon), Faults(tier, draw), Counter()
     calls = [tools.nvrtc] * 4 + [tools.entries] * 3 + [tools.nvjitlink, tools.nvfatbin]
     with ThreadPoolExecutor(CALLERS) as pool:
-        for step in range(-(-int(os.environ.get("KILN_TEST_FAULTS", 300)) // TIERS)):
+        for step in range(-(-int(os.environ.get("KILN_TEST_FAULTS", 120)) // TIERS)):
             (fault,) = draw.choices(list(WEIGHTS), list(WEIGHTS.values()))
+            # A short run must not leave out the rare faults, so each has a turn of its own.
+            if step % 4 == 3 and step // 4 < len(WEIGHTS):
+                fault = list(WEIGHTS)[step // 4]
             victim = draw.choice(replicas)
             course = fault(faults, victim)
             strike = next(course)

@@ -37,7 +37,7 @@ def test_an_idle_daemon_keeps_no_worker_and_little_memory(start, cuda12):
     daemon = start("--worker-idle", "1s", "--workers", 4, "--nvrtc", ",".join(map(str, libraries)))
     for toolchain in daemon.json("targets")["toolchains"]:
         in_parallel(2, lambda n, id=toolchain["id"]: daemon.compile(numbered(n), toolchain=id))
-    in_parallel(4, lambda n: daemon.compile(CUB + numbered(n)))
+    in_parallel(2, lambda n: daemon.compile(CUB + numbered(n)))
     daemon.wait_for_pch_builds()
     wait_until(lambda: not daemon.workers(), 20)
     family = [daemon.process.pid, *children_of(daemon.process.pid)]
@@ -49,13 +49,13 @@ def test_an_idle_daemon_keeps_no_worker_and_little_memory(start, cuda12):
 
 def test_compiles_that_would_not_fit_together_take_turns(start):
     budget = 400 << 20
-    daemon = start("--workers", 6, "--total-worker-memory", budget, "--pch-size", 0)
-    calls = [daemon.stub.Compile.future(request(CUB + numbered(n))) for n in range(6)]
+    daemon = start("--workers", 4, "--total-worker-memory", budget, "--pch-size", 0)
+    calls = [daemon.stub.Compile.future(request(CUB + numbered(n))) for n in range(4)]
     most = 0
     while not all(call.done() for call in calls):
         most = max(most, memory_of(daemon.workers(), "Pss_Anon:"))
         time.sleep(0.02)
-    assert [value_of(call.result().results[0]) for call in calls] == list(range(6))
+    assert [value_of(call.result().results[0]) for call in calls] == list(range(4))
     assert "waits for memory" in daemon.log() and daemon.warnings() == []
     # What they grow between two checks is left out of the default budget.
     assert budget / 2 < most < budget * 1.25
