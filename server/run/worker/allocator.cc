@@ -1,5 +1,5 @@
-// With mimalloc, a small compile takes about a seventh less time than with glibc's allocator. Not
-// every build of it defines libc's names.
+// Replaces glibc's allocator by mimalloc, which speeds up small compiles: see docs/performance.md.
+// The functions are defined here, since not every build of mimalloc defines libc's names.
 #include <mimalloc.h>
 
 #include "server/run/worker/define_libc.h"
