@@ -194,9 +194,7 @@ class Handlers final : public v1::Kiln::CallbackService {
                                            const v1::AdoptToolchainRequest* request,
                                            v1::Toolchain* response) override {
     return unary("AdoptToolchain", Role::kAdmin, context, response, [=, this] {
-      if (settings_.per_user)
-        return service_.adopt(request->tool().empty() ? "nvrtc" : request->tool(),
-                              request->library());
+      if (settings_.per_user) return service_.adopt(request->tool(), request->library());
       throw ServiceError(StatusCode::kPermissionDenied,
                          "a shared daemon loads only the libraries that its operator gave it");
     });

@@ -12,7 +12,9 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view kFormat = "KILN\x01";
+constexpr std::string_view kMagic = "KILN";
+constexpr unsigned kFirstFormat = 1;
+constexpr unsigned kFormat = 2;
 constexpr int kCompressionLevel = 3;
 constexpr uint64_t kLargestEntry = 1024 * kMiB;
 constexpr uint64_t kChunkBytes = kMiB;
@@ -47,25 +49,18 @@ std::string id_of(const std::string& request_key, const Manifest& manifest) {
   return std::string(group_of(request_key)) + hasher.finish().substr(kGroupBytes);
 }
 
-// In the same group, so that one look-up finds both kinds of entry. See stored.proto.
-std::string hidden_from_release_1(const std::string& key) {
+// Release 1.1 derived the ids of most entries from this in place of the key. See stored.proto.
+std::string disguised_key(const std::string& key) {
   return std::string(group_of(key)) + sha256(key).substr(kGroupBytes);
 }
 
-void store_for_release_1(const std::string& key, const Outcome& outcome, stored::Entry& stored) {
-  stored.set_request_key(key);
-  stored.set_result(outcome.status);
-  stored.set_cubin(std::string(outcome.output(kCubinOutput)));
-  stored.set_ptx(std::string(outcome.output(kPtxOutput)));
-  stored.set_lto_ir(std::string(outcome.output(kLtoIrOutput)));
+// Returns 0 for bytes that do not start as an entry does.
+unsigned format_of(std::string_view bytes) {
+  return consume(bytes, kMagic) && !bytes.empty() ? static_cast<unsigned char>(bytes[0]) : 0;
 }
 
-std::vector<Chunk> store_by_name(const std::string& key, const Outcome& outcome,
-                                 stored::Entry& stored) {
-  stored.set_request_key(hidden_from_release_1(key));
-  stored.set_result(-1);
-  stored.set_key(key);
-  stored.set_status(outcome.status);
+// Returns the chunks of the outputs that are too large to be in the entry itself.
+std::vector<Chunk> store_outputs(const Outcome& outcome, stored::Entry& stored) {
   std::vector<Chunk> chunks;
   uint64_t inline_bytes = 0;
   for (const auto& [name, bytes] : outcome.outputs) {
@@ -121,7 +116,7 @@ SharedEntry make_entry(std::string id, std::string key, Outcome outcome, bool re
 }  // namespace
 
 std::array<std::string, 2> possible_ids(const std::string& key, const Manifest& manifest) {
-  return {id_of(key, manifest), id_of(hidden_from_release_1(key), manifest)};
+  return {id_of(key, manifest), id_of(disguised_key(key), manifest)};
 }
 
 uint64_t Entry::memory_bytes() const {
@@ -142,6 +137,8 @@ uint64_t SealedEntry::stored_bytes() const {
 SealedEntry seal(const std::string& key, Outcome outcome) {
   KILN_CHECK(key.size() == kDigestBytes);
   stored::Entry stored;
+  stored.set_request_key(key);
+  stored.set_result(outcome.status);
   for (const LookUp& look_up : outcome.manifest) {
     stored::LookUp& kept = *stored.add_look_ups();
     kept.set_path(look_up.path);
@@ -166,26 +163,22 @@ SealedEntry seal(const std::string& key, Outcome outcome) {
     stored.add_lowered_names(symbol);
   }
 
-  SealedEntry sealed;
-  const auto is_small = [](const auto& output) {
-    return output.second.size() <= kLargestInlineOutput;
-  };
-  if (outcome.suits_release_1 && std::ranges::all_of(outcome.outputs, is_small)) {
-    store_for_release_1(key, outcome, stored);
-  } else {
-    sealed.chunks = store_by_name(key, outcome, stored);
-  }
+  SealedEntry sealed{.chunks = store_outputs(outcome, stored)};
   const std::string packed = compress(stored.SerializeAsString());
-  sealed.bytes = std::string(kFormat) + sha256(packed) + packed;
-  std::string id = id_of(stored.request_key(), outcome.manifest);
+  sealed.bytes = std::string(kMagic) + static_cast<char>(kFormat) + sha256(packed) + packed;
+  std::string id = id_of(key, outcome.manifest);
   sealed.entry = make_entry(std::move(id), key, std::move(outcome), false);
   return sealed;
 }
 
 SealedEntry unseal(std::string bytes) {
   SealedEntry sealed{.bytes = std::move(bytes)};
-  std::string_view rest = sealed.bytes;
-  if (!consume(rest, kFormat) || rest.size() < kDigestBytes) return sealed;
+  const unsigned format = format_of(sealed.bytes);
+  if (format < kFirstFormat || format > kFormat ||
+      sealed.bytes.size() < kEntryMagicBytes + kDigestBytes) {
+    return sealed;
+  }
+  const std::string_view rest = std::string_view(sealed.bytes).substr(kEntryMagicBytes);
   const std::string_view packed = rest.substr(kDigestBytes);
   std::string plain;
   stored::Entry stored;
@@ -205,16 +198,12 @@ SealedEntry unseal(std::string bytes) {
   return sealed;
 }
 
-bool is_of_later_format(std::string_view bytes) {
-  return bytes.starts_with(kFormat.substr(0, kFormat.size() - 1)) &&
-         bytes.substr(0, kFormat.size()) > kFormat;
-}
+bool is_of_later_format(std::string_view bytes) { return format_of(bytes) > kFormat; }
 
 bool starts_like_an_entry(std::string_view bytes) {
-  static_assert(kFormat.size() == kEntryMagicBytes);
+  static_assert(kMagic.size() + 1 == kEntryMagicBytes);
   // A text that starts with the same word goes on with a printable character or white space.
-  return consume(bytes, kFormat.substr(0, kFormat.size() - 1)) && !bytes.empty() &&
-         bytes[0] >= kFormat.back() && bytes[0] < '\t';
+  return format_of(bytes) >= kFirstFormat && format_of(bytes) < '\t';
 }
 
 bool is_chunk(std::string_view bytes) {

@@ -27,7 +27,7 @@ inline std::string_view group_of(std::string_view key_or_id) {
   return key_or_id.substr(0, kGroupBytes);
 }
 
-// The ids that an entry for this key and manifest could have.
+// The id of a new entry for this key and manifest, and the id that release 1.1 may have given it.
 std::array<std::string, 2> possible_ids(const std::string& key, const Manifest& manifest);
 
 struct Entry {
@@ -54,8 +54,8 @@ struct Chunk {
   std::string bytes;
 };
 
-// Format 1: "KILN", a byte for the format, a SHA-256 of the rest, then stored.proto's Entry in
-// zstd.
+// The bytes are "KILN", a byte for the format, a SHA-256 of the rest, and then stored.proto's Entry
+// in zstd. Format 2 is written, and formats 1 and 2 are read.
 struct SealedEntry {
   // It lacks its large outputs until the chunks are loaded.
   SharedEntry entry;

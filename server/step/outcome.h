@@ -52,8 +52,6 @@ struct Outcome {
 
   Reuse reuse = Reuse::kStore;
   std::string why_not_stored;
-  // It has NVRTC's outputs alone, and a daemon of release 1.0 could answer from them.
-  bool suits_release_1 = false;
 
   bool failed() const { return status != 0; }
   const std::string& name_in_history() const { return history_name.empty() ? name : history_name; }

@@ -25,10 +25,8 @@ void fill(const fs::path& path, int entries) {
   for (int number = 0; number < entries; ++number) {
     const Plan plan = make_plan(request_for(small_kernel(number)).program(), Target{.sm = 90},
                                 v1::CUBIN, false, toolchain, limits);
-    file.put(
-        seal(plan.key,
-             {.target = plan.target, .outputs = {{kCubinOutput, cubin}}, .suits_release_1 = true}),
-        UINT64_MAX);
+    file.put(seal(plan.key, {.target = plan.target, .outputs = {{kCubinOutput, cubin}}}),
+             UINT64_MAX);
   }
 }
 

@@ -89,7 +89,7 @@ def changed_cache(full_cache, script):
 
 
 def test_an_entry_of_a_later_format_is_not_taken_for_damage(start, full_cache):
-    later = "UPDATE sealed SET bytes = CAST('KILN' || char(2) || 'later' AS BLOB) WHERE number = 1"
+    later = "UPDATE sealed SET bytes = CAST('KILN' || char(3) || 'later' AS BLOB) WHERE number = 1"
     daemon = start("--cache", changed_cache(full_cache, later))
     report = daemon.json("cache", "verify")
     assert (report["entries"], report["skipped"], report["damaged"]) == ("11", "1", "0")

@@ -138,7 +138,7 @@ def test_an_export_can_be_imported_or_mounted_and_is_never_changed(start):
     assert Path("kernels.kiln").read_bytes() == exported
     assert os.listdir() == ["kernels.kiln"]
 
-    at = exported.rindex(b"KILN\x01") + 100
+    at = exported.rindex(b"KILN\x02") + 100
     write("damaged.kiln", exported[:at] + b"xx" + exported[at + 2 :])
     assert start().json("cache", "import", "damaged.kiln", status=1) == {
         "entries": "0",

@@ -189,7 +189,7 @@ bool DiskTier::load_chunks(SealedEntry& sealed) {
     attempt(false, [&](CacheFile& file) { bytes = file.read_chunk(digest); });
     return bytes;
   });
-  // A missing one may just have been evicted, or have been left behind by release 1.0's import.
+  // A chunk that is missing may just have been evicted.
   if (loaded == Loaded::kDamaged) drop_damaged(sealed.entry->id);
   return loaded == Loaded::kWhole;
 }

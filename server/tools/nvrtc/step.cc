@@ -5,7 +5,6 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/launch/parameters.h"
-#include "kiln/launch.h"
 #include "server/support/log.h"
 #include "server/tools/diagnostics/log_parser.h"
 #include "server/tools/nvrtc/cause.h"
@@ -40,16 +39,6 @@ std::string why_not_cached(NvrtcWorkers& workers, NvrtcJob job, const NvrtcOutpu
   if (volatile_macros.clock() && !same_code(output, workers.run(job)))
     return "its output changes with the date or the time";
   return job.recorder.consistent() ? "" : "a header changed during the compile";
-}
-
-// Release 1.0 would take an entry with any other cubin for damaged.
-bool is_readable(const std::string& cubin) {
-  try {
-    read_cubin(cubin);
-    return true;
-  } catch (const Refusal&) {
-    return false;
-  }
 }
 
 std::vector<v1::Diagnostic> diagnostics_for(const Plan& plan, const std::string& log) {
@@ -222,14 +211,12 @@ Outcome NvrtcStep::outcome_of(Compiled compiled) const {
                   .seconds = compiled.seconds,
                   .used_pch = compiled.used_pch,
                   .folders_tracked = true,
-                  .why_not_stored = std::move(compiled.reasons.not_cached),
-                  .suits_release_1 = output.cubin.empty() || is_readable(output.cubin)};
+                  .why_not_stored = std::move(compiled.reasons.not_cached)};
   if (!outcome.why_not_stored.empty()) outcome.reuse = Outcome::Reuse::kShare;
   if (!compiled.consistent) outcome.reuse = Outcome::Reuse::kPrivate;
   outcome.add_output(kHostMacrosOutput, std::move(compiled.host_macros));
   if (!output.cubin.empty())
     outcome.add_output(kParameterKindsOutput, parameter_kinds_in(output.ptx));
-  outcome.suits_release_1 = outcome.suits_release_1 && outcome.outputs.empty();
   outcome.add_output(kCubinOutput, std::move(output.cubin));
   outcome.add_output(kLtoIrOutput, std::move(output.lto_ir));
   // In strict mode the caller may ask for it beside the binary.
