@@ -1,21 +1,20 @@
-// The commands that ask about a daemon or look after its cache.
+// The commands that start, stop and probe a daemon.
 #pragma once
 
 #include "client/console/command.h"
 
 namespace kiln::cli {
 
-int targets(const Common& common);
-int stats(const Common& common);
 int health(const Common& common);
 int start_daemon(const Common& common);
 int stop_daemon(const Common& common);
 int daemon_status(const Common& common);
 
-int list_cache(const Common& common);
-int prune_cache(const Common& common, const v1::PruneCacheRequest& request);
-int verify_cache(const Common& common);
-int export_cache(const Common& common, const std::string& file);
-int import_cache(const Common& common, const std::string& file);
+// These two write to stderr, so that scripts read the same output as from a single daemon.
+
+// Says which replica of a fleet has answered. It says nothing if `replica` is empty.
+void name_replica(const std::string& replica);
+// Names the user's other daemons, since a program may have been served by one of those.
+void name_other_daemons(const Common& common, const Client& client);
 
 }  // namespace kiln::cli
