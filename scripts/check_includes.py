@@ -26,6 +26,7 @@ ALLOWED = {
         *(f"common/{name}" for name in ("base", "config", "files")),
         "server/support",
         "server/step/description.h",
+        "server/step/entry_id.h",
         "server/step/inputs.h",
         "server/step/key.h",
         "server/step/outcome.h",

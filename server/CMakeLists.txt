@@ -8,8 +8,9 @@ kiln_library(kiln_cache
   SOURCES
     cache/admin.cc cache/cache.cc cache/entry.cc cache/flights.cc cache/location.cc
     cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc cache/tombstones.cc
-    cache/history.cc cache/history_key.cc cache/transfer.cc
-    cache/disk/cache_file.cc cache/disk/disk_tier.cc cache/disk/sqlite.cc
+    cache/history.cc cache/history_key.cc cache/short_ids.cc cache/transfer.cc
+    cache/disk/cache_file.cc cache/disk/disk_tier.cc cache/disk/saved_counts.cc
+    cache/disk/schema.cc cache/disk/sqlite.cc
     cache/shared/curl.cc cache/shared/folder_store.cc cache/shared/guarded_store.cc
     cache/shared/limits.cc cache/shared/prune_log.cc cache/shared/redis_connection.cc
     cache/shared/redis_store.cc cache/shared/shared_tier.cc cache/shared/stored_files.cc
@@ -61,11 +62,12 @@ kiln_library(kiln_core
     core/explain_miss.cc core/field_changes.cc
     core/guarded_kernels.cc core/launch_fixes.cc core/link_run.cc
     core/pipeline.cc core/program_text.cc core/request_run.cc core/results.cc core/select.cc
-    core/service.cc core/stand_in_choice.cc core/trials.cc
+    core/service.cc core/stand_in_choice.cc core/statistics.cc core/trials.cc
   LINKS kiln_cache kiln_tools)
 
 kiln_library(kiln_api
-  SOURCES api/access.cc api/calls.cc api/listener.cc api/metrics.cc daemon/flags.cc daemon/lifecycle.cc
+  SOURCES api/access.cc api/calls.cc api/listener.cc api/metrics.cc
+    daemon/flag_table.cc daemon/flags.cc daemon/lifecycle.cc
   LINKS kiln_core CLI11::CLI11 prometheus-cpp::pull)
 
 kiln_program(kilnd

@@ -373,17 +373,31 @@ class CommandLine {
   void add_cache_commands() {
     CLI::App& cache =
         *app_.add_subcommand("cache", "Look after the daemon's cache")->require_subcommand(1);
-    add_command(cache, "list", "List its entries", [this] { return list_cache(common_); });
+    CLI::App& listing = add_command(cache, "list", "List its entries", [this] {
+      v1::ListCacheRequest request;
+      request.set_tool(valid_utf8(lower(list_tool_)));
+      request.set_name(valid_utf8(list_name_));
+      return list_cache(common_, request);
+    });
+    listing.add_option("--tool", list_tool_, "Only those of this tool, such as nvrtc");
+    listing.add_option("--name", list_name_, "Only those whose name matches, as in 'attn*'");
+    add_command(cache, "show", "Show one entry",
+                [this] { return show_cache_entry(common_, show_id_); })
+        .add_option("id", show_id_, "Its id, whole or short")
+        ->required();
     CLI::App& pruning = add_command(cache, "prune", "Remove entries", [this] {
       v1::PruneCacheRequest request;
       for (const std::string& id : prune_ids_) request.add_ids(valid_utf8(id));
+      for (const std::string& tool : prune_tools_) request.add_tools(valid_utf8(lower(trim(tool))));
       if (prune_size_) request.set_max_bytes(*prune_size_);
       if (prune_age_) request.set_unused_for_seconds(static_cast<uint64_t>(*prune_age_));
       return prune_cache(common_, request);
     });
     add_size(pruning, "--max-size", prune_size_, "The least recently used, down to this size");
     add_time(pruning, "--unused-for", prune_age_, "Those not used for this long");
-    add_list(pruning, "--id", prune_ids_, "This one, from the shared tier too");
+    add_list(pruning, "--id", prune_ids_, "The entry with this id, in the whole fleet");
+    add_list(pruning, "--tool", prune_tools_, "All entries of this tool, in the whole fleet")
+        ->delimiter(',');
     pruning.add_flag_callback(
         "--all", [this] { prune_size_ = 0; }, "All");
     add_command(cache, "verify", "Check every entry and drop the damaged",
@@ -400,7 +414,9 @@ class CommandLine {
   }
 
   void add_daemon_commands() {
-    add_command(app_, "stats", "Show the daemon's counters", [this] { return stats(common_); });
+    add_command(app_, "stats", "Show the daemon's counters and settings", [this] {
+      return zero_stats_ ? zero_stats(common_) : stats(common_);
+    }).add_flag("--zero", zero_stats_, "Set the counters to zero");
     add_command(app_, "health", "Exit with 0 if the daemon is ready",
                 [this] { return health(common_); });
     CLI::App& daemon =
@@ -426,7 +442,12 @@ class CommandLine {
   std::optional<uint64_t> prune_size_;
   std::optional<double> prune_age_;
   std::vector<std::string> prune_ids_;
+  std::vector<std::string> prune_tools_;
+  std::string list_tool_;
+  std::string list_name_;
+  std::string show_id_;
   std::string cache_file_;
+  bool zero_stats_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "client/commands/daemon.h"
 
+#include <fmt/chrono.h>
+
 #include "client/console/print.h"
 #include "client/console/reports.pb.h"
 #include "client/sdk/cpp/per_user_daemon.h"
@@ -40,6 +42,10 @@ int print_running(const Common& common, const Client& client, const v1::Stats& s
 }
 
 }  // namespace
+
+std::string utc_time(int64_t seconds) {
+  return seconds <= 0 ? "-" : fmt::format("{:%FT%TZ}", fmt::gmtime(seconds));
+}
 
 void name_replica(const std::string& replica) {
   if (!replica.empty()) print_error(printable("this is of the replica " + replica + " alone"));

@@ -10,6 +10,9 @@ int start_daemon(const Common& common);
 int stop_daemon(const Common& common);
 int daemon_status(const Common& common);
 
+// Seconds since 1970 as in "2026-03-01T09:30:00Z", or "-" for 0.
+std::string utc_time(int64_t seconds);
+
 // These two write to stderr, so that scripts read the same output as from a single daemon.
 
 // Says which replica of a fleet has answered. It says nothing if `replica` is empty.

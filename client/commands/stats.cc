@@ -2,16 +2,15 @@
 
 #include "client/commands/daemon.h"
 #include "client/console/print.h"
-#include "common/config/caller_tools.h"
-#include "common/config/cuda_libraries.h"
 
 namespace kiln::cli {
 namespace {
 
-void print_stats(const v1::Stats& stats) {
+void print_totals(const v1::Stats& stats) {
   std::vector<Row> rows = {
       {"daemon", fmt::format("{}, process {}, up {:.0f} s, sandbox: {}", stats.version(),
                              stats.pid(), stats.uptime_seconds(), stats.sandbox())},
+      {"counted since", utc_time(stats.counted_since())},
       {"requests", grouped(stats.requests())},
       {"compiles", fmt::format("{} in {:.1f} s, and {} that failed", grouped(stats.compiles()),
                                stats.compile_seconds(), grouped(stats.failed_compiles()))},
@@ -29,19 +28,42 @@ void print_stats(const v1::Stats& stats) {
       {"trials", grouped(stats.trials())},
       {"remote errors", grouped(stats.remote_errors())},
   };
-  std::vector<std::pair<std::string, std::string>> labels = {{kNvJitLink.tool, kNvJitLink.label},
-                                                             {kNvFatbin.tool, kNvFatbin.label}};
-  for (const CallerToolName& names : kCallerTools) labels.emplace_back(names.tool, names.label);
-  for (const auto& [name, label] : labels) {
-    const auto found = stats.tools().find(name);
-    if (found == stats.tools().end() || found->second.ByteSizeLong() == 0) continue;
-    const v1::ToolStats& tool = found->second;
-    rows.push_back({label, fmt::format("{} runs, and {} that failed; {} hits, saving {:.1f} s",
-                                       tool.compiles(), tool.failed_compiles(), tool.hits(),
-                                       tool.saved_seconds())});
-  }
-  if (stats.has_replica()) print("\nreplica " + printable(stats.replica()));
   print_table(rows);
+}
+
+void print_tools(const v1::Stats& stats) {
+  std::vector<Row> rows;
+  for (const auto& [name, tool] : stats.tools()) {
+    if (tool.compiles() + tool.failed_compiles() + tool.hits() == 0) continue;
+    rows.push_back({name, grouped(tool.compiles()), grouped(tool.failed_compiles()),
+                    grouped(tool.hits()), fmt::format("{:.1f} s", tool.saved_seconds())});
+  }
+  if (rows.empty()) return;
+  std::ranges::sort(rows);
+  rows.insert(rows.begin(), Row{"tool", "compiles", "failed", "hits", "saved"});
+  print("");
+  print_table(rows);
+}
+
+// The settings that someone has chosen come first. Those that have no value are left out.
+void print_settings(const v1::Stats& stats) {
+  if (stats.settings().empty()) return;
+  std::vector<Row> rows = {{"setting", "from", "value"}};
+  for (const bool is_default : {false, true}) {
+    for (const v1::Stats::Setting& setting : stats.settings()) {
+      if ((setting.source() == "default") == is_default && !setting.value().empty())
+        rows.push_back({setting.name(), setting.source(), setting.value()});
+    }
+  }
+  print("");
+  print_table(rows);
+}
+
+void print_stats(const v1::Stats& stats) {
+  if (stats.has_replica()) print("\nreplica " + printable(stats.replica()));
+  print_totals(stats);
+  print_tools(stats);
+  print_settings(stats);
 }
 
 }  // namespace
@@ -61,6 +83,18 @@ int stats(const Common& common) {
   for (const std::string_view address : split(consume(listed, "ipv4:") ? listed : "", ',')) {
     if (std::ranges::count(replicas, fmt::format("ipv4:{}", address), &v1::Stats::replica) == 0)
       print_error(printable(fmt::format("the replica {} does not answer", address)));
+  }
+  return kDone;
+}
+
+int zero_stats(const Common& common) {
+  const v1::Stats before = Client(common.client).zero_stats(common.call);
+  name_replica(before.replica());
+  if (common.json) {
+    print_json(before);
+  } else {
+    print(fmt::format("the counts are zero again; they had {} compiles and {} hits",
+                      grouped(before.compiles()), grouped(before.hits())));
   }
   return kDone;
 }

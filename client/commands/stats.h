@@ -1,4 +1,4 @@
-// `kiln stats`: what a daemon has counted.
+// `kiln stats`: what a daemon has counted, and the settings that it runs with.
 #pragma once
 
 #include "client/console/command.h"
@@ -6,5 +6,6 @@
 namespace kiln::cli {
 
 int stats(const Common& common);
+int zero_stats(const Common& common);
 
 }  // namespace kiln::cli

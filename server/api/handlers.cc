@@ -177,11 +177,23 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   grpc::ServerUnaryReactor* GetStats(Context* context, const v1::GetStatsRequest*,
                                      v1::Stats* response) override {
-    return unary("GetStats", Role::kUser, context, response, [this] {
-      v1::Stats stats = service_.stats();
-      stats.set_calls(static_cast<uint32_t>(calls_.running()));
-      return stats;
+    return serve<Unary>("GetStats", Role::kUser, context, [=, this](Unary& call, CallSummary&) {
+      *response = with_calls_and_settings(service_.stats(), call.requester);
     });
+  }
+
+  grpc::ServerUnaryReactor* ZeroStats(Context* context, const v1::ZeroStatsRequest*,
+                                      v1::Stats* response) override {
+    return serve<Unary>("ZeroStats", Role::kAdmin, context, [=, this](Unary& call, CallSummary&) {
+      *response = with_calls_and_settings(service_.zero_stats(), call.requester);
+    });
+  }
+
+  grpc::ServerUnaryReactor* ShowCacheEntry(Context* context,
+                                           const v1::ShowCacheEntryRequest* request,
+                                           v1::ShowCacheEntryResponse* response) override {
+    return unary("ShowCacheEntry", Role::kAdmin, context, response,
+                 [=, this] { return show_cache_entry(service_.cache(), *request); });
   }
 
   grpc::ServerUnaryReactor* ListCache(Context* context, const v1::ListCacheRequest* request,
@@ -203,7 +215,7 @@ class Handlers final : public v1::Kiln::CallbackService {
   grpc::ServerUnaryReactor* PruneCache(Context* context, const v1::PruneCacheRequest* request,
                                        v1::CacheReport* response) override {
     return unary("PruneCache", Role::kAdmin, context, response,
-                 [=, this] { return prune_cache(service_.cache(), *request); });
+                 [=, this] { return service_.prune_cache(*request); });
   }
 
   grpc::ServerUnaryReactor* VerifyCache(Context* context, const v1::VerifyCacheRequest*,
@@ -255,6 +267,13 @@ class Handlers final : public v1::Kiln::CallbackService {
 
   bool is_writer(const Context& context) const {
     return settings_.per_user || access_.is_writer(credentials_of(context));
+  }
+
+  v1::Stats with_calls_and_settings(v1::Stats stats, const Requester& requester) {
+    stats.set_calls(static_cast<uint32_t>(calls_.running()));
+    if (requester.is_admin())
+      stats.mutable_settings()->Add(settings_.in_force.begin(), settings_.in_force.end());
+    return stats;
   }
 
   std::string nvrtc_of(const Context& context) const {

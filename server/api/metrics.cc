@@ -36,12 +36,13 @@ MetricFamily family(const std::string& name, const std::string& help,
   return made;
 }
 
-MetricFamily histogram(const std::string& name, const std::string& help, const Timings& timings) {
+MetricFamily histogram(const std::string& name, const std::string& help,
+                       const std::vector<const Timings*>& parts) {
   MetricFamily made{"kiln_" + name, help, MetricType::Histogram};
   ClientMetric::Histogram& data = made.metric.emplace_back().histogram;
-  data.sample_sum = timings.total_seconds;
-  for (size_t i = 0; i < timings.buckets.size(); ++i) {
-    data.sample_count += timings.buckets[i];
+  for (const Timings* timings : parts) data.sample_sum += timings->total_seconds;
+  for (size_t i = 0; i <= Timings::kBounds.size(); ++i) {
+    for (const Timings* timings : parts) data.sample_count += timings->buckets[i];
     data.bucket.push_back({data.sample_count, i < Timings::kBounds.size()
                                                   ? Timings::kBounds[i]
                                                   : std::numeric_limits<double>::infinity()});
@@ -54,7 +55,12 @@ class Collector : public prometheus::Collectable {
   Collector(Service& service, Calls& calls) : service_(service), calls_(calls) {}
 
   std::vector<MetricFamily> Collect() const override {
-    const v1::Stats stats = service_.stats();
+    // Prometheus adds up restarts and replicas itself, and takes a counter that drops for a
+    // restart.
+    const v1::Stats stats = service_.process_stats();
+    std::vector<const Timings*> compile_times;
+    for (const auto& [tool, counters] : service_.tools().counters())
+      compile_times.push_back(&counters->compile_time);
     std::vector<Sample> requests;
     for (const auto& [kind, count] : calls_.outcomes()) {
       requests.push_back({count, {{"method", std::string(kind.first)}, {"outcome", kind.second}}});
@@ -75,14 +81,13 @@ class Collector : public prometheus::Collectable {
             "hits_total", "Results that needed no compile, by tier",
             {with("tier", "memory", stats.memory_hits()), with("tier", "disk", stats.disk_hits()),
              with("tier", "remote", stats.remote_hits()), with("tier", "joined", stats.joined())}),
-        family("compiles_total", "NVRTC's compiles for requests",
+        family("compiles_total", "Compiles for requests, by all tools",
                {with("result", "ok", stats.compiles()),
                 with("result", "failed", stats.failed_compiles())}),
         family("tool_compiles_total", "Runs of each tool", tool_compiles),
         family("tool_hits_total", "Results of each tool that needed no run", tool_hits),
-        histogram("compile_seconds", "Time in the compiler",
-                  service_.tools().nvrtc.counters().compile_time),
-        histogram("queue_seconds", "Time waiting for a worker", service_.counters().queue_time),
+        histogram("compile_seconds", "Time in the compiler", compile_times),
+        histogram("queue_seconds", "Time waiting for a worker", {&service_.counters().queue_time}),
         family("compile_seconds_saved_total", "What the hits took when they were compiled",
                {stats.saved_seconds()}),
         family("cache_bytes", "Bytes held, by tier",

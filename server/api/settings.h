@@ -41,6 +41,9 @@ struct Settings {
   // 0 means never.
   Seconds idle_exit{0};
   bool detach = false;
+
+  // Every flag with its value and where that came from, for an admin.
+  std::vector<v1::Stats::Setting> in_force;
 };
 
 // The path of a "unix:" address, or "".

@@ -5,10 +5,18 @@
 
 namespace kiln {
 
-// The bytes of an id as the proto spells it.
+// The bytes of a whole id as the proto spells it.
 std::string id_from_hex(const std::string& hex);
 
+// The next page of matching entries in the daemon's own file.
 v1::ListCacheResponse list_cache(Cache& cache, const v1::ListCacheRequest& request);
-v1::CacheReport prune_cache(Cache& cache, const v1::PruneCacheRequest& request);
+
+// Finds the entry in any tier. Showing it does not count as a use.
+v1::ShowCacheEntryResponse show_cache_entry(Cache& cache, const v1::ShowCacheEntryRequest& request);
+
+// An unknown id or tool fails the call before any entry is removed. A tool is known if it is among
+// `counted_tools`, or if some tier has held its entries.
+v1::CacheReport prune_cache(Cache& cache, const v1::PruneCacheRequest& request,
+                            std::set<std::string> counted_tools = {});
 
 }  // namespace kiln

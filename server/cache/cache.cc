@@ -190,6 +190,18 @@ SharedEntry Cache::find_by_id(const std::string& id) {
   return found[0].entry;
 }
 
+SealedEntry Cache::inspect(const std::string& id, bool with_chunks) {
+  if (SealedEntry sealed = read_local(id, with_chunks); sealed.entry) return sealed;
+  // A request's short budget would make a slow tier look as if it lacked the entry.
+  SharedTier::Budget budget = 10 * shared_.budget();
+  std::vector<SealedEntry> found = shared_.get({&id, 1}, budget);
+  if (found.empty() || tombstones_->cover(*found[0].entry) ||
+      (with_chunks && !shared_.load_chunks(found[0]))) {
+    return {};
+  }
+  return std::move(found[0]);
+}
+
 SharedEntry Cache::peek(const std::string& key, Reach reach) {
   for (const SharedEntry& entry : memory_.find(group_of(key))) {
     if (entry->key == key && !tombstones_->cover(*entry)) return entry;
@@ -264,8 +276,9 @@ std::optional<Manifest> Cache::newest_manifest(const std::string& key, Reach rea
 }
 
 SharedEntry Cache::store(const std::string& key, Outcome outcome, SharedTier::Lease lease) {
-  // A new entry is later than every prune of its id, even one that was timed by a faster clock.
-  outcome.made_at = now_in_microseconds();
+  // A new entry is later than every prune of its id or tool, even if a faster clock timed it.
+  outcome.made_at = std::max(now_in_microseconds(),
+                             tombstones_->pruned_at(tombstone_id_for_tool(outcome.tool)) + 1);
   for (const std::string& id : possible_ids(key, outcome.manifest))
     outcome.made_at = std::max(outcome.made_at, tombstones_->pruned_at(id) + 1);
   SealedEntry sealed = seal(key, std::move(outcome));
@@ -290,20 +303,37 @@ std::optional<std::vector<std::string>> Cache::keep(const SealedEntry& sealed) {
   return evicted;
 }
 
-int64_t Cache::time_for_tombstone(const std::string& id) {
+void Cache::plan_tombstones(const std::string& id, PruneTimes& times) {
   SharedTier::Budget budget = shared_.budget();
   std::vector<SealedEntry> copies = shared_.get({&id, 1}, budget);
   copies.push_back(read_local(id, false));
+  std::erase_if(copies, [](const SealedEntry& copy) { return !copy.entry; });
   int64_t time = now_in_microseconds();
-  for (const SealedEntry& copy : copies) {
-    if (copy.entry) time = std::max(time, copy.entry->outcome.made_at);
+  for (const SealedEntry& copy : copies) time = std::max(time, copy.entry->outcome.made_at);
+  times[id] = time;
+  if (copies.empty()) return;
+  // The same result may be stored under the id of another release too, and would then answer.
+  const Entry& entry = *copies[0].entry;
+  for (const std::string& other : possible_ids(entry.key, entry.outcome.manifest)) {
+    if (times.contains(other)) continue;
+    if (const SharedEntry twin = inspect(other, false).entry)
+      times[other] = std::max(time, twin->outcome.made_at);
   }
+}
+
+int64_t Cache::time_for_tool_tombstone(const std::string& tool) {
+  int64_t time = now_in_microseconds();
+  disk().administer(false,
+                    [&](CacheFile& file) { time = std::max(time, file.newest_by_tool()[tool]); });
   return time;
 }
 
-v1::CacheReport Cache::evict(const std::vector<std::string>& ids) {
+v1::CacheReport Cache::evict(const std::vector<std::string>& ids,
+                             const std::vector<std::string>& tools) {
   PruneTimes times;
-  for (const std::string& id : ids) times[id] = time_for_tombstone(id);
+  for (const std::string& id : ids) plan_tombstones(id, times);
+  for (const std::string& tool : tools)
+    times[tombstone_id_for_tool(tool)] = time_for_tool_tombstone(tool);
   v1::CacheReport removed;
   std::exception_ptr file_problem;
   try {
@@ -314,15 +344,16 @@ v1::CacheReport Cache::evict(const std::vector<std::string>& ids) {
   }
   tombstones_->add(times);
   bool reached_shared = true;
-  for (const std::string& id : ids) {
+  for (const auto& [id, time] : times) {
     memory_.erase(id);
     if (!shared_.prune(id)) reached_shared = false;
   }
   if (file_problem) std::rethrow_exception(file_problem);
   if (!reached_shared) {
-    throw ServiceError(StatusCode::kAborted,
-                       "the shared cache could not be changed, so other replicas may still answer "
-                       "from the entry; this daemon does not, and goes on trying to tell them");
+    throw ServiceError(
+        StatusCode::kAborted,
+        "the shared cache could not be changed, so other replicas may still answer "
+        "from what was pruned; this daemon does not, and goes on trying to tell them");
   }
   return removed;
 }

@@ -41,6 +41,9 @@ class Cache {
   Found find(const std::string& key, Inputs& inputs, SharedTier::Budget& budget);
   // Null if there is none.
   SharedEntry find_by_id(const std::string& id);
+  // The same for an admin's eyes: it does not count as a use, and copies nothing to this machine.
+  // Its entry is null if there is none.
+  SealedEntry inspect(const std::string& id, bool with_chunks);
   // The caller-made entry of a key, perhaps without its large outputs. Null if there is none.
   SharedEntry peek(const std::string& key, Reach reach);
   // Visits each entry of `key` in any tier once, and keeps those of the shared tier on this
@@ -55,12 +58,13 @@ class Cache {
   // Stores it if it may be reused. The shared tier gets it later, and `lease` is held until then.
   SharedEntry store(const std::string& key, Outcome outcome, SharedTier::Lease lease);
   // On this machine. Returns the ids that it pushed off the disk, or nothing if it did not get
-  // there. An entry that has been pruned by id is pushed off at once.
+  // there. An entry that has been pruned by id or by tool is pushed off at once.
   std::optional<std::vector<std::string>> keep(const SealedEntry& sealed);
-  // Removes entries from every tier, and leaves tombstones so that no copy of them answers again
-  // anywhere in the fleet. Throws a ServiceError if the file or the shared tier could not be told;
-  // the daemon then goes on trying.
-  v1::CacheReport evict(const std::vector<std::string>& ids);
+  // Removes the entries that have these ids or tools, and leaves tombstones so that no copy of them
+  // answers again anywhere in the fleet. Throws a ServiceError if the file or the shared tier could
+  // not be told; the daemon then goes on trying.
+  v1::CacheReport evict(const std::vector<std::string>& ids,
+                        const std::vector<std::string>& tools = {});
   // Removes from this machine what has not been used for `max_age`, and the least recently used of
   // the rest down to `max_bytes`. Throws a ServiceError.
   v1::CacheReport prune(uint64_t max_bytes, Seconds max_age);
@@ -68,6 +72,9 @@ class Cache {
   bool trusts_caller_entries() const { return trust_caller_entries_; }
   MemoryTier& memory() { return memory_; }
   DiskTier& disk() { return *disks_.front(); }
+  // The daemon's own file, and then the read-only caches.
+  const std::vector<std::unique_ptr<DiskTier>>& disks() { return disks_; }
+  const Tombstones& tombstones() const { return *tombstones_; }
   SharedTier& shared() { return shared_; }
 
  private:
@@ -78,9 +85,10 @@ class Cache {
   // Marks the entry and its history, in `tier` and in the shared tier.
   void mark_used(DiskTier& tier, const Entry& entry);
   SealedEntry read_local(const std::string& id, bool with_chunks);
-  // A time that is no earlier than any copy of the entry, even if clocks disagree.
-  int64_t time_for_tombstone(const std::string& id);
-  // Those that may answer for it.
+  // Each time is no earlier than any known copy of what it covers, even if clocks disagree.
+  void plan_tombstones(const std::string& id, PruneTimes& times);
+  int64_t time_for_tool_tombstone(const std::string& tool);
+  // The disk tiers to search. Untrusted caller-made entries use only the daemon's own file.
   std::span<const std::unique_ptr<DiskTier>> disks_for(std::string_view key_or_id) const;
 
   const bool trust_caller_entries_;

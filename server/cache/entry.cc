@@ -6,6 +6,7 @@
 #include "common/base/digest.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
+#include "common/config/cuda_libraries.h"
 #include "common/config/version.h"
 #include "server/cache/stored.pb.h"
 
@@ -39,16 +40,6 @@ bool decompress(std::string_view packed, uint64_t largest, std::string& plain) {
   return ZSTD_decompress(plain.data() + start, size, packed.data(), packed.size()) == size;
 }
 
-std::string id_of(const std::string& request_key, const Manifest& manifest) {
-  Hasher hasher;
-  hasher.add("key", request_key);
-  for (const LookUp& look_up : manifest) {
-    hasher.add(look_up.path, look_up.sha256)
-        .add("facts", fmt::format("{} {}", look_up.first_seen, look_up.modified));
-  }
-  return std::string(group_of(request_key)) + hasher.finish().substr(kGroupBytes);
-}
-
 // Release 1.1 derived the ids of most entries from this in place of the key. See stored.proto.
 std::string disguised_key(const std::string& key) {
   return std::string(group_of(key)) + sha256(key).substr(kGroupBytes);
@@ -80,10 +71,21 @@ std::vector<Chunk> store_outputs(const Outcome& outcome, stored::Entry& stored) 
   return chunks;
 }
 
+// Releases 1.0 and 1.1 did not store the tool. The outputs tell the daemon's own tools apart.
+std::string tool_of(const stored::Entry& stored) {
+  const std::string& key = stored.request_key();
+  if (!stored.tool().empty() || is_caller_made(key) || is_history(key)) return stored.tool();
+  for (const stored::Output& output : stored.outputs()) {
+    if (output.name() == "calls") return kNvJitLink.tool;
+  }
+  // A fatbin that failed has no outputs, but only a fatbin has no version of CUDA.
+  return stored.name() == "fatbin" && stored.cuda_version() == 0 ? kNvFatbin.tool : kNvrtc.tool;
+}
+
 Outcome outcome_of(stored::Entry& stored) {
   Outcome outcome{.name = stored.name(),
                   .target = stored.target(),
-                  .tool = stored.tool(),
+                  .tool = tool_of(stored),
                   .cuda_version = stored.cuda_version(),
                   .status = stored.key().empty() ? stored.result() : stored.status(),
                   .log = std::move(*stored.mutable_log()),
@@ -109,14 +111,16 @@ Outcome outcome_of(stored::Entry& stored) {
   return outcome;
 }
 
-SharedEntry make_entry(std::string id, std::string key, Outcome outcome, bool retired) {
-  return SharedEntry(new Entry{std::move(id), std::move(key), std::move(outcome), retired});
+SharedEntry make_entry(std::string id, std::string key, Outcome outcome, std::string made_by) {
+  const bool retired = made_by.empty();
+  return SharedEntry(
+      new Entry{std::move(id), std::move(key), std::move(outcome), retired, std::move(made_by)});
 }
 
 }  // namespace
 
 std::array<std::string, 2> possible_ids(const std::string& key, const Manifest& manifest) {
-  return {id_of(key, manifest), id_of(disguised_key(key), manifest)};
+  return {entry_id(key, manifest), entry_id(disguised_key(key), manifest)};
 }
 
 uint64_t Entry::memory_bytes() const {
@@ -166,8 +170,8 @@ SealedEntry seal(const std::string& key, Outcome outcome) {
   SealedEntry sealed{.chunks = store_outputs(outcome, stored)};
   const std::string packed = compress(stored.SerializeAsString());
   sealed.bytes = std::string(kMagic) + static_cast<char>(kFormat) + sha256(packed) + packed;
-  std::string id = id_of(key, outcome.manifest);
-  sealed.entry = make_entry(std::move(id), key, std::move(outcome), false);
+  std::string id = entry_id(key, outcome.manifest);
+  sealed.entry = make_entry(std::move(id), key, std::move(outcome), stored.made_by());
   return sealed;
 }
 
@@ -191,10 +195,10 @@ SealedEntry unseal(std::string bytes) {
       sealed.chunks.push_back({output.name(), digest});
   }
   Outcome outcome = outcome_of(stored);
-  std::string id = id_of(stored.request_key(), outcome.manifest);
+  std::string id = entry_id(stored.request_key(), outcome.manifest);
   sealed.entry =
       make_entry(std::move(id), stored.key().empty() ? stored.request_key() : stored.key(),
-                 std::move(outcome), stored.made_by().empty());
+                 std::move(outcome), stored.made_by());
   return sealed;
 }
 
@@ -236,7 +240,7 @@ Loaded load_chunks(SealedEntry& sealed, const FetchChunk& fetch, size_t width) {
   for (const auto& [name, size] : sizes) outcome.outputs[name].reserve(size);
   for (size_t i = 0; i < plain.size(); ++i)
     outcome.outputs[sealed.chunks[i].output] += std::exchange(plain[i], {});
-  sealed.entry = make_entry(entry.id, entry.key, std::move(outcome), entry.retired);
+  sealed.entry = make_entry(entry.id, entry.key, std::move(outcome), entry.made_by);
   return Loaded::kWhole;
 }
 

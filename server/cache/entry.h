@@ -7,25 +7,18 @@
 #include "common/base/lazy.h"
 #include "common/base/units.h"
 #include "kiln/v1/kernel.pb.h"
+#include "server/step/entry_id.h"
 #include "server/step/key.h"
 #include "server/step/outcome.h"
 
 namespace kiln {
 
-// An id is the first half of the step's key, then half a digest of that key and the manifest.
-// So the entries of one key, which differ in their headers, are a group with one prefix.
-constexpr size_t kGroupBytes = 16;
-static_assert(kCallerMarkAt + kCallerMark.size() <= kGroupBytes);
 // Past this, a group's least recently used entries go.
 constexpr size_t kMaxInGroup = 256;
 // A look-up compares the files with this many of them. It finds the others by their ids.
 constexpr size_t kMaxCompared = 16;
 // A larger output is stored apart, in chunks, so that judging a manifest does not fetch it.
 constexpr uint64_t kLargestInlineOutput = 256 * kKiB;
-
-inline std::string_view group_of(std::string_view key_or_id) {
-  return key_or_id.substr(0, kGroupBytes);
-}
 
 // The id of a new entry for this key and manifest, and the id that release 1.1 may have given it.
 std::array<std::string, 2> possible_ids(const std::string& key, const Manifest& manifest);
@@ -37,6 +30,8 @@ struct Entry {
   // Release 1.0 made it, perhaps through a precompiled header that changed its code. It can be
   // listed, exported and fetched by its id, but it answers no request.
   bool retired = false;
+  // The release of Kiln that stored it. Release 1.0 left this empty.
+  std::string made_by;
   // For the layer above to fill, since a hit is fast only if the binary is read once.
   Lazy<v1::Artifact> artifact;
   // For history_id_of, which each hit calls.

@@ -1,6 +1,6 @@
 #include "server/cache/tombstones.h"
 
-#include <algorithm>
+#include "common/base/text.h"
 
 namespace kiln {
 namespace {
@@ -11,6 +11,19 @@ int64_t prune_time_in(const PruneTimes& times, const std::string& id) {
 }
 
 }  // namespace
+
+std::string tombstone_id_for_tool(std::string_view tool) {
+  std::string id(tool);
+  id.resize(kDigestBytes, '\0');
+  return id;
+}
+
+// The chance that a digest has only such bytes is below 2 to the power of -64.
+std::string tool_in_tombstone_id(std::string_view id) {
+  const std::string_view name = id.substr(0, id.find_last_not_of('\0') + 1);
+  const auto is_in_names = [](char c) { return is_identifier_char(c) || c == '-'; };
+  return std::string(std::ranges::all_of(name, is_in_names) ? name : "");
+}
 
 void Tombstones::add(const PruneTimes& times) {
   const MutexLock lock(mutex_);
@@ -24,7 +37,23 @@ void Tombstones::add(const PruneTimes& times) {
 }
 
 bool Tombstones::cover(const Entry& entry) const {
-  return entry.outcome.made_at <= pruned_at(entry.id);
+  const MutexLock lock(mutex_);
+  if (times_.empty()) return false;
+  const int64_t made_at = entry.outcome.made_at;
+  if (made_at <= prune_time_in(times_, entry.id)) return true;
+  // A tool's history stays, so that the next miss can say that its entry was removed.
+  return !entry.outcome.tool.empty() && !is_history(entry.id) &&
+         made_at <= prune_time_in(times_, tombstone_id_for_tool(entry.outcome.tool));
+}
+
+std::vector<std::string> Tombstones::tools() const {
+  std::vector<std::string> tools;
+  const MutexLock lock(mutex_);
+  for (const auto& [id, time] : times_) {
+    if (std::string tool = tool_in_tombstone_id(id); !tool.empty())
+      tools.push_back(std::move(tool));
+  }
+  return tools;
 }
 
 int64_t Tombstones::pruned_at(const std::string& id) const {

@@ -9,11 +9,13 @@
 #include "common/launch/verdicts.h"
 #include "common/nvrtc/install_label.h"
 #include "server/cache/admin.h"
+#include "server/cache/short_ids.h"
 #include "server/core/exchange.h"
 #include "server/core/explain_miss.h"
 #include "server/core/link_run.h"
 #include "server/core/results.h"
 #include "server/core/select.h"
+#include "server/core/statistics.h"
 
 namespace kiln {
 namespace {
@@ -30,7 +32,14 @@ bool has_asked_for(const Requester& requester, const Entry& entry) {
 
 // Another caller's artifact is refused in the same words as one that is not there.
 SharedEntry entry_by_id(Cache& cache, const std::string& hex, const Requester& requester) {
-  SharedEntry entry = cache.find_by_id(id_from_hex(hex));
+  std::optional<std::string> id = parse_whole_id(hex);
+  if (!id && !requester.is_admin()) {
+    // What a short id matches would tell the caller of other callers' entries.
+    throw ServiceError(StatusCode::kInvalidArgument,
+                       "an artifact id is 64 hex digits; only an admin may give a short one");
+  }
+  if (!id) id = resolve_id(cache, hex);
+  SharedEntry entry = id ? cache.find_by_id(*id) : nullptr;
   if (entry && !entry->outcome.failed() && !is_caller_made(entry->id) && !is_history(entry->id) &&
       has_asked_for(requester, *entry))
     return entry;
@@ -55,7 +64,8 @@ Service::Service(const ServiceOptions& options)
       workers_{options.worker_folder, limits_, counters_, idle_workers_, busy_workers_},
       tools_(options.nvrtc, contents_, workers_),
       cache_(options.cache, counters_),
-      pipeline_(cache_, scheduler_, limits_, counters_) {}
+      pipeline_(cache_, scheduler_, limits_, counters_),
+      saved_counts_(cache_.disk(), [this] { return counts_of(counters_, tools_.counters()); }) {}
 
 Toolchain* Service::toolchain_of(const Caller& caller) {
   if (caller.nvrtc.empty()) return nullptr;
@@ -211,47 +221,37 @@ v1::ListToolchainsResponse Service::list_toolchains(const Caller& caller) {
   return response;
 }
 
-v1::Stats Service::stats() {
+v1::CacheReport Service::prune_cache(const v1::PruneCacheRequest& request) {
+  std::set<std::string> counted_tools;
+  const v1::Stats counted = stats();
+  for (const auto& tool : counted.tools()) counted_tools.insert(tool.first);
+  counted_tools.erase(std::string(CallerTools::kOtherTools));
+  return kiln::prune_cache(cache_, request, std::move(counted_tools));
+}
+
+v1::Stats Service::stats() { return stats_with(saved_counts_.read()); }
+
+v1::Stats Service::process_stats() { return stats_with(counts_of(counters_, tools_.counters())); }
+
+v1::Stats Service::zero_stats() { return stats_with(saved_counts_.zero()); }
+
+v1::Stats Service::stats_with(const Counts& counts) {
   v1::Stats stats;
   stats.set_version(std::string(version()));
   stats.set_pid(static_cast<uint32_t>(::getpid()));
   stats.set_uptime_seconds(seconds_since(started_));
-  stats.set_requests(counters_.requests);
-  stats.set_self_tests(counters_.self_tests);
-  stats.set_trials(counters_.trials);
-  const ToolCounters& nvrtc = tools_.nvrtc.counters();
-  stats.set_compiles(nvrtc.compiles);
-  stats.set_failed_compiles(nvrtc.failed_compiles);
-  stats.set_memory_hits(nvrtc.memory_hits);
-  stats.set_disk_hits(nvrtc.disk_hits);
-  stats.set_remote_hits(nvrtc.remote_hits);
-  stats.set_joined(nvrtc.joined);
-  stats.set_hits(stats.memory_hits() + stats.disk_hits() + stats.remote_hits() + stats.joined());
-  stats.set_compile_seconds(nvrtc.compile_time.total_seconds);
-  stats.set_saved_seconds(nvrtc.saved_seconds);
-  for (const auto& [name, counters] : tools_.counters()) {
-    v1::ToolStats& own = (*stats.mutable_tools())[name];
-    own.set_compiles(counters->compiles);
-    own.set_failed_compiles(counters->failed_compiles);
-    own.set_hits(counters->hits());
-    own.set_saved_seconds(counters->saved_seconds);
-  }
+  set_counts(counts, stats);
+  // The daemon's own tools are there even if they have no counts.
+  for (Tool* tool : tools_.own()) (*stats.mutable_tools())[std::string(tool->name())];
   stats.set_pending_uploads(static_cast<uint32_t>(cache_.shared().pending_uploads()));
   const v1::CacheReport totals = cache_.disk().totals();
   stats.set_cache_entries(totals.entries());
   stats.set_cache_bytes(totals.stored_bytes());
   stats.set_memory_bytes(cache_.memory().bytes());
-  stats.set_evictions(counters_.evictions);
-  stats.set_damaged_entries(counters_.damaged_entries);
-  stats.set_remote_errors(counters_.remote_errors);
   stats.set_workers(scheduler_.slots());
   stats.set_running(scheduler_.running());
   stats.set_queued(scheduler_.queued());
   stats.set_max_queue(static_cast<uint32_t>(limits_.queue));
-  stats.set_worker_restarts(counters_.worker_restarts);
-  stats.set_header_bytes_received(counters_.header_bytes_received);
-  stats.set_pch_builds(counters_.pch_builds);
-  stats.set_pch_uses(counters_.pch_uses);
   stats.set_pch_bytes(tools_.nvrtc.pch_bytes());
   for (const Toolchain* toolchain : toolchains().all())
     stats.set_sandbox(toolchain->workers.sandbox());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/clock.h"
+#include "server/cache/disk/saved_counts.h"
 #include "server/core/compile_run.h"
 #include "server/tools/caller/stream.h"
 
@@ -51,13 +52,22 @@ class Service {
                                        const Requester& requester, bool writer);
 
   // These two find an artifact by its id only if the caller has asked for it before, or is an
-  // admin.
+  // admin. Only an admin may give a short id.
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request, const Caller& caller);
   v1::ValidateResponse validate(const v1::ValidateRequest& request, const Caller& caller);
 
   v1::Toolchain adopt(std::string_view tool, const fs::path& path);
   v1::ListToolchainsResponse list_toolchains(const Caller& caller);
+
+  // The counts are those of the cache file, which all of its daemons add to.
   v1::Stats stats();
+  // The counts are this process's alone, so they never go down.
+  v1::Stats process_stats();
+  // Returns the statistics as they were.
+  v1::Stats zero_stats();
+
+  // See server/cache/admin.h.
+  v1::CacheReport prune_cache(const v1::PruneCacheRequest& request);
 
   Tools& tools() { return tools_; }
   Cache& cache() { return cache_; }
@@ -68,6 +78,7 @@ class Service {
   // Loads the caller's own NVRTC if need be. Null if it names none.
   Toolchain* toolchain_of(const Caller& caller);
   CallScope scope_of(const Caller& caller, bool needs_default);
+  v1::Stats stats_with(const Counts& counts);
 
   const Limits limits_;
   Counters counters_;
@@ -79,6 +90,7 @@ class Service {
   Tools tools_;
   Cache cache_;
   Pipeline pipeline_;
+  SavedCounts saved_counts_;
   const Clock::time_point started_ = Clock::now();
 };
 

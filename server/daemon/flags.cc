@@ -1,91 +1,96 @@
 #include "server/daemon/flags.h"
 
-#include "common/config/flags.h"
 #include "common/config/loopback.h"
 #include "common/config/resources.h"
 #include "common/config/version.h"
+#include "server/daemon/flag_table.h"
 
 namespace kiln {
 namespace {
 
-void add_serving_flags(CLI::App& app, Settings& settings) {
-  app.add_option("--listen", settings.listen,
-                 "unix:PATH or HOST:PORT (default: a private per-user socket)")
+void add_serving_flags(FlagTable& flags, Settings& settings) {
+  flags
+      .option("--listen", settings.listen,
+              "unix:PATH or HOST:PORT (default: a private per-user socket)")
       ->delimiter(',');
-  add_parsed(app, "--socket-mode", "OCTAL", "660", "Who may use a Unix socket (600)",
-             [&](const std::string& text) {
-               settings.socket_mode = static_cast<uint32_t>(
-                   std::min<uint64_t>(parse_unsigned(text, 8).value_or(01000), 01000));
-               return settings.socket_mode <= 0777;
-             });
-  app.add_option("--metrics", settings.metrics, "Serve Prometheus metrics at HOST:PORT/metrics");
-  app.add_option("--log-format", settings.log.format, "How to log (text)")
+  CLI::Option* socket_mode =
+      add_parsed(flags.app(), "--socket-mode", "OCTAL", "660", "Who may use a Unix socket (600)",
+                 [&](const std::string& text) {
+                   settings.socket_mode = static_cast<uint32_t>(
+                       std::min<uint64_t>(parse_unsigned(text, 8).value_or(01000), 01000));
+                   return settings.socket_mode <= 0777;
+                 });
+  flags.shown_by(socket_mode, [&settings] { return fmt::format("{:o}", settings.socket_mode); });
+  flags.option("--metrics", settings.metrics, "Serve Prometheus metrics at HOST:PORT/metrics");
+  flags.option("--log-format", settings.log.format, "How to log (text)")
       ->check(CLI::IsMember({"text", "json"}));
-  app.add_option("--log-level", settings.log.level, "What to log (info)")
+  flags.option("--log-level", settings.log.level, "What to log (info)")
       ->check(CLI::IsMember({"info", "warn", "error", "off"}));
-  app.add_option("--log-file", settings.log.file, "Log here, with rotation, and not to stderr");
-  add_time(app, "--drain-timeout", settings.drain_timeout,
-           "How long running calls get after SIGTERM (25s)");
-  add_time(app, "--idle-exit", settings.idle_exit,
-           "Exit after this long with no call (never; 30m if detached)");
-  app.add_flag("--detach", settings.detach, "Go into the background once ready");
+  flags.option("--log-file", settings.log.file, "Log here, with rotation, and not to stderr");
+  flags.time("--drain-timeout", settings.drain_timeout,
+             "How long running calls get after SIGTERM (25s)");
+  flags.time("--idle-exit", settings.idle_exit,
+             "Exit after this long with no call (never; 30m if detached)");
+  flags.flag("--detach", settings.detach, "Go into the background once ready");
 }
 
-void add_access_flags(CLI::App& app, Settings& settings) {
-  app.add_option("--token-file", settings.access.token_file,
-                 "Bearer tokens, one a line; ' admin' or ' writer' after one gives that role");
+void add_access_flags(FlagTable& flags, Settings& settings) {
+  flags.option("--token-file", settings.access.token_file,
+               "Bearer tokens, one a line; ' admin' or ' writer' after one gives that role");
   auto* certificate =
-      app.add_option("--tls-cert", settings.tls.certificate, "The PEM chain for TCP addresses");
+      flags.option("--tls-cert", settings.tls.certificate, "The PEM chain for TCP addresses");
   certificate->needs(
-      app.add_option("--tls-key", settings.tls.key, "Its private key")->needs(certificate));
-  auto* client_ca = app.add_option("--tls-client-ca", settings.tls.client_ca,
-                                   "Require client certificates signed by this CA")
+      flags.option("--tls-key", settings.tls.key, "Its private key")->needs(certificate));
+  auto* client_ca = flags
+                        .option("--tls-client-ca", settings.tls.client_ca,
+                                "Require client certificates signed by this CA")
                         ->needs(certificate);
-  app.add_option("--admin-subject", settings.access.admin_subjects,
-                 "A client certificate's common name that has the admin role")
+  flags
+      .option("--admin-subject", settings.access.admin_subjects,
+              "A client certificate's common name that has the admin role")
       ->delimiter(',')
       ->needs(client_ca);
-  app.add_option("--writer-subject", settings.access.writer_subjects,
-                 "A client certificate's common name that has the writer role")
+  flags
+      .option("--writer-subject", settings.access.writer_subjects,
+              "A client certificate's common name that has the writer role")
       ->delimiter(',')
       ->needs(client_ca);
-  app.add_flag("--allow-unauthenticated", settings.allow_unauthenticated,
-               "Listen beyond loopback with no tokens or client certificates");
-  app.add_flag("--allow-plaintext", settings.allow_plaintext, "Listen beyond loopback without TLS");
+  flags.flag("--allow-unauthenticated", settings.allow_unauthenticated,
+             "Listen beyond loopback with no tokens or client certificates");
+  flags.flag("--allow-plaintext", settings.allow_plaintext, "Listen beyond loopback without TLS");
 }
 
-void add_cache_flags(CLI::App& app, CacheOptions& cache) {
-  app.add_option("--cache", cache.file, "The SQLite file (~/.cache/kiln/cache.db)");
-  add_size(app, "--cache-size", cache.file_bytes, "Its cap (4G)");
-  add_size(app, "--memory-size", cache.memory_bytes, "The cap of the memory tier (256M)");
-  app.add_option("--read-only-cache", cache.read_only_files, "An export to serve from as well")
+void add_cache_flags(FlagTable& flags, CacheOptions& cache) {
+  flags.option("--cache", cache.file, "The SQLite file (~/.cache/kiln/cache.db)");
+  flags.size("--cache-size", cache.file_bytes, "Its cap (4G)");
+  flags.size("--memory-size", cache.memory_bytes, "The cap of the memory tier (256M)");
+  flags.option("--read-only-cache", cache.read_only_files, "An export to serve from as well")
       ->delimiter(',')
       ->check(CLI::ExistingFile);
-  app.add_flag(
+  flags.flag(
       "--trust-caller-entries", cache.trust_caller_entries,
       "Let what callers made cross the shared tier, imports, read-only caches and recordings");
   SharedOptions& shared = cache.shared;
-  app.add_option("--remote-cache", shared.url,
-                 "The fleet's tier: redis://..., rediss://..., s3://BUCKET/PREFIX or file:///...");
-  app.add_option("--remote-endpoint", shared.endpoint,
-                 "The URL of an S3 service other than AWS (AWS_ENDPOINT_URL)");
-  app.add_option("--remote-password-file", shared.password_file,
-                 "Redis's password, to keep it out of the URL");
-  app.add_option("--remote-ca", shared.ca_file,
-                 "The CA of a rediss:// or S3 server (the system's)");
-  app.add_flag("--remote-allow-plaintext", shared.allow_plaintext,
-               "Use redis:// or an http:// endpoint beyond loopback, with no encryption");
-  add_time(app, "--remote-timeout", shared.timeout,
-           "How long the tier may take for one request before it is left alone (1s)");
-  add_time(app, "--remote-lease", shared.lease,
-           "How long a dead replica's compile is waited for (5s)");
-  add_time(app, "--remote-max-age", shared.max_age,
-           "Entries unread for this long are removed (the tier's own limit, or 30d)");
-  add_size(app, "--remote-size", shared.max_bytes,
-           "The cap of a file:// or s3:// tier (the tier's own limit, or 10G)");
+  flags.url("--remote-cache", shared.url,
+            "The fleet's tier: redis://..., rediss://..., s3://BUCKET/PREFIX or file:///...");
+  flags.url("--remote-endpoint", shared.endpoint,
+            "The URL of an S3 service other than AWS (AWS_ENDPOINT_URL)");
+  flags.option("--remote-password-file", shared.password_file,
+               "Redis's password, to keep it out of the URL");
+  flags.option("--remote-ca", shared.ca_file, "The CA of a rediss:// or S3 server (the system's)");
+  flags.flag("--remote-allow-plaintext", shared.allow_plaintext,
+             "Use redis:// or an http:// endpoint beyond loopback, with no encryption");
+  flags.time("--remote-timeout", shared.timeout,
+             "How long the tier may take for one request before it is left alone (1s)");
+  flags.time("--remote-lease", shared.lease,
+             "How long a dead replica's compile is waited for (5s)");
+  flags.time("--remote-max-age", shared.max_age,
+             "Entries unread for this long are removed (the tier's own limit, or 30d)");
+  flags.size("--remote-size", shared.max_bytes,
+             "The cap of a file:// or s3:// tier (the tier's own limit, or 10G)");
 }
 
-void add_compile_flags(CLI::App& app, Settings& settings) {
+void add_compile_flags(FlagTable& flags, Settings& settings) {
   ServiceOptions& service = settings.service;
   Limits& limits = service.limits;
   const Resources resources = available_resources();
@@ -96,48 +101,51 @@ void add_compile_flags(CLI::App& app, Settings& settings) {
   limits.worker_memory = std::min(limits.worker_memory, resources.memory_bytes / 4 * 3);
   const CLI::Range positive(1, INT32_MAX);
 
-  app.add_option("--nvrtc", settings.nvrtc,
-                 "A libnvrtc or its folder; the first is the default (searched for)")
+  flags
+      .option("--nvrtc", settings.nvrtc,
+              "A libnvrtc or its folder; the first is the default (searched for)")
       ->delimiter(',');
-  app.add_option("--nvjitlink", settings.nvjitlink,
-                 "A libnvJitLink or its folder (the one installed with the NVRTC, or searched for)")
+  flags
+      .option("--nvjitlink", settings.nvjitlink,
+              "A libnvJitLink or its folder (the one installed with the NVRTC, or searched for)")
       ->delimiter(',');
-  app.add_option("--nvfatbin", settings.nvfatbin, "A libnvfatbin or its folder (likewise)")
+  flags.option("--nvfatbin", settings.nvfatbin, "A libnvfatbin or its folder (likewise)")
       ->delimiter(',');
-  app.add_option("--workers", service.workers,
-                 "Compiles at once (the cgroup's CPUs, at most one a GiB)")
+  flags
+      .option("--workers", service.workers,
+              "Compiles at once (the cgroup's CPUs, at most one a GiB)")
       ->check(CLI::Range(1, 1024));
-  add_size(app, "--worker-memory", limits.worker_memory,
-           "For one compile, and for all idle workers together (8G, or 3/4 of the cgroup's)");
+  flags.size("--worker-memory", limits.worker_memory,
+             "For one compile, and for all idle workers together (8G, or 3/4 of the cgroup's)");
   limits.total_worker_memory = 0;
-  add_size(app, "--total-worker-memory", limits.total_worker_memory,
-           "For all workers together (the cgroup's, less the daemon's own)");
-  add_time(app, "--worker-idle", limits.worker_idle_seconds,
-           "How long a worker waits for another compile before it ends (30s)");
-  add_time(app, "--compile-timeout", limits.compile_seconds, "For one compile (10m)");
-  add_time(app, "--trial-time", limits.trial_seconds,
-           "For the further compiles that check one result's warning or fix (20s)");
-  add_size(app, "--pch-size", service.nvrtc.pch_bytes,
-           "The cap of precompiled headers on disk; 0 turns them off (2G)");
-  add_size(app, "--header-cache-size", service.header_cache_bytes,
-           "Callers' headers kept in memory (32M)");
-  add_size(app, "--max-source-size", limits.source_bytes, "Of one source (16M)");
-  add_size(app, "--max-header-size", limits.header_bytes, "Of all headers of one compile (128M)");
-  app.add_option("--max-headers", limits.headers, "Of one compile (20000)")->check(positive);
-  add_size(app, "--max-entry-size", limits.entry_bytes, "Of one caller-made entry (512M)");
-  app.add_option("--max-batch", limits.batch,
-                 "Items, variants, inputs or targets in one call (10000)")
+  flags.size("--total-worker-memory", limits.total_worker_memory,
+             "For all workers together (the cgroup's, less the daemon's own)");
+  flags.time("--worker-idle", limits.worker_idle_seconds,
+             "How long a worker waits for another compile before it ends (30s)");
+  flags.time("--compile-timeout", limits.compile_seconds, "For one compile (10m)");
+  flags.time("--trial-time", limits.trial_seconds,
+             "For the further compiles that check one result's warning or fix (20s)");
+  flags.size("--pch-size", service.nvrtc.pch_bytes,
+             "The cap of precompiled headers on disk; 0 turns them off (2G)");
+  flags.size("--header-cache-size", service.header_cache_bytes,
+             "Callers' headers kept in memory (32M)");
+  flags.size("--max-source-size", limits.source_bytes, "Of one source (16M)");
+  flags.size("--max-header-size", limits.header_bytes, "Of all headers of one compile (128M)");
+  flags.option("--max-headers", limits.headers, "Of one compile (20000)")->check(positive);
+  flags.size("--max-entry-size", limits.entry_bytes, "Of one caller-made entry (512M)");
+  flags
+      .option("--max-batch", limits.batch, "Items, variants, inputs or targets in one call (10000)")
       ->check(positive);
-  app.add_option("--max-checks", limits.checks,
-                 "Targets x devices x launches in one request (100000)")
+  flags
+      .option("--max-checks", limits.checks, "Targets x devices x launches in one request (100000)")
       ->check(positive);
-  app.add_option("--max-queue", limits.queue, "Waiting compiles of each priority (1024)")
+  flags.option("--max-queue", limits.queue, "Waiting compiles of each priority (1024)")
       ->check(CLI::Range(0, INT32_MAX));
-  app.add_option("--max-calls", settings.calls, "Calls in progress, hits from memory aside (4096)")
+  flags.option("--max-calls", settings.calls, "Calls in progress, hits from memory aside (4096)")
       ->check(positive);
-  add_size(app, "--max-message-size", settings.message_bytes, "Of one request (256M)");
-  add_time(
-      app, "--file-timeout", settings.file_timeout,
+  flags.size("--max-message-size", settings.message_bytes, "Of one request (256M)");
+  flags.time(
+      "--file-timeout", settings.file_timeout,
       "How long a caller may take to answer about its files, or to send or read a message (20s)");
 }
 
@@ -192,19 +200,19 @@ void check_and_complete(Settings& settings) {
 
 }  // namespace
 
-Settings parse_settings(int argc, char** argv) {
-  Settings settings;
+DescribeSettings parse_settings(int argc, char** argv, Settings& settings) {
   CLI::App app(
       "Compiles CUDA kernels with NVRTC, links and caches them, and checks their launches.",
       "kilnd");
+  FlagTable flags(app);
   app.option_defaults()->group("Serving");
-  add_serving_flags(app, settings);
+  add_serving_flags(flags, settings);
   app.option_defaults()->group("Access");
-  add_access_flags(app, settings);
+  add_access_flags(flags, settings);
   app.option_defaults()->group("Cache");
-  add_cache_flags(app, settings.service.cache);
+  add_cache_flags(flags, settings.service.cache);
   app.option_defaults()->group("Compiling and limits");
-  add_compile_flags(app, settings);
+  add_compile_flags(flags, settings);
   for (CLI::Option* option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
     option->envname("KILN_" + upper(replace_all(option->get_lnames().at(0), "-", "_")));
@@ -218,7 +226,7 @@ Settings parse_settings(int argc, char** argv) {
       settings.idle_exit = std::chrono::minutes(30);
   });
   parse_or_exit(app, argc, argv);
-  return settings;
+  return flags.describer({argv + 1, argv + argc});
 }
 
 }  // namespace kiln

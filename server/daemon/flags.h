@@ -5,7 +5,12 @@
 
 namespace kiln {
 
+// Gives each flag's value as it is at the time of the call, without secrets, and where it came
+// from.
+using DescribeSettings = std::function<std::vector<v1::Stats::Setting>()>;
+
 // Exits with 2 for flags that do not parse, or that would leave the daemon open to the network.
-Settings parse_settings(int argc, char** argv);
+// `settings` must outlive the result.
+DescribeSettings parse_settings(int argc, char** argv, Settings& settings);
 
 }  // namespace kiln

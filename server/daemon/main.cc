@@ -63,7 +63,7 @@ void load_toolchains(const Settings& settings, Service& service) {
   }
 }
 
-void serve(Settings& settings) {
+void serve(Settings& settings, const DescribeSettings& describe_settings) {
   std::optional<Background> background;
   if (settings.detach) background.emplace();
   const sigset_t signals = block_stop_signals();
@@ -90,6 +90,7 @@ void serve(Settings& settings) {
 
   place_cache(settings.service.cache);
   settings.service.nvrtc.pch_folder = pch_folder(settings.service.cache);
+  settings.in_force = describe_settings();
   Service service(settings.service);
   load_toolchains(settings, service);
   for (Tool* tool : service.tools().own()) {
@@ -116,8 +117,7 @@ int main(int argc, char** argv) {
   kiln::return_large_blocks_at_once();
   kiln::Settings settings;
   try {
-    settings = kiln::parse_settings(argc, argv);
-    kiln::serve(settings);
+    kiln::serve(settings, kiln::parse_settings(argc, argv, settings));
     return 0;
   } catch (const std::exception& problem) {
     kiln::log::error("cannot start", {{"reason", problem.what()}});

@@ -23,7 +23,7 @@ def check_recording_and_ranks(name):
                 pool.map(lambda _: first.job([JOB, name], flags=["--record", recording]), range(8))
             )
         recorded = len(list(Path(recording, "compiles").iterdir()))
-        compiles = int(json.loads(first.kiln("stats", "--json"))["compiles"])
+        compiles = int(json.loads(first.kiln("stats", "--json"))["tools"]["nvrtc"]["compiles"])
         assert compiles == recorded, (compiles, recorded)
         nvrtc = first.kiln("run", "--print-nvrtc").split()[0]
         second.kiln("warm", recording, "--nvrtc", nvrtc, CUDA_VISIBLE_DEVICES="")

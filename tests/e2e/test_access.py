@@ -8,8 +8,15 @@ from certificates import issue
 from harness import BUILD, EMPTY_KERNEL, GUEST_ENV, ROOT, proto, run, write
 
 METHODS = proto().DESCRIPTOR.services_by_name["Kiln"].methods_by_name
-CACHE_CALLS = {"ListCache", "PruneCache", "VerifyCache", "ExportCache", "ImportCache"}
-ADMIN = {"AdoptToolchain", "Shutdown", *CACHE_CALLS}
+CACHE_CALLS = {
+    "ListCache",
+    "ShowCacheEntry",
+    "PruneCache",
+    "VerifyCache",
+    "ExportCache",
+    "ImportCache",
+}
+ADMIN = {"AdoptToolchain", "Shutdown", "ZeroStats", *CACHE_CALLS}
 TOKENS = "# who may call\nuser-secret\r\nadmin-secret admin  # the operator\n"
 LOOPBACK = ("--listen", "127.0.0.1:0")
 

@@ -56,8 +56,8 @@ def test_an_entry_is_kept_whole_past_the_message_limit_and_can_be_replaced(share
     assert find(daemon) == SMALL
     counted = stats(daemon)
     own = counted.tools["triton"]
-    assert (own.compiles, own.hits, own.saved_seconds) == (1, 2, 4)
-    assert (counted.compiles, counted.hits, counted.cache_entries) == (0, 0, 1)
+    assert (own.compiles, own.hits, own.saved_seconds) == (2, 2, 4)
+    assert (counted.compiles, counted.hits, counted.cache_entries) == (2, 2, 1)
 
 
 def test_any_tool_is_served_and_invented_names_do_not_grow_the_statistics(shared):

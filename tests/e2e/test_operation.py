@@ -12,6 +12,8 @@ def test_metrics(start):
     daemon = start("--metrics", "127.0.0.1:0")
     for source in (numbered(1), numbered(1), "oops"):
         daemon.compile(source)
+    # A counter of Prometheus never goes down.
+    daemon.cli("stats", "--zero")
     port = re.search(r"metrics port=(\d+)", daemon.log())[1]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     lines = opener.open(f"http://127.0.0.1:{port}/metrics").read().decode().splitlines()

@@ -1,6 +1,10 @@
 """What release 1.1 stored opens whole. It still answers, unless it may be wrong."""
 
+import contextlib
 import shutil
+import sqlite3
+from collections import Counter
+from pathlib import Path
 
 import pytest
 import stored_requests
@@ -53,11 +57,30 @@ def test_every_entry_lists_verifies_exports_and_imports(opening):
         assert listed(importer) == IDS
 
 
+def version_of(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_a_database_is_migrated_and_its_entries_get_their_tools(opening):
+    export = Path("stored/export.kiln").read_bytes()
+    assert version_of("stored/cache.db") == version_of("stored/export.kiln") == 1
+    daemon = opening("--cache", "stored/cache.db", "--read-only-cache", "stored/export.kiln")
+    tools = Counter(entry["tool"] for entry in daemon.json("cache", "list")["entries"])
+    assert tools == {"nvrtc": 10, "nvjitlink": 2, "nvfatbin": 1, "": 3}
+    assert daemon.json("cache", "show", IDS[0][:8])["made_by"].startswith("1.1")
+    assert daemon.json("cache", "prune", "--tool", "nvjitlink")["entries"] == "2"
+    daemon.stop()
+    assert (version_of("stored/cache.db"), daemon.warnings()) == (2, [])
+    assert Path("stored/export.kiln").read_bytes() == export
+
+
 @pytest.mark.nvcc
 def test_a_recording_warms_but_what_its_callers_made_does_not_answer(opening):
     daemon = opening()
     daemon.cli("warm", "stored/recording")
-    assert len(set(listed(daemon)) & set(IDS)) == 4
+    # The first half of an id is its key's.
+    assert len({each[:32] for each in listed(daemon)} & {each[:32] for each in IDS}) == 4
     assert stored_requests.made_by_callers(daemon) == {"nvcc": True, "triton": True}
 
 

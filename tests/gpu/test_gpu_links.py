@@ -68,7 +68,8 @@ def test_a_users_function_in_a_library_kernel_matches_the_cpu(cupy):
             x = cupy.asarray(values)
             client.link([LIBRARY_KERNEL, combine], lto=True).kernel()(x, grid=1, block=256)
             assert np.array_equal(x.get(), reference.accumulate(values))
-        assert client.stats().compiles == 3
+        # Three sources were compiled, and two links made.
+        assert client.stats().compiles == 5
 
 
 def test_a_device_side_launch_runs(cupy):

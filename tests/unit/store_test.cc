@@ -129,8 +129,7 @@ TEST_F(Disk, AChunkIsStoredOnceAndGoesWithItsLastEntry) {
   EXPECT_EQ(database.run("SELECT count(*) FROM chunks"), 1);
   cache.erase({first.entry->id});
   EXPECT_EQ(cache.read_chunk(first.chunks[0].digest), first.chunks[0].bytes);
-  // As release 1.0 would, which knows of no chunks.
-  database.script("DELETE FROM entries");
+  cache.erase({second.entry->id});
   EXPECT_EQ(database.run("SELECT count(*) FROM chunks"), 0);
 }
 
@@ -151,7 +150,7 @@ TEST_F(Disk, AReadDoesNotWaitForAWriter) {
 
 TEST_F(Disk, AnotherProgramsOrALaterReleasesFileIsLeftAlone) {
   for (const char* script :
-       {"CREATE TABLE theirs (x)", "PRAGMA application_id = 0x4b494c4e; PRAGMA user_version = 2"}) {
+       {"CREATE TABLE theirs (x)", "PRAGMA application_id = 0x4b494c4e; PRAGMA user_version = 3"}) {
     sql::Connection(file(), sql::Connection::Mode::kReadWrite).script(script);
     const std::string before = read_file(file());
     EXPECT_EQ(DiskTier(file(), kMiB, true, counters_).put(entry_numbered(1)), std::nullopt);

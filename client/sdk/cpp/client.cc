@@ -369,6 +369,15 @@ std::string Client::use_nvjitlink(const fs::path& path, const CallOptions& optio
       *connection_, kNvJitLink, [&] { return inspect_library(path, kNvJitLink); }, options);
 }
 
+v1::ShowCacheEntryResponse Client::show_cache_entry(const v1::ShowCacheEntryRequest& request,
+                                                    const CallOptions& options) {
+  return unary(*connection_, &Stub::ShowCacheEntry, request, options);
+}
+
+v1::Stats Client::zero_stats(const CallOptions& options) {
+  return unary(*connection_, &Stub::ZeroStats, v1::ZeroStatsRequest(), options);
+}
+
 v1::CacheReport Client::prune_cache(const v1::PruneCacheRequest& request,
                                     const CallOptions& options) {
   return unary(*connection_, &Stub::PruneCache, request, options);

@@ -9,112 +9,17 @@ namespace {
 
 using Mode = sql::Connection::Mode;
 
-// "KILN".
-constexpr int64_t kApplicationId = 0x4b494c4e;
-constexpr int64_t kSchemaVersion = 1;
-constexpr int kSqliteCorrupt = 11;
-
-// The bytes are apart from `last_used`, since changing one column rewrites the whole row.
-constexpr const char* kSchema = R"(
-  PRAGMA application_id = 0x4b494c4e;
-  PRAGMA user_version = 1;
-  CREATE TABLE entries (
-    number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, name TEXT NOT NULL, target TEXT NOT NULL,
-    failed INTEGER NOT NULL, size INTEGER NOT NULL, last_used INTEGER NOT NULL);
-  CREATE INDEX entries_by_use ON entries (last_used);
-  CREATE TABLE sealed (number INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
-  CREATE TABLE totals (entries INTEGER NOT NULL, size INTEGER NOT NULL);
-  INSERT INTO totals VALUES (0, 0);
-  CREATE TRIGGER added AFTER INSERT ON entries BEGIN
-    UPDATE totals SET entries = entries + 1, size = size + new.size;
-  END;
-  CREATE TRIGGER removed AFTER DELETE ON entries BEGIN
-    UPDATE totals SET entries = entries - 1, size = size - old.size;
-    DELETE FROM sealed WHERE number = old.number;
-  END;
-)";
-
-// Release 1.0 lacks these, so they are added to any file that is written to. It may go on using the
-// file, and its deletions then free chunks too, through the triggers.
-constexpr const char* kChunkSchema = R"(
-  CREATE TABLE IF NOT EXISTS chunks (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
-  CREATE TABLE IF NOT EXISTS chunk_uses (
-    number INTEGER NOT NULL, digest BLOB NOT NULL, PRIMARY KEY (number, digest)) WITHOUT ROWID;
-  CREATE INDEX IF NOT EXISTS chunk_uses_by_digest ON chunk_uses (digest);
-  CREATE TRIGGER IF NOT EXISTS chunks_released AFTER DELETE ON entries BEGIN
-    DELETE FROM chunk_uses WHERE number = old.number;
-  END;
-  CREATE TRIGGER IF NOT EXISTS chunk_unused AFTER DELETE ON chunk_uses
-  WHEN NOT EXISTS (SELECT 1 FROM chunk_uses WHERE digest = old.digest) BEGIN
-    DELETE FROM chunks WHERE digest = old.digest;
-  END;
-)";
-
-// Earlier releases lack this table too, and take no notice of it. See tombstones.h.
-constexpr const char* kTombstoneSchema = R"(
-  CREATE TABLE IF NOT EXISTS tombstones (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB NOT NULL UNIQUE, pruned_at INTEGER NOT NULL);
-)";
-
-// SQL for is_history() of the id in `column`.
-std::string is_history_sql(std::string_view column) {
-  return fmt::format("substr({}, {}, {}) IN (x'{}', x'{}')", column, kCallerMarkAt + 1,
-                     kHistoryMark.size(), to_hex(kHistoryMark), to_hex(kCallerHistoryMark));
-}
-
-// The table `totals` counts every row, and this counts the history entries among them. Earlier
-// releases take no notice of it.
-std::string history_schema() {
-  return fmt::format(R"(
-  CREATE INDEX IF NOT EXISTS history_by_use ON entries (({0}), last_used);
-  CREATE TABLE IF NOT EXISTS history_totals AS
-    SELECT count(*) AS entries, coalesce(sum(size), 0) AS size FROM entries WHERE {0};
-  CREATE TRIGGER IF NOT EXISTS history_added AFTER INSERT ON entries WHEN {1} BEGIN
-    UPDATE history_totals SET entries = entries + 1, size = size + new.size;
-  END;
-  CREATE TRIGGER IF NOT EXISTS history_removed AFTER DELETE ON entries WHEN {2} BEGIN
-    UPDATE history_totals SET entries = entries - 1, size = size - old.size;
-  END;
-)",
-                     is_history_sql("id"), is_history_sql("new.id"), is_history_sql("old.id"));
-}
-
-// Returns false for a database with nothing in it.
-bool has_schema(sql::Connection& database) try {
-  if (database.run("SELECT count(*) FROM sqlite_master") == 0) return false;
-  if (database.run("PRAGMA application_id") != kApplicationId) {
-    throw ForeignFile("it is an SQLite database, but not Kiln's");
-  }
-  if (const int64_t version = database.run("PRAGMA user_version"); version != kSchemaVersion) {
-    throw ForeignFile(
-        fmt::format("it has format {}, and this release reads format {}", version, kSchemaVersion));
-  }
-  database.run(
-      "SELECT id, name, target, failed, e.size, last_used, bytes, t.entries, t.size "
-      "FROM entries e JOIN sealed USING (number), totals t LIMIT 0");
-  return true;
-} catch (const sql::Error& problem) {
-  // Every file of this format takes these statements.
-  if (problem.is_schema_error()) throw sql::Error(kSqliteCorrupt, problem.what());
-  throw;
-}
-
-bool has_chunk_schema(sql::Connection& database) {
-  return database.run(
-             "SELECT count(*) FROM sqlite_master WHERE name IN ('chunks', 'chunk_uses')") == 2;
-}
-
-bool has_tombstone_schema(sql::Connection& database) {
-  return database.run("SELECT count(*) FROM sqlite_master WHERE name = 'tombstones'") == 1;
-}
-
-bool has_history_schema(sql::Connection& database) {
-  return database.run("SELECT count(*) FROM sqlite_master WHERE name = 'history_totals'") == 1;
-}
-
 bool has_tombstone(sql::Connection& database, std::string_view id, int64_t at_or_after) {
   return database.run("SELECT count(*) FROM tombstones WHERE id = ? AND pruned_at >= ?", id,
                       at_or_after) > 0;
+}
+
+// This is Tombstones::cover for the tombstones that any daemon has put in the file.
+bool is_pruned(sql::Connection& database, const Entry& entry) {
+  const int64_t made_at = entry.outcome.made_at;
+  return has_tombstone(database, entry.id, made_at) ||
+         (!entry.outcome.tool.empty() && !is_history(entry.id) &&
+          has_tombstone(database, tombstone_id_for_tool(entry.outcome.tool), made_at));
 }
 
 std::optional<std::string> read_sealed(sql::Connection& database, std::string_view id) {
@@ -129,20 +34,39 @@ std::vector<std::string> first_column(sql::Rows rows) {
   return values;
 }
 
-std::vector<std::string> group_by_use(sql::Connection& database, std::string_view group) {
-  const std::string last = std::string(group) + std::string(kDigestBytes - kGroupBytes, '\xff');
+std::vector<std::string> ids_by_use(sql::Connection& database, std::string_view prefix) {
+  const std::string last = std::string(prefix) + std::string(kDigestBytes - prefix.size(), '\xff');
   return first_column(database.query(
-      "SELECT id FROM entries WHERE id BETWEEN ? AND ? ORDER BY last_used DESC", group, last));
+      "SELECT id FROM entries WHERE id BETWEEN ? AND ? ORDER BY last_used DESC", prefix, last));
 }
 
 void erase_row(sql::Connection& database, std::string_view id) {
   database.run("DELETE FROM entries WHERE id = ?", id);
 }
 
+void erase_unless_later(sql::Connection& database, std::string_view id, int64_t time) {
+  const SharedEntry entry = unseal(read_sealed(database, id).value_or("")).entry;
+  if (!entry || entry->outcome.made_at <= time) erase_row(database, id);
+}
+
+void erase_entries_of_tool(sql::Connection& database, const std::string& tool, int64_t time) {
+  static const std::string kDeletion =
+      "DELETE FROM entries WHERE tool = CAST(? AS TEXT) AND made_at <= ? AND NOT " +
+      is_history_sql("id");
+  database.run(kDeletion.c_str(), tool, time);
+  // These entries were stored before the file's migration.
+  for (const std::string& id :
+       first_column(database.query("SELECT id FROM entries WHERE tool IS NULL"))) {
+    const SharedEntry entry = unseal(read_sealed(database, id).value_or("")).entry;
+    if (entry && entry->outcome.tool == tool && entry->outcome.made_at <= time)
+      erase_row(database, id);
+  }
+}
+
 // Of all entries but those of the history.
 v1::CacheReport totals_of(sql::Connection& database) {
   sql::Rows rows = database.query(
-      has_history_schema(database)
+      is_migrated(database)
           ? "SELECT t.entries - h.entries, t.size - h.size FROM totals t, history_totals h"
           : "SELECT entries, size FROM totals");
   v1::CacheReport report;
@@ -216,7 +140,7 @@ CacheFile::CacheFile(const fs::path& path, bool writable, Seconds timeout)
     try {
       sql::Connection reader(path_, reader_mode_ = mode);
       reader.set_timeout(each_wait);
-      if (!has_schema(reader)) throw ForeignFile("it is empty");
+      if (check_schema(reader) == 0) throw ForeignFile("it is empty");
       return;
     } catch (const sql::Error& problem) {
       if (problem.damaged() || problem.busy() || mode == Mode::kImmutable) throw;
@@ -228,9 +152,7 @@ bool CacheFile::is_damage(const sql::Error& problem) const {
   if (!problem.is_schema_error()) return problem.damaged();
   try {
     sql::Connection reader(path_, reader_mode_);
-    return !has_schema(reader) ||
-           (writable_ && !(has_chunk_schema(reader) && has_tombstone_schema(reader) &&
-                           has_history_schema(reader)));
+    return check_schema(reader) == 0;
   } catch (const sql::Error& second) {
     return second.damaged();
   } catch (const ForeignFile&) {
@@ -241,16 +163,13 @@ bool CacheFile::is_damage(const sql::Error& problem) const {
 void CacheFile::open_for_writing(std::chrono::milliseconds timeout) {
   sql::Connection& database = writer_.emplace(path_, Mode::kReadWrite);
   database.set_timeout(timeout);
-  if (!has_schema(database)) database.script("PRAGMA auto_vacuum = FULL");
+  if (check_schema(database) == 0) database.script("PRAGMA auto_vacuum = FULL");
   // A crash may lose the last entries, which is only a miss. A small log keeps the cap honest.
   database.script(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 256;"
       "PRAGMA journal_size_limit = 1048576; PRAGMA secure_delete = OFF");
   database.transaction([&] {
-    if (!has_schema(database)) database.script(kSchema);
-    database.script(kChunkSchema);
-    database.script(kTombstoneSchema);
-    database.script(history_schema().c_str());
+    migrate(database);
     // Fails if the file is read-only.
     database.script("UPDATE totals SET entries = entries");
   });
@@ -301,8 +220,8 @@ auto CacheFile::with_reader(const Work& work) {
   return result;
 }
 
-std::vector<std::string> CacheFile::ids_in(std::string_view group) {
-  return with_reader([&](sql::Connection& database) { return group_by_use(database, group); });
+std::vector<std::string> CacheFile::ids_in(std::string_view prefix) {
+  return with_reader([&](sql::Connection& database) { return ids_by_use(database, prefix); });
 }
 
 std::optional<std::string> CacheFile::read(std::string_view id) {
@@ -311,7 +230,7 @@ std::optional<std::string> CacheFile::read(std::string_view id) {
 
 std::optional<std::string> CacheFile::read_chunk(std::string_view digest) {
   return with_reader([&](sql::Connection& database) -> std::optional<std::string> {
-    if (!has_chunk_schema(database)) return std::nullopt;
+    if (!has_table(database, "chunks")) return std::nullopt;
     sql::Rows rows = database.query("SELECT bytes FROM chunks WHERE digest = ?", digest);
     return rows.next() ? std::optional(rows.bytes(0)) : std::nullopt;
   });
@@ -320,8 +239,11 @@ std::optional<std::string> CacheFile::read_chunk(std::string_view digest) {
 std::vector<v1::CacheEntry> CacheFile::list(std::string_view after_id) {
   return with_reader([&](sql::Connection& database) {
     sql::Rows rows = database.query(
-        "SELECT id, name, target, failed, size, last_used / 1000000 FROM entries WHERE id > ? "
-        "ORDER BY id LIMIT 1000",
+        is_migrated(database)
+            ? "SELECT id, name, target, failed, size, last_used / 1000000, tool FROM entries "
+              "WHERE id > ? ORDER BY id LIMIT 1000"
+            : "SELECT id, name, target, failed, size, last_used / 1000000, NULL FROM entries "
+              "WHERE id > ? ORDER BY id LIMIT 1000",
         after_id);
     std::vector<v1::CacheEntry> page;
     while (rows.next()) {
@@ -332,6 +254,7 @@ std::vector<v1::CacheEntry> CacheFile::list(std::string_view after_id) {
       entry.set_failed(rows.number(3) != 0);
       entry.set_stored_bytes(static_cast<uint64_t>(rows.number(4)));
       entry.set_last_used(rows.number(5));
+      entry.set_tool(valid_utf8(rows.bytes(6)));
     }
     return page;
   });
@@ -345,12 +268,40 @@ void CacheFile::for_each(
   }
 }
 
+int64_t CacheFile::last_used(std::string_view id) {
+  return with_reader([&](sql::Connection& database) {
+    return database.run("SELECT last_used / 1000000 FROM entries WHERE id = ?", id);
+  });
+}
+
+std::map<std::string, int64_t> CacheFile::newest_by_tool() {
+  return with_reader([](sql::Connection& database) {
+    std::map<std::string, int64_t> times;
+    if (!is_migrated(database)) return times;
+    sql::Rows rows =
+        database.query("SELECT tool, max(made_at) FROM entries WHERE tool != '' GROUP BY tool");
+    while (rows.next()) times.emplace(rows.bytes(0), rows.number(1));
+    return times;
+  });
+}
+
+Counts CacheFile::counts() {
+  return with_reader([](sql::Connection& database) {
+    Counts counts;
+    if (!is_migrated(database)) return counts;
+    counts.since = database.run("SELECT counted_since FROM totals");
+    sql::Rows rows = database.query("SELECT name, value FROM counters");
+    while (rows.next()) counts.values.emplace(valid_utf8(rows.bytes(0)), rows.number(1));
+    return counts;
+  });
+}
+
 v1::CacheReport CacheFile::totals() { return with_reader(totals_of); }
 
 PruneTimes CacheFile::tombstones() {
   return with_reader([](sql::Connection& database) {
     PruneTimes times;
-    if (!has_tombstone_schema(database)) return times;
+    if (!has_table(database, "tombstones")) return times;
     sql::Rows rows = database.query("SELECT id, pruned_at FROM tombstones");
     while (rows.next()) times.emplace(rows.bytes(0), rows.number(1));
     std::erase_if(times, [](const auto& each) { return each.first.size() != kDigestBytes; });
@@ -360,7 +311,8 @@ PruneTimes CacheFile::tombstones() {
 
 int64_t CacheFile::tombstones_revision() {
   return with_reader([](sql::Connection& database) {
-    return has_tombstone_schema(database) ? database.run("SELECT max(number) FROM tombstones") : 0;
+    return has_table(database, "tombstones") ? database.run("SELECT max(number) FROM tombstones")
+                                             : 0;
   });
 }
 
@@ -374,17 +326,18 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
   // It would push out everything else, and then itself.
   if (sealed.stored_bytes() > capacity) return {entry.id};
   write([&](sql::Connection& database) {
-    if (has_tombstone(database, entry.id, entry.outcome.made_at))
-      return evicted.push_back(entry.id);
+    if (is_pruned(database, entry)) return evicted.push_back(entry.id);
     erase_row(database, entry.id);
-    for (auto group = group_by_use(database, group_of(entry.id)); group.size() >= kMaxInGroup;
+    for (auto group = ids_by_use(database, group_of(entry.id)); group.size() >= kMaxInGroup;
          group.pop_back()) {
       erase_row(database, evicted.emplace_back(group.back()));
     }
-    database.run("INSERT INTO entries VALUES (NULL, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?)",
-                 entry.id, entry.outcome.name, entry.outcome.target,
-                 int64_t{entry.outcome.failed()}, static_cast<int64_t>(sealed.stored_bytes()),
-                 now_in_microseconds());
+    database.run(
+        "INSERT INTO entries VALUES (NULL, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, "
+        "CAST(? AS TEXT), ?)",
+        entry.id, entry.outcome.name, entry.outcome.target, int64_t{entry.outcome.failed()},
+        static_cast<int64_t>(sealed.stored_bytes()), now_in_microseconds(), entry.outcome.tool,
+        entry.outcome.made_at);
     const int64_t number = database.run("SELECT last_insert_rowid()");
     database.run("INSERT OR REPLACE INTO sealed VALUES (?, ?)", number, sealed.bytes);
     for (const Chunk& chunk : sealed.chunks) {
@@ -410,6 +363,24 @@ void CacheFile::mark_used(const UseTimes& times) {
   });
 }
 
+void CacheFile::add_counts(const Counts& counts) {
+  write([&](sql::Connection& database) {
+    for (const auto& [name, value] : counts.values) {
+      database.run(
+          "INSERT INTO counters VALUES (CAST(? AS TEXT), ?) "
+          "ON CONFLICT (name) DO UPDATE SET value = value + excluded.value",
+          name, value);
+    }
+  });
+}
+
+void CacheFile::zero_counts() {
+  write([](sql::Connection& database) {
+    database.script(
+        "UPDATE counters SET value = 0; UPDATE totals SET counted_since = strftime('%s')");
+  });
+}
+
 v1::CacheReport CacheFile::erase(const std::vector<std::string>& ids) {
   return write([&](sql::Connection& database) {
     for (const std::string& id : ids) erase_row(database, id);
@@ -421,8 +392,11 @@ v1::CacheReport CacheFile::add_tombstones(const PruneTimes& times) {
     for (const auto& [id, time] : times) {
       if (!has_tombstone(database, id, time))
         database.run("INSERT OR REPLACE INTO tombstones VALUES (NULL, ?, ?)", id, time);
-      const SharedEntry entry = unseal(read_sealed(database, id).value_or("")).entry;
-      if (!entry || entry->outcome.made_at <= time) erase_row(database, id);
+      if (const std::string tool = tool_in_tombstone_id(id); !tool.empty()) {
+        erase_entries_of_tool(database, tool, time);
+      } else {
+        erase_unless_later(database, id, time);
+      }
     }
   });
 }
@@ -448,7 +422,7 @@ void CacheFile::check_structure() {
     return first_column(database.query("PRAGMA integrity_check(1)"));
   });
   if (findings != std::vector<std::string>{"ok"})
-    throw sql::Error(kSqliteCorrupt, join(findings, "; "));
+    throw sql::Error(sql::kCorrupt, join(findings, "; "));
 }
 
 }  // namespace kiln

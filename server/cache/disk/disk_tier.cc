@@ -167,9 +167,9 @@ v1::CacheReport DiskTier::prune(uint64_t max_bytes, int64_t used_before) {
   return removed;
 }
 
-std::vector<std::string> DiskTier::ids_in(std::string_view group) {
+std::vector<std::string> DiskTier::ids_in(std::string_view prefix) {
   std::vector<std::string> ids;
-  attempt(false, [&](CacheFile& file) { ids = file.ids_in(group); });
+  attempt(false, [&](CacheFile& file) { ids = file.ids_in(prefix); });
   return ids;
 }
 

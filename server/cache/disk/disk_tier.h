@@ -19,7 +19,7 @@ class DiskTier {
            std::shared_ptr<Tombstones> tombstones = nullptr);
   ~DiskTier();
 
-  std::vector<std::string> ids_in(std::string_view group);
+  std::vector<std::string> ids_in(std::string_view prefix);
   // Without its chunks. Its entry is null if it is missing, damaged or of a later format.
   SealedEntry read(std::string_view id);
   // Returns false if a chunk is missing or damaged.
@@ -41,10 +41,11 @@ class DiskTier {
   // to `max_bytes`. No write that was waiting brings an entry back. Throws a ServiceError.
   v1::CacheReport prune(uint64_t max_bytes, int64_t used_before);
 
+  // The file that is open now, or null. Its calls throw, and their trouble is not reported.
+  std::shared_ptr<CacheFile> current();
   const fs::path& path() const { return path_; }
 
  private:
-  std::shared_ptr<CacheFile> current();
   // Returns false if there is no file to work on, or if the work failed.
   bool attempt(bool changes, const std::function<void(CacheFile&)>& work);
   std::optional<std::vector<std::string>> try_put(const SealedEntry& sealed);

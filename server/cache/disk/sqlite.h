@@ -17,6 +17,9 @@ namespace kiln::sql {
 // Another daemon's write is far shorter. Past this, the cache is skipped rather than waited for.
 constexpr std::chrono::milliseconds kTimeout{1000};
 
+// SQLite's code for a damaged database.
+constexpr int kCorrupt = 11;
+
 class Error : public std::runtime_error {
  public:
   Error(int code, const std::string& message) : std::runtime_error(message), code_(code) {}

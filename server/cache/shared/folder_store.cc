@@ -132,6 +132,12 @@ class FolderStore : public SharedStore {
     return ids;
   }
 
+  std::vector<std::string> ids_starting_with(const std::string& prefix) override {
+    // A folder that is not mounted must not pass for an empty one.
+    ping();
+    return ids_in(prefix);
+  }
+
   std::vector<std::string> get(const std::vector<std::string>& ids) override {
     std::vector<std::string> found;
     for (const std::string& id : ids) {

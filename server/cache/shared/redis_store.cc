@@ -37,6 +37,11 @@ constexpr std::string_view kIsLeasedScript = R"(
   return left >= 0 and left <= 60000 and redis.pcall('GET', KEYS[1]) ~= ARGV[1])";
 constexpr std::string_view kReleaseScript = R"(
   if redis.pcall('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end)";
+// One step of a scan, as a flat list: the keys, and then the cursor for the next step.
+constexpr std::string_view kScanScript = R"(
+  local reply = redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT', 5000)
+  table.insert(reply[2], reply[1])
+  return reply[2])";
 
 // It has no expiry, so a Redis with `volatile-lru` never evicts it.
 constexpr std::string_view kRecordsKey = "kiln:1:records-1";
@@ -69,6 +74,23 @@ class RedisStore : public SharedStore {
 
   std::vector<std::string> ids_in(const std::string& group) override {
     return command({"HKEYS", entries_key(group)}).values;
+  }
+
+  std::vector<std::string> ids_starting_with(const std::string& prefix) override {
+    if (prefix.size() == 2 * kGroupBytes) return ids_in(prefix);
+    std::vector<std::string> ids;
+    std::string cursor = "0";
+    do {
+      std::vector<std::string> keys =
+          command({"EVAL", kScanScript, "0", cursor, entries_key(prefix) + "*"}).values;
+      if (keys.empty()) throw std::runtime_error("a scan of its keys gave no cursor");
+      cursor = keys.back();
+      keys.pop_back();
+      for (const std::string& key : keys) {
+        for (std::string& id : command({"HKEYS", key}).values) ids.push_back(std::move(id));
+      }
+    } while (cursor != "0");
+    return ids;
   }
 
   void erase(const std::string& id) override { command({"HDEL", entries_key(id), id}); }

@@ -69,6 +69,8 @@ class SharedStore {
 
   // The most recently used first, where the store knows that.
   virtual std::vector<std::string> ids_in(const std::string& group) = 0;
+  // As `ids_in`, for a prefix of 4 to 32 digits and in any order. It may take much longer.
+  virtual std::vector<std::string> ids_starting_with(const std::string& prefix) = 0;
   // The sealed entries of those that are there. The ids are of one group, and there is at least
   // one.
   virtual std::vector<std::string> get(const std::vector<std::string>& ids) = 0;

@@ -24,6 +24,9 @@ constexpr Seconds kSurveyInterval{0.9};
 constexpr Seconds kIdleSurveyInterval{10};
 constexpr Seconds kIdleAfter{600};
 
+// An empty record of this name and a tool's says that the tier has held entries of that tool.
+constexpr std::string_view kToolRecord = "tool-";
+
 using Texts = std::vector<std::string>;
 
 bool is_idle(const std::future<bool>& task) {
@@ -211,6 +214,44 @@ std::vector<std::string> SharedTier::ids_in(std::string_view group, Budget& budg
   return ids;
 }
 
+std::optional<Texts> SharedTier::ids_starting_with(const std::string& hex_prefix) {
+  if (!exists()) return Texts();
+  Budget budget = std::max(timeout_, kUploadTimeout);
+  return store_.attempt<Texts>(budget, [hex_prefix](SharedStore& store) {
+    Texts ids;
+    for (const std::string& hex : store.ids_starting_with(hex_prefix)) {
+      if (is_lower_hex(hex, 2 * kDigestBytes)) ids.push_back(*from_hex(hex));
+    }
+    return ids;
+  });
+}
+
+std::optional<Texts> SharedTier::caller_tools() {
+  if (!exists()) return Texts();
+  Budget budget = std::max(timeout_, kUploadTimeout);
+  return store_.attempt<Texts>(budget, [](SharedStore& store) {
+    Texts tools;
+    for (const std::string& record : store.record_names()) {
+      if (std::string_view name = record; consume(name, kToolRecord)) tools.emplace_back(name);
+    }
+    return tools;
+  });
+}
+
+void SharedTier::record_caller_tool(const std::string& tool) {
+  // An imported entry can claim any name, and this one becomes part of a path.
+  if (tool.empty() || tool_in_tombstone_id(tombstone_id_for_tool(tool)) != tool) return;
+  if (const MutexLock lock(tools_mutex_); recorded_tools_.contains(tool)) return;
+  Budget budget = std::max(timeout_, kUploadTimeout);
+  const auto record = [name = std::string(kToolRecord) + tool](SharedStore& store) {
+    store.put_record(name, "");
+    return true;
+  };
+  if (!store_.attempt<bool>(budget, record)) return;
+  const MutexLock lock(tools_mutex_);
+  recorded_tools_.insert(tool);
+}
+
 std::vector<SealedEntry> SharedTier::get(std::span<const std::string> ids, Budget& budget) {
   std::vector<SealedEntry> entries;
   if (std::ranges::any_of(ids, std::bind_front(&SharedTier::excludes, this))) return entries;
@@ -296,6 +337,7 @@ bool SharedTier::put(const std::shared_ptr<const SealedEntry>& sealed) {
   });
   if (!written) return false;
   state_->limits.count_written(sealed->stored_bytes());
+  if (is_caller_made(sealed->entry->id)) record_caller_tool(sealed->entry->outcome.tool);
   erase_if_pruned(sealed->entry);
   return true;
 }

@@ -47,6 +47,13 @@ class SharedTier {
   // History entries are not counted, except that the count is 0 only once they have gone too.
   size_t pending_uploads();
 
+  bool exists() const { return store_.exists(); }
+  // An admin waits for these two, so they get more time than a request does. They return nothing
+  // if the tier could not be asked.
+  std::optional<std::vector<std::string>> ids_starting_with(const std::string& hex_prefix);
+  // The callers' tools whose entries any replica has written to the tier.
+  std::optional<std::vector<std::string>> caller_tools();
+
   // Gives the fleet this replica's tombstone of `id`, and erases the copy that it covers. Returns
   // false if that failed; it is then tried again in the background.
   bool prune(const std::string& id);
@@ -91,6 +98,7 @@ class SharedTier {
   bool put(const std::shared_ptr<const SealedEntry>& sealed);
   bool refresh(const std::string& id, bool was_missed);
   std::optional<bool> erase_if_pruned(const SharedEntry& entry);
+  void record_caller_tool(const std::string& tool);
   void keep_up();
   void check_health();
   void start_survey_if_due();
@@ -110,6 +118,8 @@ class SharedTier {
   Mutex leases_mutex_;
   // Compiles with different headers may hold one lease together.
   std::multiset<Claim> leases_ KILN_GUARDED_BY(leases_mutex_);
+  Mutex tools_mutex_;
+  std::set<std::string> recorded_tools_ KILN_GUARDED_BY(tools_mutex_);
   // A hung folder must not collect one stuck thread a second.
   std::future<bool> check_;
   std::future<bool> survey_;

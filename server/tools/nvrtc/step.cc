@@ -4,7 +4,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/config/short_id.h"
 #include "common/launch/parameters.h"
+#include "server/step/entry_id.h"
 #include "server/support/log.h"
 #include "server/tools/diagnostics/log_parser.h"
 #include "server/tools/nvrtc/cause.h"
@@ -94,7 +96,7 @@ Outcome NvrtcStep::run(const Waiters& waiters) {
         files_.paths_matter(compiled.manifest, compiled.output.cubin, compiled.output.ptx);
   }
   if (needs_own_paths) compiled = compile_with_own_paths(waiters);
-  report(compiled.reasons);
+  report(compiled);
   return outcome_of(std::move(compiled));
 }
 
@@ -185,7 +187,8 @@ NvrtcStep::Compiled NvrtcStep::compile_once(const Plan& plan, FileView& files,
   return compiled;
 }
 
-void NvrtcStep::report(const Reasons& reasons) const {
+void NvrtcStep::report(const Compiled& compiled) const {
+  const Reasons& reasons = compiled.reasons;
   const auto or_else = [](const std::string& reason, std::string_view otherwise) {
     return reason.empty() ? std::string(otherwise) : "no: " + reason;
   };
@@ -194,6 +197,7 @@ void NvrtcStep::report(const Reasons& reasons) const {
   log::info("compiled",
             {{"stem", leading_identifier(base_name(plan_.caller_name)).substr(0, kLongestStem)},
              {"key", to_hex(plan_.key.substr(0, 8))},
+             {"id", short_id(to_hex(entry_id(plan_.key, compiled.manifest)))},
              {"target", plan_.target},
              {"cached", or_else(reasons.not_cached, "yes")},
              {"pch", or_else(reasons.no_pch, "yes")}});

@@ -32,7 +32,7 @@ class NvrtcStep : public Step {
   Compiled compile_once(const Plan& plan, FileView& files, const Waiters& waiters,
                         const PchCache::Attempt& attempt, bool with_pch);
   Compiled compile_with_own_paths(const Waiters& waiters);
-  void report(const Reasons& reasons) const;
+  void report(const Compiled& compiled) const;
   Outcome outcome_of(Compiled compiled) const;
   // What the plan itself shows, or else what its last compile here did.
   Reasons reasons() const;

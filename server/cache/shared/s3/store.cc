@@ -42,6 +42,13 @@ class S3Store : public SharedStore {
     return ids;
   }
 
+  std::vector<std::string> ids_starting_with(const std::string& prefix) override {
+    const std::vector<StoredFile> objects = bucket_.list("v1/entries/" + prefix);
+    std::vector<std::string> ids(objects.size());
+    std::ranges::transform(objects, ids.begin(), &StoredFile::name);
+    return ids;
+  }
+
   std::vector<std::string> get(const std::vector<std::string>& ids) override {
     std::vector<std::string> found(ids.size());
     parallel_for(ids.size(), kMaxCompared,

@@ -125,6 +125,10 @@ class Client {
   // These need the admin role.
   v1::ListCacheResponse list_cache(const v1::ListCacheRequest& request,
                                    const CallOptions& options = {});
+  v1::ShowCacheEntryResponse show_cache_entry(const v1::ShowCacheEntryRequest& request,
+                                              const CallOptions& options = {});
+  // Sets one replica's counts to zero, and returns its statistics as they were.
+  v1::Stats zero_stats(const CallOptions& options = {});
   v1::CacheReport prune_cache(const v1::PruneCacheRequest& request,
                               const CallOptions& options = {});
   v1::CacheReport verify_cache(const CallOptions& options = {});

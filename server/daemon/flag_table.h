@@ -1,0 +1,65 @@
+// Adds flags to a command line, and remembers how to show the value that each has set.
+#pragma once
+
+#include "common/config/flags.h"
+#include "server/daemon/flags.h"
+
+namespace kiln {
+
+// Each of these gives a text that the flag would take, or an empty one for a value that is not set.
+std::string size_text(std::optional<uint64_t> bytes);
+std::string time_text(std::optional<Seconds> time);
+// With "***" in place of the URL's credentials and of its query.
+std::string url_without_secrets(const std::string& url);
+
+// The variables that are given to its calls must outlive what `describer` returns.
+class FlagTable {
+ public:
+  explicit FlagTable(CLI::App& app) : app_(app) {}
+
+  template <class Value>
+  CLI::Option* option(const std::string& name, Value& value, const std::string& help) {
+    return shown_by(app_.add_option(name, value, help), [&value] { return plain_text(value); });
+  }
+  CLI::Option* flag(const std::string& name, bool& value, const std::string& help) {
+    return shown_by(app_.add_flag(name, value, help), [&value] { return plain_text(value); });
+  }
+  CLI::Option* url(const std::string& name, std::string& value, const std::string& help) {
+    return shown_by(app_.add_option(name, value, help),
+                    [&value] { return url_without_secrets(value); });
+  }
+  template <class Value>
+  CLI::Option* size(const std::string& name, Value& bytes, const std::string& help) {
+    return shown_by(add_size(app_, name, bytes, help), [&bytes] { return size_text(bytes); });
+  }
+  template <class Value>
+  CLI::Option* time(const std::string& name, Value& value, const std::string& help) {
+    return shown_by(add_time(app_, name, value, help),
+                    [&value] { return time_text(std::optional<Seconds>(value)); });
+  }
+  // For a flag that has been added to `app` in another way.
+  CLI::Option* shown_by(CLI::Option* option, std::function<std::string()> text) {
+    flags_.emplace_back(option, std::move(text));
+    return option;
+  }
+  CLI::App& app() { return app_; }
+
+  // Call it once `arguments` have been parsed.
+  DescribeSettings describer(const std::vector<std::string>& arguments) const;
+
+ private:
+  static std::string plain_text(const fs::path& path) { return path; }
+  template <class Value>
+  static std::string plain_text(const std::vector<Value>& values) {
+    return join(std::vector<std::string>(values.begin(), values.end()), ",");
+  }
+  template <class Value>
+  static std::string plain_text(const Value& value) {
+    return fmt::format("{}", value);
+  }
+
+  CLI::App& app_;
+  std::vector<std::pair<const CLI::Option*, std::function<std::string()>>> flags_;
+};
+
+}  // namespace kiln
