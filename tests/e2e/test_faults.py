@@ -51,7 +51,8 @@ def full_cache():
     [
         "UPDATE sealed SET bytes = substr(bytes, 1, length(bytes) / 2)",
         "UPDATE sealed SET bytes = zeroblob(500)",
-        "UPDATE sealed SET number = -(number % 12 + 1); UPDATE sealed SET number = -number",
+        # Each of the 12 entries has a history entry beside it.
+        "UPDATE sealed SET number = -(number % 24 + 1); UPDATE sealed SET number = -number",
         "DELETE FROM sealed",
         "DROP TABLE sealed",
     ],

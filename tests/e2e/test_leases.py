@@ -120,6 +120,8 @@ def test_a_holder_with_nothing_to_store_releases_all_waiters_and_one_that_vanish
         waiters = [stack.enter_context(Exchange(each, "LEASE", holder="w")) for each in daemons]
         for waiter in waiters:
             assert next(waiter.call).HasField("waiting")
+            for caller in (holder, *waiters):
+                caller.put(progress={})
         return waiters
 
     near, far = fleet
