@@ -18,7 +18,7 @@ const std::string& history_id_of(const Entry& entry) {
     if (outcome.tool.empty() || is_history(entry.id)) return std::string();
     const std::string key =
         history_key(outcome.tool, outcome.name_in_history(), is_caller_made(entry.id));
-    return seal(key, {.manifest = history_manifest(entry)}).entry->id;
+    return possible_ids(key, history_manifest(entry)).front();
   });
 }
 
