@@ -43,13 +43,16 @@ kiln_settings(kiln_protocol)
 target_include_directories(kiln_protocol PUBLIC ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(kiln_protocol PUBLIC kiln_wire)
 
-# Every source in these folders is part of the `kiln` program.
+# The relay links no gRPC, so that ThreadSanitizer and the fuzzer can run it with a stand-in Client.
+file(GLOB relay_sources CONFIGURE_DEPENDS console/*.cc recording/*.cc relay/*.cc)
+kiln_library(kiln_relay SOURCES ${relay_sources}
+  LINKS kiln_loader kiln_cli_messages kiln_protocol tomlplusplus::tomlplusplus)
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS
-  console/*.cc check/command.cc check/report/*.cc recording/*.cc relay/*.cc traced/*.cc run/*.cc
-  warm/*.cc commands/*.cc)
+  check/command.cc check/report/*.cc traced/*.cc run/*.cc warm/*.cc commands/*.cc)
 list(FILTER cli_sources EXCLUDE REGEX "/(helper|tracer).cc$")
 kiln_library(kiln_cli SOURCES ${cli_sources} ${KILN_TOOL_SOURCES}
-  LINKS kiln_check kiln_client kiln_cli_messages kiln_protocol tomlplusplus::tomlplusplus)
+  LINKS kiln_relay kiln_check kiln_client)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
 
 kiln_program(kiln-helper SOURCES run/helper.cc ${KILN_TOOL_REFERENCES} LINKS kiln_protocol)

@@ -6,7 +6,13 @@ from pathlib import Path
 
 BASE = ["common", "server/support"]
 STEP = [*BASE, "server/step"]
-TOOL = [*STEP, "server/inputs", "server/run", "server/tools/diagnostics", "server/tools/made_up_names.h"]
+TOOL = [
+    *STEP,
+    "server/inputs",
+    "server/run",
+    "server/tools/diagnostics",
+    "server/tools/made_up_names.h",
+]
 LIBRARY_TOOL = [*TOOL, "server/tools/library_tool.h"]
 CORE = [*TOOL, "server/cache", "server/tools"]
 # What the drop-in and the workers may use: it needs only libc and the C++ library.

@@ -5,6 +5,10 @@ foreach(name check cubin link_input log options triton)
   set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
 endforeach()
 
+kiln_program(fuzz_protocol SOURCES fuzz/protocol.cc unit/memory_client.cc LINKS kiln_relay)
+target_link_options(fuzz_protocol PRIVATE -fsanitize=fuzzer)
+set_target_properties(fuzz_protocol PROPERTIES EXCLUDE_FROM_ALL ON)
+
 find_package(GTest REQUIRED)
 
 kiln_library(kiln_test_support SOURCES unit/support.cc LINKS kiln_core GTest::gmock)
@@ -22,10 +26,12 @@ kiln_test(kiln_unit_tests
     unit/cubin_test.cc unit/diagnostics_test.cc unit/files_test.cc unit/key_test.cc
     unit/launch_test.cc unit/occupancy_test.cc unit/options_test.cc unit/placement_test.cc
     unit/process_watch_test.cc unit/round_trips_test.cc unit/source_test.cc unit/store_test.cc
+    unit/summary_test.cc
   LINKS kiln_test_support kiln_cli)
 # Apart, and with no gRPC in it, since this is what ThreadSanitizer runs.
-kiln_test(kiln_concurrency_tests SOURCES unit/concurrency_test.cc unit/pipeline_test.cc
-  LINKS kiln_test_support)
+kiln_test(kiln_concurrency_tests
+  SOURCES unit/concurrency_test.cc unit/memory_client.cc unit/pipeline_test.cc unit/relay_test.cc
+  LINKS kiln_test_support kiln_relay)
 
 kiln_program(kiln_gpu_tests
   SOURCES gpu/driver_agreement_test.cc gpu/examples_test.cc gpu/gpu_test.cc

@@ -1,0 +1,214 @@
+"""What every tool must do under `kiln run`, each with its real compiler and an unchanged daemon.
+
+The toy tool is added to a copy of the installed files as one new folder, with no build.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BUILD, GUEST_ENV, ROOT, children_of, in_parallel, run, wait_until, write
+from subjects import SUBJECTS, TOY_FOLDER
+from tiers import FolderTier
+
+TOOLS = "lib/kiln/hook/_kiln_hook/tools"
+COMPILED, HIT, NOTHING = (1, 0, 0), (0, 1, 0), (0, 0, 0)
+
+
+class Job:
+    def __init__(self, tool, kiln):
+        self.tool, self.kiln, self.subject = tool, kiln, SUBJECTS[tool]()
+        for name, text in self.subject.files.items():
+            write(name, text)
+        self.env = {**GUEST_ENV, **self.subject.env}
+
+    def plain(self, status=0):
+        return run("sh", "job.sh", env=self.env, status=status)
+
+    def command(self, daemon, *flags):
+        chosen = ["--server", daemon.address, "--tools", self.tool]
+        return [self.kiln, "run", "--json", *chosen, *flags, "--", "sh", "job.sh"]
+
+    def run(self, daemon, *flags, status=0):
+        return Run(self, run(*self.command(daemon, *flags), env=self.env, status=status))
+
+    def start(self, daemon):
+        settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        env = {**os.environ, **self.env}
+        return subprocess.Popen(self.command(daemon), env=env, start_new_session=True, **settings)
+
+    @contextlib.contextmanager
+    def edited(self, edit):
+        text = self.subject.files[edit.file]
+        assert text.count(edit.old) == 1
+        write(edit.file, text.replace(edit.old, edit.new))
+        yield
+        write(edit.file, text)
+
+
+class Run:
+    def __init__(self, job, result):
+        self.printed, self.said = result.stdout, result.stderr
+        self.report = json.loads(result.stderr.splitlines()[-1])
+        own = self.report["tools"][job.tool]
+        self.counts = tuple(own[field] for field in ("compiles", "hits", "fall_backs"))
+        self.verdicts = tuple(own.get(f) for f in ("verified", "differences", "not_compared"))
+        self.misses = [miss for miss in self.report["misses"] if not miss["other"]]
+        self.reasons = [miss["reason"] for miss in self.misses]
+        # Only this tool is served, so its counts are the totals.
+        assert {field: self.report[field] for field in own} == own
+
+
+@pytest.fixture(params=SUBJECTS)
+def job(request, folder):
+    kiln = BUILD / "bin/kiln"
+    if request.param == "toy":
+        prefix = folder.parent / "prefix"
+        shutil.copytree(BUILD / "lib/kiln", prefix / "lib/kiln")
+        shutil.copytree(TOY_FOLDER, prefix / TOOLS / "toy")
+        (prefix / "bin").mkdir()
+        kiln = shutil.copy(kiln, prefix / "bin")
+    return Job(request.param, kiln)
+
+
+@pytest.fixture
+def replica(start, folder, monkeypatch):
+    tokens = write(folder.parent / "tokens", "secret admin writer\n")
+    monkeypatch.setenv("KILN_TOKEN", "secret")
+    flags = ["--token-file", tokens, "--trust-caller-entries"]
+    return lambda *more: start(*flags, *more, token="secret")
+
+
+def test_every_tool_is_a_subject_and_the_toy_is_small():
+    declared = {path.parent.name for path in ROOT.glob("client/tools/*/tool.toml")}
+    assert {*declared, "toy"} == set(SUBJECTS)
+    files = [path for path in TOY_FOLDER.iterdir() if path.is_file()]
+    assert sum(len(path.read_text().splitlines()) for path in files) < 60
+
+
+def test_a_fresh_machine_hits_and_is_told_each_changed_input(job, replica, folder):
+    fleet = FolderTier(folder.parent).flags
+    first = replica(*fleet)
+    cold = job.run(first, "--require-hit", status=1)
+    assert (cold.counts, cold.reasons) == (COMPILED, ["never_seen"])
+    assert job.subject.name in cold.misses[0]["name"] and cold.misses[0]["tool"] == job.tool
+    first.wait_for_uploads()
+
+    fresh = replica(*fleet)
+    warm = job.run(fresh, f"--require-hit={job.tool}")
+    assert (warm.counts, warm.report["misses"]) == (HIT, [])
+    assert warm.printed == cold.printed == job.plain().stdout != ""
+    for edit in job.subject.edits:
+        with job.edited(edit):
+            changed = job.run(fresh)
+        assert (changed.counts, changed.reasons) == (COMPILED, [edit.reason]), changed.misses
+        names = changed.misses[0]["changed"]
+        assert len(names) == (edit.reason != "never_seen") and edit.named in "".join(names), names
+    assert fresh.stats().tools[job.tool].compiles >= len(job.subject.edits)
+
+
+def test_a_failed_compile_fails_as_without_kiln_and_is_counted(job, replica):
+    daemon = replica()
+    with job.edited(job.subject.failure):
+        plain = job.plain(status=None)
+        first, second = (job.run(daemon, status=plain.returncode) for _ in range(2))
+    assert plain.returncode != 0
+    if job.subject.is_daemons:
+        assert (first.counts, second.counts) == (COMPILED, HIT)
+    elif job.subject.has_lease:
+        assert first.counts == second.counts == COMPILED
+        assert first.reasons == second.reasons == ["compile_failed"]
+    else:
+        assert first.counts == second.counts == NOTHING
+    assert job.run(daemon).counts == COMPILED
+
+
+@contextlib.contextmanager
+def paused_holder(job, daemon):
+    """Starts the job, and keeps its compile from ending until the block does."""
+    stopped = []
+    if job.subject.is_daemons:
+        # A first compile starts a worker, and the process that workers are forked from.
+        with job.edited(job.subject.edits[0]):
+            job.run(daemon)
+        # A link always gets a new worker, whereas a compile goes to the idle worker.
+        stopped = daemon.workers() if job.tool == "nvrtc" else children_of(daemon.process.pid)
+    for pid in stopped:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
+    Path("gate").mkdir()
+    holder = job.start(daemon)
+    try:
+        wait_until(lambda: daemon.stats().running if stopped else Path("gate/paused").exists())
+        yield holder
+    finally:
+        shutil.rmtree("gate")
+        for pid in stopped:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
+
+
+def test_when_the_holder_is_killed_one_of_its_waiters_compiles(job, replica):
+    daemon = replica()
+    with paused_holder(job, daemon) as holder:
+        waiters = [job.start(daemon) for _ in range(2)]
+        if job.subject.has_lease:
+            # These are the three callers, and the call that asks.
+            wait_until(lambda: daemon.stats().calls >= 4)
+        os.killpg(holder.pid, signal.SIGKILL)
+        holder.communicate()
+    ended = in_parallel(2, lambda index: waiters[index].communicate(timeout=200))
+    runs = [Run(job, subprocess.CompletedProcess([], 0, *printed)) for printed in ended]
+    assert runs[0].printed == runs[1].printed != ""
+    counts = sorted(each.counts for each in runs)
+    assert set(counts) <= {COMPILED, HIT}
+    if job.subject.is_daemons:
+        # The daemon's compile goes on for the others.
+        assert counts.count(COMPILED) <= 1
+    elif job.subject.has_lease:
+        assert counts == [HIT, COMPILED]
+
+
+def test_verify_passes_a_sound_entry_and_evicts_a_wrong_entry(job, replica):
+    daemon = replica()
+    right = job.run(daemon, "--record", "right")
+    # Checking a file out again must not look like a difference.
+    for name in job.subject.files:
+        os.utime(name, (1, 1))
+    checked = job.run(daemon, "--verify")
+    assert (checked.counts, checked.printed) == (HIT, right.printed)
+    assert checked.verdicts[0] >= 1 and checked.verdicts[1] == 0, checked.said
+    if job.subject.is_daemons:
+        return
+
+    with job.edited(job.subject.edits[0]):
+        job.run(daemon, "--record", "wrong")
+    daemon.json("warm", with_outputs_of("wrong", "right"))
+    caught = job.run(daemon, "--verify", status=1)
+    assert (caught.verdicts[1], caught.printed) == (1, right.printed), caught.said
+    assert "it has been evicted" in caught.said
+    after = job.run(daemon)
+    assert (after.counts, after.reasons) == (COMPILED, ["evicted"])
+
+
+def with_outputs_of(wrong, right):
+    """Gives the costliest entry in the recording `right` the outputs of that in `wrong`."""
+
+    def main_entry(recording):
+        entries = {path: json.loads(path.read_text()) for path in Path(recording).glob("entries/*")}
+        results = [
+            each
+            for each in entries.items()
+            if each[1]["entry"]["name"] not in ("triton_key", "function names")
+        ]
+        return max(results, key=lambda each: each[1]["entry"]["seconds"])
+
+    (path, entry), (_, other) = main_entry(right), main_entry(wrong)
+    path.write_text(json.dumps({**entry, "outputs": other["outputs"]}))
+    shutil.copytree(f"{wrong}/files", f"{right}/files", dirs_exist_ok=True)
+    return right
