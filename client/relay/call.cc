@@ -156,7 +156,9 @@ std::string Call::evict(const std::string& entry_id) {
     session_.call_daemon(
         [&](Client& daemon) { daemon.prune_cache(request, session_.common().call); });
     return "it has been evicted";
-  } catch (const std::runtime_error& problem) {
+  } catch (const ServiceError& problem) {
+    // Another process may have evicted it first.
+    if (problem.code() == StatusCode::kInvalidArgument) return "it is no longer in the cache";
     return fmt::format("it was not evicted ({}): have the operator run `kiln cache prune --id {}`",
                        printable(problem.what()), printable(entry_id));
   }

@@ -188,7 +188,7 @@ cc -shared -fPIC driver.c -o $CUDA_CACHE_PATH/libcuda.so.1
         [
             # The driver names a file by a hash of all its inputs.
             Edit("job.sh", "0a1b:one", "0a1c:two", "never_seen"),
-            Edit("driver.c", "1000", "9000", "compiler_changed", "the driver"),
+            Edit("driver.c", "[1000]", "[9000]", "compiler_changed", "the driver"),
         ],
         Edit("job.sh", ":one", ":error"),
         has_lease=False,

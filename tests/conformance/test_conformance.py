@@ -17,6 +17,8 @@ from subjects import SUBJECTS, TOY_FOLDER
 from tiers import FolderTier
 
 TOOLS = "lib/kiln/hook/_kiln_hook/tools"
+# The other tools take seconds to start, so only `./dev conformance` runs them.
+QUICK = ["toy", "nvrtc", "nvjitlink", "driver"]
 COMPILED, HIT, NOTHING = (1, 0, 0), (0, 1, 0), (0, 0, 0)
 
 
@@ -64,7 +66,7 @@ class Run:
         assert {field: self.report[field] for field in own} == own
 
 
-@pytest.fixture(params=SUBJECTS)
+@pytest.fixture(params=SUBJECTS if os.environ.get("KILN_TEST_SUBJECTS") == "all" else QUICK)
 def job(request, folder):
     kiln = BUILD / "bin/kiln"
     if request.param == "toy":

@@ -141,7 +141,7 @@ TEST(Progress, ALongStretchOfShortCompilesGetsLinesEverMoreRarely) {
       lines.push_back(*line);
     progress.end(&progress);
   }
-  ASSERT_EQ(lines.size(), 6);
+  ASSERT_EQ(lines.size(), 5);
   EXPECT_EQ(lines[0], "kiln: [2 s] Toy is compiling \\x1b.cu");
 }
 

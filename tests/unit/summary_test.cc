@@ -32,7 +32,7 @@ TEST(Summary, GroupsMissesByCauseWithTheCostliestFirst) {
               ElementsAre("42 Triton kernels, 63 s: A and B changed",
                           "attention.cu, 12 s: include/tile.h changed",
                           "k.cu, 1.0 s: a, b, c, d and 2 more changed",
-                          "new\\n.cu, 0.2 s: never seen before"));
+                          "new\\x0a.cu, 0.2 s: never seen before"));
 }
 
 TEST(Summary, StaysShortHoweverManyCausesThereAre) {
