@@ -1,6 +1,6 @@
 #include "client/warm/groups.h"
 
-#include "client/warm/prebuilt.h"
+#include "client/sdk/cpp/native.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
@@ -17,7 +17,7 @@ struct Group {
 
   void want(const std::string& name) {
     try {
-      const v1::Device device = gpu_named(name);
+      const v1::Device device = resolve_device(name);
       wanted.emplace(device.name(), device);
     } catch (const Refusal&) {
       // Its variants have failed the run for that already.

@@ -24,7 +24,7 @@ v1::TargetResult judge_on(const WarmItem& item, const std::string& name) {
   v1::TargetResult result;
   result.set_target(name);
   try {
-    const v1::Device& device = *result.mutable_device() = gpu_named(name);
+    const v1::Device& device = *result.mutable_device() = resolve_device(name);
     result.set_target(parse_target(name).value_or(most_specific_target(sm_of(device))).name());
     v1::CheckRequest request;
     request.add_paths(item.binary.native());
@@ -102,10 +102,6 @@ void select_for_target(const std::vector<WarmItem>& items, const v1::SelectReque
 
 }  // namespace
 
-v1::Device gpu_named(const std::string& name) {
-  return is_native(name) ? native_device_named(name) : device_named(name);
-}
-
 v1::CompileResponse judge_prebuilt(const WarmItem& item) {
   v1::CompileResponse response;
   for (const std::string& name : item.request.targets())
@@ -120,7 +116,7 @@ void select_among_prebuilt(const std::vector<WarmItem>& items, const v1::SelectR
     if (request.variants().empty()) {
       const std::string& name = request.targets(target);
       v1::Selection& none = *response.add_selections();
-      *none.mutable_device() = gpu_named(name);
+      *none.mutable_device() = resolve_device(name);
       none.set_target(
           parse_target(name).value_or(most_specific_target(sm_of(none.device()))).name());
       *none.mutable_error() =

@@ -13,7 +13,4 @@ v1::CompileResponse judge_prebuilt(const WarmItem& item);
 void select_among_prebuilt(const std::vector<WarmItem>& items, const v1::SelectRequest& request,
                            v1::SelectResponse& response);
 
-// A target's or a GPU's name, or "native". Throws a Refusal.
-v1::Device gpu_named(const std::string& name);
-
 }  // namespace kiln::cli

@@ -1,43 +1,14 @@
 #include "client/warm/retarget.h"
 
 #include "client/console/command.h"
-#include "client/warm/prebuilt.h"
+#include "client/tools/nvrtc/retarget.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
-#include "common/launch/devices.h"
-#include "common/nvrtc/options.h"
 
 namespace kiln::cli {
 namespace {
 
 constexpr std::string_view kNotCarriedOver = "not carried over";
-
-// As the program would spell it there: PTX stays PTX, and it has a suffix only if it had one.
-Target as_recorded(const std::string& gpu, const Target& recorded) {
-  const std::optional<Target> named = parse_target(gpu);
-  Target target = named ? *named : Target{.sm = sm_of(gpu_named(gpu))};
-  target.is_virtual = target.is_virtual || recorded.is_virtual;
-  if (target.suffix != 0) return target;
-  target.suffix = recorded.suffix;
-  if (!target.suffix_exists()) target.suffix = 0;
-  return target;
-}
-
-v1::CompileRequest for_gpu(v1::CompileRequest request, const std::string& gpu) {
-  auto& arguments = *request.mutable_program()->mutable_options();
-  std::vector<Option> options = parse_options({arguments.begin(), arguments.end()});
-  arguments.Clear();
-  for (Option& option : options) {
-    const std::optional<Target> recorded = parse_target(option.value);
-    if (option.is(OptionRole::kArchitecture) && recorded) {
-      std::string& last = option.arguments.back();
-      last.replace(last.size() - option.value.size(), option.value.size(),
-                   as_recorded(gpu, *recorded).option_value());
-    }
-    arguments.Add(option.arguments.begin(), option.arguments.end());
-  }
-  return request;
-}
 
 }  // namespace
 
@@ -57,7 +28,7 @@ void retarget(Recording& recording, const std::vector<std::string>& gpus, LeftBe
     std::set<std::string> made;
     for (const std::string& gpu : gpus) {
       WarmItem other = item;
-      other.request = for_gpu(item.request, gpu);
+      other.request = retarget_compile(item.request, gpu);
       other.retargeted = true;
       if (made.insert(join(other.request.program().options(), "\n")).second)
         recording.items.push_back(std::move(other));

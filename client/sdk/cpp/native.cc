@@ -19,6 +19,10 @@ v1::Device native_device_named(std::string_view name) {
   return cuda::device(static_cast<int>(*ordinal));
 }
 
+v1::Device resolve_device(const std::string& name) {
+  return is_native(name) ? native_device_named(name) : device_named(name);
+}
+
 void resolve_native(Repeated<v1::Device>& devices) {
   for (v1::Device& device : devices) {
     if (is_native(device.name())) device = native_device_named(device.name());

@@ -6,8 +6,11 @@
 namespace kiln {
 
 bool is_native(std::string_view name);
-// Both throw a Refusal if there is no such GPU.
+// Returns the local GPU that a native name stands for. Throws a Refusal if there is no such GPU.
 v1::Device native_device_named(std::string_view name);
+// Like native_device_named, but also takes a target or a GPU's name, such as "sm_90" or "h100".
+v1::Device resolve_device(const std::string& name);
+// Replaces each device that has a native name by the local GPU. Throws as native_device_named does.
 void resolve_native(Repeated<v1::Device>& devices);
 
 // Native targets travel as target devices, whose results come after all others. This moves them
