@@ -353,8 +353,7 @@ class CommandLine {
     CLI::App& warming =
         add_command(app_, "warm", "Compile all that a manifest or a recording lists",
                     [this] { return warm(common_, warm_); });
-    warming
-        .add_option("manifest", warm_.manifests, "A TOML file, or a folder from kiln run --record")
+    warming.add_option("manifest", warm_.inputs, "A TOML file, or a folder from kiln run --record")
         ->required();
     add_gpus(warming, common_, warm_.gpus);
     warming.get_option("--nvrtc")->take_last()->each(

@@ -144,14 +144,14 @@ void print_explanation(const v1::Explanation& explanation) {
   print_table(rows);
 }
 
-v1::SelectRequest select_request_from(const SelectFlags& flags, WarmList& manifest,
+v1::SelectRequest select_request_from(const SelectFlags& flags, Manifest& manifest,
                                       CallOptions& call) {
   v1::SelectRequest request;
   request.mutable_variants()->Add(flags.variants.begin(), flags.variants.end());
   if (flags.manifest.empty() && flags.variants.empty())
     throw UsageError("select needs a manifest, or --variant for each variant");
   if (!flags.manifest.empty()) {
-    manifest = read_warm_list(flags.manifest);
+    manifest = read_manifest(flags.manifest);
     call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
     // All the variants travel in one message.
     constexpr uint64_t kMaxSourceBytes = uint64_t{256} << 20U;
@@ -255,7 +255,7 @@ int explain(const Common& common, const CompileFlags& flags) {
 
 int select(const Common& common, const SelectFlags& flags) {
   CallOptions call = common.call;
-  WarmList manifest;
+  Manifest manifest;
   v1::SelectRequest request = select_request_from(flags, manifest, call);
   Client client(common.client);
   if (const std::string toolchain = common.toolchain_for(client); !toolchain.empty())

@@ -11,11 +11,11 @@ namespace {
 constexpr uint32_t kIndexFormat = 1;
 
 std::string file_name_of(const std::string& variant, const v1::Artifact& artifact) {
-  constexpr size_t kLongestStem = 120;
-  std::string stem = variant.substr(0, kLongestStem);
+  constexpr size_t kMaxStemLength = 120;
+  std::string stem = variant.substr(0, kMaxStemLength);
   std::ranges::replace_if(
       stem, [](char c) { return !is_identifier_char(c); }, '_');
-  // The id tells apart variants whose names do not differ here.
+  // The artifact's id tells apart variants whose names have the same stem.
   return fmt::format("{}.{}.{}.{}", stem, artifact.kind() == v1::FATBIN ? "all" : artifact.target(),
                      to_hex(sha256(artifact.id()).substr(0, 4)),
                      replace_all(lower(v1::OutputKind_Name(artifact.kind())), "_", ""));

@@ -7,14 +7,15 @@
 
 namespace kiln::cli {
 
-// All throw std::system_error.
+// Every method throws std::system_error if it cannot write to the folder.
 class BinaryFolder {
  public:
   explicit BinaryFolder(fs::path folder);
 
-  // Takes the binaries out of the response. Thread-safe.
+  // Saves the binaries that fit a GPU, and clears all binaries from the response. `position` is the
+  // item's place in the index. Thread-safe.
   void add(size_t position, const WarmItem& item, v1::CompileResponse& response);
-  // Returns how many files it lists.
+  // Writes index.json, and returns the number of binaries that it lists.
   size_t write_index();
 
  private:

@@ -1,6 +1,7 @@
 #include "client/warm/groups.h"
 
 #include "client/sdk/cpp/native.h"
+#include "common/base/check.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
@@ -11,7 +12,7 @@ namespace {
 struct Group {
   std::string place;
   bool required = false;
-  // By name.
+  // The GPUs that the group must cover, by name.
   std::map<std::string, v1::Device> wanted;
   std::vector<v1::Device> served;
 
@@ -20,7 +21,7 @@ struct Group {
       const v1::Device device = resolve_device(name);
       wanted.emplace(device.name(), device);
     } catch (const Refusal&) {
-      // Its variants have failed the run for that already.
+      // The group's variants have already reported the unknown GPU.
       return;
     }
   }
@@ -54,6 +55,7 @@ std::vector<v1::Device> gpus_that_fit(const v1::TargetResult& result) {
 
 std::vector<v1::Error> unserved_gpus(const std::vector<WarmItem>& items,
                                      const std::vector<v1::BatchResult>& results) {
+  KILN_CHECK(items.size() == results.size());
   std::map<std::string, Group> groups;
   for (size_t i = 0; i < items.size(); ++i) {
     const WarmItem& item = items[i];

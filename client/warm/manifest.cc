@@ -15,10 +15,8 @@
 namespace kiln::cli {
 namespace {
 
-uint32_t line_of(const toml::node& node) { return node.source().begin.line; }
-
-struct Source {
-  // Without its text.
+struct SourceFile {
+  // The text is kept apart from the program, so that variants can share it.
   v1::Program program;
   std::shared_ptr<const std::string> text;
 };
@@ -27,7 +25,7 @@ class ManifestReader {
  public:
   explicit ManifestReader(const fs::path& path) : toml_(path), folder_(path.parent_path()) {}
 
-  WarmList read() {
+  Manifest read() {
     const toml::table& root = toml_.root();
     if (const toml::node* version = root.get("version"); version && toml_.text(*version) != "1") {
       toml_.fail(*version, "this release reads version 1 of the format");
@@ -56,7 +54,7 @@ class ManifestReader {
     return folder;
   }
 
-  // Whether the daemon's NVRTC has the target is the daemon's to say.
+  // Any well-formed target passes here, since only the daemon knows which targets its NVRTC has.
   std::vector<std::string> gpus_at(const toml::node& node) const {
     std::vector<std::string> names = split_targets(toml_.text(node));
     try {
@@ -139,17 +137,17 @@ class ManifestReader {
     for (const toml::node* node : TomlReader::list(kernel, "launch")) {
       const toml::table& launch = toml_.table(*node, "launch");
       *item.request.add_launches() = launch_at(launch, item.values);
-      ManifestLines::ByText& lines = item.lines.launches.emplace_back();
+      ManifestLines::ByKey& lines = item.lines.launches.emplace_back();
       lines[""] = line_of(launch);
       for (const auto& [key, value] : launch) lines[std::string(key.str())] = line_of(value);
     }
     return item;
   }
 
-  // Reads each file once.
-  const Source& source_at(const toml::node& node, const Substitutions& point) {
-    const fs::path path = folder_ / toml_.text(node, &point);
-    Source& source = sources_[path];
+  // Reads the source on first use, and returns the same object to later variants.
+  const SourceFile& source_at(const toml::node& node, const Substitutions& values) {
+    const fs::path path = folder_ / toml_.text(node, &values);
+    SourceFile& source = sources_[path];
     try {
       if (!source.text) {
         source.program = program_from_file(path);
@@ -162,12 +160,12 @@ class ManifestReader {
   }
 
   void read_program(const toml::table& kernel, const Point& point, WarmItem& item) {
-    const Source& source = source_at(*kernel.get("source"), item.values);
+    const SourceFile& source = source_at(*kernel.get("source"), item.values);
     item.source = source.text;
     v1::Program& program = *item.request.mutable_program() = source.program;
     const auto add_option = [&](const std::string& option, uint32_t line) {
       program.add_options(option);
-      item.lines.options[option] = line;
+      item.lines.options.push_back(line);
     };
     for (const toml::table* table : {&toml_.root(), &kernel}) {
       for (const toml::node* node : TomlReader::list(*table, "options"))
@@ -181,9 +179,8 @@ class ManifestReader {
                    setting.line);
     }
     for (const toml::node* node : TomlReader::list(kernel, "name_expressions")) {
-      const std::string expression = toml_.text(*node, &item.values);
-      program.add_name_expressions(expression);
-      item.lines.name_expressions[expression] = line_of(*node);
+      program.add_name_expressions(toml_.text(*node, &item.values));
+      item.lines.name_expressions.push_back(line_of(*node));
     }
     if (const toml::node* emit = kernel.get("emit")) {
       const std::optional<v1::OutputKind> kind = parse_output_kind(toml_.text(*emit));
@@ -192,10 +189,10 @@ class ManifestReader {
     }
   }
 
-  v1::Dim3 dims_at(const toml::table& launch, std::string_view key, const Substitutions& point) {
+  v1::Dim3 dims_at(const toml::table& launch, std::string_view key, const Substitutions& values) {
     std::vector<std::string> sizes;
     for (const toml::node* node : TomlReader::list(launch, key))
-      sizes.push_back(toml_.text(*node, &point));
+      sizes.push_back(toml_.text(*node, &values));
     const std::optional<v1::Dim3> dims = parse_dim3(join(sizes, ", "));
     if (!dims)
       toml_.fail(*launch.get(key),
@@ -208,16 +205,16 @@ class ManifestReader {
     return *dims;
   }
 
-  v1::Launch launch_at(const toml::table& table, const Substitutions& point) {
+  v1::Launch launch_at(const toml::table& table, const Substitutions& values) {
     toml_.check_keys(table, "kernel grid block smem cluster cooperative");
     v1::Launch launch;
     if (const toml::node* kernel = table.get("kernel"))
-      launch.set_kernel(toml_.text(*kernel, &point));
-    if (table.contains("grid")) *launch.mutable_grid() = dims_at(table, "grid", point);
-    if (table.contains("block")) *launch.mutable_block() = dims_at(table, "block", point);
-    if (table.contains("cluster")) *launch.mutable_cluster() = dims_at(table, "cluster", point);
+      launch.set_kernel(toml_.text(*kernel, &values));
+    if (table.contains("grid")) *launch.mutable_grid() = dims_at(table, "grid", values);
+    if (table.contains("block")) *launch.mutable_block() = dims_at(table, "block", values);
+    if (table.contains("cluster")) *launch.mutable_cluster() = dims_at(table, "cluster", values);
     if (const toml::node* smem = table.get("smem");
-        smem && !set_dynamic_shared(launch, toml_.text(*smem, &point))) {
+        smem && !set_dynamic_shared(launch, toml_.text(*smem, &values))) {
       toml_.fail(*smem, "'smem' must be like 49152, \"64K\", \"max\" or \"@SYMBOL\"");
     }
     launch.set_cooperative(toml_.flag(table, "cooperative"));
@@ -225,12 +222,12 @@ class ManifestReader {
   }
 
   TomlReader toml_;
-  // Paths in the manifest start here.
+  // Relative paths in the manifest start from this folder.
   fs::path folder_;
-  std::map<fs::path, Source> sources_;
+  std::map<fs::path, SourceFile> sources_;
   ManifestLines default_lines_;
   std::set<std::string> warned_;
-  WarmList manifest_;
+  Manifest manifest_;
 };
 
 }  // namespace
@@ -248,6 +245,6 @@ std::vector<std::string> gpus_named_in(const v1::CompileRequest& request) {
   return names;
 }
 
-WarmList read_warm_list(const fs::path& path) { return ManifestReader(path).read(); }
+Manifest read_manifest(const fs::path& path) { return ManifestReader(path).read(); }
 
 }  // namespace kiln::cli

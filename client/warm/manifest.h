@@ -1,59 +1,78 @@
-// A manifest written by hand. docs/cli.md has the format.
+// Reads a manifest: the TOML file in which a user lists kernels. docs/cli.md has the format.
 #pragma once
 
 #include <functional>
+#include <map>
 
-#include "client/warm/lines.h"
 #include "common/base/files.h"
 #include "kiln/file_source.h"
 
 namespace kiln::cli {
 
-// One point of one kernel's matrix, or one recorded compile.
+// The line of the manifest on which the TOML parser found each part of a request. Each vector is
+// parallel to the request's field of the same name.
+struct ManifestLines {
+  using ByKey = std::map<std::string, uint32_t>;
+
+  std::vector<uint32_t> options;
+  std::vector<uint32_t> name_expressions;
+  std::vector<uint32_t> targets;
+  // The line of the launch's table itself is under the key "".
+  std::vector<ByKey> launches;
+  // The toolchain and the fields of the budget.
+  ByKey keys;
+};
+
+// One unit of work: a variant of a manifest's kernel, or a recorded compile or link.
 struct WarmItem {
   std::string name;
   v1::CompileRequest request;
-  // A GPU that it does not fit is reported, but is no failure.
+  // If true, a GPU that the item does not fit is reported, but does not fail the run.
   bool optional = false;
-  // In place of the disk, for a recorded compile.
+  // For a recorded compile, the recorded headers, which are read in place of the disk.
   std::shared_ptr<FileSource> files;
-  // The file and line of its [[kernel]], or its file in a recording.
+  // The file and line of the item's [[kernel]], or the item's file in a recording.
   std::string place;
-  // Kept out of `request`, since the points of a matrix share it. Null for a recorded compile.
+  // A variant's source text. It is kept out of `request`, so that a kernel's variants can share it.
   std::shared_ptr<const std::string> source;
-  // Set, in place of all the above that make a request, for a recorded link.
+  // For a recorded link, loads the request that is sent in place of `request`.
   std::function<v1::LinkRequest()> link;
-  // It is a part of that link, so its failure means nothing.
+  // True if the link holds only some inputs of a larger link, so that its failure is ignored.
   bool partial = false;
-  // It was recorded for another GPU.
+  // True if the compile was recorded for another GPU.
   bool retargeted = false;
-  // The request's targets are its [[kernel]]'s own.
+  // True if the [[kernel]] lists targets of its own.
   bool has_own_targets = false;
-  // Set, in place of a source, for what is already built.
+  // For a prebuilt variant, the file that is checked in place of compiling a source.
   fs::path binary;
-  // Variants of one group stand in for each other, and each GPU needs one that fits.
+  // The variants of a group are alternatives: each GPU needs at least one variant that fits.
   std::string group;
-  // The GPUs at the top of its manifest, which its group must serve too.
+  // The GPUs at the top of the manifest, which the group must also cover.
   std::vector<std::string> group_gpus;
-  // Of its point, by name.
+  // The variant's defines and template arguments, by name.
   std::map<std::string, std::string> values;
   ManifestLines lines;
 
+  // Returns `request` with the source text filled in.
   v1::CompileRequest whole_request() const;
 };
 
-struct WarmList {
+struct Manifest {
   // The targets, devices, toolchain and budget that the top of the file gives.
   v1::CompileRequest defaults;
   std::vector<std::string> roots;
-  // In the order written. Of a matrix's axes, the last varies fastest.
+  // The variants of all kernels, in the order written.
   std::vector<WarmItem> items;
 };
 
-// Its devices, or else its targets.
-std::vector<std::string> gpus_named_in(const v1::CompileRequest& request);
+// Reads the manifest and its sources. A mistake throws a UsageError that names its file and line.
+Manifest read_manifest(const fs::path& path);
 
-// A mistake is a UsageError that starts with the file and line.
-WarmList read_warm_list(const fs::path& path);
+// Returns the file and line that the result's error is about, or else the item's own place.
+// `target` is the position of the result's target in the request.
+std::string place_of_error(const WarmItem& item, const v1::TargetResult& result, size_t target);
+
+// Returns the names of the request's devices, or its targets if it has no devices.
+std::vector<std::string> gpus_named_in(const v1::CompileRequest& request);
 
 }  // namespace kiln::cli

@@ -1,5 +1,6 @@
 #include "client/warm/matrix.h"
 
+#include "common/base/check.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
@@ -9,7 +10,7 @@ constexpr uint64_t kMaxPoints = 100000;
 
 struct Axis {
   const toml::node* node;
-  // Each sets one name, or several that go together.
+  // Each step sets one name, or several names that vary together.
   std::vector<Point> steps;
 };
 
@@ -25,11 +26,11 @@ class MatrixReader {
       if (node->is_array()) {
         axes.push_back(listed_tables(kernel, key));
       } else {
-        add_axes(toml_.table(*node, key), key == "defines", axes);
+        std::ranges::move(axes_of(*node, key), std::back_inserter(axes));
       }
     }
     std::vector<Point> points = product_of(std::move(axes));
-    mark_what_varies(points);
+    mark_varying_settings(points);
     exclude(kernel, points);
     return points;
   }
@@ -40,20 +41,22 @@ class MatrixReader {
       toml_.fail(where, fmt::format("the matrix has over {} points", grouped(kMaxPoints)));
   }
 
+  // An array of tables is one axis, whose steps are the points of each table in turn.
   Axis listed_tables(const toml::table& kernel, std::string_view key) const {
     Axis axis{kernel.get(key)};
     for (const toml::node* element : TomlReader::list(kernel, key)) {
-      std::vector<Axis> axes;
-      add_axes(toml_.table(*element, key), key == "defines", axes);
-      std::ranges::move(product_of(std::move(axes)), std::back_inserter(axis.steps));
+      std::ranges::move(product_of(axes_of(*element, key)), std::back_inserter(axis.steps));
       check_size(*element, axis.steps.size());
     }
     if (axis.steps.empty()) toml_.fail(*axis.node, fmt::format("'{}' has no values", key));
     return axis;
   }
 
-  // A key is "TILE", or "M, N" for a list of tuples.
-  void add_axes(const toml::table& table, bool is_macro, std::vector<Axis>& axes) const {
+  // Returns an axis for each key. A key is one name, as in "TILE", or the names of a tuple, as in
+  // "M, N".
+  std::vector<Axis> axes_of(const toml::node& settings, std::string_view section) const {
+    const toml::table& table = toml_.table(settings, section);
+    std::vector<Axis> axes;
     for (const auto& [key, node] : table) {
       const bool of_tuples = contains(key.str(), ",") && !contains(key.str(), "(");
       const std::vector<std::string_view> names =
@@ -67,12 +70,13 @@ class MatrixReader {
         Point& step = axis.steps.emplace_back();
         for (size_t i = 0; i < names.size(); ++i) {
           const toml::node& part = of_tuples ? (*value->as_array())[i] : *value;
-          step.push_back({std::string(trim(names[i])), toml_.text(part), is_macro, false,
-                          part.source().begin.line});
+          step.push_back({std::string(trim(names[i])), toml_.text(part), section == "defines",
+                          false, line_of(part)});
         }
       }
       if (axis.steps.empty()) toml_.fail(node, fmt::format("'{}' has no values", key.str()));
     }
+    return axes;
   }
 
   std::vector<Point> product_of(std::vector<Axis> axes) const {
@@ -89,6 +93,7 @@ class MatrixReader {
       }
       points = std::move(wider);
     }
+    KILN_CHECK(points.size() == size);
     return points;
   }
 
@@ -100,7 +105,7 @@ class MatrixReader {
     }
   }
 
-  static void mark_what_varies(std::vector<Point>& points) {
+  static void mark_varying_settings(std::vector<Point>& points) {
     std::map<std::pair<std::string, std::string>, size_t> counts;
     for (const Point& point : points) {
       for (const Setting& setting : point) ++counts[{setting.name, setting.value}];
@@ -122,12 +127,12 @@ class MatrixReader {
           toml_.fail(entry.second, "an exclusion has a key for each name, as in { M = 1, N = 2 }");
         for (const toml::node* value : TomlReader::list(table, name)) {
           const std::string text = toml_.text(*value);
-          const auto is_it = [&](const Setting& each) {
+          const auto matches = [&](const Setting& each) {
             return each.name == name && each.value == text;
           };
           bool occurs = false;
           for (size_t i = 0; i < points.size(); ++i) {
-            if (std::ranges::none_of(points[i], is_it)) continue;
+            if (std::ranges::none_of(points[i], matches)) continue;
             occurs = true;
             ++matched[i];
           }

@@ -1,10 +1,11 @@
-// The variants of one [[kernel]]: cross products and lists of tuples, less the exclusions.
+// Expands a [[kernel]] into variants: the cross product of its values, less its exclusions.
 #pragma once
 
 #include "client/warm/toml_reader.h"
 
 namespace kiln::cli {
 
+// The value of one define or template argument.
 struct Setting {
   std::string name;
   std::string value;
@@ -14,9 +15,11 @@ struct Setting {
   uint32_t line;
 };
 
+// The settings of one variant.
 using Point = std::vector<Setting>;
 
-// In the order written; the last axis varies fastest. There is at least one. Throws a UsageError.
+// Returns at least one point, in the order written: the last axis varies fastest. Throws a
+// UsageError for a mistake, or if there are too many points.
 std::vector<Point> points_of(const TomlReader& toml, const toml::table& kernel);
 
 }  // namespace kiln::cli

@@ -10,7 +10,11 @@
 namespace kiln::cli {
 namespace {
 
-void add_checked(const v1::CheckedKernel& kernel, v1::TargetResult& result) {
+std::string target_name(const std::string& gpu, const v1::Device& device) {
+  return parse_target(gpu).value_or(most_specific_target(sm_of(device))).name();
+}
+
+void add_checked_kernel(const v1::CheckedKernel& kernel, v1::TargetResult& result) {
   if (kernel.has_error()) throw Refusal(kernel.error());
   v1::Artifact& artifact = *result.mutable_artifact();
   artifact.set_target(kernel.chosen_image());
@@ -20,12 +24,12 @@ void add_checked(const v1::CheckedKernel& kernel, v1::TargetResult& result) {
   result.mutable_verdicts()->MergeFrom(kernel.verdicts());
 }
 
-v1::TargetResult judge_on(const WarmItem& item, const std::string& name) {
+v1::TargetResult check_on_gpu(const WarmItem& item, const std::string& name) {
   v1::TargetResult result;
   result.set_target(name);
   try {
     const v1::Device& device = *result.mutable_device() = resolve_device(name);
-    result.set_target(parse_target(name).value_or(most_specific_target(sm_of(device))).name());
+    result.set_target(target_name(name, device));
     v1::CheckRequest request;
     request.add_paths(item.binary.native());
     *request.add_devices() = device;
@@ -35,9 +39,9 @@ v1::TargetResult judge_on(const WarmItem& item, const std::string& name) {
     for (const v1::LibraryCheck& library : response.libraries()) {
       if (library.has_error()) throw Refusal(library.error());
       for (const v1::CheckedKernel& kernel : library.devices(0).kernels())
-        add_checked(kernel, result);
+        add_checked_kernel(kernel, result);
     }
-    // Only these say that a lone cubin lacks the kernel, or is not linked.
+    // Only the response's own verdicts say that a lone cubin lacks the kernel, or is not linked.
     if (first_refusal(response.verdicts()) != nullptr)
       *result.mutable_verdicts() = response.verdicts();
     apply_budget(item.request.budget(), result);
@@ -49,9 +53,9 @@ v1::TargetResult judge_on(const WarmItem& item, const std::string& name) {
   return result;
 }
 
-// On each of the request's devices, or else on the target.
+// Checks the binary on each of the request's devices, or on the target if there are no devices.
 v1::TargetResult try_prebuilt(const WarmItem& item, const v1::SelectRequest& request, int target) {
-  v1::TargetResult result = judge_on(item, request.targets(target));
+  v1::TargetResult result = check_on_gpu(item, request.targets(target));
   const auto suits = [&](const std::string& name) {
     return is_native(name) || is_for_architecture(name, sm_of(result.device()));
   };
@@ -62,26 +66,28 @@ v1::TargetResult try_prebuilt(const WarmItem& item, const v1::SelectRequest& req
   }
   const std::string name = result.target();
   for (const v1::Device& device : request.devices()) {
-    result = judge_on(item, device.name());
+    result = check_on_gpu(item, device.name());
     if (error_of(result) != nullptr) break;
   }
   result.set_target(name);
   return result;
 }
 
+// Goes through the items in order. The daemon has rejected the compiled items before its choice, so
+// the first compiled item with no rejection is that choice, unless a prebuilt item fits earlier.
 void select_for_target(const std::vector<WarmItem>& items, const v1::SelectRequest& request,
                        int target, v1::Selection& selection) {
-  Repeated<v1::Selection::Loss> compiled;
-  compiled.Swap(selection.mutable_rejected());
+  Repeated<v1::Selection::Loss> compiled_losses;
+  compiled_losses.Swap(selection.mutable_rejected());
   int next = 0;
   for (uint32_t index = 0; index < items.size(); ++index) {
     const WarmItem& item = items[index];
-    if (item.binary.empty() && next == compiled.size()) {
+    if (item.binary.empty() && next == compiled_losses.size()) {
       if (!selection.has_error()) selection.set_variant_index(index);
       return;
     }
     if (item.binary.empty()) {
-      *selection.add_rejected() = compiled[next++];
+      *selection.add_rejected() = compiled_losses[next++];
       continue;
     }
     v1::TargetResult result = try_prebuilt(item, request, target);
@@ -102,11 +108,16 @@ void select_for_target(const std::vector<WarmItem>& items, const v1::SelectReque
 
 }  // namespace
 
-v1::CompileResponse judge_prebuilt(const WarmItem& item) {
-  v1::CompileResponse response;
-  for (const std::string& name : item.request.targets())
-    *response.add_results() = judge_on(item, name);
-  return response;
+v1::BatchResult check_prebuilt(const WarmItem& item, bool with_binary) {
+  v1::BatchResult checked;
+  checked.set_id(valid_utf8(item.name));
+  for (const std::string& name : item.request.targets()) {
+    v1::TargetResult& result = *checked.mutable_response()->add_results() =
+        check_on_gpu(item, name);
+    if (with_binary && result.has_artifact() && fs::is_regular_file(item.binary))
+      result.mutable_artifact()->set_binary(read_file(item.binary));
+  }
+  return checked;
 }
 
 void select_among_prebuilt(const std::vector<WarmItem>& items, const v1::SelectRequest& request,
@@ -117,8 +128,7 @@ void select_among_prebuilt(const std::vector<WarmItem>& items, const v1::SelectR
       const std::string& name = request.targets(target);
       v1::Selection& none = *response.add_selections();
       *none.mutable_device() = resolve_device(name);
-      none.set_target(
-          parse_target(name).value_or(most_specific_target(sm_of(none.device()))).name());
+      none.set_target(target_name(name, none.device()));
       *none.mutable_error() =
           make_error(v1::NO_VARIANT_FITS, "no variant fits on " + none.target());
     }

@@ -1,15 +1,17 @@
-// A manifest's binaries, judged here as `kiln check` does, and answered as a compile would be.
+// Checks a manifest's prebuilt binaries as `kiln check` does, with no daemon.
 #pragma once
 
 #include "client/warm/manifest.h"
 
 namespace kiln::cli {
 
-// A result for each of its targets.
-v1::CompileResponse judge_prebuilt(const WarmItem& item);
+// Returns a result for each of the item's targets, in the form that a compile's results have.
+// Throws std::system_error if the binary cannot be read.
+v1::BatchResult check_prebuilt(const WarmItem& item, bool with_binary);
 
-// `response` is the daemon's choice among the items that have a source, and is empty if there are
-// none. This gives the others their turns.
+// Merges the prebuilt items into a selection, in the manifest's order of preference. On entry,
+// `response` is the daemon's choice among the items that have a source, or is empty if no item has
+// a source. Throws a Refusal for an unknown GPU.
 void select_among_prebuilt(const std::vector<WarmItem>& items, const v1::SelectRequest& request,
                            v1::SelectResponse& response);
 

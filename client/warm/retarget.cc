@@ -6,18 +6,13 @@
 #include "common/base/text.h"
 
 namespace kiln::cli {
-namespace {
 
-constexpr std::string_view kNotCarriedOver = "not carried over";
-
-}  // namespace
-
-void retarget(Recording& recording, const std::vector<std::string>& gpus, LeftBehind& left_behind) {
-  left_behind.entries += std::exchange(recording.entries, {}).size();
+void retarget(Recording& recording, const std::vector<std::string>& gpus, NotCarriedOver& dropped) {
+  dropped.entries += std::exchange(recording.entries, {}).size();
   recording.linkers.clear();
   for (const WarmItem& item : std::exchange(recording.items, {})) {
     if (item.link) {
-      left_behind.links += item.partial ? 0 : 1;
+      dropped.links += item.partial ? 0 : 1;
       continue;
     }
     try {
@@ -25,39 +20,37 @@ void retarget(Recording& recording, const std::vector<std::string>& gpus, LeftBe
     } catch (const std::runtime_error& problem) {
       throw UsageError(fmt::format("{}: {}", item.place, problem.what()));
     }
-    std::set<std::string> made;
+    std::set<std::string> distinct_options;
     for (const std::string& gpu : gpus) {
-      WarmItem other = item;
-      other.request = retarget_compile(item.request, gpu);
-      other.retargeted = true;
-      if (made.insert(join(other.request.program().options(), "\n")).second)
-        recording.items.push_back(std::move(other));
+      WarmItem retargeted = item;
+      retargeted.request = retarget_compile(item.request, gpu);
+      retargeted.retargeted = true;
+      if (distinct_options.insert(join(retargeted.request.program().options(), "\n")).second)
+        recording.items.push_back(std::move(retargeted));
     }
   }
+}
+
+bool needs_unrecorded_header(const WarmItem& item, const v1::TargetResult& result) {
+  // If a header is known to be absent, NVRTC runs to its end, and so the result has an origin.
+  return item.retargeted && result.error().code() == v1::HEADER_NOT_FOUND &&
+         !result.error().names().empty() && result.origin() == v1::ORIGIN_UNSPECIFIED;
 }
 
 void explain_unrecorded_header(const WarmItem& item, v1::CompileResponse& response) {
   for (v1::TargetResult& result : *response.mutable_results()) {
-    // For a header that is absent, NVRTC runs to its end, and so the result has an origin.
-    if (result.error().code() != v1::HEADER_NOT_FOUND || result.error().names().empty() ||
-        result.origin() != v1::ORIGIN_UNSPECIFIED) {
-      continue;
-    }
+    if (!needs_unrecorded_header(item, result)) continue;
     const std::string path = result.error().names(0);
-    v1::Error& error = *result.mutable_error() =
-        make_error(v1::HEADER_NOT_FOUND,
-                   fmt::format("{}: it looks for {}, of which the recording says nothing",
-                               kNotCarriedOver, path));
+    v1::Error& error = *result.mutable_error() = make_error(
+        v1::HEADER_NOT_FOUND,
+        fmt::format("not carried over: it looks for {}, of which the recording says nothing",
+                    path));
     error.add_names(path);
-    add_fix(error,
-            dynamic_cast<RecordedFiles&>(*item.files).knows_absent_paths()
-                ? "record the program on that GPU"
-                : "record the program on that GPU; or on any, if release 1.0 made this recording");
+    add_fix(error, dynamic_cast<RecordedFiles&>(*item.files).knows_absent_paths()
+                       ? "record the program on that GPU"
+                       : "record the program on that GPU; or on any, if release 1.0 "
+                         "distinct_options this recording");
   }
-}
-
-bool is_not_carried_over(const v1::TargetResult& result) {
-  return result.error().message().starts_with(kNotCarriedOver);
 }
 
 }  // namespace kiln::cli

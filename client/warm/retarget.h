@@ -1,21 +1,24 @@
-// A recording's work, for GPUs other than the one on which it was made.
+// Turns a recording's work into work for other GPUs.
 #pragma once
 
 #include "client/warm/recorded_items.h"
 
 namespace kiln::cli {
 
-// What cannot be made for another GPU, since a recording has only its binaries.
-struct LeftBehind {
+// Counts the work that cannot be redone for another GPU, since a recording has only its binaries.
+struct NotCarriedOver {
   size_t links = 0;
   size_t entries = 0;
 };
 
-// Leaves it with each compile for each GPU, and nothing else. Throws a UsageError or a Refusal.
-void retarget(Recording& recording, const std::vector<std::string>& gpus, LeftBehind& left_behind);
+// Replaces each recorded compile by a compile for each GPU. Removes the links and the entries, and
+// adds them to `dropped`. Throws a UsageError for a damaged file, or a Refusal for an unknown GPU.
+void retarget(Recording& recording, const std::vector<std::string>& gpus, NotCarriedOver& dropped);
 
-// The daemon takes a header that was not recorded for one that cannot be read.
+// Returns whether a retargeted compile stopped at a header that the recording does not mention.
+bool needs_unrecorded_header(const WarmItem& item, const v1::TargetResult& result);
+
+// Rewords the errors of such compiles, which the daemon reports as unreadable files.
 void explain_unrecorded_header(const WarmItem& item, v1::CompileResponse& response);
-bool is_not_carried_over(const v1::TargetResult& result);
 
 }  // namespace kiln::cli

@@ -9,26 +9,31 @@
 
 namespace kiln::cli {
 
-// The values of one point of a matrix, by name.
+// The text that replaces each {NAME} in a string, by name.
 using Substitutions = std::map<std::string, std::string>;
 
+inline uint32_t line_of(const toml::node& node) { return node.source().begin.line; }
+
+// Each method that meets a mistake throws a UsageError that starts with the file and line.
 class TomlReader {
  public:
-  // All throw a UsageError.
   explicit TomlReader(const fs::path& path);
 
   const toml::table& root() const { return root_; }
-  // As "warm.toml:12".
+  // Returns the node's file and line, as in "warm.toml:12".
   std::string place_of(const toml::node& node) const;
   [[noreturn]] void fail(const toml::node& where, const std::string& problem) const;
 
-  // Fails for a key that is not among the words of `known`.
+  // Fails if the table has a key that is not among the space-separated words of `known`.
   void check_keys(const toml::table& table, std::string_view known) const;
-  // One value stands for a list of one. Empty if the key is missing.
+  // Returns the elements of the key's array. A single value counts as a list of one element, and a
+  // missing key as an empty list.
   static std::vector<const toml::node*> list(const toml::table& table, std::string_view key);
+  // Returns the node as a table. `what` names the node in the error if it is not a table.
   const toml::table& table(const toml::node& node, std::string_view what) const;
+  // Returns the key's boolean, or false if the key is missing.
   bool flag(const toml::table& table, std::string_view key) const;
-  // A string, a number or a boolean as text. With `values`, each {NAME} is replaced.
+  // Returns a string, a number or a boolean as text. With `values`, each {NAME} is replaced.
   std::string text(const toml::node& node, const Substitutions* values = nullptr) const;
 
  private:

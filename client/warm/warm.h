@@ -1,4 +1,4 @@
-// `kiln warm`.
+// `kiln warm`: compiles all that manifests and recordings list, so that later calls hit the cache.
 #pragma once
 
 #include "client/check/report/formats.h"
@@ -7,12 +7,13 @@
 namespace kiln::cli {
 
 struct WarmFlags {
-  std::vector<std::string> manifests;
-  // A recording may need several of each.
+  // Manifests, and folders that hold recordings.
+  std::vector<std::string> inputs;
+  // A recording may need several builds of each library.
   std::vector<std::string> nvrtcs;
   std::vector<std::string> nvjitlinks;
   GpuFlags gpus;
-  // Its fields replace a manifest's.
+  // The fields that are set replace those of a manifest's budget.
   v1::Budget budget;
   bool cache_only = false;
   std::string output_folder;

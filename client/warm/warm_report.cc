@@ -1,106 +1,31 @@
 #include "client/warm/warm_report.h"
 
-#include <map>
 #include <set>
 #include <span>
 
-#include "client/check/report/page_builder.h"
-#include "client/console/command.h"
 #include "client/console/diagnostics.h"
 #include "client/console/print.h"
 #include "client/console/reports.pb.h"
 #include "client/warm/groups.h"
+#include "common/base/check.h"
 #include "common/base/text.h"
-#include "common/launch/devices.h"
-#include "common/launch/validate.h"
 
 namespace kiln::cli {
 namespace {
 
-// A mistake in the source or the manifest is a failure even where the kernel is optional.
-bool is_tolerated(const WarmItem& item, const v1::TargetResult& result) {
-  const v1::ErrorCode code = error_of(result)->code();
-  const bool about_fit =
-      has(std::array{v1::UNSUPPORTED_FEATURE, v1::ARCH_GUARD_STUB, v1::INCOMPATIBLE_DEVICE,
-                     v1::CONSTRAINT_VIOLATED, v1::SHARED_MEMORY_EXCEEDED, v1::REGISTERS_EXCEEDED,
-                     v1::LAUNCH_BOUNDS_EXCEEDED, v1::INVALID_BLOCK, v1::INVALID_GRID,
-                     v1::INVALID_CLUSTER, v1::COOPERATIVE_GRID_TOO_LARGE, v1::LOCAL_MEMORY_EXCEEDED,
-                     v1::TENSOR_MEMORY_EXCEEDED, v1::NO_KERNEL_IMAGE, v1::BUDGET_EXCEEDED},
-          code);
-  return (item.optional || !item.group.empty()) &&
-         (about_fit || result.has_raw() || result.has_raw_link());
-}
-
-std::string why_not(const v1::Error& error) {
+std::string refusal_text(const v1::Error& error) {
   const std::string& code = v1::ErrorCode_Name(error.code());
   return error.has_required() && error.required() > error.limit()
              ? fmt::format("{} ({} > {})", code, grouped(error.required()), grouped(error.limit()))
              : code;
 }
 
-std::string column_of(const WarmItem& item, const v1::TargetResult& result,
-                      const v1::Device& device) {
-  return item.request.devices().empty() ? target_label(result.target(), result.device())
-                                        : result.target() + " on " + device.name();
-}
-
-// With launches, only the kernels that they name.
-void add_kernels(const WarmItem& item, const v1::TargetResult& result, const v1::Device& device,
-                 PageBuilder& builder) {
-  const v1::Artifact& artifact = result.artifact();
-  for (const v1::Kernel& kernel : artifact.kernels()) {
-    v1::CheckedKernel checked;
-    *checked.mutable_kernel() = kernel;
-    checked.set_chosen_image(result.target());
-    checked.set_status(artifact.kind() == v1::PTX ? v1::CheckedKernel::FROM_PTX
-                                                  : v1::CheckedKernel::HAS_CUBIN);
-    for (const v1::Verdict& verdict : result.verdicts()) {
-      if (verdict.device().name() == device.name() && verdict.kernel() == kernel.name())
-        *checked.add_verdicts() = verdict;
-    }
-    if (checked.verdicts().empty() && !item.request.launches().empty()) continue;
-    if (!kernel.stub_message().empty()) {
-      checked.set_status(v1::CheckedKernel::STUB);
-      *checked.mutable_error() = stub_error(kernel, result.target());
-    }
-    checked.set_accepted(first_refusal(checked.verdicts()) != nullptr &&
-                         is_tolerated(item, result));
-    builder.add(checked, device, column_of(item, result, device));
-  }
-}
-
-void add_variant(const WarmItem& item, const v1::CompileResponse& response, PageBuilder& builder) {
-  builder.start_group(item.name);
-  for (const v1::TargetResult& result : response.results()) {
-    std::vector<std::string> columns;
-    const auto add_column = [&](const v1::Device& device) {
-      if (has(columns, column_of(item, result, device))) return;
-      builder.add_gpu(device, columns.emplace_back(column_of(item, result, device)));
-      add_kernels(item, result, device, builder);
-    };
-    for (const v1::Verdict& verdict : result.verdicts()) add_column(verdict.device());
-    if (item.request.devices().empty()) add_column(result.device());
-  }
-  // What is wrong with a whole target: it did not compile, does not load, or lacks a kernel.
-  for (const v1::TargetResult& result : response.results()) {
-    if (result.has_error()) {
-      builder.add_failure(result.error(), is_tolerated(item, result), result.device(),
-                          target_label(result.target(), result.device()));
-    }
-    for (const v1::Verdict& verdict : result.verdicts()) {
-      if (!verdict.has_error() || !verdict.kernel().empty()) continue;
-      builder.add_failure(verdict.error(), is_tolerated(item, result), verdict.device(),
-                          column_of(item, result, verdict.device()));
-    }
-  }
-}
-
-// By column.
+// Returns the result's cells of the grid, as pairs of a column's heading and a text.
 std::vector<std::pair<std::string, std::string>> cells_of(const WarmItem& item,
                                                           const v1::TargetResult& result) {
   const std::string own = target_label(result.target(), result.device());
   if (result.verdicts().empty())
-    return {{own, result.has_error()    ? why_not(result.error())
+    return {{own, result.has_error()    ? refusal_text(result.error())
                   : item.binary.empty() ? "compiles"
                                         : "loads"}};
   std::vector<std::pair<std::string, std::string>> cells;
@@ -110,19 +35,19 @@ std::vector<std::pair<std::string, std::string>> cells_of(const WarmItem& item,
     std::string& cell = cells.back().second;
     if (cell != "fits" && cell != "not checked") continue;
     if (verdict.status() != v1::Verdict::ACCEPTED)
-      cell = verdict.has_error() ? why_not(verdict.error()) : "not checked";
+      cell = verdict.has_error() ? refusal_text(verdict.error()) : "not checked";
   }
   return cells;
 }
 
-// With launches, a row for each; else one for each kernel.
+// Adds a row for each launch, or for each kernel if the item has no launches.
 void add_resource_rows(const WarmItem& item, const v1::TargetResult& result,
                        std::vector<Row>& rows) {
-  constexpr size_t kLongestName = 60;
+  constexpr size_t kMaxNameLength = 60;
   const auto add = [&](const v1::Kernel& kernel, const std::string& gpu,
                        const v1::Verdict& verdict) {
     rows.push_back(
-        {item.name, gpu, shortened(kernel.display_name(), kLongestName),
+        {item.name, gpu, shortened(kernel.display_name(), kMaxNameLength),
          std::to_string(kernel.registers()),
          kernel.has_spill_store_bytes() ? grouped(kernel.spill_store_bytes()) : "-",
          grouped(uint64_t{kernel.static_shared_bytes()} + verdict.dynamic_shared_bytes()),
@@ -139,12 +64,6 @@ void add_resource_rows(const WarmItem& item, const v1::TargetResult& result,
   }
 }
 
-std::string place_of_error(const WarmItem& item, const v1::TargetResult& result, size_t index) {
-  const uint32_t line = item.lines.line_of_error(result, index);
-  return line == 0 ? item.place
-                   : fmt::format("{}:{}", item.place.substr(0, item.place.rfind(':')), line);
-}
-
 std::string progress_text(const v1::BatchResult& result) {
   if (!result.has_response()) return result.status_message();
   std::vector<std::string> parts;
@@ -159,34 +78,12 @@ std::string progress_text(const v1::BatchResult& result) {
   return join(parts, ", ");
 }
 
-}  // namespace
-
-void WarmReport::add(size_t index, v1::BatchResult result) {
-  const MutexLock lock(mutex_);
-  const std::string count = fmt::format("{}/{}", ++done_, items_.size());
-  if (::isatty(STDERR_FILENO) == 0) {
-    print_error(fmt::format("[{}] {}: {}", count, printable(result.id()),
-                            printable(progress_text(result))));
-  } else {
-    constexpr size_t kWidth = 30;
-    const std::string bar(kWidth * done_ / items_.size(), '#');
-    fmt::print(stderr, "\r\x1b[K[{:<{}}] {} {:.32}{}", bar, kWidth, count, printable(result.id()),
-               done_ == items_.size() ? "\r\x1b[K" : "");
-  }
-  results_[index] = std::move(result);
-}
-
-void WarmReport::count_entries(size_t recorded, size_t stored) {
-  entries_ = static_cast<uint32_t>(recorded);
-  entries_stored_ = static_cast<uint32_t>(stored);
-}
-
-void WarmReport::print_grid() const {
+void print_grid(const WarmRun& run) {
   std::vector<Row> rows = {{"variant"}};
-  for (size_t i = 0; i < items_.size(); ++i) {
-    Row row = {items_[i].name};
-    for (const v1::TargetResult& result : results_[i].response().results()) {
-      for (const auto& [column, cell] : cells_of(items_[i], result)) {
+  for (size_t i = 0; i < run.items.size(); ++i) {
+    Row row = {run.items[i].name};
+    for (const v1::TargetResult& result : run.results[i].response().results()) {
+      for (const auto& [column, cell] : cells_of(run.items[i], result)) {
         if (!has(rows[0], column)) rows[0].push_back(column);
         row.resize(rows[0].size(), "-");
         row[static_cast<size_t>(std::ranges::find(rows[0], column) - rows[0].begin())] = cell;
@@ -198,29 +95,29 @@ void WarmReport::print_grid() const {
   print_table(rows);
 }
 
-void WarmReport::print_resources() const {
+void print_resources(const WarmRun& run) {
   std::vector<Row> rows = {
       {"variant", "GPU", "kernel", "registers", "spilled B", "shared B", "blocks per SM"}};
-  for (size_t i = 0; i < items_.size(); ++i) {
-    for (const v1::TargetResult& result : results_[i].response().results())
-      add_resource_rows(items_[i], result, rows);
+  for (size_t i = 0; i < run.items.size(); ++i) {
+    for (const v1::TargetResult& result : run.results[i].response().results())
+      add_resource_rows(run.items[i], result, rows);
   }
   if (rows.size() == 1) return;
   print("");
   print_table(rows);
 }
 
-void WarmReport::print_warnings(bool full_log) const {
-  // Each once, with the variants that have it.
+void print_warnings(const WarmRun& run, bool full_log) {
+  // Each distinct warning is printed once, with the variants that have it.
   std::vector<std::string> order;
   std::map<std::string, std::set<size_t>> variants;
-  for (size_t i = 0; i < items_.size(); ++i) {
+  for (size_t i = 0; i < run.items.size(); ++i) {
     const auto add = [&](const std::string& text) {
       if (variants[text].empty()) order.push_back(text);
       variants[text].insert(i);
     };
-    for (const v1::TargetResult& result : results_[i].response().results()) {
-      // A recorded program has seen its own.
+    for (const v1::TargetResult& result : run.results[i].response().results()) {
+      // A recorded program has already shown its own warnings.
       if (result.has_raw() || result.has_raw_link()) continue;
       for (const v1::Diagnostic& diagnostic : result.diagnostics()) {
         if (diagnostic.severity() == v1::Diagnostic::WARNING) add(heading_of(diagnostic));
@@ -232,101 +129,127 @@ void WarmReport::print_warnings(bool full_log) const {
       }
     }
   }
-  const size_t shown = full_log ? order.size() : std::min<size_t>(order.size(), 20);
+  constexpr size_t kMaxShown = 20;
+  const size_t shown = full_log ? order.size() : std::min(order.size(), kMaxShown);
   for (const std::string& text : std::span(order).first(shown)) {
     const std::set<size_t>& have = variants[text];
-    print_error(fmt::format("{} ({}{})", text, printable(items_[*have.begin()].name),
+    print_error(fmt::format("{} ({}{})", text, printable(run.items[*have.begin()].name),
                             have.size() > 1 ? fmt::format(", and {} more", have.size() - 1) : ""));
   }
   if (shown < order.size())
     print_error(fmt::format("note: --full-log shows {} more warnings", order.size() - shown));
 }
 
-page::Page WarmReport::page(const std::string& title, bool passed) const {
-  const MutexLock lock(mutex_);
-  PageBuilder builder(title, "variant");
-  for (size_t i = 0; i < items_.size(); ++i) {
-    add_variant(items_[i], results_[i].response(), builder);
-    if (const v1::TargetResult& fatbin = results_[i].response().fatbin(); fatbin.has_error())
-      builder.add_note(valid_utf8(items_[i].name) + ": " + describe(fatbin.error()));
-    if (!results_[i].has_response())
-      builder.add_note(
-          fmt::format("error: {}: {}", valid_utf8(items_[i].name), results_[i].status_message()));
+// Prints the item's errors and adds its results to the counts. Returns whether the item passes.
+bool report_item(const WarmItem& item, const v1::BatchResult& batch, bool full_log,
+                 reports::Warm& report) {
+  const std::string heading = printable(item.place + ": " + item.name + ": ");
+  if (!batch.has_response()) {
+    report.set_failed(report.failed() + 1);
+    print_error(heading + printable(batch.status_message()));
   }
-  for (const v1::Error& error : unserved_gpus(items_, results_)) builder.add_note(describe(error));
-  return builder.finish(passed);
+  const v1::CompileResponse& response = batch.response();
+  bool passes = !response.fatbin().has_error();
+  if (!passes) {
+    report.set_refused(report.refused() + 1);
+    print_error(heading + describe(response.fatbin().error()));
+  }
+  for (int index = 0; index < response.results_size(); ++index) {
+    const v1::TargetResult& result = response.results(index);
+    if (result.origin() == v1::COMPILED) {
+      report.set_compiled(report.compiled() + 1);
+    } else if (result.origin() != v1::ORIGIN_UNSPECIFIED) {
+      report.set_cached(report.cached() + 1);
+    }
+    if (error_of(result) == nullptr) continue;
+    report.set_refused(report.refused() + 1);
+    if (needs_unrecorded_header(item, result))
+      report.set_not_carried_over(report.not_carried_over() + 1);
+    if (is_tolerated(item, result)) continue;
+    passes = false;
+    print_error(printable(fmt::format("{}: {} for {}: ", place_of_error(item, result, index),
+                                      item.name, result.target())) +
+                describe(*error_of(result)));
+    if (full_log && result.has_error()) print_diagnostics(result.diagnostics(), true);
+  }
+  return passes;
 }
 
-int WarmReport::finish(bool json, bool full_log) const {
-  const MutexLock lock(mutex_);
-  if (!json) print_warnings(full_log);
-  uint32_t compiled = 0;
-  uint32_t cached = 0;
-  uint32_t refused = 0;
-  uint32_t failed = 0;
-  size_t lack_headers = 0;
-  int status = entries_stored_ < entries_ ? kRefused : kDone;
-  for (size_t i = 0; i < items_.size(); ++i) {
-    const std::string item = printable(items_[i].place + ": " + items_[i].name);
-    if (!results_[i].has_response()) {
-      ++failed;
-      print_error(item + ": " + printable(results_[i].status_message()));
-    }
-    if (const v1::TargetResult& fatbin = results_[i].response().fatbin(); fatbin.has_error()) {
-      ++refused;
-      status = kRefused;
-      print_error(item + ": " + describe(fatbin.error()));
-    }
-    size_t next = 0;
-    for (const v1::TargetResult& result : results_[i].response().results()) {
-      const size_t index = next++;
-      if (result.origin() != v1::ORIGIN_UNSPECIFIED)
-        ++(result.origin() == v1::COMPILED ? compiled : cached);
-      if (error_of(result) == nullptr) continue;
-      ++refused;
-      if (is_not_carried_over(result)) ++lack_headers;
-      if (is_tolerated(items_[i], result)) continue;
-      status = kRefused;
-      print_error(printable(fmt::format("{}: {} for {}: ", place_of_error(items_[i], result, index),
-                                        items_[i].name, result.target())) +
-                  describe(*error_of(result)));
-      if (full_log && result.has_error()) print_diagnostics(result.diagnostics(), true);
-    }
+}  // namespace
+
+bool is_tolerated(const WarmItem& item, const v1::TargetResult& result) {
+  KILN_CHECK(error_of(result) != nullptr);
+  // A mistake in the source or the manifest fails the run even if the kernel is optional.
+  const v1::ErrorCode code = error_of(result)->code();
+  const bool about_fit =
+      has(std::array{v1::UNSUPPORTED_FEATURE, v1::ARCH_GUARD_STUB, v1::INCOMPATIBLE_DEVICE,
+                     v1::CONSTRAINT_VIOLATED, v1::SHARED_MEMORY_EXCEEDED, v1::REGISTERS_EXCEEDED,
+                     v1::LAUNCH_BOUNDS_EXCEEDED, v1::INVALID_BLOCK, v1::INVALID_GRID,
+                     v1::INVALID_CLUSTER, v1::COOPERATIVE_GRID_TOO_LARGE, v1::LOCAL_MEMORY_EXCEEDED,
+                     v1::TENSOR_MEMORY_EXCEEDED, v1::NO_KERNEL_IMAGE, v1::BUDGET_EXCEEDED},
+          code);
+  return (item.optional || !item.group.empty()) &&
+         (about_fit || result.has_raw() || result.has_raw_link());
+}
+
+std::string column_of(const WarmItem& item, const v1::TargetResult& result,
+                      const v1::Device& device) {
+  return item.request.devices().empty() ? target_label(result.target(), result.device())
+                                        : result.target() + " on " + device.name();
+}
+
+void print_progress(const v1::BatchResult& result, size_t finished, size_t total) {
+  KILN_CHECK(0 < finished && finished <= total);
+  const std::string name = printable(result.id());
+  if (::isatty(STDERR_FILENO) == 0) {
+    print_error(
+        fmt::format("[{}/{}] {}: {}", finished, total, name, printable(progress_text(result))));
+    return;
   }
-  const std::vector<v1::Error> unserved = unserved_gpus(items_, results_);
-  for (const v1::Error& error : unserved) print_error(describe(error));
-  if (!unserved.empty()) status = kRefused;
-  const size_t not_carried_over = lack_headers + left_behind_.links + left_behind_.entries;
-  if (not_carried_over > 0) {
+  constexpr size_t kBarWidth = 30;
+  constexpr const char* kClearLine = "\r\x1b[K";
+  fmt::print(stderr, "{}[{:<{}}] {}/{} {:.32}{}", kClearLine,
+             std::string(kBarWidth * finished / total, '#'), kBarWidth, finished, total, name,
+             finished == total ? kClearLine : "");
+}
+
+int print_report(const WarmRun& run, const Common& common) {
+  if (!common.json) print_warnings(run, common.full_log);
+  reports::Warm report;
+  bool passed = run.entries_stored == run.entries.size();
+  for (size_t i = 0; i < run.items.size(); ++i)
+    passed &= report_item(run.items[i], run.results[i], common.full_log, report);
+  for (const v1::Error& error : unserved_gpus(run.items, run.results)) {
+    print_error(describe(*report.add_unserved() = error));
+    passed = false;
+  }
+  const size_t compiles = report.not_carried_over();
+  if (const size_t total = compiles + run.dropped.links + run.dropped.entries; total > 0) {
     print_error(fmt::format(
         "not carried over: {} compiles that need a header which was not recorded, {} links, and {} "
         "entries of other tools",
-        lack_headers, left_behind_.links, left_behind_.entries));
-    if (items_.empty()) status = kRefused;
+        compiles, run.dropped.links, run.dropped.entries));
+    report.set_not_carried_over(static_cast<uint32_t>(total));
+    passed &= !run.items.empty();
   }
-  if (json) {
-    reports::Warm report;
-    if (not_carried_over > 0) report.set_not_carried_over(static_cast<uint32_t>(not_carried_over));
-    report.set_compiled(compiled);
-    report.set_cached(cached);
-    report.set_refused(refused);
-    report.set_failed(failed);
-    *report.mutable_results() = {results_.begin(), results_.end()};
-    *report.mutable_unserved() = {unserved.begin(), unserved.end()};
-    if (entries_ > 0) {
-      report.set_entries_stored(entries_stored_);
-      report.set_entries_not_stored(entries_ - entries_stored_);
+  if (common.json) {
+    report.mutable_results()->Assign(run.results.begin(), run.results.end());
+    if (!run.entries.empty()) {
+      report.set_entries_stored(static_cast<uint32_t>(run.entries_stored));
+      report.set_entries_not_stored(static_cast<uint32_t>(run.entries.size() - run.entries_stored));
     }
     print_json(report);
   } else {
-    if (!items_.empty()) print_grid();
-    print_resources();
-    if (entries_ > 0)
-      print(fmt::format("{} of {} recorded entries stored", entries_stored_, entries_));
-    print(fmt::format("{} compiled, {} cached, {} refused, {} failed", compiled, cached, refused,
-                      failed));
+    if (!run.items.empty()) print_grid(run);
+    print_resources(run);
+    if (!run.entries.empty())
+      print(
+          fmt::format("{} of {} recorded entries stored", run.entries_stored, run.entries.size()));
+    print(fmt::format("{} compiled, {} cached, {} refused, {} failed", report.compiled(),
+                      report.cached(), report.refused(), report.failed()));
   }
-  return failed > 0 ? kServiceFailed : status;
+  if (report.failed() > 0) return kServiceFailed;
+  return passed ? kDone : kRefused;
 }
 
 }  // namespace kiln::cli

@@ -1,38 +1,37 @@
-// The progress of `kiln warm`, and its closing table.
+// What `kiln warm` reports: its progress, its closing tables, and its page.
 #pragma once
 
 #include "client/check/report/page.pb.h"
+#include "client/console/command.h"
 #include "client/warm/retarget.h"
-#include "common/base/mutex.h"
 
 namespace kiln::cli {
 
-class WarmReport {
- public:
-  // `items` must outlive it.
-  explicit WarmReport(const std::vector<WarmItem>& items) : items_(items), results_(items.size()) {}
-
-  // Thread-safe. Shows progress.
-  void add(size_t index, v1::BatchResult result);
-  // Of the recordings' caller-made entries.
-  void count_entries(size_t recorded, size_t stored);
-  void count_left_behind(const LeftBehind& left_behind) { left_behind_ = left_behind; }
-  // Prints the outcome, and returns the exit status.
-  int finish(bool json, bool full_log) const;
-  page::Page page(const std::string& title, bool passed) const;
-
- private:
-  void print_grid() const KILN_REQUIRES(mutex_);
-  void print_resources() const KILN_REQUIRES(mutex_);
-  void print_warnings(bool full_log) const KILN_REQUIRES(mutex_);
-
-  const std::vector<WarmItem>& items_;
-  uint32_t entries_ = 0;
-  uint32_t entries_stored_ = 0;
-  LeftBehind left_behind_;
-  mutable Mutex mutex_;
-  std::vector<v1::BatchResult> results_ KILN_GUARDED_BY(mutex_);
-  size_t done_ KILN_GUARDED_BY(mutex_) = 0;
+// The work of one `kiln warm`, and its outcome.
+struct WarmRun {
+  std::vector<WarmItem> items;
+  // Parallel to `items`.
+  std::vector<v1::BatchResult> results;
+  // The files of the recordings' caller-made entries, and how many of them the daemon stored.
+  std::vector<fs::path> entries;
+  size_t entries_stored = 0;
+  NotCarriedOver dropped;
 };
+
+// Reports on stderr that an item has finished: as a bar on a terminal, and otherwise as a line.
+void print_progress(const v1::BatchResult& result, size_t finished, size_t total);
+
+// Prints the warnings and errors, and then the tables or the JSON. Returns the exit status.
+int print_report(const WarmRun& run, const Common& common);
+
+// Returns the content of the HTML and Markdown reports.
+page::Page page_of(const WarmRun& run, const std::string& title, bool passed);
+
+// Returns whether the run may pass in spite of the result's error. The result must have an error.
+bool is_tolerated(const WarmItem& item, const v1::TargetResult& result);
+
+// Returns the heading of the column that shows the result on `device`.
+std::string column_of(const WarmItem& item, const v1::TargetResult& result,
+                      const v1::Device& device);
 
 }  // namespace kiln::cli

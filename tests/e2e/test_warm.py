@@ -88,6 +88,10 @@ def test_a_mistake_is_reported_with_its_line(daemon, manifest, right, wrong, lin
     [
         ("defines", 'options = "--fast"\ndefines', 1, 4, "--fast"),
         ("defines", 'options = ["-w",\n"-std=c++98"]\ndefines', 1, 5, "std"),
+        ("defines", 'options = ["-w",\n"--fmad=maybe",\n"-std=c++17"]\ndefines', 1, 5, "fmad"),
+        ("defines", 'options = ["-w",\n"-D", "3x=1"]\ndefines', 1, 5, "3x"),
+        ("defines", 'emit = "ptx"\noptions = "-dlto"\ndefines', 1, 5, "-dlto"),
+        ('["k<{T}>"]', '["k<{T}>",\n"kk<{T}>"]', 1, 7, "kk"),
         ("STAGES = [", "width = 1, STAGES = [", 1, 4, "macro width"),
         ('"a10"', '"sm_999"', 1, 1, "sm_999"),
         ("[[kernel]]", 'toolchain = "9"\n[[kernel]]', 1, 2, "UNKNOWN_TOOLCHAIN"),

@@ -119,6 +119,12 @@ v1::Error failed_assertion(const v1::Diagnostic& where) {
 
 v1::Error invalid_option(const std::string& message) {
   v1::Error error = make_error(v1::INVALID_OPTION, message);
+  // Naming the option or the macro lets a client point at the place where its user wrote it.
+  if (std::string_view macro = message; consume(macro, "invalid macro definition: ")) {
+    error.add_names(std::string(macro.substr(0, macro.find('='))));
+  } else if (const size_t at = message.find("--"); at != std::string::npos) {
+    error.add_names(message.substr(at, message.find_first_of(" (='", at) - at));
+  }
   if (contains(message, "--std")) add_fix(error, "use c++20, c++17, c++14, c++11 or c++03");
   return error;
 }

@@ -184,7 +184,9 @@ class Planner {
 v1::OutputKind add_target(Plan& plan, Target target, v1::OutputKind kind, bool lto_option) {
   plan.toolchain->check_target(target);
   if (lto_option && kind == v1::PTX) {
-    throw Refusal(v1::INVALID_OPTION, "'-dlto' makes LTO IR, but PTX was asked for");
+    v1::Error error = make_error(v1::INVALID_OPTION, "'-dlto' makes LTO IR, but PTX was asked for");
+    error.add_names("--dlink-time-opt");
+    throw Refusal(error);
   }
   if (lto_option) kind = v1::LTO_IR;
   if (kind == v1::CUBIN && target.is_virtual) kind = v1::PTX;
