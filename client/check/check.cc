@@ -4,6 +4,7 @@
 
 #include "client/check/lone_cubin.h"
 #include "client/sdk/cpp/native.h"
+#include "common/base/check.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "common/launch/compatibility.h"
@@ -14,24 +15,25 @@ namespace kiln {
 namespace checking {
 namespace {
 
-Question question_of(const v1::CheckRequest& request) {
+CheckOptions options_of(const v1::CheckRequest& request) {
   if (request.paths().empty())
     throw ServiceError(StatusCode::kInvalidArgument, "the request names no file");
-  Question question{.driver_version = request.driver().empty() ? 0 : parse_driver(request.driver()),
-                    .launches = request.launches()};
+  CheckOptions options{
+      .driver_version = request.driver().empty() ? 0 : parse_driver(request.driver()),
+      .launches = request.launches()};
   Repeated<v1::Device> devices = request.devices();
   resolve_native(devices);
   for (const v1::Device& given : devices) {
-    v1::Device& device = question.devices.emplace_back(complete_device(given));
-    if (question.driver_version != 0) device.set_driver_version(question.driver_version);
+    v1::Device& device = options.devices.emplace_back(complete_device(given));
+    if (options.driver_version != 0) device.set_driver_version(options.driver_version);
   }
-  return question;
+  return options;
 }
 
-// The patterns of known gaps.
-class Accepted {
+// The patterns of --accept, which name the kernels and files whose gaps are known.
+class AcceptedGaps {
  public:
-  explicit Accepted(const Repeated<std::string>& patterns)
+  explicit AcceptedGaps(const Repeated<std::string>& patterns)
       : patterns_(patterns), unused_(patterns.begin(), patterns.end()) {}
 
   bool covers(const std::string& path, const v1::Kernel* kernel) {
@@ -44,6 +46,7 @@ class Accepted {
       if (found) unused_.erase(pattern);
       return found;
     };
+    // Every pattern is tried, so that each match is marked as used.
     return std::ranges::count_if(patterns_, is_match) > 0;
   }
 
@@ -54,35 +57,26 @@ class Accepted {
   std::set<std::string> unused_;
 };
 
-void count_kernels(const std::string& path, Accepted& accepted, v1::DeviceCheck& check) {
+void count_kernels(const std::string& path, AcceptedGaps& accepted, v1::DeviceCheck& check) {
   using Kernel = v1::CheckedKernel;
-  const auto count = [&](const auto& test) {
-    return static_cast<uint32_t>(std::ranges::count_if(check.kernels(), test));
-  };
-  const auto with_status = [&](Kernel::Status status) {
-    return count([&](const Kernel& kernel) { return kernel.status() == status; });
-  };
-  const auto is_refused = [](const Kernel& kernel) {
-    return first_refusal(kernel.verdicts()) != nullptr;
-  };
-  const auto has_gap = [&](const Kernel& kernel) {
-    return kernel.has_error() || is_refused(kernel);
-  };
-  for (Kernel& kernel : *check.mutable_kernels())
-    kernel.set_accepted(has_gap(kernel) && accepted.covers(path, &kernel.kernel()));
-
+  std::map<Kernel::Status, uint32_t> by_status;
   v1::DeviceCheck::Counts& counts = *check.mutable_counts();
-  counts.set_cubin(with_status(Kernel::HAS_CUBIN));
-  counts.set_from_ptx(with_status(Kernel::FROM_PTX));
-  counts.set_no_image(with_status(Kernel::NO_IMAGE));
-  counts.set_stubs(with_status(Kernel::STUB));
-  counts.set_driver_too_old(with_status(Kernel::DRIVER_TOO_OLD));
-  counts.set_refused(count(is_refused));
-  counts.set_idle(count([](const Kernel& kernel) {
-    return !kernel.has_error() && !kernel.kernel().real_code_in().empty();
-  }));
-  counts.set_accepted(count(&Kernel::accepted));
-  counts.set_failed(count(has_gap) - counts.accepted());
+  for (Kernel& kernel : *check.mutable_kernels()) {
+    ++by_status[kernel.status()];
+    const bool refused = first_refusal(kernel.verdicts()) != nullptr;
+    if (refused) counts.set_refused(counts.refused() + 1);
+    if (!kernel.has_error() && !kernel.kernel().real_code_in().empty())
+      counts.set_idle(counts.idle() + 1);
+    if (!kernel.has_error() && !refused) continue;
+    kernel.set_accepted(accepted.covers(path, &kernel.kernel()));
+    kernel.accepted() ? counts.set_accepted(counts.accepted() + 1)
+                      : counts.set_failed(counts.failed() + 1);
+  }
+  counts.set_cubin(by_status[Kernel::HAS_CUBIN]);
+  counts.set_from_ptx(by_status[Kernel::FROM_PTX]);
+  counts.set_no_image(by_status[Kernel::NO_IMAGE]);
+  counts.set_stubs(by_status[Kernel::STUB]);
+  counts.set_driver_too_old(by_status[Kernel::DRIVER_TOO_OLD]);
 }
 
 v1::Error none_found_error(const fs::path& path) {
@@ -107,13 +101,15 @@ v1::Error none_found_error(const fs::path& path) {
 class Check {
  public:
   explicit Check(const v1::CheckRequest& request)
-      : request_(request), question_(question_of(request)), accepted_(request.accept()) {}
+      : request_(request), options_(options_of(request)), accepted_(request.accept()) {}
 
   v1::CheckResponse run() {
     for (const std::string& path : request_.paths()) check_path(path);
     if (!response_.has_artifact()) require_a_kernel_for_each_launch();
     for (const std::string& pattern : accepted_.unused())
       response_.add_warnings(fmt::format("the accepted pattern '{}' matches no gap", pattern));
+    // Every path adds a library, if only to say that no kernel was found.
+    KILN_CHECK(!response_.libraries().empty());
     if (!has_kernels_ && !response_.has_artifact())
       *response_.mutable_error() = response_.libraries(0).error();
     response_.set_passed(passes());
@@ -125,22 +121,20 @@ class Check {
     const int libraries = response_.libraries_size();
     const bool alone = request_.paths_size() == 1 && !fs::is_directory(path);
     const auto visit = [&](const Binary& binary) {
-      // A member's path goes on from its archive's.
+      // The path of an archive's member starts with the archive's path.
       const bool is_member = binary.path.starts_with(valid_utf8(path.native()) + "/");
-      LibraryAnswer answer = check_library(binary, question_);
-      if (!answer.warning.empty()) response_.add_warnings(answer.warning);
+      LibraryResult result = check_library(binary, options_);
+      if (!result.warning.empty()) response_.add_warnings(result.warning);
       const bool lone_cubin = alone && !is_member && binary.kind == v1::LinkInput::CUBIN;
-      if (lone_cubin) validate_lone_cubin(binary, question_, response_);
-      if (answer.has_kernels || lone_cubin) {
-        add(std::move(answer.check));
-      } else if (!answer.not_checked && (is_member || fs::is_directory(path))) {
+      if (lone_cubin) validate_lone_cubin(binary, options_, response_);
+      if (result.has_kernels || lone_cubin) {
+        add(std::move(result.check));
+      } else if (!result.not_checked && (is_member || fs::is_directory(path))) {
         response_.add_none_found(binary.path);
       }
-      if (answer.not_checked) fail(binary.path, *answer.not_checked);
+      if (result.not_checked) fail(binary.path, *result.not_checked);
     };
-    Walker(visit, [&](const std::string& shown, const v1::Error& error) {
-      fail(shown, error);
-    }).walk(path);
+    walk(path, visit, std::bind_front(&Check::fail, this));
     if (response_.libraries_size() == libraries)
       fail(valid_utf8(path.native()), none_found_error(path));
   }
@@ -199,8 +193,8 @@ class Check {
   }
 
   const v1::CheckRequest& request_;
-  const Question question_;
-  Accepted accepted_;
+  const CheckOptions options_;
+  AcceptedGaps accepted_;
   v1::CheckResponse response_;
   bool has_kernels_ = false;
 };

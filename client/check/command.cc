@@ -1,10 +1,11 @@
-// `kiln check`. It needs no daemon.
+#include "client/check/command.h"
+
 #include <deque>
 #include <thread>
 
-#include "client/check/command.h"
 #include "client/check/report/page_builder.h"
 #include "client/console/print.h"
+#include "common/base/check.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/parallel.h"
@@ -15,9 +16,10 @@
 namespace kiln::cli {
 namespace {
 
-// Without --list, for each library and GPU.
+// Without --list, at most this many verdicts are printed for each library and GPU.
 constexpr int kMaxVerdicts = 10;
 
+// A gap is a reason why a kernel will not run on a GPU. Returns null if the kernel has no gap.
 const v1::Error* gap_of(const v1::CheckedKernel& kernel) {
   return kernel.has_error() ? &kernel.error() : first_refusal(kernel.verdicts());
 }
@@ -60,21 +62,21 @@ void list_kernels(const v1::DeviceCheck& check) {
   }
 }
 
-// A template's name can fill a screen.
+// Shortens `name` wherever it occurs in `text`, since a template's name can fill a screen.
 std::string with_short_name(const std::string& text, const std::string& name) {
-  constexpr size_t kLongest = 120;
-  if (name.size() <= kLongest) return text;
-  return replace_all(text, printable(name), printable(shortened(name, kLongest)));
+  constexpr size_t kMaxNameLength = 120;
+  if (name.size() <= kMaxNameLength) return text;
+  return replace_all(text, printable(name), printable(shortened(name, kMaxNameLength)));
 }
 
-// The first of each code, and how many more there are.
+// Prints one gap for each error code, and how many more kernels have that code.
 void print_gaps(const v1::DeviceCheck& check) {
   std::map<v1::ErrorCode, std::pair<const v1::CheckedKernel*, uint32_t>> by_code;
   for (const v1::CheckedKernel& kernel : check.kernels()) {
     const v1::Error* gap = gap_of(kernel);
     if (gap == nullptr || kernel.accepted()) continue;
     auto& [example, count] = by_code[gap->code()];
-    // CUB adds this to every module, so it says nothing.
+    // CUB adds EmptyKernel to every module, so any other kernel is a better example.
     if (count++ == 0 || contains(example->kernel().display_name(), "EmptyKernel"))
       example = &kernel;
   }
@@ -139,8 +141,8 @@ void print_libraries(const v1::CheckResponse& response, bool list) {
     print_error("note: --list names every kernel, and --accept PATTERN accepts known gaps");
 }
 
-// Takes the kernels out of the response. Protobuf would need fifteen times the text's size in
-// memory, so each kernel is printed by itself.
+// Prints the response as JSON, and removes its kernels. Each kernel is converted separately, since
+// converting the whole response at once takes fifteen times the text's size in memory.
 void print_json_by_kernel(v1::CheckResponse& response) {
   std::deque<Repeated<v1::CheckedKernel>> lists;
   for (v1::LibraryCheck& library : *response.mutable_libraries()) {
@@ -151,7 +153,9 @@ void print_json_by_kernel(v1::CheckResponse& response) {
   size_t printed = 0;
   for (const Repeated<v1::CheckedKernel>& kernels : lists) {
     // A DeviceCheck's kernels follow this field.
-    const size_t list = outline.find('[', outline.find("\"ptx_needs\":", printed)) + 1;
+    const size_t field = outline.find("\"ptx_needs\":", printed);
+    KILN_CHECK(field != std::string::npos);
+    const size_t list = outline.find('[', field) + 1;
     print(std::string_view(outline).substr(printed, list - printed));
     printed = list;
     std::vector<std::string> lines(kernels.size());
@@ -189,7 +193,7 @@ int check(const Common& common, const CheckFlags& flags) {
   for (const std::string& device : flags.devices)
     request.add_devices()->set_name(require_utf8(device));
   request.set_driver(require_utf8(flags.driver));
-  for (const v1::Launch& launch : flags.launch.launches()) *request.add_launches() = launch;
+  *request.mutable_launches() = flags.launch.launches();
   for (const std::string& pattern : flags.accept) request.add_accept(require_utf8(pattern));
 
   v1::CheckResponse response = kiln::check(request);

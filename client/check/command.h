@@ -1,4 +1,4 @@
-// `kiln check`.
+// `kiln check`: prints which kernels of binaries will not run on which GPUs. It needs no daemon.
 #pragma once
 
 #include "client/check/report/formats.h"

@@ -8,7 +8,7 @@
 namespace kiln::checking {
 namespace {
 
-// Returns whether it has any code.
+// Adds the targets of the fatbin's images to `targets`. Returns whether the fatbin has any code.
 bool add_targets(std::string_view fatbin, std::vector<Target>& targets) try {
   bool has_code = false;
   for (const FatbinImage& image : images_in(fatbin)) {

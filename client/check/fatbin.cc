@@ -1,5 +1,6 @@
 #include "client/check/fatbin.h"
 
+#include "common/base/check.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "common/binary/code_traits.h"
@@ -25,6 +26,7 @@ v1::Artifact read_image(const FatbinImage& image, std::string_view bytes) {
 }  // namespace
 
 Fatbin::Fatbin(std::vector<FatbinImage> images) : images_(std::move(images)) {
+  KILN_CHECK(!images_.empty() && std::ranges::all_of(images_, &FatbinImage::is_code));
   std::ranges::stable_sort(images_, std::greater(), [](const FatbinImage& image) {
     return std::tuple(!image.target.is_virtual, image.target.sm, specificity(image.target));
   });

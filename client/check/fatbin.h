@@ -1,4 +1,4 @@
-// One fatbin, of which the driver loads one image. For one thread.
+// A fatbin: a set of images, of which the driver loads one on each GPU. Not thread-safe.
 #pragma once
 
 #include <map>
@@ -11,32 +11,33 @@ namespace kiln::checking {
 // An image is unpacked only when it is read. Reading throws a Refusal or MalformedElf.
 class Fatbin {
  public:
-  // Of cubins and PTX alone, and at least one. Their bytes must outlive this, and their
-  // unpacked sizes must be within the limits.
+  // `images` must not be empty, and must hold only cubins and PTX. Their bytes must outlive this
+  // object, and the caller must have checked their unpacked sizes.
   explicit Fatbin(std::vector<FatbinImage> images);
 
-  // As the driver chooses: a cubin before PTX, then the latest architecture, then the most
-  // specific. Null if none suits.
+  // Returns the image that the driver would load, or null if no image runs on `sm`. The driver
+  // prefers a cubin to PTX, then the latest architecture, then the most specific target.
   const FatbinImage* choose(uint32_t sm) const;
-  // Its idle kernels have been compared with those of the other images.
+  // Returns the image's kernels. A kernel that does nothing is compared with its code in the other
+  // images, to find out whether an architecture guard emptied it.
   const v1::Artifact& kernels_of(const FatbinImage& image);
-  // For the names of its kernels, where no image suits.
+  // Returns the kernels of any image, so that they can be named when no image runs on the GPU.
   const v1::Artifact& any_kernels() { return read(images_.front()); }
   std::vector<std::string> image_names() const;
 
  private:
   v1::Artifact& read(const FatbinImage& image);
 
-  // The preferred first.
+  // Sorted by the driver's preference.
   std::vector<FatbinImage> images_;
   ImageUnpacker unpacker_;
   std::map<const FatbinImage*, v1::Artifact> artifacts_;
 };
 
-// Cubins and then PTX, each from the oldest, with no repeats.
+// Returns the targets' distinct names: cubins and then PTX, each from the oldest architecture.
 std::vector<std::string> names_of(std::vector<Target> targets);
 
-// The NO_KERNEL_IMAGE error, given the names of the images that there are.
+// Returns the NO_KERNEL_IMAGE error for a fatbin that has only the named images.
 v1::Error no_image_error(const std::vector<std::string>& images, const v1::Device& device);
 
 }  // namespace kiln::checking

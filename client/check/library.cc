@@ -5,6 +5,7 @@
 #include "client/check/embedded.h"
 #include "client/check/fatbin.h"
 #include "client/check/limits.h"
+#include "common/base/check.h"
 #include "common/base/parallel.h"
 #include "common/binary/cubin.h"
 #include "common/binary/ptx.h"
@@ -16,9 +17,10 @@
 namespace kiln::checking {
 namespace {
 
-// Each thread holds one unpacked image.
+// Each thread holds an unpacked image, so this bounds the memory.
 constexpr unsigned kMaxThreads = 4;
 
+// What the driver loads as a unit: a fatbin, or a cubin or PTX on its own.
 struct Module {
   std::string_view bytes;
   std::vector<FatbinImage> images;
@@ -34,7 +36,7 @@ Module lone_image(std::string_view bytes, const v1::Artifact& artifact) {
             .size = bytes.size()}}};
 }
 
-// NVIDIA ships no GPU code in any other kind of ELF file.
+// Returns the binary's 64-bit little-endian ELF files. NVIDIA puts GPU code in no other kind.
 std::vector<std::string_view> objects_in(const Binary& binary) {
   std::vector<std::string_view> objects;
   if (binary.kind == v1::LinkInput::OBJECT) objects = {binary.file.bytes()};
@@ -75,7 +77,7 @@ std::vector<Module> modules_in(const Binary& binary, std::vector<std::string>& u
     for (const FatbinImage& image : images) {
       // Concatenated images follow each other, and share their bytes.
       if (std::exchange(counted, image.stored.data()) == image.stored.data()) continue;
-      check_unpacked("an image", image.unpacked_bytes, kLargestImage);
+      check_unpacked("an image", image.unpacked_bytes, kMaxImageBytes);
       check_unpacked("its images", unpacked += image.unpacked_bytes, max_unpacked(bytes.size()));
     }
     if (!images.empty()) modules.push_back({fatbin, std::move(images)});
@@ -92,7 +94,8 @@ v1::Error unknown_images_error(const std::vector<std::string>& unknown) {
   return error;
 }
 
-std::vector<v1::Device> own_devices(const std::vector<Target>& targets, uint32_t driver_version) {
+std::vector<v1::Device> devices_built_for(const std::vector<Target>& targets,
+                                          uint32_t driver_version) {
   std::set<uint32_t> architectures;
   for (const Target& target : targets) architectures.insert(target.sm);
   std::vector<v1::Device> devices;
@@ -102,7 +105,7 @@ std::vector<v1::Device> own_devices(const std::vector<Target>& targets, uint32_t
   return devices;
 }
 
-// One module on one GPU.
+// Checks one module on one GPU.
 class ModuleCheck {
  public:
   ModuleCheck(Fatbin& fatbin, const v1::Device& device, const Repeated<v1::Launch>& launches,
@@ -118,7 +121,7 @@ class ModuleCheck {
     } catch (const Refusal& refusal) {
       load_error_ = refusal.error();
       load_error_->set_compute_capability(device.compute_capability());
-      // Where it loads, the launch may still not fit.
+      // The launch may not fit on the GPUs where the module loads, so none is suggested.
       if (triton || !launches.empty()) load_error_->clear_fits_on();
       if (triton && image_ == nullptr)
         load_error_->mutable_fixes(0)->set_message(
@@ -134,7 +137,7 @@ class ModuleCheck {
       if (kernel.display_name().empty()) kernel.set_display_name(display_name(kernel.name()));
       const auto matches = [&](const v1::Launch& launch) { return is_for(launch, kernel); };
       if (!launches_.empty() && std::ranges::none_of(launches_, matches)) continue;
-      v1::CheckedKernel& checked = *check.add_kernels() = judge(kernel);
+      v1::CheckedKernel& checked = *check.add_kernels() = check_kernel(kernel);
       checked.set_module(module);
       if (image_ != nullptr && image_->target.is_virtual)
         check.set_ptx_cuda_version(artifact_.cuda_version());
@@ -147,7 +150,7 @@ class ModuleCheck {
     return launch.kernel().empty() || matches_kernel(launch.kernel(), kernel);
   }
 
-  v1::CheckedKernel judge(v1::Kernel& kernel) const {
+  v1::CheckedKernel check_kernel(v1::Kernel& kernel) const {
     v1::CheckedKernel checked;
     if (load_error_) {
       checked.mutable_kernel()->set_name(kernel.name());
@@ -156,6 +159,7 @@ class ModuleCheck {
       *checked.mutable_error() = *load_error_;
       return checked;
     }
+    KILN_CHECK(image_ != nullptr);
     kernel.clear_parameters();
     *checked.mutable_kernel() = kernel;
     checked.set_chosen_image(image_->target.option_value());
@@ -211,15 +215,16 @@ v1::Launch launch_for(const v1::Launch& given, const v1::Kernel& kernel,
   return launch;
 }
 
-LibraryAnswer check_library(const Binary& binary, const Question& question) try {
+LibraryResult check_library(const Binary& binary, const CheckOptions& options) try {
   std::vector<std::string> unknown;
   const std::vector<Module> modules = modules_in(binary, unknown);
   const std::optional<TritonMetadata> triton = read_triton_metadata(binary.metadata);
   std::vector<Target> targets;
   for (const Module& module : modules)
     std::ranges::transform(module.images, std::back_inserter(targets), &FatbinImage::target);
-  const std::vector<v1::Device> devices =
-      question.devices.empty() ? own_devices(targets, question.driver_version) : question.devices;
+  const std::vector<v1::Device> devices = options.devices.empty()
+                                              ? devices_built_for(targets, options.driver_version)
+                                              : options.devices;
 
   std::vector<std::vector<v1::DeviceCheck>> checks(modules.size());
   std::atomic<bool> has_kernels = false;
@@ -227,24 +232,24 @@ LibraryAnswer check_library(const Binary& binary, const Question& question) try 
   parallel_for(modules.size(), threads, [&](size_t index) {
     Fatbin fatbin(modules[index].images);
     for (const v1::Device& device : devices) {
-      const ModuleCheck check(fatbin, device, question.launches, triton);
+      const ModuleCheck check(fatbin, device, options.launches, triton);
       if (check.has_kernels()) has_kernels = true;
       checks[index].push_back(check.run(static_cast<uint32_t>(index)));
     }
     binary.file.release(modules[index].bytes);
   });
 
-  LibraryAnswer answer{.has_kernels = has_kernels};
-  answer.warning = warn_of_embedded_fatbins(binary, objects_in(binary), question.devices);
-  answer.check.set_path(binary.path);
-  if (!unknown.empty()) answer.not_checked = unknown_images_error(unknown);
-  for (const std::string& name : names_of(targets)) answer.check.add_images(name);
+  LibraryResult result{.has_kernels = has_kernels};
+  result.warning = warn_of_embedded_fatbins(binary, objects_in(binary), options.devices);
+  result.check.set_path(binary.path);
+  if (!unknown.empty()) result.not_checked = unknown_images_error(unknown);
+  for (const std::string& name : names_of(targets)) result.check.add_images(name);
   for (size_t index = 0; index < devices.size(); ++index) {
-    v1::DeviceCheck& whole = *answer.check.add_devices();
+    v1::DeviceCheck& whole = *result.check.add_devices();
     *whole.mutable_device() = devices[index];
     for (std::vector<v1::DeviceCheck>& module : checks) add_module(module[index], whole);
   }
-  return answer;
+  return result;
 } catch (const MalformedElf& problem) {
   throw Refusal(v1::INVALID_CUBIN, problem.what());
 }

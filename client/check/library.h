@@ -1,4 +1,4 @@
-// One file's kernels, on each GPU.
+// Checks the kernels of one binary on each GPU.
 #pragma once
 
 #include "client/check/triton.h"
@@ -8,27 +8,28 @@
 
 namespace kiln::checking {
 
-struct Question {
-  // Complete. With none, those that the file has images for.
+struct CheckOptions {
+  // The GPUs, with their limits filled in. If empty, the GPUs that the binary has images for.
   std::vector<v1::Device> devices;
   uint32_t driver_version = 0;
   Repeated<v1::Launch> launches;
 };
 
-struct LibraryAnswer {
-  // With no counts yet.
+struct LibraryResult {
+  // The caller fills in this message's counts.
   v1::LibraryCheck check;
-  // Also of those that no launch matches.
+  // True if the binary has any kernel, even a kernel that no launch matches.
   bool has_kernels = false;
   std::string warning;
-  // Set if some of its fatbins are left out, since Kiln cannot read them.
+  // Set if some fatbins were skipped because Kiln cannot read them.
   std::optional<v1::Error> not_checked;
 };
 
 // Throws a Refusal for a file that is damaged or past a limit.
-LibraryAnswer check_library(const Binary& binary, const Question& question);
+LibraryResult check_library(const Binary& binary, const CheckOptions& options);
 
-// The launch that a kernel is judged by: a grid that is left out is one cluster.
+// Returns the launch to check: `given`, completed from Triton's metadata. The default grid is one
+// cluster.
 v1::Launch launch_for(const v1::Launch& given, const v1::Kernel& kernel,
                       const std::optional<TritonMetadata>& triton);
 

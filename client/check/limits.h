@@ -1,4 +1,4 @@
-// What unpacking may cost. docs/checking.md states these.
+// The limits on unpacking, which guard against zip bombs. docs/checking.md states them.
 #pragma once
 
 #include <algorithm>
@@ -9,15 +9,16 @@
 
 namespace kiln::checking {
 
-constexpr int kDeepestNesting = 4;
-constexpr uint64_t kLargestImage = kGiB;
+constexpr int kMaxNestingDepth = 4;
+constexpr uint64_t kMaxImageBytes = kGiB;
 
-// For all that is packed in one archive, or in one library.
+// Returns how many bytes an archive or a library of this size may unpack to in all.
 inline uint64_t max_unpacked(uint64_t file_bytes) {
   constexpr uint64_t kRatio = 200;
   return std::clamp(kRatio * file_bytes, 256 * kMiB, 64 * kGiB);
 }
 
+// Throws a LIMIT_EXCEEDED Refusal if `bytes` is over `limit`.
 inline void check_unpacked(std::string_view what, uint64_t bytes, uint64_t limit) {
   if (bytes <= limit) return;
   throw Refusal(make_error(v1::LIMIT_EXCEEDED,

@@ -8,7 +8,7 @@
 namespace kiln::checking {
 namespace {
 
-// None if the name means no kernel, or several without a wildcard.
+// Returns no kernel if the name matches nothing, or if it is ambiguous and has no wildcard.
 std::vector<const v1::Kernel*> kernels_named(const v1::Artifact& artifact,
                                              const std::string& name) {
   try {
@@ -25,16 +25,16 @@ std::vector<const v1::Kernel*> kernels_named(const v1::Artifact& artifact,
 
 }  // namespace
 
-void validate_lone_cubin(const Binary& cubin, const Question& question,
+void validate_lone_cubin(const Binary& cubin, const CheckOptions& options,
                          v1::CheckResponse& response) {
   const v1::Artifact& artifact = *response.mutable_artifact() = read_cubin(cubin.file.bytes());
   const std::optional<TritonMetadata> triton = read_triton_metadata(cubin.metadata);
-  Repeated<v1::Launch> launches = question.launches;
+  Repeated<v1::Launch> launches = options.launches;
   if (launches.empty() && triton) launches.Add();
-  std::vector<v1::Device> devices = question.devices;
-  if (devices.empty() && (!launches.empty() || question.driver_version != 0)) {
+  std::vector<v1::Device> devices = options.devices;
+  if (devices.empty() && (!launches.empty() || options.driver_version != 0)) {
     devices.push_back(device_of_architecture(target_of(artifact).sm));
-    devices[0].set_driver_version(question.driver_version);
+    devices[0].set_driver_version(options.driver_version);
   }
   for (const v1::Device& device : devices) {
     if (launches.empty()) *response.add_verdicts() = validate_load(artifact, device);

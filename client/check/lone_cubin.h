@@ -1,13 +1,13 @@
-// One cubin and nothing else is also answered as the service's Validate would answer it.
+// When the only input is one cubin, `kiln check` also answers as the daemon's Validate call does.
 #pragma once
 
 #include "client/check/library.h"
 
 namespace kiln::checking {
 
-// Sets the response's artifact and verdicts. A launch must name one kernel, unless it has a
-// wildcard. Throws a Refusal.
-void validate_lone_cubin(const Binary& cubin, const Question& question,
+// Sets the response's artifact and verdicts. A launch must name exactly one kernel, unless the name
+// has a wildcard. Throws a Refusal if the cubin or its metadata is damaged.
+void validate_lone_cubin(const Binary& cubin, const CheckOptions& options,
                          v1::CheckResponse& response);
 
 }  // namespace kiln::checking

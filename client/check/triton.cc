@@ -18,7 +18,7 @@ using google::protobuf::Value;
                 fmt::format("the JSON file beside it cannot be read: {}", problem));
 }
 
-uint32_t count_in(const Value& value, std::string_view key) {
+uint32_t as_count(const Value& value, std::string_view key) {
   if (value.has_null_value()) return 0;
   if (!value.has_number_value() || value.number_value() < 0 || value.number_value() > UINT32_MAX)
     refuse_metadata(fmt::format("'{}' is no count", key));
@@ -38,7 +38,7 @@ std::optional<TritonMetadata> read_triton_metadata(const std::string& json) {
   const auto& fields = root.struct_value().fields();
   if (!fields.contains("shared") || !fields.contains("num_warps")) return std::nullopt;
   const auto count = [&](const char* key) {
-    return fields.contains(key) ? count_in(fields.at(key), key) : 0;
+    return fields.contains(key) ? as_count(fields.at(key), key) : 0;
   };
   TritonMetadata metadata{.shared_bytes = count("shared"),
                           .warps = count("num_warps"),
@@ -48,7 +48,7 @@ std::optional<TritonMetadata> read_triton_metadata(const std::string& json) {
       fields.at("cluster_dims").list_value().values_size() == 3) {
     Dims dims{};
     std::ranges::transform(fields.at("cluster_dims").list_value().values(), dims.begin(),
-                           [](const Value& size) { return count_in(size, "cluster_dims"); });
+                           [](const Value& size) { return as_count(size, "cluster_dims"); });
     if (volume(dims) > 1) metadata.cluster = dims;
   }
   return metadata;

@@ -1,4 +1,4 @@
-// The metadata that Triton keeps beside a cubin. It has the launch, which the cubin does not.
+// Reads the JSON file that Triton keeps beside a cubin, which describes the launch.
 #pragma once
 
 #include <optional>
@@ -13,13 +13,13 @@ struct TritonMetadata {
   Dims cluster = {1, 1, 1};
   uint32_t tensor_memory_columns = 0;
 
-  // Fills in what `launch` leaves out.
+  // Returns `launch` with the shared memory, block and cluster that it leaves out filled in.
   v1::Launch complete(v1::Launch launch, const v1::Kernel& kernel) const;
-  // Turns a verdict into a refusal if the GPU has too little.
+  // Turns the verdict into a refusal if its GPU has too little tensor memory.
   void check_tensor_memory(v1::Verdict& verdict) const;
 };
 
-// Nothing for no text, or for JSON of another kind. Throws a Refusal if it is damaged.
+// Returns nothing if the text is empty or is not Triton's JSON. Throws a Refusal if it is damaged.
 std::optional<TritonMetadata> read_triton_metadata(const std::string& json);
 
 v1::Error tensor_memory_error(const std::string& kernel, uint64_t columns, uint64_t limit,

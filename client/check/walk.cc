@@ -7,12 +7,13 @@
 #include <set>
 
 #include "client/check/limits.h"
+#include "client/check/zip.h"
 #include "common/binary/kinds.h"
 
 namespace kiln::checking {
 namespace {
 
-constexpr uint64_t kLargestMetadata = kMiB;
+constexpr uint64_t kMaxMetadataBytes = kMiB;
 constexpr std::string_view kThinArchive = "!<thin>\n";
 
 fs::path with_extension(fs::path path, const char* extension) {
@@ -30,7 +31,7 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, unreadable);
 }
 
-// A pipe cannot be mapped.
+// Copies a pipe to a file, since a pipe cannot be mapped.
 void spool(const fs::path& from, const fs::path& to) {
   const Fd source(::open(from.c_str(), O_RDONLY | O_CLOEXEC));
   FileWriter writer(to);
@@ -39,124 +40,147 @@ void spool(const fs::path& from, const fs::path& to) {
     const ssize_t got = source ? ::read(source.get(), buffer.data(), buffer.size()) : -1;
     if (got < 0) throw_errno("cannot read " + from.string());
     if (got == 0) return writer.commit();
-    check_unpacked("the stream", total += static_cast<uint64_t>(got), kLargestImage);
+    check_unpacked("the stream", total += static_cast<uint64_t>(got), kMaxImageBytes);
     writer.write({buffer.data(), static_cast<size_t>(got)});
   }
 }
 
-}  // namespace
+class Walker {
+ public:
+  Walker(const OnBinary& on_binary, const OnFailure& on_failure)
+      : on_binary_(on_binary), on_failure_(on_failure) {}
 
-void Walker::walk(const fs::path& path) {
-  if (::access(path.c_str(), R_OK) != 0) throw_errno("cannot read " + path.string());
-  if (fs::is_directory(path)) return walk_folder(path);
-  if (is_file(path)) {
-    const fs::path cubin = with_extension(path, ".cubin");
-    return take_file(path.extension() == ".json" && is_file(cubin) ? cubin : path);
-  }
-  const ScopedPath scratch(make_private_folder());
-  or_fail(path, [&] {
-    spool(path, scratch.path() / "stream");
-    take(scratch.path() / "stream", path, "", 0);
-  });
-}
-
-void Walker::walk_folder(const fs::path& folder) {
-  // Links come last, so that a library goes by its own name.
-  std::set<std::pair<bool, fs::path>> files;
-  std::set<std::pair<dev_t, ino_t>> seen;
-  const auto is_new = [&](const fs::path& path) {
-    struct stat status {};
-    return ::stat(path.c_str(), &status) == 0 && seen.emplace(status.st_dev, status.st_ino).second;
-  };
-  for (std::deque<fs::path> pending = {folder}; !pending.empty();) {
-    const fs::path next = pending.front();
-    pending.pop_front();
-    if (!is_new(next)) continue;
-    or_fail(next, [&] {
-      for (const fs::directory_entry& entry : fs::directory_iterator(next)) {
-        if (is_file(entry)) files.emplace(entry.is_symlink(), entry);
-        if (std::error_code broken; entry.is_directory(broken))
-          pending.insert(entry.is_symlink() ? pending.end() : pending.begin(), entry);
-      }
+  void visit_path(const fs::path& path) {
+    if (::access(path.c_str(), R_OK) != 0) throw_errno("cannot read " + path.string());
+    if (fs::is_directory(path)) return visit_folder(path);
+    if (is_file(path)) {
+      const fs::path cubin = with_extension(path, ".cubin");
+      return visit_file(path.extension() == ".json" && is_file(cubin) ? cubin : path);
+    }
+    const ScopedPath scratch(make_private_folder());
+    report_failure_of(path, [&] {
+      spool(path, scratch.path() / "stream");
+      visit_content(scratch.path() / "stream", path, "", 0);
     });
   }
-  for (const auto& [is_link, path] : files) {
-    if (!is_tritons_ptx(path, is_file) && is_new(path)) take_file(path);
-  }
-}
 
-void Walker::take_file(const fs::path& path) {
-  or_fail(path, [&] {
-    const fs::path json = with_extension(path, ".json");
-    const bool described = path.extension() == ".cubin" && is_file(json);
-    if (described) check_unpacked("its metadata", fs::file_size(json), kLargestMetadata);
-    take(path, path, described ? read_file(json) : "", 0);
-  });
-}
+ private:
+  void visit_folder(const fs::path& folder) {
+    // Links sort last, so that a library is reported under its real name.
+    std::set<std::pair<bool, fs::path>> files;
+    std::set<std::pair<dev_t, ino_t>> seen;
+    const auto is_new = [&](const fs::path& path) {
+      struct stat status {};
+      return ::stat(path.c_str(), &status) == 0 &&
+             seen.emplace(status.st_dev, status.st_ino).second;
+    };
+    for (std::deque<fs::path> pending = {folder}; !pending.empty();) {
+      const fs::path next = pending.front();
+      pending.pop_front();
+      if (!is_new(next)) continue;
+      report_failure_of(next, [&] {
+        for (const fs::directory_entry& entry : fs::directory_iterator(next)) {
+          if (is_file(entry)) files.emplace(entry.is_symlink(), entry);
+          if (std::error_code broken; entry.is_directory(broken))
+            pending.insert(entry.is_symlink() ? pending.end() : pending.begin(), entry);
+        }
+      });
+    }
+    for (const auto& [is_link, path] : files) {
+      if (!is_tritons_ptx(path, is_file) && is_new(path)) visit_file(path);
+    }
+  }
 
-void Walker::take(const fs::path& path, const std::string& shown, std::string metadata, int depth) {
-  const MappedFile file(path);
-  if (is_zip(file.bytes())) {
-    if (depth == 0) unpacked_ = 0, max_unpacked_ = max_unpacked(file.bytes().size());
-    return take_zip(path, shown, depth + 1);
+  void visit_file(const fs::path& path) {
+    report_failure_of(path, [&] {
+      const fs::path json = with_extension(path, ".json");
+      const bool has_metadata = path.extension() == ".cubin" && is_file(json);
+      if (has_metadata) check_unpacked("its metadata", fs::file_size(json), kMaxMetadataBytes);
+      visit_content(path, path, has_metadata ? read_file(json) : "", 0);
+    });
   }
-  if (file.bytes().starts_with(kThinArchive))
-    throw Refusal(v1::INVALID_CUBIN, "it is a thin archive: check the objects that it names");
-  const v1::LinkInput::Kind kind = kind_of_binary(file.bytes());
-  if (kind != v1::LinkInput::KIND_UNSPECIFIED) {
-    visit_({valid_utf8(shown), kind, file, std::move(metadata)});
-  } else if (has(std::array{".cubin", ".fatbin", ".whl"}, fs::path(shown).extension())) {
-    throw Refusal(v1::INVALID_CUBIN, file.bytes().empty()
-                                         ? "it is empty"
-                                         : "it is damaged, or is not what its name says");
-  }
-}
 
-void Walker::take_zip(const fs::path& file, const std::string& shown, int depth) {
-  if (depth > kDeepestNesting) {
-    throw Refusal(make_error(v1::LIMIT_EXCEEDED,
-                             fmt::format("archives may be nested {} deep", kDeepestNesting), depth,
-                             kDeepestNesting));
+  void visit_content(const fs::path& path, const std::string& shown, std::string metadata,
+                     int depth) {
+    const MappedFile file(path);
+    if (is_zip(file.bytes())) {
+      if (depth == 0) {
+        unpacked_ = 0;
+        max_unpacked_ = max_unpacked(file.bytes().size());
+      }
+      return visit_zip(path, shown, depth + 1);
+    }
+    if (file.bytes().starts_with(kThinArchive))
+      throw Refusal(v1::INVALID_CUBIN, "it is a thin archive: check the objects that it names");
+    const v1::LinkInput::Kind kind = kind_of_binary(file.bytes());
+    if (kind != v1::LinkInput::KIND_UNSPECIFIED) {
+      on_binary_({valid_utf8(shown), kind, file, std::move(metadata)});
+    } else if (has(std::array{".cubin", ".fatbin", ".whl"}, fs::path(shown).extension())) {
+      throw Refusal(v1::INVALID_CUBIN, file.bytes().empty()
+                                           ? "it is empty"
+                                           : "it is damaged, or is not what its name says");
+    }
   }
-  const Zip zip(file);
-  for (const Zip::Member& member : zip.members()) {
-    // Even an empty member takes time.
-    unpacked_ += std::clamp<uint64_t>(member.bytes, 4 * kKiB, UINT64_MAX / 2);
-    check_unpacked("the archive", unpacked_, max_unpacked_);
-  }
-  for (const Zip::Member& member : zip.members()) {
-    const std::string path = shown + "/" + member.name;
-    or_fail(path, [&] { take_member(zip, member, path, depth); });
-    if (unpacked_ > max_unpacked_) return;
-  }
-}
 
-void Walker::take_member(const Zip& zip, const Zip::Member& member, const std::string& shown,
-                         int depth) {
-  const fs::path name = member.name;
-  if (is_tritons_ptx(name, [&](const fs::path& other) { return zip.find(other) != nullptr; }))
-    return;
-  const std::string start = zip.read(member, 4 * kKiB);
-  if (!is_zip(start) && kind_of_binary(start) == v1::LinkInput::KIND_UNSPECIFIED &&
-      !has(std::array{".ptx", ".cubin", ".fatbin"}, name.extension())) {
-    return;
+  void visit_zip(const fs::path& file, const std::string& shown, int depth) {
+    if (depth > kMaxNestingDepth) {
+      throw Refusal(make_error(v1::LIMIT_EXCEEDED,
+                               fmt::format("archives may be nested {} deep", kMaxNestingDepth),
+                               depth, kMaxNestingDepth));
+    }
+    const Zip zip(file);
+    for (const Zip::Member& member : zip.members()) {
+      // Even an empty member takes time to visit, so each member counts as at least 4 KiB.
+      unpacked_ += std::clamp<uint64_t>(member.bytes, 4 * kKiB, UINT64_MAX / 2);
+      check_unpacked("the archive", unpacked_, max_unpacked_);
+    }
+    for (const Zip::Member& member : zip.members()) {
+      const std::string path = shown + "/" + member.name;
+      report_failure_of(path, [&] { visit_member(zip, member, path, depth); });
+      if (unpacked_ > max_unpacked_) return;
+    }
   }
-  const Zip::Member* json =
-      name.extension() == ".cubin" ? zip.find(with_extension(name, ".json")) : nullptr;
-  // Its own name is never used as a path.
-  const ScopedPath scratch(make_private_folder());
-  zip.extract(member, scratch.path() / "member");
-  take(scratch.path() / "member", shown, json ? zip.read(*json, kLargestMetadata) : "", depth);
-}
 
-void Walker::or_fail(const std::string& shown, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Refusal& refusal) {
-    fail_(valid_utf8(shown), refusal.error());
-  } catch (const std::system_error& problem) {
-    fail_(valid_utf8(shown), make_error(v1::INVALID_CUBIN, problem.what()));
+  void visit_member(const Zip& zip, const Zip::Member& member, const std::string& shown,
+                    int depth) {
+    const fs::path name = member.name;
+    if (is_tritons_ptx(name, [&](const fs::path& other) { return zip.find(other) != nullptr; }))
+      return;
+    const std::string start = zip.read(member, 4 * kKiB);
+    if (!is_zip(start) && kind_of_binary(start) == v1::LinkInput::KIND_UNSPECIFIED &&
+        !has(std::array{".ptx", ".cubin", ".fatbin"}, name.extension())) {
+      return;
+    }
+    const Zip::Member* json =
+        name.extension() == ".cubin" ? zip.find(with_extension(name, ".json")) : nullptr;
+    // The member's name could point outside the folder, so it is never used as a path.
+    const ScopedPath scratch(make_private_folder());
+    zip.extract(member, scratch.path() / "member");
+    visit_content(scratch.path() / "member", shown, json ? zip.read(*json, kMaxMetadataBytes) : "",
+                  depth);
   }
+
+  void report_failure_of(const std::string& shown, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Refusal& refusal) {
+      on_failure_(valid_utf8(shown), refusal.error());
+    } catch (const std::system_error& problem) {
+      on_failure_(valid_utf8(shown), make_error(v1::INVALID_CUBIN, problem.what()));
+    }
+  }
+
+  const OnBinary& on_binary_;
+  const OnFailure& on_failure_;
+  // The bytes unpacked so far from the outermost archive that is being read, and their limit.
+  uint64_t unpacked_ = 0;
+  uint64_t max_unpacked_ = 0;
+};
+
+}  // namespace
+
+void walk(const fs::path& path, const OnBinary& on_binary, const OnFailure& on_failure) {
+  Walker(on_binary, on_failure).visit_path(path);
 }
 
 }  // namespace kiln::checking

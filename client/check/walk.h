@@ -3,43 +3,26 @@
 
 #include <functional>
 
-#include "client/check/zip.h"
+#include "common/base/files.h"
 #include "kiln/v1/messages.pb.h"
 
 namespace kiln::checking {
 
 struct Binary {
-  // For people.
+  // The path to show. For a member of an archive, it is the archive's path and the member's name.
   std::string path;
   v1::LinkInput::Kind kind;
   const MappedFile& file;
-  // The JSON file beside a cubin, or "".
+  // The text of the JSON file beside a cubin, or "".
   std::string metadata;
 };
 
-class Walker {
- public:
-  // `visit` may throw a Refusal, which goes to `fail` as does a file that cannot be read.
-  Walker(std::function<void(const Binary&)> visit,
-         std::function<void(const std::string& path, const v1::Error&)> fail)
-      : visit_(std::move(visit)), fail_(std::move(fail)) {}
+using OnBinary = std::function<void(const Binary&)>;
+using OnFailure = std::function<void(const std::string& path, const v1::Error&)>;
 
-  // Each file once, however many links lead to it. Throws std::system_error for `path` itself.
-  void walk(const fs::path& path);
-
- private:
-  void walk_folder(const fs::path& folder);
-  void take_file(const fs::path& path);
-  void take_zip(const fs::path& file, const std::string& shown, int depth);
-  void take_member(const Zip& zip, const Zip::Member& member, const std::string& shown, int depth);
-  void take(const fs::path& path, const std::string& shown, std::string metadata, int depth);
-  void or_fail(const std::string& shown, const std::function<void()>& work);
-
-  std::function<void(const Binary&)> visit_;
-  std::function<void(const std::string&, const v1::Error&)> fail_;
-  // Of the outermost archive that is being read.
-  uint64_t unpacked_ = 0;
-  uint64_t max_unpacked_ = 0;
-};
+// Calls `on_binary` once for each binary at or under `path`, however many links lead to it. Calls
+// `on_failure` for each file that is damaged or unreadable, or for which `on_binary` throws a
+// Refusal. Throws std::system_error if `path` itself cannot be read.
+void walk(const fs::path& path, const OnBinary& on_binary, const OnFailure& on_failure);
 
 }  // namespace kiln::checking

@@ -4,6 +4,7 @@
 
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 
 namespace kiln::checking {
 namespace {
@@ -35,27 +36,27 @@ const Zip::Member* Zip::find(const std::string& name) const {
   return index < 0 ? nullptr : &members_.at(static_cast<size_t>(index));
 }
 
-void Zip::stream(const Member& member, uint64_t most,
-                 const std::function<void(std::string_view)>& take) const {
+void Zip::stream(const Member& member, uint64_t max_bytes,
+                 const std::function<void(std::string_view)>& on_piece) const {
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
       ::zip_fopen_index(archive_.get(), member.index, 0), ::zip_fclose);
   if (!file) refuse_zip(::zip_strerror(archive_.get()));
-  std::string buffer(std::min<uint64_t>({most, member.bytes, 1U << 20U}) + 1, '\0');
+  std::string buffer(std::min<uint64_t>({max_bytes, member.bytes, kMiB}) + 1, '\0');
   // The read that finds the end also checks the checksum.
-  for (uint64_t done = 0; done < most;) {
+  for (uint64_t done = 0; done < max_bytes;) {
     const zip_int64_t got =
-        ::zip_fread(file.get(), buffer.data(), std::min<uint64_t>(buffer.size(), most - done));
+        ::zip_fread(file.get(), buffer.data(), std::min<uint64_t>(buffer.size(), max_bytes - done));
     if (got < 0) refuse_zip(::zip_file_strerror(file.get()));
     if (got == 0) return;
     done += static_cast<uint64_t>(got);
     if (done > member.bytes) refuse_zip("it is larger than its directory says");
-    take({buffer.data(), static_cast<size_t>(got)});
+    on_piece({buffer.data(), static_cast<size_t>(got)});
   }
 }
 
-std::string Zip::read(const Member& member, uint64_t most) const {
+std::string Zip::read(const Member& member, uint64_t max_bytes) const {
   std::string bytes;
-  stream(member, most, [&](std::string_view piece) { bytes += piece; });
+  stream(member, max_bytes, [&](std::string_view piece) { bytes += piece; });
   return bytes;
 }
 

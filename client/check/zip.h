@@ -1,10 +1,8 @@
-// A zip file, such as a wheel. Damage throws a Refusal.
+// Reads a zip file, such as a wheel. Every method throws a Refusal if the file is damaged.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "common/base/files.h"
@@ -26,15 +24,15 @@ class Zip {
   explicit Zip(const fs::path& path);
 
   const std::vector<Member>& members() const { return members_; }
-  // Null if there is none.
+  // Returns null if no member has that name.
   const Member* find(const std::string& name) const;
-  // No more than its first `most` bytes.
-  std::string read(const Member& member, uint64_t most) const;
+  // Returns at max_bytes the first `max_bytes` bytes of the member.
+  std::string read(const Member& member, uint64_t max_bytes) const;
   void extract(const Member& member, const fs::path& to) const;
 
  private:
-  void stream(const Member& member, uint64_t most,
-              const std::function<void(std::string_view)>& take) const;
+  void stream(const Member& member, uint64_t max_bytes,
+              const std::function<void(std::string_view)>& on_piece) const;
 
   std::unique_ptr<zip, void (*)(zip*)> archive_;
   std::vector<Member> members_;

@@ -1,4 +1,6 @@
 // Builds the HTML and Markdown report of `kiln warm`.
+#include <set>
+
 #include "client/check/report/page_builder.h"
 #include "client/console/print.h"
 #include "client/warm/groups.h"
@@ -11,6 +13,7 @@ namespace {
 // Adds a cell for each kernel. If the item has launches, adds only the kernels that they name.
 void add_kernels(const WarmItem& item, const v1::TargetResult& result, const v1::Device& device,
                  PageBuilder& builder) {
+  const int column = builder.column_for(device, column_of(item, result, device));
   const v1::Artifact& artifact = result.artifact();
   for (const v1::Kernel& kernel : artifact.kernels()) {
     v1::CheckedKernel checked;
@@ -29,32 +32,32 @@ void add_kernels(const WarmItem& item, const v1::TargetResult& result, const v1:
     }
     checked.set_accepted(first_refusal(checked.verdicts()) != nullptr &&
                          is_tolerated(item, result));
-    builder.add(checked, device, column_of(item, result, device));
+    builder.add(checked, device, column);
   }
 }
 
 void add_variant(const WarmItem& item, const v1::CompileResponse& response, PageBuilder& builder) {
   builder.start_group(item.name);
   for (const v1::TargetResult& result : response.results()) {
-    std::vector<std::string> columns;
+    std::set<std::string> columns;
     const auto add_column = [&](const v1::Device& device) {
-      if (has(columns, column_of(item, result, device))) return;
-      builder.add_gpu(device, columns.emplace_back(column_of(item, result, device)));
-      add_kernels(item, result, device, builder);
+      if (columns.insert(column_of(item, result, device)).second)
+        add_kernels(item, result, device, builder);
     };
     for (const v1::Verdict& verdict : result.verdicts()) add_column(verdict.device());
     if (item.request.devices().empty()) add_column(result.device());
   }
   // These errors concern a whole target, which did not compile, does not load, or lacks a kernel.
   for (const v1::TargetResult& result : response.results()) {
-    if (result.has_error()) {
-      builder.add_failure(result.error(), is_tolerated(item, result), result.device(),
-                          target_label(result.target(), result.device()));
-    }
+    const auto add_failure = [&](const v1::Error& error, const v1::Device& device,
+                                 const std::string& label) {
+      builder.add_failure(error, is_tolerated(item, result), builder.column_for(device, label));
+    };
+    if (result.has_error())
+      add_failure(result.error(), result.device(), target_label(result.target(), result.device()));
     for (const v1::Verdict& verdict : result.verdicts()) {
-      if (!verdict.has_error() || !verdict.kernel().empty()) continue;
-      builder.add_failure(verdict.error(), is_tolerated(item, result), verdict.device(),
-                          column_of(item, result, verdict.device()));
+      if (verdict.has_error() && verdict.kernel().empty())
+        add_failure(verdict.error(), verdict.device(), column_of(item, result, verdict.device()));
     }
   }
 }

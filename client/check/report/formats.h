@@ -1,13 +1,13 @@
-// A report as a file. Names in it stay text.
+// Writes a report as HTML or Markdown. Both escape the names that users chose.
 #pragma once
 
 #include "client/check/report/page.pb.h"
 
 namespace kiln::cli {
 
-// One page, which loads nothing.
+// Returns a self-contained page, which loads no other file.
 std::string as_html(const page::Page& page);
-// Short enough for a comment on a pull request.
+// Returns a summary that is short enough for a comment on a pull request.
 std::string as_markdown(const page::Page& page);
 
 struct ReportFlags {
@@ -15,8 +15,10 @@ struct ReportFlags {
   std::string markdown;
 
   bool any() const { return !html.empty() || !markdown.empty(); }
-  // Call it first. Throws a UsageError if a report would replace an input, or has no folder.
+  // Throws a UsageError if a report would replace an input or has no folder. Call it before the
+  // work.
   void check_paths(const std::vector<std::string>& inputs) const;
+  // Writes the reports that were asked for. Throws std::system_error.
   void write(const page::Page& page) const;
 };
 

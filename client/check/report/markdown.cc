@@ -10,13 +10,13 @@ namespace {
 using page::Cell;
 
 // GitHub takes comments of up to 65,536 characters.
-constexpr size_t kMaxBytesOfATable = 18000;
+constexpr size_t kMaxTableBytes = 18000;
 constexpr int kMaxRowsInFull = 50;
 
 // Character references, unlike backslashes, also keep tables, mentions and HTML inert.
-std::string as_text(std::string_view given, size_t longest = 160) {
+std::string as_text(std::string_view given, size_t max_length = 160) {
   const std::string text =
-      printable(given.size() > longest ? valid_utf8(given.substr(0, longest)) + "…" : given);
+      printable(given.size() > max_length ? valid_utf8(given.substr(0, max_length)) + "…" : given);
   std::string escaped;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto is_letter = [&](size_t at) {
@@ -29,8 +29,8 @@ std::string as_text(std::string_view given, size_t longest = 160) {
   return escaped;
 }
 
-std::string as_code(std::string_view name, size_t longest = 160) {
-  return "<code>" + as_text(name, longest) + "</code>";
+std::string as_code(std::string_view name, size_t max_length = 160) {
+  return "<code>" + as_text(name, max_length) + "</code>";
 }
 
 std::string state_words(int state) {
@@ -55,11 +55,11 @@ std::string cell_text(const Cell& cell, const page::Gpu& gpu) {
   return text;
 }
 
-// As many of the lines as there is room for.
-std::string some_lines(size_t count, const std::function<std::string(size_t)>& line) {
+// Returns as many of the `count` lines as fit in kMaxTableBytes, and counts the rest.
+std::string lines_that_fit(size_t count, const std::function<std::string(size_t)>& line) {
   std::string text;
   size_t shown = 0;
-  while (shown < count && text.size() < kMaxBytesOfATable) text += line(shown++) + "\n";
+  while (shown < count && text.size() < kMaxTableBytes) text += line(shown++) + "\n";
   if (shown < count) text += fmt::format("\nAnd {} more.\n", grouped(count - shown));
   return text;
 }
@@ -71,14 +71,14 @@ std::string table_head(const page::Page& page, std::vector<std::string> columns)
 }
 
 std::string summary_table(const page::Page& page) {
-  // By group, GPU and state.
+  // The number of kernels, by group, GPU and state.
   std::vector counts(page.groups_size(), std::vector<std::map<int, uint32_t>>(page.gpus_size()));
   for (const page::Row& row : page.rows()) {
     for (int gpu = 0; gpu < page.gpus_size(); ++gpu) {
       if (row.cells(gpu) >= 0) ++counts[row.group()][gpu][page.cells(row.cells(gpu)).state()];
     }
   }
-  return table_head(page, {page.group_word()}) + some_lines(counts.size(), [&](size_t group) {
+  return table_head(page, {page.group_word()}) + lines_that_fit(counts.size(), [&](size_t group) {
            std::string line = "| " + as_code(page.groups(static_cast<int>(group))) + " |";
            for (const std::map<int, uint32_t>& states : counts[group]) {
              std::vector<std::string> parts;
@@ -94,7 +94,7 @@ std::string summary_table(const page::Page& page) {
 
 std::string kernel_table(const page::Page& page, const std::vector<const page::Row*>& rows) {
   return table_head(page, {page.group_word(), "kernel"}) +
-         some_lines(rows.size(), [&](size_t index) {
+         lines_that_fit(rows.size(), [&](size_t index) {
            const page::Row& row = *rows[index];
            std::string line =
                fmt::format("| {} | {} |", as_code(page.groups(static_cast<int>(row.group()))),
@@ -124,10 +124,10 @@ std::string as_markdown(const page::Page& page) {
   if (!in_full && !rows.empty()) text += "\nThe kernels that fail:\n";
   if (!rows.empty()) text += kernel_table(page, rows);
   if (page.notes().empty()) return text;
-  return text + "\n" + some_lines(page.notes_size(), [&](size_t index) {
-           constexpr size_t kLongestNote = 600;
+  return text + "\n" + lines_that_fit(page.notes_size(), [&](size_t index) {
+           constexpr size_t kMaxNoteLength = 600;
            const std::string& note = page.notes(static_cast<int>(index));
-           return "- " + as_code(replace_all(note, "\n  ", "; "), kLongestNote);
+           return "- " + as_code(replace_all(note, "\n  ", "; "), kMaxNoteLength);
          });
 }
 

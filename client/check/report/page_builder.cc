@@ -1,5 +1,6 @@
 #include "client/check/report/page_builder.h"
 
+#include "common/base/check.h"
 #include "common/base/text.h"
 #include "common/launch/architectures.h"
 #include "common/launch/devices.h"
@@ -11,14 +12,15 @@ namespace {
 
 using page::Cell;
 
+// Returns the index of the message in `all`, and appends the message if it is new.
 template <class Message>
-int index_of(const Message& message, std::map<std::string, int>& indexes, Repeated<Message>& all) {
+int intern(const Message& message, std::map<std::string, int>& indexes, Repeated<Message>& all) {
   const auto [found, is_new] = indexes.emplace(message.SerializeAsString(), all.size());
   if (is_new) *all.Add() = message;
   return found->second;
 }
 
-// The first refusal, or else the launch with the most shared memory. Null if there is none.
+// Returns the first refusal, or else the launch with the most shared memory, or else null.
 const v1::Verdict* verdict_to_show(const Repeated<v1::Verdict>& verdicts) {
   const auto found = std::ranges::max_element(verdicts, {}, [](const v1::Verdict& verdict) {
     return verdict.has_error() ? UINT64_MAX : verdict.dynamic_shared_bytes();
@@ -57,22 +59,24 @@ void set_message(const v1::CheckedKernel& checked, const v1::Verdict* verdict, C
   cell.set_message(join(lines, "\n"));
   if (checked.has_error()) set_error(checked.error(), cell);
   if (verdict != nullptr && verdict->has_error()) set_error(verdict->error(), cell);
-  // Templates have names of kilobytes, and the row has it already.
-  constexpr size_t kLongName = 60;
-  if (const std::string& name = checked.kernel().display_name(); name.size() > kLongName)
+  // A template's name can take kilobytes, and the row already shows it.
+  constexpr size_t kMaxNameLength = 60;
+  if (const std::string& name = checked.kernel().display_name(); name.size() > kMaxNameLength)
     cell.set_message(replace_all(cell.message(), name, "the kernel"));
 }
 
+// Returns the blocks per SM for each block size, in steps of one warp.
 page::Curve curve_of(const v1::Kernel& kernel, const v1::Device& device, uint32_t dynamic_bytes) {
-  uint32_t most = largest_block(kernel.registers(), device.limits());
-  if (kernel.max_threads_per_block() != 0) most = std::min(most, kernel.max_threads_per_block());
+  uint32_t max_threads = largest_block(kernel.registers(), device.limits());
+  if (kernel.max_threads_per_block() != 0)
+    max_threads = std::min(max_threads, kernel.max_threads_per_block());
   const uint64_t required =
       kernel.has_required_block() ? volume(dims_of(kernel.required_block())) : 0;
   page::Curve curve;
   for (uint32_t fewer = 0; fewer < kThreadsPerBlock; fewer += kWarpSize) {
     const uint32_t threads = fewer + kWarpSize;
     const bool allowed =
-        fewer < most && (required == 0 || (fewer < required && required <= threads));
+        fewer < max_threads && (required == 0 || (fewer < required && required <= threads));
     curve.add_blocks_per_sm(
         allowed ? occupancy(kernel, device, threads, dynamic_bytes).blocks_per_sm() : 0);
   }
@@ -91,8 +95,7 @@ void PageBuilder::start_group(const std::string& name) {
   rows_.clear();
 }
 
-void PageBuilder::add(const v1::CheckedKernel& checked, const v1::Device& device,
-                      const std::string& label) {
+void PageBuilder::add(const v1::CheckedKernel& checked, const v1::Device& device, int column) {
   const v1::Kernel& kernel = checked.kernel();
   const v1::Verdict* verdict = verdict_to_show(checked.verdicts());
   Cell cell;
@@ -113,14 +116,13 @@ void PageBuilder::add(const v1::CheckedKernel& checked, const v1::Device& device
     }
     if (device.has_limits()) {
       const page::Curve curve = curve_of(kernel, device, cell.dynamic_shared_bytes());
-      cell.set_curve(static_cast<uint32_t>(index_of(curve, curves_, *page_.mutable_curves())));
+      cell.set_curve(static_cast<uint32_t>(intern(curve, curves_, *page_.mutable_curves())));
     }
   }
-  put(row_of(kernel, checked.module()), cell, device, label);
+  set_cell(row_of(kernel, checked.module()), column, cell);
 }
 
-void PageBuilder::add_failure(const v1::Error& error, bool accepted, const v1::Device& device,
-                              const std::string& label) {
+void PageBuilder::add_failure(const v1::Error& error, bool accepted, int column) {
   Cell cell;
   cell.set_state(error.code() < v1::KERNEL_NOT_FOUND ? Cell::FAILED : Cell::REFUSED);
   cell.set_accepted(accepted);
@@ -130,7 +132,7 @@ void PageBuilder::add_failure(const v1::Error& error, bool accepted, const v1::D
     unknown.set_display_name("(all kernels)");
     row_of(unknown, 0);
   }
-  for (const auto& [key, row] : rows_) put(*page_.mutable_rows(row), cell, device, label);
+  for (const auto& [key, row] : rows_) set_cell(*page_.mutable_rows(row), column, cell);
 }
 
 page::Page PageBuilder::finish(bool passed) {
@@ -142,6 +144,7 @@ page::Page PageBuilder::finish(bool passed) {
 page::Row& PageBuilder::row_of(const v1::Kernel& kernel, uint32_t module) {
   const auto [found, is_new] = rows_.emplace(std::pair(module, kernel.name()), page_.rows_size());
   if (!is_new) return *page_.mutable_rows(found->second);
+  KILN_CHECK(page_.groups_size() > 0);
   page::Row& row = *page_.add_rows();
   row.set_group(static_cast<uint32_t>(page_.groups_size() - 1));
   row.set_name(kernel.display_name());
@@ -149,7 +152,7 @@ page::Row& PageBuilder::row_of(const v1::Kernel& kernel, uint32_t module) {
   return row;
 }
 
-int PageBuilder::add_gpu(const v1::Device& device, const std::string& label) {
+int PageBuilder::column_for(const v1::Device& device, const std::string& label) {
   const auto column = static_cast<int>(std::ranges::find(page_.gpus(), label, &page::Gpu::label) -
                                        page_.gpus().begin());
   if (column == page_.gpus_size()) {
@@ -161,11 +164,10 @@ int PageBuilder::add_gpu(const v1::Device& device, const std::string& label) {
   return column;
 }
 
-void PageBuilder::put(page::Row& row, const Cell& cell, const v1::Device& device,
-                      const std::string& label) {
-  const int column = add_gpu(device, label);
+void PageBuilder::set_cell(page::Row& row, int column, const Cell& cell) {
+  KILN_CHECK(column < page_.gpus_size());
   if (row.cells_size() <= column) row.mutable_cells()->Resize(column + 1, -1);
-  row.set_cells(column, index_of(cell, cells_, *page_.mutable_cells()));
+  row.set_cells(column, intern(cell, cells_, *page_.mutable_cells()));
 }
 
 page::Page page_of(const v1::CheckResponse& response, const std::string& title) {
@@ -179,7 +181,7 @@ page::Page page_of(const v1::CheckResponse& response, const std::string& title) 
     for (const v1::DeviceCheck& check : library.devices()) {
       const std::string label = device_label(check.device());
       for (const v1::CheckedKernel& kernel : check.kernels())
-        builder.add(kernel, check.device(), label);
+        builder.add(kernel, check.device(), builder.column_for(check.device(), label));
       if (check.counts().from_ptx() == 0) continue;
       builder.add_note(fmt::format("{}: on {}, its PTX needs {}", printable(library.path()), label,
                                    check.ptx_needs()));

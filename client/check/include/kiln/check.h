@@ -7,9 +7,9 @@
 
 namespace kiln {
 
-// What will not run, and a file that is damaged, is in the response. Throws a Refusal for an
-// unknown GPU, a ServiceError for an unknown driver, and std::system_error for a path that cannot
-// be read.
+// Checks the request's files. Kernels that will not run, and damaged files, are reported in the
+// response. Throws a Refusal for an unknown GPU, a ServiceError for an unknown driver, and
+// std::system_error for a path that cannot be read.
 v1::CheckResponse check(const v1::CheckRequest& request);
 
 }  // namespace kiln

@@ -1,8 +1,16 @@
-#include "common/base/files.h"
 #include "client/check/report/formats.h"
+
+#include "client/check/report/page_template.h"
 #include "client/console/command.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 
 namespace kiln::cli {
+
+std::string as_html(const page::Page& page) {
+  // Escaping "<" keeps a name in the data from closing the script element.
+  return replace_all(kPageTemplate, "{{data}}", replace_all(to_json(page), "<", "\\u003c"));
+}
 
 void ReportFlags::check_paths(const std::vector<std::string>& inputs) const {
   for (const fs::path report : {html, markdown}) {
