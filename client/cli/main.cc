@@ -25,7 +25,7 @@ namespace {
 
 constexpr const char* kOutputHelp = "Write the binary here; {target} in the name is replaced";
 
-// One value for each use of the flag, so that it does not swallow the file's name.
+// Adds a repeatable flag. Each use takes one value, so that the flag does not swallow a file name.
 CLI::Option* add_list(CLI::App& app, const std::string& name, std::vector<std::string>& values,
                       const std::string& help) {
   return app.add_option(name, values, help)->allow_extra_args(false);
@@ -136,12 +136,12 @@ void add_emit(CLI::App& app, Request& request, const char* kinds) {
 }
 
 template <class Request>
-void add_output_and_modes(CLI::App& app, Request& request, std::string& output_file) {
-  app.add_option("-o,--output", output_file, kOutputHelp);
+void add_output_and_modes(CLI::App& app, BuildFlags<Request>& flags) {
+  app.add_option("-o,--output", flags.output_file, kOutputHelp);
   app.add_flag_callback(
-      "--cache-only", [&] { request.set_cache_only(true); }, "Refuse rather than compile");
+      "--cache-only", [&] { flags.request.set_cache_only(true); }, "Refuse rather than compile");
   app.add_flag_callback(
-      "--bulk", [&] { request.set_priority(v1::BULK); }, "Let interactive callers go first");
+      "--bulk", [&] { flags.request.set_priority(v1::BULK); }, "Let interactive callers go first");
 }
 
 void add_compile(CLI::App& app, Common& common, CompileFlags& flags) {
@@ -169,7 +169,7 @@ void add_link(CLI::App& app, Common& common, LinkFlags& flags) {
   add_launch(app, flags.launch);
   add_emit(app, flags.request, "cubin, ptx or fatbin");
   add_full_log(app, common);
-  add_output_and_modes(app, flags.request, flags.output_file);
+  add_output_and_modes(app, flags);
 }
 
 void add_tool_names(const std::string& list, std::vector<std::string>& names) {
@@ -198,6 +198,7 @@ void add_check(CLI::App& app, CheckFlags& flags) {
   add_report(app, flags.report);
 }
 
+// Parses the value of a --variant flag, which is itself a small command line.
 v1::Variant parse_variant(const std::string& words) {
   ProgramFlags program;
   LaunchFlags launch;
@@ -214,12 +215,12 @@ v1::Variant parse_variant(const std::string& words) {
   v1::Variant variant;
   variant.set_name(valid_utf8(words));
   *variant.mutable_program() = program.load();
-  for (const v1::Launch& each : launch.launches()) *variant.add_launches() = each;
+  *variant.mutable_launches() = launch.launches();
   for (const std::string& target : targets) variant.add_targets(require_utf8(target));
   return variant;
 }
 
-// What CLI11 says, unless the mistake is a common one.
+// Returns CLI11's message, or a more helpful message for a misspelt command or flag.
 std::string usage_failure(const CLI::App* app, const CLI::Error& problem) {
   const std::vector<std::string> unknown = app->remaining(true);
   const CLI::App* command = app;
@@ -282,7 +283,7 @@ class CommandLine {
     CLI::App& compiling = add_command(app_, "compile", "Compile a source and check its launch",
                                       [this] { return compile(common_, compile_); });
     add_compile(compiling, common_, compile_);
-    add_output_and_modes(compiling, compile_.request, compile_.output_file);
+    add_output_and_modes(compiling, compile_);
     add_budget(compiling, *compile_.request.mutable_budget());
     add_full_log(compiling, common_);
 
@@ -456,7 +457,7 @@ int main(int argc, char** argv) {
   kiln::turn_off_deadlock_detection();
   try {
     const int status = kiln::cli::CommandLine().execute(argc, argv);
-    // gRPC takes longer to wind down than a hit takes.
+    // Destructors are skipped, since shutting gRPC down takes longer than a cache hit.
     std::_Exit(std::fflush(stdout) == 0 || status != 0 ? status : kiln::cli::kUsage);
   } catch (const std::exception& problem) {
     std::fprintf(stderr, "kiln: %s\n", problem.what());

@@ -1,21 +1,30 @@
-// compile, link, select and explain.
 #include "client/commands/kernel.h"
+
 #include "client/console/diagnostics.h"
 #include "client/console/print.h"
 #include "client/warm/prebuilt.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/config/input_limits.h"
 #include "common/nvrtc/options.h"
 
 namespace kiln::cli {
 namespace {
 
-v1::CompileRequest request_from(const Common& common, const CompileFlags& flags, Client& client) {
-  v1::CompileRequest request = flags.request;
-  *request.mutable_program() = flags.program.load();
-  for (const v1::Launch& launch : flags.launch.launches()) *request.add_launches() = launch;
+template <class Request>
+Request base_request(const BuildFlags<Request>& flags) {
+  Request request = flags.request;
+  *request.mutable_launches() = flags.launch.launches();
   flags.gpus.apply_to(request);
+  request.set_omit_binary(flags.output_file.empty());
+  return request;
+}
+
+v1::CompileRequest compile_request_from(const Common& common, const CompileFlags& flags,
+                                        Client& client) {
+  v1::CompileRequest request = base_request(flags);
+  *request.mutable_program() = flags.program.load();
   const auto names_target = [](const Option& option) {
     return option.is(OptionRole::kArchitecture) && option.value != "native";
   };
@@ -23,19 +32,19 @@ v1::CompileRequest request_from(const Common& common, const CompileFlags& flags,
       std::ranges::none_of(parse_options(flags.program.options), names_target)) {
     request.add_targets("native");
   }
-  request.set_omit_binary(flags.output_file.empty());
   request.set_toolchain(common.toolchain_for(client));
   return request;
 }
 
-// Writes the binary unless something was refused, and takes it out of the result.
-void save_binary(v1::TargetResult& result, const std::string& pattern, bool one_of_several,
+// Writes the binary unless something was refused, and removes it from the result. PTX that is saved
+// `beside_cubin` is named compute_XX, so that the two files do not collide.
+void save_binary(v1::TargetResult& result, const std::string& pattern, bool add_target_to_name,
                  bool beside_cubin = false) {
   if (pattern.empty() || !result.has_artifact()) return;
   const std::string target =
       beside_cubin ? replace_all(result.target(), "sm_", "compute_") : result.target();
   fs::path path = replace_all(pattern, "{target}", target);
-  if (one_of_several && !contains(pattern, "{target}"))
+  if (add_target_to_name && !contains(pattern, "{target}"))
     path.replace_extension(target + path.extension().string());
   if (error_of(result) == nullptr) write_file(path, result.artifact().binary());
   result.mutable_artifact()->clear_binary();
@@ -48,16 +57,16 @@ void refuse_to_overwrite(const std::string& input, const std::string& output) {
     throw UsageError("the output would overwrite the source");
 }
 
-// Makes a compile's or a link's call, saves its binaries and reports it. Returns the exit status.
-int make_and_report(const Common& common, const GpuFlags& gpus, const std::string& output_file,
-                    bool fatbin, std::string_view made,
-                    const std::function<v1::CompileResponse()>& call) {
+// Calls the daemon, saves the binaries and prints the results. Returns the exit status.
+template <class Request>
+int build_and_report(const Common& common, const BuildFlags<Request>& flags, std::string_view made,
+                     const std::function<v1::CompileResponse()>& call) {
   v1::CompileResponse response;
   try {
     response = call();
   } catch (const Refusal& refusal) {
     v1::TargetResult& result = *response.add_results();
-    result.set_target(gpus.targets.empty() ? "native" : join(gpus.targets, ", "));
+    result.set_target(flags.gpus.targets.empty() ? "native" : join(flags.gpus.targets, ", "));
     *result.mutable_error() = refusal.error();
   }
   bool refused = false;
@@ -72,15 +81,15 @@ int make_and_report(const Common& common, const GpuFlags& gpus, const std::strin
       return result.artifact().kind() == v1::PTX && other.target() == result.target() &&
              other.artifact().kind() == v1::CUBIN;
     };
-    if (!fatbin) {
-      save_binary(result, output_file, response.results_size() > 1,
+    if (flags.request.output() != v1::FATBIN) {
+      save_binary(result, flags.output_file, response.results_size() > 1,
                   std::ranges::any_of(response.results(), is_its_cubin));
     }
     report(result, made);
   }
   if (response.has_fatbin()) {
     v1::TargetResult& packed = *response.mutable_fatbin();
-    if (!refused) save_binary(packed, output_file, false);
+    if (!refused) save_binary(packed, flags.output_file, false);
     if (packed.has_artifact()) packed.mutable_artifact()->clear_binary();
     report(packed, "packed");
   }
@@ -89,7 +98,7 @@ int make_and_report(const Common& common, const GpuFlags& gpus, const std::strin
 }
 
 v1::LinkRequest link_request_from(const LinkFlags& flags) {
-  v1::LinkRequest request = flags.request;
+  v1::LinkRequest request = base_request(flags);
   v1::Program* first_source = nullptr;
   for (const std::string& file : flags.inputs) {
     refuse_to_overwrite(file, flags.output_file);
@@ -104,10 +113,7 @@ v1::LinkRequest link_request_from(const LinkFlags& flags) {
   for (const std::string& name : flags.program.names)
     first_source->add_name_expressions(require_utf8(name));
   for (const std::string& option : flags.options) request.add_options(require_utf8(option));
-  for (const v1::Launch& launch : flags.launch.launches()) *request.add_launches() = launch;
-  flags.gpus.apply_to(request);
   if (request.targets().empty()) request.add_targets("native");
-  request.set_omit_binary(flags.output_file.empty());
   return request;
 }
 
@@ -154,17 +160,15 @@ v1::SelectRequest select_request_from(const SelectFlags& flags, Manifest& manife
     manifest = read_manifest(flags.manifest);
     call.roots.insert(call.roots.end(), manifest.roots.begin(), manifest.roots.end());
     // All the variants travel in one message.
-    constexpr uint64_t kMaxSourceBytes = uint64_t{256} << 20U;
+    constexpr uint64_t kMaxSourceBytes = 256 * kMiB;
     uint64_t source_bytes = 0;
-    for (const WarmItem& item : manifest.items) {
+    for (WarmItem& item : manifest.items) {
       if (item.source && (source_bytes += item.source->size()) > kMaxSourceBytes) {
         throw UsageError(
             fmt::format("{}: the variants' sources come to over {} MiB, which is too "
                         "much for one selection; move what they share to a header",
-                        item.place, kMaxSourceBytes >> 20U));
+                        item.place, kMaxSourceBytes / kMiB));
       }
-    }
-    for (WarmItem& item : manifest.items) {
       item.request.mutable_budget()->MergeFrom(flags.budget);
       if (!item.binary.empty()) continue;
       v1::Variant& variant = *request.add_variants();
@@ -219,27 +223,26 @@ void ProgramFlags::add_options_to(v1::Program& program) const {
 int compile(const Common& common, const CompileFlags& flags) {
   refuse_to_overwrite(flags.program.file, flags.output_file);
   Client client(common.client);
-  return make_and_report(
-      common, flags.gpus, flags.output_file, flags.request.output() == v1::FATBIN, "compiled",
-      [&] { return client.compile(request_from(common, flags, client), common.call); });
+  return build_and_report(common, flags, "compiled", [&] {
+    return client.compile(compile_request_from(common, flags, client), common.call);
+  });
 }
 
 int link(const Common& common, const LinkFlags& flags) {
   v1::LinkRequest request = link_request_from(flags);
   Client client(common.client);
-  return make_and_report(common, flags.gpus, flags.output_file, request.output() == v1::FATBIN,
-                         "linked", [&] {
-                           request.set_toolchain(common.toolchain_for(client));
-                           if (!flags.nvjitlink.empty())
-                             request.set_linker(client.use_nvjitlink(flags.nvjitlink, common.call));
-                           return client.link(request, common.call);
-                         });
+  return build_and_report(common, flags, "linked", [&] {
+    request.set_toolchain(common.toolchain_for(client));
+    if (!flags.nvjitlink.empty())
+      request.set_linker(client.use_nvjitlink(flags.nvjitlink, common.call));
+    return client.link(request, common.call);
+  });
 }
 
 int explain(const Common& common, const CompileFlags& flags) {
   Client client(common.client);
   const v1::ExplainResponse response =
-      client.explain(request_from(common, flags, client), common.call);
+      client.explain(compile_request_from(common, flags, client), common.call);
   if (common.json) print_json(response);
   int status = kDone;
   for (const v1::Explanation& explanation : response.explanations()) {

@@ -1,4 +1,4 @@
-// The commands that work on one kernel or one link.
+// `kiln compile`, `link`, `explain` and `select`. Each returns its exit status.
 #pragma once
 
 #include "client/console/command.h"
@@ -13,36 +13,35 @@ struct ProgramFlags {
   std::vector<std::string> options;
   std::vector<std::string> names;
 
+  // Reads the file and applies the flags. Throws std::runtime_error if the file cannot be read.
   v1::Program load() const;
   void add_options_to(v1::Program& program) const;
 };
 
-struct CompileFlags {
+// The flags that a compile and a link share.
+template <class Request>
+struct BuildFlags {
+  // For a link, these flags apply to each source among the inputs, and `file` is unused.
   ProgramFlags program;
   LaunchFlags launch;
   GpuFlags gpus;
   // Holds the output kind, the priority and the modes.
-  v1::CompileRequest request;
+  Request request;
   std::string output_file;
 };
 
-struct LinkFlags {
+using CompileFlags = BuildFlags<v1::CompileRequest>;
+
+struct LinkFlags : BuildFlags<v1::LinkRequest> {
   std::vector<std::string> inputs;
-  // For the sources. It has no file.
-  ProgramFlags program;
-  LaunchFlags launch;
-  GpuFlags gpus;
-  // Holds the output kind, the priority and the modes.
-  v1::LinkRequest request;
   std::vector<std::string> options;
   std::string nvjitlink;
-  std::string output_file;
 };
 
 struct SelectFlags {
   std::string manifest;
   std::vector<v1::Variant> variants;
-  // Its fields replace a manifest's.
+  // The fields that are set replace those of a manifest's budget.
   v1::Budget budget;
   GpuFlags gpus;
   std::string output_file;

@@ -1,20 +1,22 @@
-// What all commands share. A command returns its exit status, or throws: see `report_failures`.
+// The types that all commands share. A command returns its exit status, or throws an exception that
+// `report_failures` turns into a message and a status.
 #pragma once
 
 #include "common/base/text.h"
+#include "common/launch/verdicts.h"
 #include "kiln/client.h"
 
 namespace kiln::cli {
 
 enum Exit { kDone = 0, kRefused = 1, kUsage = 2, kServiceFailed = 3 };
 
-// The command line, or a file that it names, makes no sense.
+// Thrown if the command line, or a file that it names, cannot be used.
 class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// What every command may be given.
+// The flags that are not specific to one command.
 struct Common {
   ClientOptions client;
   CallOptions call;
@@ -23,7 +25,7 @@ struct Common {
   std::string toolchain;
   std::string nvrtc;
 
-  // What a request should name as its toolchain.
+  // Returns the toolchain that requests should name. Throws as Client::use_nvrtc does.
   std::string toolchain_for(Client& connected) const {
     return nvrtc.empty() ? toolchain : connected.use_nvrtc(nvrtc, call);
   }
@@ -34,12 +36,12 @@ struct LaunchFlags {
   std::vector<std::string> kernels;
   v1::Launch launch;
 
-  // Empty if no flag was given.
-  std::vector<v1::Launch> launches() const {
-    std::vector<v1::Launch> all;
-    if (kernels.empty() && launch.ByteSizeLong() > 0) all.push_back(launch);
+  // Returns a launch for each kernel, or no launch if no launch flag was given.
+  Repeated<v1::Launch> launches() const {
+    Repeated<v1::Launch> all;
+    if (kernels.empty() && launch.ByteSizeLong() > 0) *all.Add() = launch;
     for (const std::string& kernel : kernels)
-      all.emplace_back(launch).set_kernel(require_utf8(kernel));
+      (*all.Add() = launch).set_kernel(require_utf8(kernel));
     return all;
   }
 };
@@ -48,7 +50,7 @@ struct GpuFlags {
   std::vector<std::string> targets;
   std::vector<std::string> devices;
 
-  // Replaces the request's own, where these were given.
+  // Replaces the request's targets or devices, if the flags give any.
   template <class Request>
   void apply_to(Request& request) const {
     if (!targets.empty()) request.mutable_targets()->Assign(targets.begin(), targets.end());

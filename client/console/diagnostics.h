@@ -1,17 +1,18 @@
-// Prints what a compiler said. Unless `full_log` is set, it is cut to fit on a screen.
+// Prints a compiler's messages to stderr. Without `full_log`, they are cut to fit on a screen.
 #pragma once
 
 #include "common/launch/verdicts.h"
 
 namespace kiln::cli {
 
+// Prints the warnings and notes of a compile that succeeded.
 void print_diagnostics(const Repeated<v1::Diagnostic>& diagnostics, bool full_log);
 
-// The cause first, with its line of source and its fixes.
+// Prints the error with its line of source and its fixes, and then a few further errors.
 void print_failure(const v1::Error& error, const Repeated<v1::Diagnostic>& diagnostics,
                    bool full_log);
 
-// As in "k.cu:3: warning: text".
+// Returns the first line of a diagnostic, as in "k.cu:3: warning: text".
 std::string heading_of(const v1::Diagnostic& diagnostic);
 
 }  // namespace kiln::cli

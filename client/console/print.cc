@@ -25,12 +25,12 @@ std::string origin_text(const v1::TargetResult& result, std::string_view made) {
   }
 }
 
-std::string acceptance(const v1::Verdict& verdict) {
+std::string acceptance_text(const v1::Verdict& verdict) {
   const std::string device = device_label(verdict.device());
-  const bool sure = verdict.status() == v1::Verdict::ACCEPTED;
-  if (verdict.kernel().empty()) return (sure ? "loads on " : "may load on ") + device;
+  const bool certain = verdict.status() == v1::Verdict::ACCEPTED;
+  if (verdict.kernel().empty()) return (certain ? "loads on " : "may load on ") + device;
   std::string text = fmt::format("{} {} on {}", printable(verdict.display_name()),
-                                 sure ? "fits" : "may fit", device);
+                                 certain ? "fits" : "may fit", device);
   if (!verdict.has_occupancy()) return text;
   text +=
       fmt::format(": {} B dynamic shared, {} per SM ({:.0f}% occupancy, limited by {})",
@@ -54,7 +54,7 @@ void write_line(std::FILE* stream, std::string_view line) {
 void print(std::string_view line) { write_line(stdout, line); }
 
 void print_error(std::string_view line) {
-  // Keeps the order where both streams go to one place.
+  // Flushing keeps the lines in order if both streams go to the same place.
   std::fflush(stdout);
   write_line(stderr, line);
 }
@@ -113,7 +113,7 @@ bool print_verdicts(const Repeated<v1::Verdict>& verdicts) {
       print_error(describe(verdict.error()));
       continue;
     }
-    print("  " + acceptance(verdict));
+    print("  " + acceptance_text(verdict));
     if (verdict.has_block()) {
       const Dims block = dims_of(verdict.block());
       print(fmt::format("    checked: grid {}, block {}{}", dims_text(dims_of(verdict.grid())),
@@ -125,12 +125,11 @@ bool print_verdicts(const Repeated<v1::Verdict>& verdicts) {
   return first_refusal(verdicts) != nullptr;
 }
 
-bool print_result(const v1::TargetResult& result, std::string_view made, bool full_log) {
+void print_result(const v1::TargetResult& result, std::string_view made, bool full_log) {
   const std::string label = target_label(result.target(), result.device());
   if (result.has_error()) {
     print(label + ": refused");
-    print_failure(result.error(), result.diagnostics(), full_log);
-    return true;
+    return print_failure(result.error(), result.diagnostics(), full_log);
   }
   print_diagnostics(result.diagnostics(), full_log);
   const v1::Artifact& artifact = result.artifact();
@@ -145,7 +144,7 @@ bool print_result(const v1::TargetResult& result, std::string_view made, bool fu
   if (!result.not_cached_reason().empty())
     print_error("note: this is not cached, since " + result.not_cached_reason());
   print_kernels(artifact);
-  return print_verdicts(result.verdicts());
+  print_verdicts(result.verdicts());
 }
 
 int report_failures(bool json, const std::function<int()>& command) {
@@ -162,7 +161,7 @@ int report_failures(bool json, const std::function<int()>& command) {
         fmt::format("kiln: {}: {}", status_name(problem.code()), printable(problem.what())));
     return problem.code() == StatusCode::kInvalidArgument ? kUsage : kServiceFailed;
   } catch (const std::runtime_error& problem) {
-    // A UsageError, or a file that cannot be read or written.
+    // This is a UsageError, or a file that cannot be read or written.
     print_error(fmt::format("kiln: {}", printable(problem.what())));
     return kUsage;
   }
