@@ -23,7 +23,8 @@ namespace {
 using Stub = v1::Kiln::Stub;
 using OnMessage = std::function<void(v1::ServerMessage&)>;
 
-// Statistics and a cache belong to one replica, and their messages have a field to say which.
+// Makes a call with one reply. If the reply has a `replica` field, sets it to the replica that
+// answered.
 template <class Connection, class Request, class Response>
 Response unary(Connection& connection,
                grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
@@ -42,8 +43,8 @@ Response unary(Connection& connection,
   return response;
 }
 
-// Perhaps only the replica that answered with an artifact has it, or knows that this caller asked
-// for it. So each is asked in turn.
+// Asks each replica in turn, since perhaps only the replica that made an artifact has it, or knows
+// that this caller asked for it.
 template <class Connection, class Request, class Response>
 Response ask_replicas_for_artifact(Connection& connection,
                                    grpc::Status (Stub::*method)(grpc::ClientContext*,
@@ -97,7 +98,8 @@ bool is_hit(const v1::CompileResponse& response) {
          has(std::array{v1::MEMORY, v1::DISK, v1::REMOTE}, response.results(0).origin());
 }
 
-// A hit in one round trip, if the files that it depends on are those of earlier programs.
+// Gets a hit in one round trip by offering the files of earlier programs. Returns nothing if the
+// request missed or the files have changed.
 template <class Connection>
 std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
                                                     v1::CompileRequest& request,
@@ -159,7 +161,7 @@ void with_files(Connection& connection, const v1::ClientMessage& first, std::vec
   user_digests().save();
 }
 
-// For the calls that have one reply.
+// Like with_files, for the calls that have one reply.
 template <class Connection>
 v1::ServerMessage ask_with_files(Connection& connection, const v1::ClientMessage& first,
                                  std::vector<fs::path> roots, const CallOptions& options) {
@@ -342,8 +344,8 @@ v1::ListCacheResponse Client::list_cache(const v1::ListCacheRequest& request,
   return unary(*connection_, &Stub::ListCache, request, options);
 }
 
-// Debian ships no stub for gRPC's health service. Its reply has one field, an enum numbered 1, as
-// has an Error. So that message reads it.
+// Debian ships no stub for gRPC's health service. The service's reply has one field, an enum with
+// the number 1. So has v1::Error, which can therefore parse the reply.
 bool Client::is_serving(const CallOptions& options) {
   constexpr int kServing = 1;
   const v1::GetStatsRequest empty;

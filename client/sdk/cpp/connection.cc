@@ -12,8 +12,8 @@ namespace kiln {
 namespace {
 
 // gRPC looks a name up again only when a connection fails, so it would never meet a new replica.
-constexpr Seconds kLookUpNameEvery{10};
-constexpr std::chrono::milliseconds kConnectTogether{200};
+constexpr Seconds kResolveInterval{10};
+constexpr std::chrono::milliseconds kConnectTimeout{200};
 
 // gRPC takes an address as a URI.
 std::string as_grpc_target(const std::string& address) {
@@ -58,12 +58,12 @@ std::shared_ptr<const Client::Connection::Link> Client::Connection::link(
   const MutexLock lock(mutex_);
   std::shared_ptr<const Link>& current = links_[route];
   if (current == broken || (balanced && endpoint_.address.starts_with("dns:") &&
-                            Clock::now() - current->made > kLookUpNameEvery)) {
+                            Clock::now() - current->made > kResolveInterval)) {
     const std::string address = endpoint_.address_to_connect();
     const std::shared_ptr<grpc::Channel> channel = open_channel(endpoint_, address, balanced);
     // The first replica to connect would get every call until the others have.
-    if (balanced && channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTogether))
-      std::this_thread::sleep_for(kConnectTogether / 10);
+    if (balanced && channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTimeout))
+      std::this_thread::sleep_for(kConnectTimeout / 10);
     current = std::make_shared<const Link>(Link{address, channel, v1::Kiln::NewStub(channel)});
   }
   return current;

@@ -1,4 +1,4 @@
-// The channels to a daemon or a fleet, made again when they break. Thread-safe.
+// The gRPC channels to a daemon or a fleet, which are reopened when they break. Thread-safe.
 #pragma once
 
 #include <grpcpp/channel.h>
@@ -13,13 +13,13 @@ namespace kiln {
 
 class Client::Connection {
  public:
-  // In a fleet each has a channel of its own, or two calls that alternate would each keep to half
-  // of the replicas.
+  // In a fleet, each route has its own channel. On a shared channel, two kinds of call that
+  // alternate would each reach only half of the replicas.
   enum class Route {
-    // To each replica in turn.
+    // Calls on these two routes go to each replica in turn.
     kWork,
     kLookUp,
-    // To one replica for as long as it answers.
+    // Calls on this route go to one replica for as long as it answers.
     kOne,
   };
   struct Link {
@@ -41,7 +41,7 @@ class Client::Connection {
   bool is_fleet() const { return endpoint_.is_fleet(); }
 
  private:
-  // A new one if the current one is `broken`.
+  // Returns the route's link, and opens a new link if the current link is `broken`.
   std::shared_ptr<const Link> link(Route route, const std::shared_ptr<const Link>& broken);
 
   const Endpoint endpoint_;
@@ -50,7 +50,7 @@ class Client::Connection {
   std::map<Route, std::shared_ptr<const Link>> links_ KILN_GUARDED_BY(mutex_);
 };
 
-// Ends the call in good order if `work` throws.
+// Runs `work` and finishes the stream. If `work` throws, cancels the call and rethrows.
 template <class Stream, class Work>
 grpc::Status run_stream(Stream& stream, grpc::ClientContext& context, const Work& work) {
   try {

@@ -26,43 +26,7 @@ std::string error_name(const Driver& api, Result result) {
 }
 
 Driver load_driver() {
-  void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) no_gpu("the driver, libcuda.so.1, is not installed");
-  Driver api{};
-  const auto bind = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(::dlsym(library, name));
-    if (function == nullptr) {
-      throw Refusal(v1::INCOMPATIBLE_DEVICE,
-                    fmt::format("the driver has no {}: Kiln needs driver R525 or later", name));
-    }
-  };
-#define KILN_BIND(name) bind(api.name, #name)
-  KILN_BIND(cuInit);
-  KILN_BIND(cuGetErrorName);
-  KILN_BIND(cuDriverGetVersion);
-  KILN_BIND(cuDeviceGetCount);
-  KILN_BIND(cuDeviceGetName);
-  KILN_BIND(cuDeviceGetAttribute);
-  KILN_BIND(cuDevicePrimaryCtxRetain);
-  KILN_BIND(cuCtxGetCurrent);
-  KILN_BIND(cuCtxGetDevice);
-  KILN_BIND(cuCtxPushCurrent_v2);
-  KILN_BIND(cuCtxPopCurrent_v2);
-  KILN_BIND(cuStreamGetCtx);
-  KILN_BIND(cuStreamIsCapturing);
-  KILN_BIND(cuStreamWaitEvent);
-  KILN_BIND(cuEventCreate);
-  KILN_BIND(cuEventRecord);
-  KILN_BIND(cuEventDestroy_v2);
-  KILN_BIND(cuPointerGetAttributes);
-  KILN_BIND(cuTensorMapEncodeTiled);
-  KILN_BIND(cuLibraryLoadData);
-  KILN_BIND(cuLibraryUnload);
-  KILN_BIND(cuLibraryGetKernel);
-  KILN_BIND(cuKernelGetFunction);
-  KILN_BIND(cuKernelSetAttribute);
-  KILN_BIND(cuLaunchKernelEx);
-#undef KILN_BIND
+  Driver api;
   if (const Result result = api.cuInit(0); result != 0)
     no_gpu("cuInit gave " + error_name(api, result));
   return api;
@@ -102,7 +66,7 @@ v1::Device read_device(int ordinal) {
   return complete_device(device);
 }
 
-// Retained once and for good, as the CUDA runtime does.
+// The context is retained once and never released, as the CUDA runtime does.
 Handle primary_context(int ordinal) {
   static std::mutex mutex;
   static std::map<int, Handle> contexts;
@@ -114,6 +78,14 @@ Handle primary_context(int ordinal) {
 }
 
 }  // namespace
+
+void* driver_function(const char* name) {
+  void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) no_gpu("the driver, libcuda.so.1, is not installed");
+  if (void* function = ::dlsym(library, name)) return function;
+  throw Refusal(v1::INCOMPATIBLE_DEVICE,
+                fmt::format("the driver has no {}: Kiln needs driver R525 or later", name));
+}
 
 const Driver& driver() {
   static const Driver api = load_driver();
@@ -174,7 +146,7 @@ void order_streams(const LaunchOptions& first, const LaunchOptions& second) {
     check(api.cuEventRecord(created, first.stream), "recording an event");
   }
   const ContextScope context(second);
-  // Moved, so that it is destroyed while a context is current.
+  // The event is moved here, so that it is destroyed while a context is current.
   const auto recorded = std::move(event);
   if (!is_capturing(second.stream))
     check(api.cuStreamWaitEvent(second.stream, recorded.get(), 0), "waiting for another stream");
@@ -191,6 +163,7 @@ ContextScope::ContextScope(const LaunchOptions& options) {
   if (reinterpret_cast<uintptr_t>(options.stream) > kLastDefaultStream) {
     check(api.cuStreamGetCtx(options.stream, &wanted), "finding the stream's context");
   } else if (current == nullptr || options.device.value_or(ordinal_) != ordinal_) {
+    // This call throws a clear Refusal if there is no such GPU.
     device(options.device.value_or(0));
     wanted = primary_context(options.device.value_or(0));
   }

@@ -35,51 +35,61 @@ struct LaunchConfig {
   uint32_t attribute_count;
 };
 
+// Returns a function of libcuda.so.1. Throws a Refusal if there is no driver, or if it is too old.
+void* driver_function(const char* name);
+
+#define KILN_DRIVER_FUNCTION(name, ...) \
+  Result (*name)(__VA_ARGS__) = reinterpret_cast<Result (*)(__VA_ARGS__)>(driver_function(#name))
+
+// Constructing this struct looks up all of its functions. Use the instance that `driver` returns.
 struct Driver {
-  Result (*cuInit)(unsigned);
-  Result (*cuGetErrorName)(Result, const char**);
-  Result (*cuDriverGetVersion)(int*);
-  Result (*cuDeviceGetCount)(int*);
-  Result (*cuDeviceGetName)(char*, int, int);
-  Result (*cuDeviceGetAttribute)(int*, int, int);
-  Result (*cuDevicePrimaryCtxRetain)(Handle*, int);
-  Result (*cuCtxGetCurrent)(Handle*);
-  Result (*cuCtxGetDevice)(int*);
-  Result (*cuCtxPushCurrent_v2)(Handle);
-  Result (*cuCtxPopCurrent_v2)(Handle*);
-  Result (*cuStreamGetCtx)(CUstream_st*, Handle*);
-  Result (*cuStreamIsCapturing)(CUstream_st*, int*);
-  Result (*cuStreamWaitEvent)(CUstream_st*, Handle, unsigned);
-  Result (*cuEventCreate)(Handle*, unsigned);
-  Result (*cuEventRecord)(Handle, CUstream_st*);
-  Result (*cuEventDestroy_v2)(Handle);
-  Result (*cuPointerGetAttributes)(unsigned, const int*, void**, uint64_t);
-  Result (*cuTensorMapEncodeTiled)(void*, int, uint32_t, void*, const uint64_t*, const uint64_t*,
-                                   const uint32_t*, const uint32_t*, int, int, int, int);
-  Result (*cuLibraryLoadData)(Handle*, const void*, void*, void*, unsigned, void*, void*, unsigned);
-  Result (*cuLibraryUnload)(Handle);
-  Result (*cuLibraryGetKernel)(Handle*, Handle, const char*);
-  Result (*cuKernelGetFunction)(CUfunc_st**, Handle);
-  Result (*cuKernelSetAttribute)(int, int, Handle, int);
-  Result (*cuLaunchKernelEx)(const LaunchConfig*, CUfunc_st*, void**, void**);
+  KILN_DRIVER_FUNCTION(cuInit, unsigned);
+  KILN_DRIVER_FUNCTION(cuGetErrorName, Result, const char**);
+  KILN_DRIVER_FUNCTION(cuDriverGetVersion, int*);
+  KILN_DRIVER_FUNCTION(cuDeviceGetCount, int*);
+  KILN_DRIVER_FUNCTION(cuDeviceGetName, char*, int, int);
+  KILN_DRIVER_FUNCTION(cuDeviceGetAttribute, int*, int, int);
+  KILN_DRIVER_FUNCTION(cuDevicePrimaryCtxRetain, Handle*, int);
+  KILN_DRIVER_FUNCTION(cuCtxGetCurrent, Handle*);
+  KILN_DRIVER_FUNCTION(cuCtxGetDevice, int*);
+  KILN_DRIVER_FUNCTION(cuCtxPushCurrent_v2, Handle);
+  KILN_DRIVER_FUNCTION(cuCtxPopCurrent_v2, Handle*);
+  KILN_DRIVER_FUNCTION(cuStreamGetCtx, CUstream_st*, Handle*);
+  KILN_DRIVER_FUNCTION(cuStreamIsCapturing, CUstream_st*, int*);
+  KILN_DRIVER_FUNCTION(cuStreamWaitEvent, CUstream_st*, Handle, unsigned);
+  KILN_DRIVER_FUNCTION(cuEventCreate, Handle*, unsigned);
+  KILN_DRIVER_FUNCTION(cuEventRecord, Handle, CUstream_st*);
+  KILN_DRIVER_FUNCTION(cuEventDestroy_v2, Handle);
+  KILN_DRIVER_FUNCTION(cuPointerGetAttributes, unsigned, const int*, void**, uint64_t);
+  KILN_DRIVER_FUNCTION(cuTensorMapEncodeTiled, void*, int, uint32_t, void*, const uint64_t*,
+                       const uint64_t*, const uint32_t*, const uint32_t*, int, int, int, int);
+  KILN_DRIVER_FUNCTION(cuLibraryLoadData, Handle*, const void*, void*, void*, unsigned, void*,
+                       void*, unsigned);
+  KILN_DRIVER_FUNCTION(cuLibraryUnload, Handle);
+  KILN_DRIVER_FUNCTION(cuLibraryGetKernel, Handle*, Handle, const char*);
+  KILN_DRIVER_FUNCTION(cuKernelGetFunction, CUfunc_st**, Handle);
+  KILN_DRIVER_FUNCTION(cuKernelSetAttribute, int, int, Handle, int);
+  KILN_DRIVER_FUNCTION(cuLaunchKernelEx, const LaunchConfig*, CUfunc_st*, void**, void**);
 };
 
-// Throws a Refusal if there is no driver, or it finds no GPU.
+#undef KILN_DRIVER_FUNCTION
+
+// Loads and initialises the driver on first use. Throws a Refusal if there is no driver or no GPU.
 const Driver& driver();
 
-// Throws a Refusal that says what was being done.
+// Throws a Refusal unless `result` is success. `doing` names the operation in the message.
 void check(Result result, std::string_view doing);
 
-// Read once. Throws a Refusal if there is no such GPU.
+// Returns the GPU with its limits, which are read once. Throws a Refusal if there is no such GPU.
 const v1::Device& device(int ordinal);
 
-// The GPU whose memory holds `address`. None for pinned or managed memory, which all can reach.
+// Returns the GPU whose memory holds `address`, or nothing for pinned or managed memory.
 std::optional<int> device_holding(uint64_t address);
 
 // Whether work on `stream` would go into a graph, or disturb a capture. Needs a current context.
 bool is_capturing(CUstream_st* stream);
 
-// Has later work on the second stream wait for the work that is now on the first. Does nothing if
+// Makes later work on the second stream wait for the work that is now on the first. Does nothing if
 // either is being captured, since a graph cannot depend on a stream outside it.
 void order_streams(const LaunchOptions& first, const LaunchOptions& second);
 

@@ -29,7 +29,7 @@ std::string token_from(const ClientOptions& options) {
   return token;
 }
 
-// The server as gRPC names it. It is empty for the per-user daemon.
+// Returns the server as gRPC names it, or "" for the per-user daemon.
 std::string server_address(const ClientOptions& options) {
   const std::string server = given_or(options.server, "KILN_SERVER");
   std::string_view rest = server;
@@ -50,7 +50,7 @@ bool allows_plaintext(const ClientOptions& options) {
          has(std::array{"1", "true", "yes", "on"}, lower(environment("KILN_ALLOW_PLAINTEXT")));
 }
 
-// The members of an "ipv4:" or "ipv6:" list. Other addresses have none.
+// Returns the members of an "ipv4:" or "ipv6:" list, or nothing for other addresses.
 std::vector<std::string_view> listed_addresses(std::string_view address) {
   if (!consume(address, "ipv4:") && !consume(address, "ipv6:")) return {};
   if (!consume(address, "///")) consume(address, "/");
@@ -67,7 +67,7 @@ bool is_loopback_address(std::string_view address) {
   return (host.starts_with('[') || !contains(host, ":")) && is_loopback_host(host);
 }
 
-// It is false for any form that is not known to be local. That includes "dns://SERVER/localhost",
+// Returns false for any form that is not known to be local. That includes "dns://SERVER/localhost",
 // where the name server could give any address.
 bool stays_on_this_machine(std::string_view address) {
   if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return true;
@@ -82,7 +82,7 @@ std::string own_nvrtc_label() {
     const std::vector<fs::path> found = search_nvrtc({});
     return found.empty() ? "" : install_label(inspect_nvrtc(found[0]));
   } catch (const std::runtime_error&) {
-    // The daemon says what is wrong with it, unless it has another.
+    // The daemon will report the broken NVRTC, unless it has another NVRTC to use.
     return "";
   }
 }
@@ -117,7 +117,7 @@ Endpoint::Endpoint(ClientOptions options) : address(server_address(options)) {
     key = read_pem_file(given_or(options.tls_client_key, "KILN_TLS_CLIENT_KEY"));
     if (certificate.empty() != key.empty())
       throw std::runtime_error("a client certificate and its key go together");
-    // gRPC would trust the system's CAs in its place.
+    // Given an empty CA file, gRPC would trust the system's CAs.
     if (const std::string file = given_or(options.tls_ca, "KILN_TLS_CA");
         !file.empty() && ca.empty())
       throw std::runtime_error(file + " holds no certificate");

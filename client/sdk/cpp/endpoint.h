@@ -1,4 +1,4 @@
-// Where a client connects, and with which credentials. No gRPC.
+// Works out where a client connects, and with which credentials. It does not use gRPC.
 #pragma once
 
 #include "client/sdk/cpp/per_user_daemon.h"
@@ -14,7 +14,7 @@ struct Endpoint {
   // Throws a ServiceError.
   std::string address_to_connect() const;
 
-  // Whether it stands for several replicas, over which work is spread.
+  // Returns whether the address stands for several replicas, over which work is spread.
   bool is_fleet() const;
   // The HOST:PORT that the server's certificate must be valid for, where gRPC cannot tell by
   // itself. Otherwise it is empty.
@@ -28,7 +28,7 @@ struct Endpoint {
   std::string nvrtc;
   std::string token;
   bool tls = false;
-  // The files' contents.
+  // The contents of the PEM files.
   std::string ca;
   std::string certificate;
   std::string key;

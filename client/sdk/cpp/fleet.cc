@@ -13,10 +13,10 @@
 namespace kiln {
 namespace {
 
-// A caller's own source of files expects one thread.
-class OneAtATime : public FileSource {
+// Serialises the calls to a caller's FileSource, which need not be thread-safe.
+class LockedFileSource : public FileSource {
  public:
-  explicit OneAtATime(FileSource* files) : files_(files) {}
+  explicit LockedFileSource(FileSource* files) : files_(files) {}
 
   v1::FileAnswer answer(const v1::FileQuery& query) override {
     const MutexLock lock(mutex_);
@@ -28,10 +28,10 @@ class OneAtATime : public FileSource {
   Mutex mutex_;
 };
 
-// From the threads that get them to the one that takes them.
-class BatchResults {
+// Carries results from the sending threads to the caller's thread.
+class ResultQueue {
  public:
-  // Nothing stands for the end.
+  // An empty optional marks the end of the results.
   void put(std::optional<v1::BatchResult> result) {
     const MutexLock lock(mutex_);
     results_.push_back(std::move(result));
@@ -57,7 +57,7 @@ class BatchResults {
 size_t calls_to_keep_busy(const std::vector<v1::Stats>& replicas) {
   size_t calls = 0;
   for (const v1::Stats& stats : replicas) {
-    // Round robin does not know which replica is behind, so in a fleet each needs more in hand.
+    // Round robin does not know which replica is behind, so a fleet needs more calls queued.
     const size_t spare = (replicas.size() > 1 ? stats.workers() : stats.workers() / 2) + 1;
     calls += stats.workers() +
              (stats.has_max_queue() ? std::min<size_t>(spare, stats.max_queue()) : spare);
@@ -74,23 +74,23 @@ void spread_batch(Client& client, const v1::BatchRequest& request,
       throw ServiceError(StatusCode::kInvalidArgument, "two items have the id " + item.id());
   }
   const Clock::time_point start = Clock::now();
-  const size_t width = calls_to_keep_busy(client.fleet_stats(options));
-  OneAtATime files(options.files);
-  BatchResults results;
+  const size_t concurrency = calls_to_keep_busy(client.fleet_stats(options));
+  LockedFileSource files(options.files);
+  ResultQueue results;
   std::stop_source stop;
-  const std::stop_callback pass_on(options.stop, [&] { stop.request_stop(); });
+  const std::stop_callback forward_stop(options.stop, [&] { stop.request_stop(); });
   const auto send = [&](size_t index) {
     CallOptions call = options;
     call.stop = stop.get_token();
     if (call.files != nullptr) call.files = &files;
     if (call.timeout) *call.timeout -= Clock::now() - start;
-    v1::BatchRequest one;
-    *one.add_items() = request.items(static_cast<int>(index));
-    client.compile_batch(one, std::bind_front(&BatchResults::put, &results), call);
+    v1::BatchRequest single;
+    *single.add_items() = request.items(static_cast<int>(index));
+    client.compile_batch(single, std::bind_front(&ResultQueue::put, &results), call);
   };
   std::future<void> sending = std::async(std::launch::async, [&] {
     const absl::Cleanup ending = [&] { results.put(std::nullopt); };
-    parallel_for(ids.size(), width, send);
+    parallel_for(ids.size(), concurrency, send);
   });
   try {
     while (std::optional<v1::BatchResult> result = results.take()) on_result(std::move(*result));

@@ -1,14 +1,15 @@
-// Work for several replicas at once.
+// Spreads work over the replicas of a fleet.
 #pragma once
 
 #include "kiln/client.h"
 
 namespace kiln {
 
-// How many compiles to have under way, so that no worker idles and no queue overflows.
+// Returns how many compiles to keep in flight, so that no worker idles and no queue overflows.
 size_t calls_to_keep_busy(const std::vector<v1::Stats>& replicas);
 
-// A call goes to one replica, so this makes one for each item.
+// Does Client::compile_batch with a call for each item, since one call reaches only one replica.
+// `on_result` runs on the caller's thread. Throws a ServiceError.
 void spread_batch(Client& client, const v1::BatchRequest& request,
                   const std::function<void(v1::BatchResult)>& on_result,
                   const CallOptions& options);

@@ -1,5 +1,5 @@
-// What the daemon was told about files for earlier hits. Kernels of one project share their
-// headers, so the next can offer the same with its request. Thread-safe.
+// Remembers the files that earlier hits depended on. Kernels of one project share their headers, so
+// the next request can offer the same files and save a round trip. Thread-safe.
 #pragma once
 
 #include <optional>
@@ -12,19 +12,19 @@ namespace kiln {
 
 class LikelyFiles {
  public:
-  // Those of a program with the same options and #include lines, or else the fewest of any with
-  // the same options. The files may have changed since.
+  // Returns the files of a program with the same options and #include lines, or else the smallest
+  // set of any program with the same options, or else nothing. The files may have changed since.
   std::optional<v1::OfferedFiles> find(const v1::Program& program);
   void remember(const v1::Program& program, const v1::OfferedFiles& files);
 
  private:
-  struct Earlier {
+  struct Offer {
     v1::OfferedFiles files;
     std::string source_folder;
   };
 
   Mutex mutex_;
-  Lru<Earlier> offers_ KILN_GUARDED_BY(mutex_){uint64_t{8} << 20U};
+  Lru<Offer> offers_ KILN_GUARDED_BY(mutex_){uint64_t{8} << 20U};
 };
 
 }  // namespace kiln

@@ -47,7 +47,7 @@ void check_arguments(const v1::Kernel& kernel, std::span<const Argument> argumen
   }
 }
 
-// The launch as it will run, and the attributes that make it so.
+// A launch merged with the caller's attributes, and the attributes to pass to the driver.
 struct FullLaunch {
   FullLaunch(const v1::Launch& given, const v1::Kernel& kernel, const LaunchOptions& options)
       : launch(given) {
@@ -82,7 +82,7 @@ enum class Use { kRunsNow, kMayBeInGraph };
 // after a fork. So the libraries of dropped modules wait here for a safe moment.
 class DroppedLibraries {
  public:
-  // Never destroyed, since a Module may be a static too.
+  // The instance is never destroyed, since a Module may be a static too.
   static DroppedLibraries& instance() {
     static auto* const dropped = new DroppedLibraries;
     return *dropped;
@@ -112,16 +112,17 @@ class DroppedLibraries {
 struct Module::State {
   struct Entry {
     cuda::Handle handle = nullptr;
-    // What has been set so far, by device. It is only ever raised, so threads cannot undo each
-    // other.
-    std::map<int, v1::LoaderAttributes> opted_in;
+    // The attributes that have been set so far. They are only ever raised, so that threads cannot
+    // undo each other's settings.
+    std::map<int, v1::LoaderAttributes> attributes_by_device;
   };
 
   ~State() {
     if (library != nullptr && !pinned) DroppedLibraries::instance().add(library);
   }
 
-  // Loads only after a verdict, which explains a binary that the driver would merely refuse.
+  // Loads the kernel and sets the attributes that the verdict calls for. The verdict is checked
+  // first, because it explains a binary that the driver would merely refuse.
   CUfunc_st* prepare(const v1::Verdict& verdict, int ordinal, Use use) {
     if (verdict.has_error()) throw Refusal(verdict.error());
     const cuda::Driver& api = cuda::driver();
@@ -138,7 +139,7 @@ struct Module::State {
       cuda::check(api.cuLibraryGetKernel(&entry.handle, library, verdict.kernel().c_str()),
                   "finding the kernel");
     }
-    v1::LoaderAttributes& set = entry.opted_in[ordinal];
+    v1::LoaderAttributes& set = entry.attributes_by_device[ordinal];
     const uint32_t bytes = verdict.attributes().max_dynamic_shared_size_bytes();
     if (bytes > set.max_dynamic_shared_size_bytes()) {
       cuda::check(api.cuKernelSetAttribute(cuda::kMaxDynamicSharedSizeBytes,
@@ -167,7 +168,7 @@ struct Module::State {
 };
 
 struct Kernel::State {
-  v1::Verdict judge(const FullLaunch& full, int ordinal) const {
+  v1::Verdict validate(const FullLaunch& full, int ordinal) const {
     return validate_launch(module->artifact, full.launch, cuda::device(ordinal));
   }
 
@@ -191,20 +192,20 @@ const v1::Kernel& Kernel::resources() const { return state_->resources; }
 
 v1::Verdict Kernel::check(const v1::Launch& launch, const LaunchOptions& options) const {
   const cuda::ContextScope context(options);
-  return state_->judge(FullLaunch(launch, resources(), options), context.ordinal());
+  return state_->validate(FullLaunch(launch, resources(), options), context.ordinal());
 }
 
 CUfunc_st* Kernel::function(const v1::Launch& launch, const LaunchOptions& options) const {
   const cuda::ContextScope context(options);
   FullLaunch full(launch, resources(), options);
-  // The handle alone is wanted, so what the launch leaves out should not be held against it.
+  // The caller wants only the handle, so a missing grid or cluster must not cause a refusal.
   if (!launch.has_grid()) {
     if (resources().needs_cluster() && !full.launch.has_cluster())
       *full.launch.mutable_cluster() = resources().required_cluster();
     *full.launch.mutable_grid() =
         full.launch.has_cluster() ? full.launch.cluster() : resources().required_cluster();
   }
-  return state_->module->prepare(state_->judge(full, context.ordinal()), context.ordinal(),
+  return state_->module->prepare(state_->validate(full, context.ordinal()), context.ordinal(),
                                  Use::kMayBeInGraph);
 }
 
@@ -213,7 +214,7 @@ void Kernel::launch_with(const v1::Launch& launch, const LaunchOptions& options,
   check_arguments(resources(), arguments);
   const cuda::ContextScope context(options);
   const FullLaunch full(launch, resources(), options);
-  const v1::Verdict verdict = state_->judge(full, context.ordinal());
+  const v1::Verdict verdict = state_->validate(full, context.ordinal());
   const Use use = cuda::is_capturing(options.stream) ? Use::kMayBeInGraph : Use::kRunsNow;
   CUfunc_st* function = state_->module->prepare(verdict, context.ordinal(), use);
 

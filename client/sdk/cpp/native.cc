@@ -29,7 +29,7 @@ void resolve_native(Repeated<v1::Device>& devices) {
   }
 }
 
-void NativeTargets::move(Repeated<std::string>& targets, Repeated<v1::Device>& devices) {
+void NativeTargets::move_to_devices(Repeated<std::string>& targets, Repeated<v1::Device>& devices) {
   const int named = targets.size() - static_cast<int>(std::ranges::count_if(targets, is_native));
   const int given_devices = devices.size();
   Repeated<std::string> kept;

@@ -1,4 +1,4 @@
-// "native" and "native:N" in a request. Only the client has the GPUs that they name.
+// Resolves "native" and "native:N" in a request, since only the client can see its own GPUs.
 #pragma once
 
 #include "common/launch/verdicts.h"
@@ -13,13 +13,13 @@ v1::Device resolve_device(const std::string& name);
 // Replaces each device that has a native name by the local GPU. Throws as native_device_named does.
 void resolve_native(Repeated<v1::Device>& devices);
 
-// Native targets travel as target devices, whose results come after all others. This moves them
-// there, and puts the results back in the caller's order.
+// A native target is sent as a target device, and the daemon answers those after all named targets.
+// This class rewrites the request, and later puts the results back in the caller's order.
 class NativeTargets {
  public:
   template <class Request>
   explicit NativeTargets(Request& request) {
-    move(*request.mutable_targets(), *request.mutable_target_devices());
+    move_to_devices(*request.mutable_targets(), *request.mutable_target_devices());
     resolve_native(*request.mutable_devices());
   }
 
@@ -38,7 +38,7 @@ class NativeTargets {
   }
 
  private:
-  void move(Repeated<std::string>& targets, Repeated<v1::Device>& devices);
+  void move_to_devices(Repeated<std::string>& targets, Repeated<v1::Device>& devices);
 
   // Where each of the caller's targets is in the response.
   std::vector<int> positions_;

@@ -94,7 +94,7 @@ fs::path PerUserDaemon::start() const {
     const Fd lock = open_start_lock(private_folder(path.parent_path()));
     TEMP_FAILURE_RETRY(::flock(lock.get(), LOCK_SH));
     const absl::Cleanup unlock = [&] { ::flock(lock.get(), LOCK_UN); };
-    // Of several that start at once one serves, and the others wait for it and end.
+    // If several daemons start at once, one of them serves, and the others wait for it and exit.
     const auto [status, errors] =
         run_and_capture({{daemon_program(program_), "--detach", "--client-digest", digest},
                          environment_,

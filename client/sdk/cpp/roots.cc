@@ -21,14 +21,18 @@ bool names_file(const Option& option, const v1::Program& program) {
              program.headers().end();
 }
 
-bool is_there(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
+bool names_path(const Option& option, const v1::Program& program) {
+  return names_folder(option) || names_file(option, program);
+}
+
+bool path_exists(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
 void add_source_roots(const fs::path& folder, std::vector<fs::path>& roots) {
   roots.push_back(folder);
   std::error_code missing;
   for (fs::path above = fs::canonical(folder, missing); above.has_relative_path();
        above = above.parent_path()) {
-    if (!is_there(above / ".git") && !is_there(above / ".hg")) continue;
+    if (!path_exists(above / ".git") && !path_exists(above / ".hg")) continue;
     roots.push_back(above);
     return;
   }
@@ -39,9 +43,8 @@ void split_lists_of_paths(v1::Program& program) {
   const std::vector<Option> options = options_of(program);
   program.clear_options();
   for (const Option& option : options) {
-    const bool is_list = (names_folder(option) || names_file(option, program)) &&
-                         contains(option.value, ",") &&
-                         !is_there(fs::path(program.working_directory()) / option.value);
+    const bool is_list = names_path(option, program) && contains(option.value, ",") &&
+                         !path_exists(fs::path(program.working_directory()) / option.value);
     if (!is_list) {
       program.mutable_options()->Add(option.arguments.begin(), option.arguments.end());
       continue;
@@ -62,16 +65,14 @@ fs::path digest_store() {
 }  // namespace
 
 bool uses_files(const v1::Program& program) {
-  const auto on_disk = [&](const Option& option) {
-    return names_folder(option) || names_file(option, program);
-  };
+  const auto on_disk = [&](const Option& option) { return names_path(option, program); };
   return !program.working_directory().empty() || program.name().starts_with('/') ||
          (!program.options().empty() && std::ranges::any_of(options_of(program), on_disk));
 }
 
 bool needs_working_directory(const v1::Program& program) {
   return std::ranges::any_of(options_of(program), [&](const Option& option) {
-    return (names_folder(option) || names_file(option, program)) && !option.value.starts_with('/');
+    return names_path(option, program) && !option.value.starts_with('/');
   });
 }
 
@@ -93,9 +94,9 @@ void anchor_program(v1::Program& program, bool strict, std::vector<fs::path>& ro
     if (names_folder(option)) roots.push_back(path);
     if (!names_file(option, program)) continue;
     if (strict && !option.value.starts_with('/')) roots.push_back(start);
-    if (!is_there(path) && !option.value.starts_with('/')) continue;
+    if (!path_exists(path) && !option.value.starts_with('/')) continue;
     roots.push_back(path.parent_path());
-    // Left relative, it would be looked for beside the source and not in the working directory.
+    // A relative path would be looked for beside the source, and not in the working directory.
     std::string& argument = *program.mutable_options(position - 1);
     if (!strict)
       argument.replace(argument.size() - option.value.size(), option.value.size(), path.native());

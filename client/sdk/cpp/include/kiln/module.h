@@ -4,8 +4,8 @@
 // Every failure is a Refusal. A launch is first checked against the live device, so that what it
 // cannot take is explained, and never a bare "invalid argument".
 //
-// Either may be dropped at any time. The cubin is unloaded when a later one is first launched, but
-// stays for the life of the process once a graph has captured it or `function` has been called.
+// A Module or a Kernel may be destroyed at any time. Its cubin is unloaded when another module is
+// first launched, unless a graph has captured it or `function` has been called.
 #pragma once
 
 #include <array>
@@ -43,10 +43,11 @@ struct Argument {
 
 struct LaunchOptions {
   CUstream_st* stream = nullptr;
-  // Left out, the launch runs in the stream's context, or else the current one, or else the
-  // primary context of device 0.
+  // If this is not set, the launch runs in the stream's context, or else the current context, or
+  // else the primary context of device 0.
   std::optional<int> device;
-  // Passed on after Kiln's own. A cluster size or the cooperative flag among them is checked too.
+  // Further attributes for the driver. A cluster size or a cooperative flag among them is checked
+  // too.
   const CUlaunchAttribute_st* attributes = nullptr;
   size_t attribute_count = 0;
 };
@@ -57,7 +58,8 @@ class Kernel {
  public:
   const v1::Kernel& resources() const;
 
-  // `launch.kernel` is not read. Sets the opt-in attributes on each device as they are needed.
+  // Checks the launch and the arguments, sets the opt-in attributes that the launch needs, and
+  // launches the kernel. `launch.kernel` is not read.
   void launch_with(const v1::Launch& launch, const LaunchOptions& options,
                    std::span<const Argument> arguments) const;
 
@@ -70,10 +72,10 @@ class Kernel {
     launch_with(launch, options, arguments);
   }
 
-  // The verdict that a launch would get. A refusal is returned, not thrown.
+  // Returns the verdict that a launch would get. A refusal is returned, not thrown.
   v1::Verdict check(const v1::Launch& launch, const LaunchOptions& options = {}) const;
 
-  // The CUfunction, opted in for `launch`. It stays valid for as long as its context.
+  // Returns the CUfunction, opted in for `launch`. It stays valid for as long as its context.
   CUfunc_st* function(const v1::Launch& launch = {}, const LaunchOptions& options = {}) const;
 
  private:
@@ -86,10 +88,10 @@ class Kernel {
 
 class Module {
  public:
-  // A loadable cubin, with its binary.
+  // Throws a Refusal unless the artifact is a cubin that has its binary.
   explicit Module(v1::Artifact artifact);
 
-  // By symbol, name expression or display name. An empty name means the only kernel.
+  // Finds a kernel by symbol, name expression or display name. An empty name means the only kernel.
   Kernel kernel(const std::string& name = "") const;
 
  private:
