@@ -21,15 +21,8 @@ std::string file_name_of(const std::string& variant, const v1::Artifact& artifac
                      replace_all(lower(v1::OutputKind_Name(artifact.kind())), "_", ""));
 }
 
-}  // namespace
-
-BinaryFolder::BinaryFolder(fs::path folder) : folder_(std::move(folder)) {
-  fs::create_directories(folder_);
-}
-
-reports::Index::Binary BinaryFolder::save(const WarmItem& item,
-                                          const v1::TargetResult& result) const {
-  const v1::Artifact& artifact = result.artifact();
+reports::Index::Binary save_artifact(const fs::path& folder, const WarmItem& item,
+                                     const v1::Artifact& artifact) {
   reports::Index::Binary listed;
   listed.set_variant(valid_utf8(item.name));
   listed.mutable_values()->insert(item.values.begin(), item.values.end());
@@ -38,18 +31,22 @@ reports::Index::Binary BinaryFolder::save(const WarmItem& item,
                                       : listed.sha256().substr(0, 8) + "." +
                                             valid_utf8(item.binary.filename().native()));
   (*listed.mutable_artifact() = artifact).clear_binary();
-  write_file(folder_ / listed.file(), artifact.binary());
+  write_file(folder / listed.file(), artifact.binary());
   return listed;
 }
 
-void BinaryFolder::add(size_t position, const WarmItem& item, v1::CompileResponse& response) {
-  std::vector<reports::Index::Binary> saved;
+}  // namespace
+
+SavedBinaries save_binaries(const fs::path& folder, const WarmItem& item,
+                            v1::CompileResponse& response) {
+  SavedBinaries saved;
   const bool packed = response.fatbin().has_artifact();
   for (v1::TargetResult& result : *response.mutable_results()) {
     const std::vector<v1::Device> gpus = gpus_that_fit(result);
     if (!gpus.empty() && (packed || !result.artifact().binary().empty())) {
       if (!packed || saved.empty())
-        saved.push_back(save(item, packed ? response.fatbin() : result));
+        saved.push_back(
+            save_artifact(folder, item, (packed ? response.fatbin() : result).artifact()));
       for (const v1::Device& gpu : gpus) saved.back().add_fits(gpu.name());
       saved.back().mutable_verdicts()->MergeFrom(result.verdicts());
     }
@@ -57,17 +54,16 @@ void BinaryFolder::add(size_t position, const WarmItem& item, v1::CompileRespons
     if (result.has_raw()) result.mutable_raw()->clear_ptx();
   }
   if (packed) response.mutable_fatbin()->mutable_artifact()->clear_binary();
-  const MutexLock lock(mutex_);
-  for (reports::Index::Binary& binary : saved) binaries_.emplace(position, std::move(binary));
+  return saved;
 }
 
-size_t BinaryFolder::write_index() {
-  const MutexLock lock(mutex_);
+int write_index(const fs::path& folder, const std::vector<SavedBinaries>& by_item) {
   reports::Index index;
   index.set_format(kIndexFormat);
-  for (const auto& [position, binary] : binaries_) *index.add_binaries() = binary;
-  write_file(folder_ / "index.json", to_json(index, true));
-  return binaries_.size();
+  for (const SavedBinaries& saved : by_item)
+    index.mutable_binaries()->Add(saved.begin(), saved.end());
+  write_file(folder / "index.json", to_json(index, true));
+  return index.binaries_size();
 }
 
 }  // namespace kiln::cli

@@ -3,27 +3,17 @@
 
 #include "client/console/reports.pb.h"
 #include "client/warm/manifest.h"
-#include "common/base/mutex.h"
 
 namespace kiln::cli {
 
-// Every method throws std::system_error if it cannot write to the folder.
-class BinaryFolder {
- public:
-  explicit BinaryFolder(fs::path folder);
+using SavedBinaries = std::vector<reports::Index::Binary>;
 
-  // Saves the binaries that fit a GPU, and clears all binaries from the response. `position` is the
-  // item's place in the index. Thread-safe.
-  void add(size_t position, const WarmItem& item, v1::CompileResponse& response);
-  // Writes index.json, and returns the number of binaries that it lists.
-  size_t write_index();
+// Writes the binaries that fit a GPU to `folder`, and clears all binaries from the response.
+// Returns their entries for the index. Throws std::system_error.
+SavedBinaries save_binaries(const fs::path& folder, const WarmItem& item,
+                            v1::CompileResponse& response);
 
- private:
-  reports::Index::Binary save(const WarmItem& item, const v1::TargetResult& result) const;
-
-  const fs::path folder_;
-  Mutex mutex_;
-  std::multimap<size_t, reports::Index::Binary> binaries_ KILN_GUARDED_BY(mutex_);
-};
+// Writes index.json, and returns the number of binaries that it lists. Throws std::system_error.
+int write_index(const fs::path& folder, const std::vector<SavedBinaries>& by_item);
 
 }  // namespace kiln::cli

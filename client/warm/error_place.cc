@@ -2,6 +2,7 @@
 #include "client/warm/manifest.h"
 #include "common/base/check.h"
 #include "common/base/text.h"
+#include "common/launch/target.h"
 #include "common/nvrtc/options.h"
 
 namespace kiln::cli {
@@ -31,49 +32,62 @@ bool names_option(const v1::Error& error, const Option& option) {
           has(error.names(), option.value.substr(0, option.value.find('='))));
 }
 
-// Returns 0 if the error is about no single part of the variant.
-uint32_t line_of_error(const WarmItem& item, const v1::TargetResult& result, size_t target) {
-  ManifestLines lines = item.lines;
-  if (!result.has_error()) {
-    const auto verdict = std::ranges::find_if(result.verdicts(), &v1::Verdict::has_error);
-    KILN_CHECK(verdict != result.verdicts().end());
-    if (verdict->error().code() == v1::BUDGET_EXCEEDED)
-      return lines.keys[verdict->error().names(0)];
-    if (verdict->launch_index() >= lines.launches.size()) return 0;
-    ManifestLines::ByKey& launch = lines.launches[verdict->launch_index()];
-    const char* key = launch_key_for(verdict->error().code());
-    return launch[launch.contains(key) ? key : ""];
-  }
-  const v1::Error& error = result.error();
-  if (error.code() == v1::UNKNOWN_TARGET)
-    return target < lines.targets.size() ? lines.targets[target] : 0;
-  if (error.code() == v1::UNKNOWN_TOOLCHAIN) return lines.keys["toolchain"];
-  const v1::Program& program = item.request.program();
-  const auto cause =
-      std::ranges::find(result.diagnostics(), v1::Diagnostic::ERROR, &v1::Diagnostic::severity);
-  if (error.code() == v1::KERNEL_NOT_FOUND && cause != result.diagnostics().end()) {
-    // The diagnostic's context is the source line that failed, which ends with the expression.
-    for (size_t i = 0; i < lines.name_expressions.size(); ++i) {
-      const std::string& expression = program.name_expressions(static_cast<int>(i));
-      if (contains(cause->context(), " " + expression + "\n")) return lines.name_expressions[i];
+// Returns the variant's [[kernel]] if it has the key, and otherwise the top of the manifest.
+const toml::table& table_with(const ManifestOrigin& origin, std::string_view key) {
+  return origin.kernel->contains(key) ? *origin.kernel : origin.toml->root();
+}
+
+// These two return null if the error is about no single part of the variant.
+const toml::node* node_of_refusal(const ManifestOrigin& origin, const v1::Verdict& verdict) {
+  const v1::Error& error = verdict.error();
+  if (error.code() == v1::BUDGET_EXCEEDED)
+    return table_with(origin, error.names(0)).get(error.names(0));
+  const std::vector<const toml::node*> launches = TomlReader::list(*origin.kernel, "launch");
+  if (verdict.launch_index() >= launches.size()) return nullptr;
+  const toml::table& launch = *launches[verdict.launch_index()]->as_table();
+  const toml::node* value = launch.get(launch_key_for(error.code()));
+  return value != nullptr ? value : &launch;
+}
+
+const toml::node* node_of_failure(const WarmItem& item, const v1::TargetResult& result,
+                                  int target) {
+  const ManifestOrigin& origin = item.origin;
+  const v1::ErrorCode code = result.error().code();
+  if (code == v1::UNKNOWN_TOOLCHAIN) return origin.toml->root().get("toolchain");
+  if (code == v1::UNKNOWN_TARGET && target < item.request.targets_size()) {
+    for (const toml::node* node : TomlReader::list(table_with(origin, "targets"), "targets")) {
+      if (has(split_targets(origin.toml->text(*node)), item.request.targets(target))) return node;
     }
   }
-  uint32_t line = 0;
+  const auto cause =
+      std::ranges::find(result.diagnostics(), v1::Diagnostic::ERROR, &v1::Diagnostic::severity);
+  if (code == v1::KERNEL_NOT_FOUND && cause != result.diagnostics().end()) {
+    // The diagnostic quotes the line that failed, which ends with the name expression.
+    for (const toml::node* node : TomlReader::list(*origin.kernel, "name_expressions")) {
+      if (contains(cause->context(), " " + origin.toml->text(*node, &item.values) + "\n"))
+        return node;
+    }
+  }
+  const auto& arguments = item.request.program().options();
+  KILN_CHECK(std::ssize(origin.options) == arguments.size());
+  const toml::node* last_named = nullptr;
   size_t position = 0;
-  for (const Option& option : parse_options({program.options().begin(), program.options().end()})) {
-    if (position < lines.options.size() && names_option(error, option))
-      line = lines.options[position];
+  for (const Option& option : parse_options({arguments.begin(), arguments.end()})) {
+    if (names_option(result.error(), option)) last_named = origin.options[position];
     position += option.arguments.size();
   }
-  return line;
+  return last_named;
 }
 
 }  // namespace
 
-std::string place_of_error(const WarmItem& item, const v1::TargetResult& result, size_t target) {
-  const uint32_t line = line_of_error(item, result, target);
-  if (line == 0) return item.place;
-  return fmt::format("{}:{}", item.place.substr(0, item.place.rfind(':')), line);
+std::string place_of_error(const WarmItem& item, const v1::TargetResult& result, int target) {
+  if (!item.origin.toml) return item.place;
+  const auto refused = std::ranges::find_if(result.verdicts(), &v1::Verdict::has_error);
+  KILN_CHECK(result.has_error() || refused != result.verdicts().end());
+  const toml::node* node = result.has_error() ? node_of_failure(item, result, target)
+                                              : node_of_refusal(item.origin, *refused);
+  return node != nullptr ? item.origin.toml->place_of(*node) : item.place;
 }
 
 }  // namespace kiln::cli

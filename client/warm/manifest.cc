@@ -23,7 +23,8 @@ struct SourceFile {
 
 class ManifestReader {
  public:
-  explicit ManifestReader(const fs::path& path) : toml_(path), folder_(path.parent_path()) {}
+  explicit ManifestReader(const fs::path& path)
+      : document_(std::make_shared<TomlReader>(path)), folder_(path.parent_path()) {}
 
   Manifest read() {
     const toml::table& root = toml_.root();
@@ -33,12 +34,10 @@ class ManifestReader {
     toml_.check_keys(root,
                      "version targets devices toolchain options include_dirs roots max_spill_bytes "
                      "min_blocks_per_sm kernel");
-    read_gpus(root, manifest_.defaults, default_lines_);
-    read_budget(root, manifest_.defaults, default_lines_);
-    if (const toml::node* toolchain = root.get("toolchain")) {
+    read_gpus(root, manifest_.defaults);
+    read_budget(root, manifest_.defaults);
+    if (const toml::node* toolchain = root.get("toolchain"))
       manifest_.defaults.set_toolchain(toml_.text(*toolchain));
-      default_lines_.keys["toolchain"] = line_of(*toolchain);
-    }
     for (const toml::node* node : TomlReader::list(root, "roots"))
       manifest_.roots.push_back(folder_at(*node));
     for (const toml::node* kernel : TomlReader::list(root, "kernel"))
@@ -67,24 +66,18 @@ class ManifestReader {
     return names;
   }
 
-  void read_gpus(const toml::table& table, v1::CompileRequest& request,
-                 ManifestLines& lines) const {
-    if (table.contains("targets")) {
-      request.clear_targets();
-      lines.targets.clear();
-    }
+  void read_gpus(const toml::table& table, v1::CompileRequest& request) const {
+    if (table.contains("targets")) request.clear_targets();
     if (table.contains("devices")) request.clear_devices();
     for (const toml::node* node : TomlReader::list(table, "targets")) {
       for (const std::string& name : gpus_at(*node)) request.add_targets(name);
-      lines.targets.resize(static_cast<size_t>(request.targets_size()), line_of(*node));
     }
     for (const toml::node* node : TomlReader::list(table, "devices")) {
       for (const std::string& name : gpus_at(*node)) request.add_devices()->set_name(name);
     }
   }
 
-  void read_budget(const toml::table& table, v1::CompileRequest& request,
-                   ManifestLines& lines) const {
+  void read_budget(const toml::table& table, v1::CompileRequest& request) const {
     for (const auto& [key, set] : {std::pair{"max_spill_bytes", &v1::Budget::set_max_spill_bytes},
                                    {"min_blocks_per_sm", &v1::Budget::set_min_blocks_per_sm}}) {
       const toml::node* node = table.get(key);
@@ -93,7 +86,6 @@ class ManifestReader {
       if (number > UINT32_MAX)
         toml_.fail(*node, fmt::format("'{}' must be a whole number from 0", key));
       (request.mutable_budget()->*set)(static_cast<uint32_t>(number));
-      lines.keys[key] = line_of(*node);
     }
   }
 
@@ -116,7 +108,7 @@ class ManifestReader {
                   .optional = toml_.flag(kernel, "optional"),
                   .place = toml_.place_of(kernel),
                   .has_own_targets = kernel.contains("targets"),
-                  .lines = default_lines_};
+                  .origin = {document_, &kernel}};
     for (const Setting& setting : point) item.values[setting.name] = setting.value;
     if (const toml::node* binary = kernel.get("binary")) {
       item.binary = folder_ / toml_.text(*binary, &item.values);
@@ -132,15 +124,10 @@ class ManifestReader {
     }
     if (const toml::node* group = kernel.get("group"))
       item.group = toml_.text(*group, &item.values);
-    read_gpus(kernel, item.request, item.lines);
-    read_budget(kernel, item.request, item.lines);
-    for (const toml::node* node : TomlReader::list(kernel, "launch")) {
-      const toml::table& launch = toml_.table(*node, "launch");
-      *item.request.add_launches() = launch_at(launch, item.values);
-      ManifestLines::ByKey& lines = item.lines.launches.emplace_back();
-      lines[""] = line_of(launch);
-      for (const auto& [key, value] : launch) lines[std::string(key.str())] = line_of(value);
-    }
+    read_gpus(kernel, item.request);
+    read_budget(kernel, item.request);
+    for (const toml::node* node : TomlReader::list(kernel, "launch"))
+      *item.request.add_launches() = launch_at(toml_.table(*node, "launch"), item.values);
     return item;
   }
 
@@ -163,25 +150,23 @@ class ManifestReader {
     const SourceFile& source = source_at(*kernel.get("source"), item.values);
     item.source = source.text;
     v1::Program& program = *item.request.mutable_program() = source.program;
-    const auto add_option = [&](const std::string& option, uint32_t line) {
+    const auto add_option = [&](const std::string& option, const toml::node* node) {
       program.add_options(option);
-      item.lines.options.push_back(line);
+      item.origin.options.push_back(node);
     };
     for (const toml::table* table : {&toml_.root(), &kernel}) {
       for (const toml::node* node : TomlReader::list(*table, "options"))
-        add_option(toml_.text(*node, &item.values), line_of(*node));
+        add_option(toml_.text(*node, &item.values), node);
       for (const toml::node* node : TomlReader::list(*table, "include_dirs"))
-        add_option("-I" + folder_at(*node), line_of(*node));
+        add_option("-I" + folder_at(*node), node);
     }
     for (const Setting& setting : point) {
       if (setting.is_macro)
         add_option(fmt::format("-D{}={}", setting.name, with_commas_escaped(setting.value)),
-                   setting.line);
+                   setting.node);
     }
-    for (const toml::node* node : TomlReader::list(kernel, "name_expressions")) {
+    for (const toml::node* node : TomlReader::list(kernel, "name_expressions"))
       program.add_name_expressions(toml_.text(*node, &item.values));
-      item.lines.name_expressions.push_back(line_of(*node));
-    }
     if (const toml::node* emit = kernel.get("emit")) {
       const std::optional<v1::OutputKind> kind = parse_output_kind(toml_.text(*emit));
       if (!kind) toml_.fail(*emit, "'emit' is cubin, ptx, lto-ir or fatbin");
@@ -221,11 +206,11 @@ class ManifestReader {
     return launch;
   }
 
-  TomlReader toml_;
+  const std::shared_ptr<const TomlReader> document_;
+  const TomlReader& toml_ = *document_;
   // Relative paths in the manifest start from this folder.
   fs::path folder_;
   std::map<fs::path, SourceFile> sources_;
-  ManifestLines default_lines_;
   std::set<std::string> warned_;
   Manifest manifest_;
 };

@@ -2,25 +2,19 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
-#include "common/base/files.h"
+#include "client/warm/toml_reader.h"
 #include "kiln/file_source.h"
 
 namespace kiln::cli {
 
-// The line of the manifest on which the TOML parser found each part of a request. Each vector is
-// parallel to the request's field of the same name.
-struct ManifestLines {
-  using ByKey = std::map<std::string, uint32_t>;
-
-  std::vector<uint32_t> options;
-  std::vector<uint32_t> name_expressions;
-  std::vector<uint32_t> targets;
-  // The line of the launch's table itself is under the key "".
-  std::vector<ByKey> launches;
-  // The toolchain and the fields of the budget.
-  ByKey keys;
+// Where a variant is written in its manifest, so that an error can be reported at its line.
+struct ManifestOrigin {
+  // Owns the nodes below. It is null for a recorded item.
+  std::shared_ptr<const TomlReader> toml;
+  const toml::table* kernel = nullptr;
+  // The node that each of the program's options came from.
+  std::vector<const toml::node*> options;
 };
 
 // One unit of work: a variant of a manifest's kernel, or a recorded compile or link.
@@ -51,7 +45,7 @@ struct WarmItem {
   std::vector<std::string> group_gpus;
   // The variant's defines and template arguments, by name.
   std::map<std::string, std::string> values;
-  ManifestLines lines;
+  ManifestOrigin origin;
 
   // Returns `request` with the source text filled in.
   v1::CompileRequest whole_request() const;
@@ -70,7 +64,7 @@ Manifest read_manifest(const fs::path& path);
 
 // Returns the file and line that the result's error is about, or else the item's own place.
 // `target` is the position of the result's target in the request.
-std::string place_of_error(const WarmItem& item, const v1::TargetResult& result, size_t target);
+std::string place_of_error(const WarmItem& item, const v1::TargetResult& result, int target);
 
 // Returns the names of the request's devices, or its targets if it has no devices.
 std::vector<std::string> gpus_named_in(const v1::CompileRequest& request);

@@ -70,8 +70,8 @@ class MatrixReader {
         Point& step = axis.steps.emplace_back();
         for (size_t i = 0; i < names.size(); ++i) {
           const toml::node& part = of_tuples ? (*value->as_array())[i] : *value;
-          step.push_back({std::string(trim(names[i])), toml_.text(part), section == "defines",
-                          false, line_of(part)});
+          step.push_back(
+              {std::string(trim(names[i])), toml_.text(part), section == "defines", false, &part});
         }
       }
       if (axis.steps.empty()) toml_.fail(node, fmt::format("'{}' has no values", key.str()));

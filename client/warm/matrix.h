@@ -12,7 +12,7 @@ struct Setting {
   bool is_macro;
   // False if every point has this value, so that a variant's name can leave it out.
   bool varies;
-  uint32_t line;
+  const toml::node* node;
 };
 
 // The settings of one variant.

@@ -16,7 +16,7 @@ TomlReader::TomlReader(const fs::path& path) : path_(path) {
 }
 
 std::string TomlReader::place_of(const toml::node& node) const {
-  return fmt::format("{}:{}", path_.string(), std::max(1U, line_of(node)));
+  return fmt::format("{}:{}", path_.string(), std::max(1U, node.source().begin.line));
 }
 
 void TomlReader::fail(const toml::node& where, const std::string& problem) const {

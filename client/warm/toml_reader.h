@@ -12,8 +12,6 @@ namespace kiln::cli {
 // The text that replaces each {NAME} in a string, by name.
 using Substitutions = std::map<std::string, std::string>;
 
-inline uint32_t line_of(const toml::node& node) { return node.source().begin.line; }
-
 // Each method that meets a mistake throws a UsageError that starts with the file and line.
 class TomlReader {
  public:

@@ -89,7 +89,6 @@ void add_manifest(const fs::path& path, const Common& common, const WarmFlags& f
   flags.gpus.apply_to(manifest.defaults);
   for (WarmItem& item : manifest.items) {
     flags.gpus.apply_to(item.request);
-    if (!flags.gpus.targets.empty()) item.lines.targets.clear();
     item.request.mutable_budget()->MergeFrom(flags.budget);
     if (!item.group.empty()) item.group_gpus = gpus_named_in(manifest.defaults);
     if (!item.binary.empty()) {
@@ -200,13 +199,15 @@ int warm(const Common& common, const WarmFlags& flags) {
   }
   run.results.resize(run.items.size());
 
-  std::optional<BinaryFolder> binaries;
-  if (!flags.output_folder.empty()) binaries.emplace(flags.output_folder);
+  const bool saves = !flags.output_folder.empty();
+  if (saves) fs::create_directories(flags.output_folder);
+  std::vector<SavedBinaries> saved(run.items.size());
   Mutex progress_mutex;
   size_t finished = 0;
   const auto finish = [&](size_t index, v1::BatchResult result) {
-    if (binaries && result.has_response())
-      binaries->add(index, run.items[index], *result.mutable_response());
+    if (saves && result.has_response())
+      saved[index] =
+          save_binaries(flags.output_folder, run.items[index], *result.mutable_response());
     const MutexLock lock(progress_mutex);
     print_progress(result, ++finished, run.items.size());
     run.results[index] = std::move(result);
@@ -215,8 +216,7 @@ int warm(const Common& common, const WarmFlags& flags) {
   std::vector<size_t> to_send;
   for (size_t index = 0; index < run.items.size(); ++index) {
     const WarmItem& item = run.items[index];
-    item.binary.empty() ? to_send.push_back(index)
-                        : finish(index, check_prebuilt(item, binaries.has_value()));
+    item.binary.empty() ? to_send.push_back(index) : finish(index, check_prebuilt(item, saves));
   }
   run.entries_stored = store_recorded_entries(run.entries, client, call);
   if (!to_send.empty()) {
@@ -227,9 +227,10 @@ int warm(const Common& common, const WarmFlags& flags) {
   }
   KILN_CHECK(finished == run.items.size());
 
-  if (binaries) {
-    print_error(printable(fmt::format("wrote {} binaries and index.json to {}",
-                                      binaries->write_index(), flags.output_folder)));
+  if (saves) {
+    print_error(
+        printable(fmt::format("wrote {} binaries and index.json to {}",
+                              write_index(flags.output_folder, saved), flags.output_folder)));
   }
   const int status = print_report(run, common);
   if (flags.report.any())

@@ -64,9 +64,13 @@ std::string lines_that_fit(size_t count, const std::function<std::string(size_t)
   return text;
 }
 
+std::string table_row(const std::vector<std::string>& cells) {
+  return "| " + join(cells, " | ") + " |";
+}
+
 std::string table_head(const page::Page& page, std::vector<std::string> columns) {
   for (const page::Gpu& gpu : page.gpus()) columns.push_back(as_text(gpu.label()));
-  return fmt::format("\n| {} |\n|{}\n", join(columns, " | "),
+  return fmt::format("\n{}\n|{}\n", table_row(columns),
                      join(std::vector<std::string>(columns.size(), "---|"), ""));
 }
 
@@ -78,33 +82,31 @@ std::string summary_table(const page::Page& page) {
       if (row.cells(gpu) >= 0) ++counts[row.group()][gpu][page.cells(row.cells(gpu)).state()];
     }
   }
-  return table_head(page, {page.group_word()}) + lines_that_fit(counts.size(), [&](size_t group) {
-           std::string line = "| " + as_code(page.groups(static_cast<int>(group))) + " |";
-           for (const std::map<int, uint32_t>& states : counts[group]) {
-             std::vector<std::string> parts;
-             for (const auto& [state, count] : states) {
-               const std::string part = grouped(count) + " " + state_words(state);
-               parts.push_back(is_gap(state) ? "**" + part + "**" : part);
-             }
-             line += " " + (parts.empty() ? "-" : join(parts, "<br>")) + " |";
-           }
-           return line;
-         });
+  const auto line = [&](size_t group) {
+    std::vector<std::string> cells = {as_code(page.groups(static_cast<int>(group)))};
+    for (const std::map<int, uint32_t>& states : counts[group]) {
+      std::vector<std::string> parts;
+      for (const auto& [state, count] : states) {
+        const std::string part = grouped(count) + " " + state_words(state);
+        parts.push_back(is_gap(state) ? "**" + part + "**" : part);
+      }
+      cells.push_back(parts.empty() ? "-" : join(parts, "<br>"));
+    }
+    return table_row(cells);
+  };
+  return table_head(page, {page.group_word()}) + lines_that_fit(counts.size(), line);
 }
 
 std::string kernel_table(const page::Page& page, const std::vector<const page::Row*>& rows) {
-  return table_head(page, {page.group_word(), "kernel"}) +
-         lines_that_fit(rows.size(), [&](size_t index) {
-           const page::Row& row = *rows[index];
-           std::string line =
-               fmt::format("| {} | {} |", as_code(page.groups(static_cast<int>(row.group()))),
-                           as_code(row.name()));
-           for (int gpu = 0; gpu < page.gpus_size(); ++gpu) {
-             const int cell = row.cells(gpu);
-             line += " " + (cell < 0 ? "-" : cell_text(page.cells(cell), page.gpus(gpu))) + " |";
-           }
-           return line;
-         });
+  const auto line = [&](size_t index) {
+    const page::Row& row = *rows[index];
+    std::vector cells = {as_code(page.groups(static_cast<int>(row.group()))), as_code(row.name())};
+    for (int gpu = 0; gpu < page.gpus_size(); ++gpu)
+      cells.push_back(row.cells(gpu) < 0 ? "-"
+                                         : cell_text(page.cells(row.cells(gpu)), page.gpus(gpu)));
+    return table_row(cells);
+  };
+  return table_head(page, {page.group_word(), "kernel"}) + lines_that_fit(rows.size(), line);
 }
 
 }  // namespace
