@@ -15,9 +15,8 @@
 namespace kiln::cli {
 namespace {
 
-// Has the per-user daemon load those of the `missing` builds that this machine has, and removes
-// them from `missing`. The recorded paths are not searched: a recording must not choose what is
-// loaded.
+// Has the per-user daemon load each `missing` build that this machine has, and erases it from the
+// map. The recorded paths are not searched, since a recording must not choose what code is loaded.
 void load_local_builds(const CudaLibrary& kind, const std::vector<std::string>& named,
                        std::map<std::string, std::string>& missing, Client& client,
                        const CallOptions& call) {
@@ -151,8 +150,7 @@ class Warmer {
     return response;
   }
 
-  // The daemon makes a fatbin only if every target compiles, so this asks again for the targets
-  // that did.
+  // The daemon packs a fatbin only if every target compiles, so this drops the targets that failed.
   void pack_what_compiled(v1::CompileRequest request, const CallOptions& call,
                           v1::CompileResponse& response) {
     request.clear_targets();

@@ -4,7 +4,7 @@
 const page = JSON.parse(document.getElementById("data").textContent);
 const ROWS_PER_PAGE = 100;
 const WARP = 32;
-// From the worst to the best: the words and the tone of each.
+// The label and the colour class of each state, from the worst state to the best.
 const STATES = {
   FAILED: ["does not compile", "bad"],
   NO_IMAGE: ["no image", "bad"],
@@ -42,7 +42,7 @@ function bar(parts) {
   return html("div", { class: "bar" }, ...spans);
 }
 
-// Each with the index of its GPU.
+// Returns the row's cells, each paired with the index of its GPU.
 function cellsOf(row, onlyGpu = "") {
   return row.cells
     .map((cell, gpu) => [page.cells[cell], gpu])
@@ -110,7 +110,7 @@ function occupancyChart(curves) {
       .filter(({ blocks }) => blocks > 0)
       .map((point) => ({ ...point, fraction: (point.blocks * point.warps) / page.gpus[gpu].warps_per_sm }));
     const path = points.map(({ warps, fraction }) => `${x(warps * WARP)},${y(fraction)}`).join(" ");
-    // Later lines are thinner, so that equal ones all show.
+    // Later lines are thinner, so that lines that coincide are all visible.
     const width = 1.25 + Math.min(3, curves.length - 1 - order) * 0.75;
     chart.append(svg("polyline", { points: path, fill: "none", stroke: colourOf(gpu), "stroke-width": width }));
     for (const { blocks, warps, fraction } of points) {
@@ -156,7 +156,7 @@ function drawDetail(row) {
 
 // ---- The table
 
-// Each gives a cell's weight. A row goes by its heaviest.
+// Each function gives a cell a weight, and a row is sorted by its heaviest cell.
 const ORDERS = {
   "Problems first": (cell) => -RANKS.indexOf(cell.accepted ? "DOES_NOTHING" : cell.state),
   "As listed": () => 0,

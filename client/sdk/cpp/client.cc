@@ -21,14 +21,17 @@ namespace kiln {
 namespace {
 
 using Stub = v1::Kiln::Stub;
+using Connection = Client::Connection;
 using OnMessage = std::function<void(v1::ServerMessage&)>;
+
+template <class Request, class Response>
+using Method = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
 
 // Makes a call with one reply. If the reply has a `replica` field, sets it to the replica that
 // answered.
-template <class Connection, class Request, class Response>
-Response unary(Connection& connection,
-               grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-               const Request& request, const CallOptions& options) {
+template <class Request, class Response>
+Response unary(Connection& connection, Method<Request, Response> method, const Request& request,
+               const CallOptions& options) {
   Response response;
   constexpr bool kOfReplica = requires { response.replica(); };
   constexpr bool kIsWork = std::is_same_v<Response, v1::CompileResponse>;
@@ -45,10 +48,8 @@ Response unary(Connection& connection,
 
 // Asks each replica in turn, since perhaps only the replica that made an artifact has it, or knows
 // that this caller asked for it.
-template <class Connection, class Request, class Response>
-Response ask_replicas_for_artifact(Connection& connection,
-                                   grpc::Status (Stub::*method)(grpc::ClientContext*,
-                                                                const Request&, Response*),
+template <class Request, class Response>
+Response ask_replicas_for_artifact(Connection& connection, Method<Request, Response> method,
                                    const Request& request, const CallOptions& options) {
   Response response;
   std::set<std::optional<std::string>> asked;
@@ -63,7 +64,6 @@ Response ask_replicas_for_artifact(Connection& connection,
 }
 
 // A Compile that cannot take long, since it starts no compile. `meanwhile` must not throw.
-template <class Connection>
 v1::CompileResponse look_up(Connection& connection, const v1::CompileRequest& request,
                             const CallOptions& options, const std::function<void()>& meanwhile) {
   v1::CompileResponse response;
@@ -100,7 +100,6 @@ bool is_hit(const v1::CompileResponse& response) {
 
 // Gets a hit in one round trip by offering the files of earlier programs. Returns nothing if the
 // request missed or the files have changed.
-template <class Connection>
 std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
                                                     v1::CompileRequest& request,
                                                     const std::vector<fs::path>& roots,
@@ -129,7 +128,6 @@ std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
 
 // Sends a request, and answers the daemon's questions about files until it has replied.
 // `first` is read again at each attempt.
-template <class Connection>
 void with_files(Connection& connection, const v1::ClientMessage& first, std::vector<fs::path> roots,
                 const CallOptions& options, const OnMessage& on_message,
                 const std::function<void()>& before_attempt = {}) {
@@ -162,7 +160,6 @@ void with_files(Connection& connection, const v1::ClientMessage& first, std::vec
 }
 
 // Like with_files, for the calls that have one reply.
-template <class Connection>
 v1::ServerMessage ask_with_files(Connection& connection, const v1::ClientMessage& first,
                                  std::vector<fs::path> roots, const CallOptions& options) {
   v1::ServerMessage reply;
@@ -171,8 +168,8 @@ v1::ServerMessage ask_with_files(Connection& connection, const v1::ClientMessage
   return reply;
 }
 
-// `inspect` gives the library's path and the id of its build.
-template <class Connection, class Inspect>
+// `inspect` returns the library's path and the id of its build.
+template <class Inspect>
 std::string use_library(Connection& connection, const CudaLibrary& kind, const Inspect& inspect,
                         const CallOptions& options) {
   v1::AdoptToolchainRequest request;

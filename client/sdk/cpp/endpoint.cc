@@ -112,15 +112,14 @@ Endpoint::Endpoint(ClientOptions options) : address(server_address(options)) {
     token = token_from(options);
     if (address.starts_with("unix:")) return;
     tls = asks_for_tls(options);
-    ca = read_pem_file(given_or(options.tls_ca, "KILN_TLS_CA"));
+    const std::string ca_file = given_or(options.tls_ca, "KILN_TLS_CA");
+    ca = read_pem_file(ca_file);
     certificate = read_pem_file(given_or(options.tls_client_cert, "KILN_TLS_CLIENT_CERT"));
     key = read_pem_file(given_or(options.tls_client_key, "KILN_TLS_CLIENT_KEY"));
     if (certificate.empty() != key.empty())
       throw std::runtime_error("a client certificate and its key go together");
     // Given an empty CA file, gRPC would trust the system's CAs.
-    if (const std::string file = given_or(options.tls_ca, "KILN_TLS_CA");
-        !file.empty() && ca.empty())
-      throw std::runtime_error(file + " holds no certificate");
+    if (!ca_file.empty() && ca.empty()) throw std::runtime_error(ca_file + " holds no certificate");
   } catch (const std::runtime_error& problem) {
     throw ServiceError(StatusCode::kFailedPrecondition, problem.what());
   }

@@ -94,15 +94,13 @@ class DroppedLibraries {
   }
 
   void unload() {
-    for (cuda::Handle library : take()) cuda::driver().cuLibraryUnload(library);
+    MutexLock lock(mutex_);
+    const std::vector<cuda::Handle> libraries = std::exchange(libraries_, {});
+    lock.unlock();
+    for (cuda::Handle library : libraries) cuda::driver().cuLibraryUnload(library);
   }
 
  private:
-  std::vector<cuda::Handle> take() {
-    const MutexLock lock(mutex_);
-    return std::exchange(libraries_, {});
-  }
-
   Mutex mutex_;
   std::vector<cuda::Handle> libraries_ KILN_GUARDED_BY(mutex_);
 };

@@ -138,8 +138,10 @@ class Client {
 
   bool is_per_user() const;
 
- private:
+  // An implementation detail.
   class Connection;
+
+ private:
   std::unique_ptr<Connection> connection_;
 };
 
