@@ -15,7 +15,7 @@
 namespace kiln::cli {
 namespace {
 
-struct SourceFile {
+struct SharedSource {
   // The text is kept apart from the program, so that variants can share it.
   v1::Program program;
   std::shared_ptr<const std::string> text;
@@ -132,9 +132,9 @@ class ManifestReader {
   }
 
   // Reads the source on first use, and returns the same object to later variants.
-  const SourceFile& source_at(const toml::node& node, const Substitutions& values) {
+  const SharedSource& source_at(const toml::node& node, const Substitutions& values) {
     const fs::path path = folder_ / toml_.text(node, &values);
-    SourceFile& source = sources_[path];
+    SharedSource& source = sources_[path];
     try {
       if (!source.text) {
         source.program = program_from_file(path);
@@ -147,7 +147,7 @@ class ManifestReader {
   }
 
   void read_program(const toml::table& kernel, const Point& point, WarmItem& item) {
-    const SourceFile& source = source_at(*kernel.get("source"), item.values);
+    const SharedSource& source = source_at(*kernel.get("source"), item.values);
     item.source = source.text;
     v1::Program& program = *item.request.mutable_program() = source.program;
     const auto add_option = [&](const std::string& option, const toml::node* node) {
@@ -210,7 +210,7 @@ class ManifestReader {
   const TomlReader& toml_ = *document_;
   // Relative paths in the manifest start from this folder.
   fs::path folder_;
-  std::map<fs::path, SourceFile> sources_;
+  std::map<fs::path, SharedSource> sources_;
   std::set<std::string> warned_;
   Manifest manifest_;
 };

@@ -230,7 +230,7 @@ int warm(const Common& common, const WarmFlags& flags) {
         printable(fmt::format("wrote {} binaries and index.json to {}",
                               write_index(flags.output_folder, saved), flags.output_folder)));
   }
-  const int status = print_report(run, common);
+  const int status = print_warm_report(run, common);
   if (flags.report.any())
     flags.report.write(page_of(run, "kiln warm " + join(flags.inputs, " "), status == kDone));
   return status;

@@ -213,7 +213,7 @@ void print_progress(const v1::BatchResult& result, size_t finished, size_t total
              finished == total ? kClearLine : "");
 }
 
-int print_report(const WarmRun& run, const Common& common) {
+int print_warm_report(const WarmRun& run, const Common& common) {
   if (!common.json) print_warnings(run, common.full_log);
   reports::Warm report;
   bool passed = run.entries_stored == run.entries.size();

@@ -22,7 +22,7 @@ struct WarmRun {
 void print_progress(const v1::BatchResult& result, size_t finished, size_t total);
 
 // Prints the warnings and errors, and then the tables or the JSON. Returns the exit status.
-int print_report(const WarmRun& run, const Common& common);
+int print_warm_report(const WarmRun& run, const Common& common);
 
 // Returns the content of the HTML and Markdown reports.
 page::Page page_of(const WarmRun& run, const std::string& title, bool passed);

@@ -38,8 +38,10 @@ struct LaunchConfig {
 // Returns a function of libcuda.so.1. Throws a Refusal if there is no driver, or if it is too old.
 void* driver_function(const char* name);
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define KILN_DRIVER_FUNCTION(name, ...) \
   Result (*name)(__VA_ARGS__) = reinterpret_cast<Result (*)(__VA_ARGS__)>(driver_function(#name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Constructing this struct looks up all of its functions. Use the instance that `driver` returns.
 struct Driver {
