@@ -1,7 +1,12 @@
 """What the tests of `kiln run` share."""
 
+import contextlib
 import hashlib
 import json
+import os
+import pty
+import select
+import signal
 import sys
 from pathlib import Path
 
@@ -57,3 +62,26 @@ def framework(name):
 
 def counts(tally, tool, fields=("compiles", "hits", "fall_backs")):
     return tuple(tally["tools"][tool][field] for field in fields)
+
+
+@contextlib.contextmanager
+def on_a_terminal(*command):
+    """Gives a function that types some text, and waits for other text to be shown."""
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execvp(command[0], command)
+
+    def converse(typed, awaited):
+        os.write(terminal, typed.encode())
+        shown = ""
+        while awaited not in shown:
+            assert select.select([terminal], [], [], 20)[0], shown
+            shown += os.read(terminal, 4096).decode()
+        return shown
+
+    try:
+        yield converse
+    finally:
+        os.close(terminal)
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)

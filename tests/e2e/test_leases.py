@@ -86,14 +86,14 @@ def test_a_stopped_holder_loses_its_lease_and_a_busy_one_keeps_it(fleet, job):
     for successor in successors:
         successor.wait_until_compiling()
         successor.finish()
-    wait_until(lambda: all(waiter.said() for waiter in patient))
     for holder in holders.values():
         holder.finish()
     for waiter in patient:
         assert waiter.process.wait(60) == 0
         assert waiter.printed()[1:] == ["hit"]
-        (line,) = waiter.said()
-        assert f"Triton waits for pid {holders['busy'].pid} on " in line
+        assert waiter.said() == []
+    (line,) = successors[0].said()
+    assert f"Triton waits for pid {holders['alone'].pid} on " in line and "stalled" in line
     assert [holder.said() for holder in holders.values()] == [[], [], []]
     assert near.log().count("ended a lease") == 2
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pty
 import resource
 import select
 import signal
@@ -24,7 +23,7 @@ from harness import (
     wait_until,
     write,
 )
-from kiln_run import DRIVER, one_compile, through_kiln
+from kiln_run import DRIVER, on_a_terminal, one_compile, through_kiln
 
 KILN_RUN = [str(BUILD / "bin/kiln"), "run", "--"]
 # Says its pid, then the number of each signal. The last real-time signal comes after any other.
@@ -63,29 +62,6 @@ def next_number(process):
 
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
-
-
-@contextlib.contextmanager
-def on_a_terminal(*command):
-    """Gives a function that types some text, and waits for other text to be shown."""
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.execvp(command[0], command)
-
-    def converse(typed, awaited):
-        os.write(terminal, typed.encode())
-        shown = ""
-        while awaited not in shown:
-            assert select.select([terminal], [], [], 20)[0], shown
-            shown += os.read(terminal, 4096).decode()
-        return shown
-
-    try:
-        yield converse
-    finally:
-        os.close(terminal)
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
 
 
 def test_input_and_status_pass_through():
