@@ -2,11 +2,8 @@
 #include <csignal>
 
 #include "client/check/command.h"
-#include "client/commands/cache.h"
 #include "client/commands/daemon.h"
 #include "client/commands/kernel.h"
-#include "client/commands/stats.h"
-#include "client/commands/targets.h"
 #include "client/console/print.h"
 #include "client/run/run.h"
 #include "client/tools/nvrtc/choice.h"

@@ -1,5 +1,4 @@
-#include "client/commands/cache.h"
-
+// `kiln cache`: the commands that look after a daemon's cache.
 #include "client/commands/daemon.h"
 #include "client/console/print.h"
 #include "common/base/digest.h"

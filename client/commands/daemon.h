@@ -1,9 +1,20 @@
-// The commands that start, stop and probe a daemon.
+// The commands that ask about a daemon, start and stop it, and look after its cache.
 #pragma once
 
 #include "client/console/command.h"
 
 namespace kiln::cli {
+
+int targets(const Common& common);
+int stats(const Common& common);
+int zero_stats(const Common& common);
+
+int list_cache(const Common& common, v1::ListCacheRequest request);
+int show_cache_entry(const Common& common, const std::string& id);
+int prune_cache(const Common& common, const v1::PruneCacheRequest& request);
+int verify_cache(const Common& common);
+int export_cache(const Common& common, const std::string& file);
+int import_cache(const Common& common, const std::string& file);
 
 int health(const Common& common);
 int start_daemon(const Common& common);

@@ -1,5 +1,4 @@
-#include "client/commands/stats.h"
-
+// `kiln stats`: what a daemon has counted, and the settings that it runs with.
 #include "client/commands/daemon.h"
 #include "client/console/print.h"
 

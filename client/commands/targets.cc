@@ -1,5 +1,5 @@
-#include "client/commands/targets.h"
-
+// `kiln targets`: the daemon's toolchains, and the GPUs that it knows.
+#include "client/commands/daemon.h"
 #include "client/console/print.h"
 #include "common/config/cuda_libraries.h"
 #include "common/launch/devices.h"
