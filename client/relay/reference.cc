@@ -6,7 +6,7 @@
 
 namespace kiln::cli {
 
-wire::Reader run_reference(const char* tool, const std::function<void(wire::Writer&)>& write_job) {
+wire::Reader run_reference(const char* tool, const protocol::Message& job) {
   auto [ours, theirs] = wire::socket_pair();
   // As for a program that was served, none of the library's own variables is set.
   const pid_t pid =
@@ -15,10 +15,7 @@ wire::Reader run_reference(const char* tool, const std::function<void(wire::Writ
              {{theirs.get(), STDIN_FILENO}}});
   theirs.close();
   try {
-    wire::Writer request;
-    write_job(request);
-    request.send(ours.get());
-    wire::Reader reply = wire::Reader::expect(ours.get());
+    wire::Reader reply(job.ask(ours.get()).text("output"));
     wait_for(pid);
     return reply;
   } catch (const wire::Broken&) {

@@ -1,15 +1,13 @@
 // `kiln run --verify` for a library: the real library does the work again, in a fresh process.
 #pragma once
 
-#include <functional>
-
-#include "common/ipc/wire.h"
+#include "client/guest/protocol.h"
 
 namespace kiln::cli {
 
 // Sends one message to the tool's reference.cc, and returns its reply. Throws std::runtime_error if
 // that process dies.
-wire::Reader run_reference(const char* tool, const std::function<void(wire::Writer&)>& write_job);
+wire::Reader run_reference(const char* tool, const protocol::Message& job);
 
 // The names of the parts that are not equal.
 std::vector<std::string> unequal(std::initializer_list<std::pair<const char*, bool>> parts);

@@ -7,13 +7,13 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "client/guest/protocol.h"
 #include "client/run/witness_protocol.h"
 #include "client/tools/list.h"
-#include "common/ipc/wire.h"
 
 namespace kiln::cli {
 
-#define KILN_DECLARE_REFERENCE(tool) wire::Writer answer_as_##tool(wire::Reader& request);
+#define KILN_DECLARE_REFERENCE(tool) wire::Writer answer_as_##tool(const protocol::Message& job);
 KILN_TOOLS_WITH_REFERENCE(KILN_DECLARE_REFERENCE)
 
 namespace {
@@ -39,9 +39,10 @@ void be_witness() {
 
 void be_reference(std::string_view name) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  wire::Reader request = wire::Reader::expect(STDIN_FILENO);
+  const protocol::Message job = protocol::Message::receive(STDIN_FILENO).value();
 #define KILN_ANSWER_AS(tool) \
-  if (name == #tool) answer_as_##tool(request).send(STDIN_FILENO);
+  if (name == #tool)         \
+    protocol::Message().add("output", answer_as_##tool(job).bytes()).send(STDIN_FILENO);
   KILN_TOOLS_WITH_REFERENCE(KILN_ANSWER_AS)
 }
 

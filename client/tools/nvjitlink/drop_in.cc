@@ -2,11 +2,11 @@
 // options, but it is given no input unless the link cannot be served.
 //
 // nvJitLink rejects an input when it is added, so each is also tried alone, as a cached step.
-#include <sys/stat.h>
+#include <fcntl.h>
 
 #include <cstdio>
-#include <memory>
 
+#include "client/guest/descriptors.h"
 #include "client/guest/drop_in/handles.h"
 #include "client/guest/drop_in/library_call.h"
 #include "common/nvjitlink/call.h"
@@ -40,14 +40,11 @@ constexpr int kPtxInput = 2;
 // A link takes several requests, of which only the last is counted and verified.
 enum Purpose { kPartialLink, kEndsLink };
 
-std::optional<std::string> contents_of(const char* path) {
+// Empty if the file cannot be read. Opening a pipe would disturb the real library's own read.
+std::string contents_at(const char* path) {
   struct stat status {};
-  if (::stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path, "re"), &std::fclose);
-  std::string data(static_cast<size_t>(status.st_size), '\0');
-  if (!file || std::fread(data.data(), 1, data.size(), file.get()) != data.size())
-    return std::nullopt;
-  return data;
+  if (::stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  return guest::contents_of(Fd(::open(path, O_RDONLY | O_CLOEXEC)).get()).value_or("");
 }
 
 // Nothing for arguments that only the real library can judge.
@@ -56,7 +53,7 @@ std::optional<LinkCall::Input> input_of(size_t function, const Arguments& argume
   const auto* name = static_cast<const char*>(arguments[function == kAddFile ? 2 : 4]);
   if (name != nullptr) input.name = name;
   if (arguments[2] == nullptr) return std::nullopt;
-  input.data = function == kAddFile ? contents_of(name).value_or("")
+  input.data = function == kAddFile ? contents_at(name)
                                     : std::string(static_cast<const char*>(arguments[2]),
                                                   reinterpret_cast<size_t>(arguments[3]));
   return input.data.empty() ? std::nullopt : std::optional(std::move(input));

@@ -53,12 +53,11 @@ std::vector<std::string> differing_parts(const LinkOutput& a, const LinkOutput& 
                                a.standard_error == b.standard_error}});
 }
 
-Comparison compare_link(const fs::path& library, const std::string& folder, const LinkCall& call,
-                        const LinkOutput& served, const std::string& id) {
+// `request` is the drop-in's, which has all that reference.cc needs.
+Comparison compare_link(const protocol::Message& request, const LinkOutput& served,
+                        const std::string& id) {
   const auto link = [&] {
-    wire::Reader reply = run_reference("nvjitlink", [&](wire::Writer& job) {
-      write_link_call(job.text(library.native()).text(folder), call);
-    });
+    wire::Reader reply = run_reference("nvjitlink", request);
     return read_link_output(reply);
   };
   try {
@@ -116,7 +115,7 @@ class LinkInterceptor : public LibraryInterceptor<LibraryBuild> {
     const std::string id = result.raw_link().entry_id();
     const LinkOutput output = from_message(std::move(*result.mutable_raw_link()));
     if (ends_link && call.session().flags().verify &&
-        !call.report_comparison(compare_link(file.library, folder, given, output, id))) {
+        !call.report_comparison(compare_link(message, output, id))) {
       return {};
     }
     wire::Writer bytes;

@@ -9,20 +9,22 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "client/tools/nvrtc/reference_protocol.h"
+#include "client/guest/protocol.h"
 #include "common/nvrtc/library.h"
 
 namespace kiln::cli {
 namespace {
 
 // While this is null, as in the helper's other modes, the functions below change nothing.
-const ReferenceJob* current_job = nullptr;
+const protocol::Message* current_job = nullptr;
 
+// The job has a `real_folder` for each made-up `seen_folder`.
 std::string on_disk(std::string_view path) {
-  for (size_t i = 0; current_job != nullptr && i < current_job->seen_folders.size(); ++i) {
-    const std::string& seen = current_job->seen_folders[i];
-    if (path == seen || path.starts_with(seen + "/"))
-      return current_job->real_folders[i] + std::string(path.substr(seen.size()));
+  if (current_job == nullptr) return std::string(path);
+  const std::vector<std::string> seen = current_job->texts("seen_folder");
+  for (size_t i = 0; i < seen.size(); ++i) {
+    if (path == seen[i] || path.starts_with(seen[i] + "/"))
+      return current_job->texts("real_folder").at(i) + std::string(path.substr(seen[i].size()));
   }
   return std::string(path);
 }
@@ -62,21 +64,22 @@ KILN_REDIRECT(__lxstat, int, (int, const char* path, struct stat* out),
 time_t shifted_time(time_t* out) {
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME, &now);
-  if (current_job != nullptr) now.tv_sec += static_cast<time_t>(current_job->seconds_ahead);
+  if (current_job != nullptr) now.tv_sec += current_job->number("seconds_ahead");
   if (out != nullptr) *out = now.tv_sec;
   return now.tv_sec;
 }
 
-wire::Writer answer_as_nvrtc(wire::Reader& request) {
-  static const ReferenceJob job = ReferenceJob::read(request);
-  if (::chdir(job.call.working_directory.c_str()) != 0) throw_errno("no working directory");
-  ::setenv("PWD", job.call.working_directory.c_str(), 1);
-  const NvrtcLibrary builtins(job.builtins);
-  const NvrtcLibrary nvrtc(job.library);
+wire::Writer answer_as_nvrtc(const protocol::Message& job) {
+  wire::Reader encoded(job.text("call"));
+  const NvrtcCall call = read_call(encoded);
+  if (::chdir(call.working_directory.c_str()) != 0) throw_errno("no working directory");
+  ::setenv("PWD", call.working_directory.c_str(), 1);
+  const NvrtcLibrary builtins(job.text("builtins"));
+  const NvrtcLibrary nvrtc(job.text("library"));
   current_job = &job;
-  wire::Writer reply;
-  write_output(reply, nvrtc.compile(job.call));
-  return reply;
+  wire::Writer output;
+  write_output(output, nvrtc.compile(call));
+  return output;
 }
 
 }  // namespace kiln::cli

@@ -2,7 +2,6 @@
 
 #include "client/relay/reference.h"
 #include "client/tools/nvrtc/paths.h"
-#include "client/tools/nvrtc/reference_protocol.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 #include "common/nvrtc/options.h"
@@ -11,44 +10,43 @@ namespace kiln::cli {
 namespace {
 
 // Changes every field of __DATE__ and __TIME__.
-constexpr uint64_t kMuchLater = ((400 * 24 + 11) * 60 + 31) * 60 + 31;
+constexpr int kMuchLater = ((400 * 24 + 11) * 60 + 31) * 60 + 31;
 
 // The program's own call, with the daemon's seed. Only a generated folder has the daemon's made-up
 // name, so that any other path which the daemon let into an output shows as a difference.
-ReferenceJob job_for(const NvrtcInstallation& nvrtc, const NvrtcCall& call,
-                     const v1::Program& program, const v1::Explanation& explanation) {
+protocol::Message job_for(const NvrtcInstallation& nvrtc, NvrtcCall call,
+                          const v1::Program& program, const v1::Explanation& explanation) {
   if (explanation.has_error()) throw std::runtime_error(explanation.error().message());
-  ReferenceJob job{.library = nvrtc.library, .builtins = nvrtc.builtins, .call = call};
-  if (call.name.empty()) job.call.name = explanation.program_name();
+  protocol::Message job;
+  job.add("library", nvrtc.library).add("builtins", nvrtc.builtins);
   for (const v1::Explanation::Folder& folder : explanation.folders()) {
-    if (!has(program.generated_folders(), folder.path())) continue;
-    job.seen_folders.push_back(folder.seen_as());
-    job.real_folders.push_back(folder.path());
+    if (has(program.generated_folders(), folder.path()))
+      job.add("seen_folder", folder.seen_as()).add("real_folder", folder.path());
   }
-  // The daemon's call has the same paths in the same order.
-  NvrtcCall served{
-      .name = explanation.program_name(),
-      .options = {explanation.effective_options().begin(), explanation.effective_options().end()}};
+  if (call.name.empty()) call.name = explanation.program_name();
   std::vector<std::string> own;
-  rewrite_paths(job.call, [&](const std::string& path, bool) { return own.emplace_back(path); });
+  rewrite_paths(call, [&](const std::string& path, bool) { return own.emplace_back(path); });
+  // The daemon's call has the same paths in the same order.
+  call.name = explanation.program_name();
+  call.options = {explanation.effective_options().begin(), explanation.effective_options().end()};
   size_t position = 0;
-  rewrite_paths(served, [&](const std::string& path, bool is_folder) {
+  rewrite_paths(call, [&](const std::string& path, bool is_folder) {
     const std::string& spelt = own.at(position++);
-    return has(job.seen_folders, is_folder ? path : folder_of(path)) ? path : spelt;
+    return has(job.texts("seen_folder"), is_folder ? path : folder_of(path)) ? path : spelt;
   });
-  job.call.name = std::move(served.name);
-  job.call.options = std::move(served.options);
-  return job;
+  wire::Writer encoded;
+  write_call(encoded, call);
+  return job.add("call", encoded.bytes());
 }
 
 // A served log has the real names of generated folders.
-NvrtcOutput real_answer(const ReferenceJob& job) {
-  wire::Reader reply = run_reference("nvrtc", [&](wire::Writer& request) { job.write(request); });
+NvrtcOutput real_answer(const protocol::Message& job) {
+  wire::Reader reply = run_reference("nvrtc", job);
   NvrtcOutput output = read_output(reply);
-  for (size_t i = 0; i < job.seen_folders.size(); ++i) {
+  const std::vector<std::string> seen = job.texts("seen_folder");
+  for (size_t i = 0; i < seen.size(); ++i)
     output.log =
-        replace_all(output.log, job.seen_folders[i] + "/", absolute_in(job.real_folders[i], ""));
-  }
+        replace_all(output.log, seen[i] + "/", absolute_in(job.texts("real_folder")[i], ""));
   return output;
 }
 
@@ -80,14 +78,14 @@ Comparison compare_with_real(const NvrtcInstallation& nvrtc, const NvrtcCall& ca
     return {.why_not_compared = "its output leaves out a temporary folder or --base-dir"};
   try {
     const v1::Explanation explanation = explain();
-    ReferenceJob job = job_for(nvrtc, call, program, explanation);
+    protocol::Message job = job_for(nvrtc, call, program, explanation);
     const NvrtcOutput real = real_answer(job);
     Comparison comparison{.differing = differing_parts(served, real),
                           .entry_id = served_id.empty() ? explanation.artifact_id() : served_id};
     if (comparison.differing.empty()) return comparison;
 
     // The control: in another process and at another time, does the real library repeat itself?
-    job.seconds_ahead = kMuchLater;
+    job.add("seconds_ahead", kMuchLater);
     const std::vector<std::string> unstable = differing_parts(real, real_answer(job));
     const v1::Explanation now = explain();
     if (now.cached() ? now.artifact_id() != comparison.entry_id : !now.changed_files().empty())
