@@ -42,7 +42,7 @@ def test_the_users_folder_is_used_and_served_and_the_off_switch_wins():
     command = [sys.executable, "-c", JOB.format(before="", within="")]
     logged = {**folder, "JAX_COMPILATION_CACHE_DIR": "b", "JAX_LOG_COMPILES": "1"}
     assert "cache hit for 'jit_work'" in run(*command, env={**framework("jax"), **logged}).stderr
-    assert job(JAX_ENABLE_COMPILATION_CACHE="false")[0] == (0, 0, 0)
+    assert job(JAX_ENABLE_COMPILATION_CACHE="false") == ((0, 0, 1), [])
 
 
 def test_what_cannot_be_served_runs_as_before_with_one_line():
@@ -80,7 +80,7 @@ se.deserialize_and_load(*se.serialize(compiled))(x).block_until_ready()"""
 
 def test_a_dump_that_was_asked_for_is_made_each_time():
     before = "jax.jit(lambda x: x + 1, compiler_options={'xla_dump_to': 'dump'})(1.0)"
-    assert [job(before)[0] for _ in range(2)] == [(1, 0, 0), (0, 1, 0)]
+    assert [job(before)[0] for _ in range(2)] == [(1, 0, 1), (0, 1, 1)]
 
 
 NAMED = """import jax, os, re, sys
@@ -107,6 +107,20 @@ def test_a_hit_has_the_programs_own_metadata_unless_the_user_has_set_the_switch(
         assert named(path, code) == ([own, "a_layer", own, "b_layer", own, "a_layer"], (2, 1, 0))
     switch = "jax.config.update('jax_compilation_cache_include_metadata_in_key', False)\n"
     assert named("shared.py", switch + code)[1] == (1, 2, 0)
+
+
+def test_verify_compares_code_although_xla_numbers_its_modules_in_each_process():
+    code = """import jax, jax.numpy as jnp, numpy, sys
+def work(x): return jax.nn.softmax(jnp.sort(x) @ x.T)
+def step(state, row): return (0.9 * state + jnp.tanh(row),) * 2
+def loop(x): return jax.lax.scan(step, x[0], x)[1]
+for name in sys.argv[1:]: jax.jit(globals()[name])(numpy.ones((4, 8)))"""
+    command = [sys.executable, write("job.py", code)]
+    kiln_run([*command, "work", "loop"], env=framework("jax"))
+    tally = kiln_run([*command, "loop", "work"], "--verify", env=framework("jax"))[2]
+    assert (counts(tally, "jax"), tally["differences"]) == ((0, 2, 0), 0)
+    # XLA's code for a loop varies between compiles.
+    assert {each["name"] for each in tally["uncompared"]} <= {"jit_loop"}
 
 
 def test_checkouts_share_executables_under_base_dir(monkeypatch):

@@ -99,6 +99,7 @@ def test_a_c_module_misses_with_another_compiler_or_flag_and_repeats_its_warning
 def test_launchers_share_their_headers_until_one_changes():
     assert job("launchers:1:1:2", release="newest")["built"] == ["module"] * 3
     done = job("launchers:1:3:2", release="newest")
+    assert [miss["changed"] for miss in done["tally"]["misses"]] == [["value.h"]]
     assert (done["results"], done["built"]) == ([["1 0", "3 1", "2 2"]], ["module"])
 
 
@@ -110,6 +111,16 @@ def test_tritons_hash_of_itself_follows_its_files():
     write("copy/triton/backends/nvidia/more.py", "")
     plain = run(*command, env={"PYTHONPATH": "copy"}).stdout
     assert before != plain == kiln_run(command, env={"PYTHONPATH": "copy"})[0]
+
+
+def test_verify_passes_over_temporary_folders_and_timings(fake_gpus):
+    steps = ["located:$TMPDIR/k.py", "launcher", "tuned:1:{}"]
+    for last, flags in [(1, []), (3, ["--verify"])]:
+        folder = tempfile.mkdtemp(dir=Path.cwd())
+        done = job(*(step.format(last) for step in steps), flags=flags, TMPDIR=folder)
+    # These are four kernels, the launcher, Triton's hash of itself and two of three timings.
+    assert counts(done["tally"], "triton", ("verified", "differences")) == (8, 0)
+    assert [each["name"] for each in done["tally"]["uncompared"]] == ["timing of fill"]
 
 
 def test_a_bad_moment_does_not_decide_the_next_run(fake_gpus):
@@ -134,16 +145,15 @@ def test_a_dump_that_was_asked_for_is_made_each_time():
 
 def test_tunings_are_not_shared_across_gpus_or_constants_nor_against_the_users_will(fake_gpus):
     job("tuned", release="newest")
-    for step, settings in [
-        ("tuned", {"DEVICE": "1"}),
-        ("tuned:2", {}),
-        ("tuned:1:1:own", {}),
-        ("tuned", {"TRITON_CACHE_AUTOTUNING": "0"}),
+    for step, settings, cause in [
+        ("tuned", {"DEVICE": "1"}, ("gpu_changed", "the GPU")),
+        ("tuned:2", {}, ("option_changed", "VALUE")),
+        ("tuned:1:1:own", {}, ("unsupported",)),
+        ("tuned", {"TRITON_CACHE_AUTOTUNING": "0"}, ("switched_off",)),
     ]:
-        assert job(step, release="newest", **settings)["built"].count("timing") == 3, (
-            step,
-            settings,
-        )
+        done = job(step, release="newest", **settings)
+        assert done["built"].count("timing") == 3, (step, settings)
+        assert {(miss["reason"], *miss["changed"]) for miss in done["tally"]["misses"]} == {cause}
 
 
 @each_release
@@ -151,13 +161,14 @@ def test_the_users_own_manager_and_switches_win(release):
     job("kernel", release=release)
     write("own.py", "from triton.runtime.cache import FileCacheManager as F\nclass Own(F): pass\n")
     path = framework(f"triton-{release}")["PYTHONPATH"] + ":."
-    for settings in [
-        {"TRITON_CACHE_MANAGER": "own:Own", "PYTHONPATH": path},
-        {"TRITON_ALWAYS_COMPILE": "1"},
-        {"flags": ["--tools", "NVRTC, jax"]},
+    for settings, fall_backs in [
+        ({"TRITON_CACHE_MANAGER": "own:Own", "PYTHONPATH": path}, 1),
+        ({"TRITON_ALWAYS_COMPILE": "1"}, 1),
+        ({"flags": ["--tools", "NVRTC, jax"]}, 0),
     ]:
         done = job("kernel", release=release, **settings)
-        assert (done["built"], counts(done["tally"], "triton")) == (["kernel"], (0, 0, 0))
+        assert (done["built"], done["said"]) == (["kernel"], [])
+        assert counts(done["tally"], "triton") == (0, 0, fall_backs)
 
 
 def test_a_hit_fills_the_users_folder_and_a_ptxas_that_is_a_script_is_not_served():

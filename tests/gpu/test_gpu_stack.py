@@ -12,10 +12,11 @@ pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="the
 
 def stack(job, folder, *flags):
     pytest.importorskip("torch")
-    caches = {name: f"{folder}/{name}" for name in ("TRITON_CACHE_DIR", "CUDA_CACHE_PATH")}
+    names = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUDA_CACHE_PATH")
+    caches = {name: f"{folder}/{name}" for name in names}
     command = [sys.executable, ROOT / "tests/data/stack.py", job]
     printed, said, tally = kiln_run(command, *flags, env=caches, timeout=300)
-    assert said == []
+    assert [line for line in said if "could not be compared" not in line] == []
     return printed.split()[1], tally
 
 
@@ -30,6 +31,18 @@ def test_cudnn_is_served_through_the_drivers_cache():
     checksum, cold = stack("cudnn", Path("a").absolute())
     again, warm = stack("cudnn", Path("b").absolute(), "--require-hit=all")
     assert again == checksum and counts(warm, "driver")[1] == counts(cold, "driver")[0] > 0
+
+
+@pytest.mark.parametrize(
+    ("job", "tool"),
+    [("triton", "triton"), ("inductor", "inductor"), ("jax", "jax"), ("cudnn", "driver")],
+)
+def test_verify_finds_no_difference_in_an_honest_cache(job, tool):
+    pytest.importorskip("jax" if job == "jax" else "torch")
+    stack(job, Path("a").absolute())
+    _, checked = stack(job, Path("b").absolute(), "--verify")
+    assert checked["differences"] == 0
+    assert sum(counts(checked, tool, ("verified", "not_compared"))) > 0
 
 
 def test_a_torchrun_job_ends_also_when_only_one_rank_hits():

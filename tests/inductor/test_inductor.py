@@ -42,9 +42,12 @@ def test_graphs_start_warm_and_the_users_switches_and_cpu_are_heeded():
     plain = run(sys.executable, write("job.py", JOB), env=variables()).stdout.split()
     assert job() == (plain, (2, 0, 0))
     assert job() == ([*plain[:2], "0"], (0, 2, 0))
+    checked = kiln_run([sys.executable, "job.py"], "--verify", env=variables())[2]
+    # The third entry is the autograd graph.
+    assert counts(checked, "inductor", ("verified", "differences", "not_compared")) == (3, 0, 0)
     assert job(ATEN_CPU_CAPABILITY="default")[1] == (2, 0, 0)
     for switch in ("TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE", "TORCHINDUCTOR_FX_GRAPH_CACHE"):
-        assert job(**{switch: "0"})[1] == (0, 0, 0)
+        assert job(**{switch: "0"})[1] == (0, 0, 2)
 
 
 def test_cold_processes_compile_each_graph_once():

@@ -7,16 +7,19 @@ Inductor's cache folder, where PyTorch then finds them.
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import functools
 import json
 import pickle
 import threading
 from typing import Any, NamedTuple
 
-from _kiln_hook.entries import NotServed
+from _kiln_hook import clocks
+from _kiln_hook.entries import NotServed, Outputs
 from _kiln_hook.keys import DERIVED, Key, key_of
 from _kiln_hook.patching import Call, wrap
 
-from . import compile_warnings, compiler_settings, graphs, tool
+from . import compile_warnings, compiler_settings, graphs, hints, tool, verify
 from . import foreign_code as code
 from .description import Description
 from .foreign_code import loaded
@@ -25,21 +28,31 @@ from .portable_paths import Paths
 _ENTRY_FILE, _GRAPHS_FILE = "autograd.pickle", "graphs.json"
 
 
+@dataclasses.dataclass
+class _Compile:
+    """One call of Inductor, for the graph that Dynamo has traced."""
+
+    # The list grows until the compile ends.
+    warnings: compile_warnings.Warnings = dataclasses.field(default_factory=list)
+    # Readings of `clocks.cpu`. The entry may be saved much later, with the backward graph.
+    missed_at: float = 0
+    ended_at: float | None = None
+
+
 class _Request(NamedTuple):
     key: Key
     paths: Paths
     state: object
-    # It grows until the compile ends.
-    warnings: compile_warnings.Warnings
+    compile: _Compile
+    function_name: str
+    has_gpu: bool
 
 
 class _Current(threading.local):
-    # Whether AOTAutograd has been called by Inductor, with Inductor's own compilers.
-    is_inductors = False
+    # Set while Inductor calls AOTAutograd with Inductor's own compilers.
+    compile: _Compile | None = None
     # The graph that AOTAutogradCache is looking for.
     graph_module: Any = None
-    # Those of this call of Inductor.
-    warnings: compile_warnings.Warnings | None = None
 
 
 _current = _Current()
@@ -65,7 +78,7 @@ def _has_pytorchs_decompositions(table: Any) -> bool:
 def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None:
     """None if foreign code could take part. The graph level says so if it cannot serve either."""
     graph_module = getattr(_current.graph_module, "gm", _current.graph_module)
-    if _current.warnings is None or not (_current.is_inductors and _is_on()):
+    if _current.compile is None or not _is_on():
         return None
     if not _has_pytorchs_decompositions(aot_config.decompositions):
         return None
@@ -76,24 +89,28 @@ def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None
         parts += [description.of_graph(graph_module), Description(strict=True).of(list(inputs))]
         if not any(map(code.is_foreign_operator, description.operators.values())):
             paths = Paths(description.stack_traces)
-            parts += [paths.portable_traces(), compiler_settings.of_graph(description.device_types)]
-            key = key_of(
-                "autograd graph", [(DERIVED, "an input", [pytorchs_key, *parts])], auxiliary=True
-            )
-            return _Request(key, paths, graphs.state_of(changes), _current.warnings)
+            fields = compiler_settings.of_graph(description.device_types)
+            fields.append((DERIVED, "the graph", [pytorchs_key, *parts, paths.portable_traces()]))
+            hinted = hints.of_compile(inputs, changes) + paths.hints()
+            name = hints.function_name(graph_module)
+            shown = f"{name} (autograd)"
+            key = key_of("autograd graph", fields, hints=hinted, shown_as=shown, auxiliary=True)
+            has_gpu = bool(description.device_types - {"cpu", "meta"})
+            return _Request(key, paths, graphs.state_of(changes), _current.compile, name, has_gpu)
     return None
 
 
 def _fetch(cache: Any, pytorchs_key: str, request: _Request) -> bool:
     """Copies an entry and its graphs into the cache folder. False if any of them is missing."""
-    outputs = tool.get(request.key)
+    outputs = tool.probe(request.key)
     if not outputs:
         return False
     graph_cache = loaded("torch._inductor.codecache").FxGraphCache
     entries = [outputs]
-    for graph_key, guards, digest in json.loads(outputs[_GRAPHS_FILE]):
-        key = Key(bytes.fromhex(digest), "graph")
-        entries.append(tool.get(key))
+    named = json.loads(outputs[_GRAPHS_FILE])
+    for direction, (graph_key, guards, digest) in zip(("forward", "backward"), named):
+        key = Key(bytes.fromhex(digest), f"{request.function_name} ({direction})")
+        entries.append(tool.probe(key))
         data = entries[-1].get(graphs.GRAPH_FILE)
         if data is None:
             return False
@@ -113,7 +130,13 @@ def _pickled(value: Any) -> bytes:
         return pickle.dumps(value)
 
 
+def _read(paths: Paths, outputs: Outputs) -> tuple[Any, object]:
+    return paths.loads(outputs[_ENTRY_FILE]), json.loads(outputs[_GRAPHS_FILE])
+
+
 def _store(request: _Request, entry: Any) -> None:
+    compile = request.compile
+    seconds = (compile.ended_at or clocks.cpu()) - compile.missed_at
     named = []
     for part in filter(None, (entry.compiled_fw, entry.compiled_bw)):
         graph_key, guards = part.fx_graph_cache_info[0], part.fx_graph_guard_expr
@@ -128,20 +151,22 @@ def _store(request: _Request, entry: Any) -> None:
         # PyTorch has failed to pickle it too, and has logged why.
         return
     outputs = {_ENTRY_FILE: data, _GRAPHS_FILE: json.dumps(named).encode()}
-    tool.put(request.key, outputs | compile_warnings.as_outputs(request.warnings))
+    outputs |= compile_warnings.as_outputs(compile.warnings)
+    read = functools.partial(_read, request.paths)
+    compare = functools.partial(verify.compare_autograd, read, has_gpu=request.has_gpu)
+    tool.put(request.key, outputs, compare=compare, seconds=seconds)
 
 
 def patch_compiler(compile_fx: Any) -> None:
     @wrap(tool, compile_fx, "_compile_fx_main", "inner_compile", any_arguments=True)
     def _(call: Call) -> Any:
-        outer = _current.is_inductors, _current.warnings
-        _current.warnings = []
-        _current.is_inductors = not code.holds_foreign_code(call["inner_compile"])
+        outer, compile = _current.compile, _Compile()
+        _current.compile = None if code.holds_foreign_code(call["inner_compile"]) else compile
         try:
-            with compile_warnings.recorded(_current.warnings):
+            with compile_warnings.recorded(compile.warnings):
                 return call()
         finally:
-            _current.is_inductors, _current.warnings = outer
+            _current.compile, compile.ended_at = outer, clocks.cpu()
 
 
 def patch_cache(module: Any) -> None:
@@ -164,6 +189,8 @@ def patch_cache(module: Any) -> None:
         with contextlib.suppress(OSError):
             found = call() if request and _fetch(cache, key, request) else None
         if found is None:
+            if request is not None:
+                request.compile.missed_at = clocks.cpu()
             # If two different compiles are waiting under one key, either may be saved first.
             earlier = _missed.get(key, request)
             _missed[key] = request if request and earlier and earlier.key == request.key else None

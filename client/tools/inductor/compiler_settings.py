@@ -9,8 +9,9 @@ import re
 import shutil
 import subprocess
 
-from _kiln_hook import files, host
+from _kiln_hook import files, host, sources
 from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import COMPILER, DERIVED, FILE, GPU, OPTION, VARIABLE, Field, each
 
 from ..triton import switches as triton
 from . import compile_warnings
@@ -26,7 +27,8 @@ _IDLE_VARIABLES = re.compile(
     r"_(DIR|HOME|PATH|FILE|VERSION)$|CACHE|REDIS|THREADS|WORKER|POOL|ALLOC"
     r"|^TORCH(ELASTIC|_NCCL|_DIST|_LOGS|_TRACE|_CPP_LOG|_FR_)|^TRITON_SERVER"
 )
-_OTHER_CONFIGS = (
+# The configuration modules beside Inductor's own, which PyTorch keys.
+OTHER_CONFIGS = (
     *("torch._dynamo.config", "torch._functorch.config", "torch._inductor.config_comms"),
     *("torch.compiler.config", "torch.fx.experimental._config"),
 )
@@ -35,10 +37,7 @@ _BACKEND_SWITCHES = re.compile(
     r"_get_(\w+_sdp_enabled|math_sdp_allow\w+|sdp_priority_order|(cublas|cpu)_allow_[bf]\w+"
     r"|(cudnn|mkldnn|nnpack)_(enabled|benchmark|deterministic)|qengine)"
 )
-_PRECISIONS = [
-    *(("cuda", name) for name in ("matmul", "conv", "rnn")),
-    *(("mkldnn", name) for name in ("matmul", "conv", "rnn")),
-]
+_PRECISIONS = [(owner, op) for owner in ("cuda", "mkldnn") for op in ("matmul", "conv", "rnn")]
 # What TORCH_LOGS prints of Dynamo, which runs before any hit.
 _DYNAMO_ARTIFACTS = re.compile(r"(verbose_)?guards|recompiles\w*|graph_breaks|trace_\w+|bytecode")
 
@@ -57,15 +56,14 @@ def is_logged() -> bool:
     )
 
 
-def variables() -> dict[str, str]:
-    names = sorted(filter(_VARIABLES.match, os.environ))
-    return {name: os.environ[name] for name in names if not _IDLE_VARIABLES.search(name)}
+def variables() -> list[Field]:
+    names = [x for x in filter(_VARIABLES.match, os.environ) if not _IDLE_VARIABLES.search(x)]
+    return each(VARIABLE, {name: os.environ[name] for name in names})
 
 
-def of_triton() -> list[object]:
+def of_triton() -> list[Field]:
     """What Triton's kernels depend on, beside its build and the variables."""
-    if not triton.is_on():
-        raise NotServed("Triton has been told to compile every kernel, or has another cache")
+    triton.require_on()
     if triton.knob("runtime", "add_stages_inspection_hook") or triton.is_set(
         triton.PLUGIN_VARIABLES
     ):
@@ -81,24 +79,47 @@ def of_triton() -> list[object]:
     ]
     libdevice = os.environ.get("TRITON_LIBDEVICE_PATH")
     option_files = files.named_in(os.environ.get("PTXAS_OPTIONS", ""))
-    return [ptxas, libdevice and files.digest(libdevice), option_files]
+    return [
+        (COMPILER, "ptxas", ptxas),
+        (FILE, "libdevice.10.bc", libdevice and files.digest(libdevice)),
+        *sources.of_named_files(option_files),
+    ]
 
 
-def _switches() -> list[object]:
+def _switch_name(getter: str) -> str:
+    """Such as torch.backends.cudnn.enabled, for the function _get_cudnn_enabled."""
+    name = re.sub(r"^(cudnn|mkldnn|nnpack)_(?!sdp)", r"\1.", getter.removeprefix("_get_"))
+    name = name.replace("cublas_", "cuda.matmul.")
+    return f"torch.backends.{'cuda.' if 'sdp' in name else ''}{name}"
+
+
+def _switches() -> list[Field]:
     torch = loaded("torch")
-    getters = sorted(filter(_BACKEND_SWITCHES.fullmatch, vars(torch._C)))
-    values = [getattr(torch._C, name)() for name in getters]
-    values += [torch._C._get_fp32_precision_getter(*pair) for pair in _PRECISIONS]
-    values += [torch.get_default_dtype(), torch.get_default_device(), torch.get_num_threads()]
-    values += [torch.is_anomaly_enabled(), torch.is_inference_mode_enabled()]
-    for device in ("cpu", "cuda"):
-        values += [torch.is_autocast_enabled(device), torch.get_autocast_dtype(device)]
+    getters = filter(_BACKEND_SWITCHES.fullmatch, vars(torch._C))
+    values = {_switch_name(name): getattr(torch._C, name)() for name in getters}
+    for backend, op in _PRECISIONS:
+        owner = "cudnn" if backend == "cuda" and op != "matmul" else backend
+        precision = torch._C._get_fp32_precision_getter(backend, op)
+        values[f"torch.backends.{owner}.{op}.fp32_precision"] = precision
     einsum = torch.backends.opt_einsum
-    values += [einsum.is_available(), einsum.enabled, einsum.strategy]
-    for config in _OTHER_CONFIGS:
-        # Their text and their sets are mostly about folders, logs and Dynamo's own tracing.
-        values += [each for each in options(loaded(config)) if type(each[1]) in (bool, int, float)]
-    return [str(value) for value in values]
+    values["torch.backends.opt_einsum"] = einsum.is_available(), einsum.enabled, einsum.strategy
+    values["torch.set_default_dtype"] = torch.get_default_dtype()
+    values["torch.set_default_device"] = torch.get_default_device()
+    values["torch.autograd.set_detect_anomaly"] = torch.is_anomaly_enabled()
+    values["torch.inference_mode"] = torch.is_inference_mode_enabled()
+    values["torch.autocast"] = [
+        (torch.is_autocast_enabled(device), torch.get_autocast_dtype(device))
+        for device in ("cpu", "cuda")
+    ]
+    # Their text and their sets are mostly about folders, logs and Dynamo's own tracing.
+    configured = [pair for config in OTHER_CONFIGS for pair in options(loaded(config))]
+    numbers = [pair for pair in configured if type(pair[1]) in (bool, int, float)]
+    return [
+        *each(OPTION, {name: str(value) for name, value in values.items()}),
+        # These may follow from a variable, so hints.py names those that the program has set.
+        (DERIVED, "PyTorch's configuration", str(numbers)),
+        (DERIVED, "the number of threads", torch.get_num_threads()),
+    ]
 
 
 @functools.cache
@@ -109,18 +130,22 @@ def _version_of(compiler: str | None) -> str | None:
     return asked.stdout.hex()
 
 
-def of_graph(device_types: set[str]) -> list[object]:
+def of_graph(device_types: set[str]) -> list[Field]:
     """A graph is pickled for this Python, and its host code is made for this CPU and compiler."""
-    parts: list[object] = [variables(), _switches(), host.python_abi(), host.instruction_sets()]
-    parts.append(compile_warnings.fatal_filters())
+    fields: list[Field] = [
+        *variables(),
+        *_switches(),
+        (COMPILER, "Python", host.python_abi()),
+        (GPU, "the CPU's instruction sets", host.instruction_sets()),
+        (OPTION, "the filters of warnings", compile_warnings.fatal_filters()),
+    ]
     if device_types - {"cpu", "meta"}:
-        parts.append(of_triton())
-    else:
-        # The vector width in the C++ source is the widest that the compiler can build.
-        named = loaded("torch._inductor.config").cpp.cxx
-        names = named if isinstance(named, (list, tuple)) else [named]
-        parts.append([_version_of(shutil.which(name)) for name in names if name])
-    return parts
+        return fields + of_triton()
+    # The vector width in the C++ source is the widest that the compiler can build.
+    named = loaded("torch._inductor.config").cpp.cxx
+    names = named if isinstance(named, (list, tuple)) else [named]
+    versions = [_version_of(shutil.which(name)) for name in names if name]
+    return [*fields, (COMPILER, "the C++ compiler", versions)]
 
 
 def ranks_compile_together() -> bool:

@@ -12,8 +12,9 @@ import os
 import sys
 from typing import Any
 
-from _kiln_hook import files
-from _kiln_hook.keys import DERIVED, key_of
+from _kiln_hook import files, paths, sources
+from _kiln_hook.entries import NotServed, Outputs
+from _kiln_hook.keys import COMPILER, SOURCE
 from _kiln_hook.patching import Call, wrap
 
 from . import graphs, tool
@@ -31,15 +32,19 @@ def patch(module: Any) -> None:
         if not (is_large and "torch._inductor.config" in sys.modules and graphs.is_on()):
             return call()
         content = files.digest(path)
-        key = key_of(
-            "function names",
-            [(DERIVED, "an input", [content, files.digest(module.__file__), sys.version_info[:3]])],
-            auxiliary=True,
-        )
-        if found := tool.get(key):
-            module.cache[path] = dict(json.loads(found[_TABLE_FILE]))
-            return None
-        call()
-        if files.digest(path) == content:
-            tool.put(key, {_TABLE_FILE: json.dumps(list(module.cache[path].items())).encode()})
+        name = sources.name_of(paths.keyed_source(path))
+
+        def make() -> Outputs:
+            call()
+            if files.digest(path) != content:
+                raise NotServed(f"{name} changed while Dynamo read it", "not_stored")
+            return {_TABLE_FILE: json.dumps(list(module.cache[path].items())).encode()}
+
+        fields = [
+            (SOURCE, name, content),
+            (COMPILER, "PyTorch", files.digest(module.__file__)),
+            (COMPILER, "Python", sys.version_info[:3]),
+        ]
+        outputs = tool.get_or_make(f"function names in {name}", fields, make, auxiliary=True)
+        module.cache[path] = dict(json.loads(outputs[_TABLE_FILE]))
         return None

@@ -10,15 +10,25 @@ from __future__ import annotations
 import collections
 import copy
 import dataclasses
+import functools
 import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from _kiln_hook import host
-from _kiln_hook.entries import NotServed
+from _kiln_hook import clocks, host
+from _kiln_hook.entries import NotServed, Outputs
 from _kiln_hook.keys import DERIVED, Key, key_of
 from _kiln_hook.patching import Call, wrap
 
-from . import compile_warnings, compiler_changes, compiler_settings, registrations, tool
+from . import (
+    compile_warnings,
+    compiler_changes,
+    compiler_settings,
+    hints,
+    registrations,
+    tool,
+    verify,
+)
 from .compiler_changes import Change
 from .description import Description, of_foreign_operator
 from .foreign_code import is_foreign_operator, loaded
@@ -45,11 +55,14 @@ class _Compile:
     pytorchs_key: Any = None
     graph_module: Any = None
     inputs: Any = None
+    name: str = ""
     counters_before: Any = None
     warnings: compile_warnings.Warnings = dataclasses.field(default_factory=list)
     # These are set once the passes have run, if the graph can be served.
     shared: SharedGraph | None = None
     paths: Paths | None = None
+    # Gives the seconds since the miss, without the work that a hit does too.
+    seconds: Callable[[], float] = float
     # This is set by a hit.
     triton_bundle: Any = None
 
@@ -102,16 +115,17 @@ def state_of(changes: list[Change]) -> object:
     return [acting, compiler_settings.variables()]
 
 
-def _key(pytorchs_key: str, graph_module: Any, changes: list[Change]) -> tuple[Key, Paths]:
-    description = Description(strict=True)
-    graph = description.of_graph(graph_module)
+def _key(compile: _Compile, description: Description, changes: list[Change]) -> tuple[Key, Paths]:
+    graph = description.of_graph(compile.graph_module)
     operators = description.operators
     late = [each for each in changes if each.is_late and each.only_for in (None, *operators)]
     foreign = [of_foreign_operator(op) for op in operators.values() if is_foreign_operator(op)]
     paths = Paths(description.stack_traces)
-    settings = compiler_settings.of_graph(description.device_types)
-    parts = [graph, foreign, describe_changes(late), paths.portable_traces(), settings]
-    return key_of("graph", [(DERIVED, "an input", [pytorchs_key, *parts])]), paths
+    parts = [graph, foreign, describe_changes(late), paths.portable_traces()]
+    fields = compiler_settings.of_graph(description.device_types)
+    fields.append((DERIVED, "the graph", [compile.pytorchs_key[0], *parts]))
+    hinted = hints.of_compile(compile.inputs, late) + paths.hints()
+    return key_of("graph", fields, hints=hinted, shown_as=compile.name), paths
 
 
 def _symbolic_inputs(inputs: Any) -> tuple[Any, list[Any]]:
@@ -129,18 +143,28 @@ def _guards(inputs: Any) -> str | None:
 
 def _look_up(compile: _Compile) -> Any:
     """Gives the graph ready to run, or None for a miss."""
-    changes = find_changes()
-    key, paths = _key(compile.pytorchs_key[0], compile.graph_module, changes)
+    changes, description = find_changes(), Description(strict=True)
+    key, paths = _key(compile, description, changes)
     compile.shared, compile.paths = SharedGraph(key, state_of(changes)), paths
     outputs = tool.get(key, lease=not host.in_process_group())
-    data = outputs.get(GRAPH_FILE)
-    if data is None:
-        return None
+    graph = _load(compile, paths, outputs) if GRAPH_FILE in outputs else None
+    if graph is None:
+        tool.reject(key)
+        # An entry holds the Triton kernels that other processes build, but no build of C++.
+        clock = clocks.wall if description.device_types - {"cpu", "meta"} else clocks.cpu
+        started = clock()
+        compile.seconds = lambda: clock() - started
+    return graph
+
+
+def _load(compile: _Compile, paths: Paths, outputs: Outputs) -> Any:
+    """Returns None if the entry does not suit this compile."""
+    data = outputs[GRAPH_FILE]
     graph = paths.loads(data)
     if graph.guards_expr:
         shapes, symbols = _symbolic_inputs(compile.inputs)
-        hints = [symbol.node.hint for symbol in symbols]
-        if not shapes.evaluate_guards_expression(graph.guards_expr, hints):
+        sizes = [symbol.node.hint for symbol in symbols]
+        if not shapes.evaluate_guards_expression(graph.guards_expr, sizes):
             return None
         # With the symbols themselves, this adds the guards that a compile would have added.
         shapes.evaluate_guards_expression(graph.guards_expr, symbols)
@@ -157,7 +181,8 @@ def _look_up(compile: _Compile) -> Any:
     return graph
 
 
-def _store(graph: Any, key: Key, paths: Paths, warnings: compile_warnings.Warnings) -> None:
+def _store(compile: _Compile, graph: Any, key: Key, paths: Paths) -> None:
+    seconds = compile.seconds()
     tuners = [each.kernel for each in graph._triton_bundle.static_autotuners]
     if any(getattr(tuner, "kiln_has_failed", False) for tuner in tuners):
         raise NotServed("a configuration of a kernel failed to compile")
@@ -170,7 +195,9 @@ def _store(graph: Any, key: Key, paths: Paths, warnings: compile_warnings.Warnin
         data = paths.dumps(graph)
     except Exception as problem:
         raise NotServed(f"a compiled graph cannot be pickled: {problem}") from None
-    tool.put(key, {GRAPH_FILE: data, **compile_warnings.as_outputs(warnings)})
+    outputs = {GRAPH_FILE: data, **compile_warnings.as_outputs(compile.warnings)}
+    compare = functools.partial(verify.compare_graphs, lambda entry: paths.loads(entry[GRAPH_FILE]))
+    tool.put(key, outputs, compare=compare, seconds=seconds)
 
 
 def _finish(compile: _Compile, graph: Any) -> None:
@@ -180,7 +207,7 @@ def _finish(compile: _Compile, graph: Any) -> None:
     if compile.triton_bundle is None:
         stored = copy.copy(graph)
         stored.guards_expr = guards
-        _store(stored, compile.shared.key, compile.paths, compile.warnings)
+        _store(compile, stored, compile.shared.key, compile.paths)
     shared_graphs[compile.pytorchs_key[0], guards] = compile.shared
 
 
@@ -188,28 +215,36 @@ def _start(compile: _Compile, call: Call) -> None:
     graph_module, inputs = call["gm"], call["example_inputs"]
     config = loaded("torch._inductor.config")
     is_ahead_of_time = loaded("torch._inductor.virtualized").V.aot_compilation is True
-    if not is_on() or is_ahead_of_time or config.fx_wrapper:
-        return
+    if not is_on():
+        cause = "Inductor's cache is off, or it has a remote cache, or a log has been asked for"
+        raise NotServed(cause, "switched_off")
+    if is_ahead_of_time or config.fx_wrapper:
+        raise NotServed("a compile ahead of time, or with fx_wrapper, is not served")
     if loaded("torch._functorch.config").bundled_autograd_cache:
         cache = loaded("torch._inductor.codecache").FxGraphCache
         cache.prepare_key(
             graph_module, inputs, call["graph_kwargs"], call["inputs_to_check"], False
         )
-    if compile.pytorchs_key:
-        # The local cache is about to get a graph under this key, which Kiln may not have.
-        for each in [each for each in shared_graphs if each[0] == compile.pytorchs_key[0]]:
-            del shared_graphs[each]
-        compile.graph_module, compile.inputs = graph_module, inputs
-        counters = loaded("torch._dynamo.utils").counters["inductor"]
-        compile.counters_before = collections.Counter(counters)
+    if not compile.pytorchs_key:
+        raise NotServed("PyTorch does not cache this graph, as when a pass has no uuid")
+    # The local cache is about to get a graph under this key, which Kiln may not have.
+    for each in [each for each in shared_graphs if each[0] == compile.pytorchs_key[0]]:
+        del shared_graphs[each]
+    compile.graph_module, compile.inputs = graph_module, inputs
+    counters = loaded("torch._dynamo.utils").counters["inductor"]
+    compile.counters_before = collections.Counter(counters)
 
 
 def patch(compile_fx: Any) -> None:
-    @wrap(tool, compile_fx, "_compile_fx_inner", any_arguments=True)
+    @wrap(tool, compile_fx, "_compile_fx_inner", "gm", "graph_kwargs", any_arguments=True)
     def _(call: Call) -> Any:
-        outer, _current.compile = _current.compile, _Compile()
+        direction = "backward" if call["graph_kwargs"].get("is_backward") else "forward"
+        compile = _Compile(name=f"{hints.function_name(call['gm'])} ({direction})")
+        outer, _current.compile = _current.compile, compile
+        recording = compile_warnings.recorded(compile.warnings)
         try:
-            with tool.scope(), compile_warnings.recorded(_current.compile.warnings):
+            # An autograd entry must not claim the time that its graphs' entries save.
+            with clocks.paused(), tool.scope(compile.name), recording:
                 return call()
         finally:
             _current.compile = outer
@@ -223,14 +258,20 @@ def patch(compile_fx: Any) -> None:
 
     required = ("gm", "example_inputs", "inputs_to_check", "graph_kwargs")
 
+    # PyTorch calls this function only if its own cache has missed.
     @wrap(tool, compile_fx, "fx_codegen_and_compile", *required, optional=["compile_region_name"])
     def _(call: Call) -> Any:
-        if _current.compile is not None:
-            _start(_current.compile, call)
-        try:
+        compile = _current.compile
+        if compile is None:
             return call()
+        tool.attempt(lambda: _start(compile, call))
+        try:
+            graph = call()
         except _Hit as hit:
             return hit.args[0]
+        if compile.shared is None:
+            tool.fall_back("the graph was not lowered in this process")
+        return graph
 
     @wrap(tool, compile_fx, "_recursive_post_grad_passes", "gm", any_arguments=True)
     def _(call: Call) -> Any:

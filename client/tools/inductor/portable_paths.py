@@ -12,7 +12,8 @@ import pickle
 import re
 from typing import Any
 
-from _kiln_hook import files, paths
+from _kiln_hook import files, paths, sources
+from _kiln_hook.keys import Field
 
 from .foreign_code import loaded
 
@@ -55,6 +56,12 @@ class Paths:
         self._traces = "\0".join(stack_traces)
         found = set(re.findall(_SOURCE_FILE, self._traces))
         self._names = {path: _portable_name(path) for path in sorted(found)}
+
+    def hints(self) -> list[Field]:
+        """Names the files that were traced. PyTorch's own belong to its release."""
+        names = self._names.items()
+        traced = {path: name for path, name in names if not name.startswith(("<torch>", "<eval"))}
+        return sources.of_traced_files(traced)
 
     def portable_traces(self) -> str:
         return re.sub(_SOURCE_FILE, lambda match: self._names[match[0]], self._traces)

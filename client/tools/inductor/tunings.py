@@ -6,38 +6,56 @@ therefore timed twice before a choice is shared, and none is shared if any of th
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import math
 import os
+import time
 from typing import Any
 
 from _kiln_hook import host
-from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import COMPILER, DERIVED, GPU, Key, key_of
 from _kiln_hook.patching import Call, wrap
 
-from . import compiler_settings, tool
+from . import compiler_settings, tool, verify
 from .foreign_code import loaded
 
 _TUNING_FILE = "tuning.json"
 
+# What Kiln has served, by key and local file. One kernel is looked up at several steps.
+_served: dict[tuple[bytes, str], bytes] = {}
 
-def _key(cache: Any) -> Key | None:
-    """None in a compile worker, which does not know the GPU. Its parent asks before it tunes."""
+
+def _name(inductor_meta: Any) -> str:
+    return f"tuning of {inductor_meta.get('kernel_name', 'a kernel')}"
+
+
+def _key(cache: Any) -> Key:
     kernel = getattr(cache, "kiln_kernel", None)
     config, cuda = loaded("torch._inductor.config"), loaded("torch").cuda
-    if kernel is None or config.autotune_remote_cache is not None or not cuda.is_initialized():
-        return None
-    gpu = host.gpu_model(cuda.current_device())
+    if kernel is None or config.autotune_remote_cache is not None:
+        raise NotServed("Inductor does not keep this tuning in its local cache", "switched_off")
+    # A compile worker does not know the GPU. Its parent asks before it tunes.
+    gpu = host.gpu_model(cuda.current_device()) if cuda.is_initialized() else None
     if gpu is None:
-        return None
-    build = loaded("torch._inductor.codecache").torch_key().hex()
-    settings = [compiler_settings.variables(), compiler_settings.of_triton()]
-    return key_of(
-        "tuning",
-        [(DERIVED, "an input", [kernel, cache.configs_hash, gpu, build, settings])],
-        auxiliary=True,
-    )
+        raise NotServed("a kernel is tuned on a device that is not a CUDA GPU")
+    fields = [
+        (DERIVED, "the kernel", [kernel, cache.configs_hash]),
+        (GPU, "the GPU", gpu),
+        (COMPILER, "PyTorch", loaded("torch._inductor.codecache").torch_key().hex()),
+        *compiler_settings.variables(),
+        *compiler_settings.of_triton(),
+    ]
+    return key_of("tuning", fields, shown_as=getattr(cache, "kiln_name", ""), auxiliary=True)
+
+
+def _key_if_served(cache: Any) -> Key | None:
+    """For the steps that time nothing, and so are not counted as fall-backs."""
+    with contextlib.suppress(NotServed):
+        return _key(cache)
+    return None
 
 
 def _cache_of(tuner: Any) -> Any:
@@ -71,12 +89,14 @@ def _note_failure(call: Call) -> Any:
 
 def _fetch(cache: Any) -> bool:
     """Copies Kiln's choice into Inductor's cache folder, if Kiln has a choice."""
-    key = _key(cache)
-    data = tool.get(key).get(_TUNING_FILE) if key else None
-    if data is not None:
-        local, path = cache.local_cache
+    key = _key_if_served(cache)
+    if key is None:
+        return False
+    local, path = cache.local_cache
+    if data := _served.get((key.digest, path)) or tool.probe(key).get(_TUNING_FILE):
+        _served[key.digest, path] = data
         local.put(path, json.loads(data))
-    return data is not None
+    return bool(data)
 
 
 def _stored_launcher(tuner: Any) -> Any:
@@ -101,6 +121,7 @@ def _patch_cache(cache_class: Any) -> None:
             # The file's name is a digest of the kernel's source, its signature and its sizes.
             tag = loaded("torch.compiler.config").cache_key_tag
             cache.kiln_kernel = [os.path.basename(call["filename"]), meta.get("backend_hash"), tag]
+            cache.kiln_name = _name(meta)
         return cache
 
     @wrap(tool, cache_class, "_read")
@@ -109,13 +130,53 @@ def _patch_cache(cache_class: Any) -> None:
         return call() if not found and _fetch(call["self"]) else found
 
 
-def _store(tuner: Any) -> None:
+def _store(tuner: Any, started: float) -> None:
     cache = _cache_of(tuner)
-    key = _key(cache)
-    if key is not None and not _has_failed(tuner):
-        local, path = cache.local_cache
-        if choice := local.get(path):
-            tool.put(key, {_TUNING_FILE: json.dumps(choice).encode()})
+    if (key := _key_if_served(cache)) is None:
+        return
+    if _has_failed(tuner):
+        raise NotServed("a configuration of the kernel has failed", "not_stored")
+    local, path = cache.local_cache
+    if choice := local.get(path):
+        outputs, seconds = {_TUNING_FILE: json.dumps(choice).encode()}, time.monotonic() - started
+        tool.put(key, outputs, compare=verify.compare_tunings, seconds=seconds)
+
+
+def _choose(call: Call) -> Any:
+    """Stands for the tuner's choice among its candidates."""
+    tuner = call["self"]
+    if tuner.custom_kernel:
+        _key_by_cubins(tuner)
+    if launcher := tool.attempt(lambda: _stored_launcher(tuner)):
+        tuner.launchers = [launcher]
+        # Timing ends with this step, and a kernel may count on it.
+        tuner.reset_to_zero_args(*call["args"], **call["kwargs"])
+        return None
+    if _has_failed(tuner):
+        # PyTorch may drop the results that carry the mark once it has chosen.
+        tuner.kiln_has_failed = True
+    if not tool.attempt(lambda: _key(_cache_of(tuner))):
+        return call()
+    time_once, timings, started = tuner.bench, [], time.monotonic()
+
+    def time_twice(*arguments: Any, **keywords: Any) -> Any:
+        # A disturbance can only make a kernel look slower than it is.
+        timings.append(min(time_once(*arguments, **keywords) for _ in range(2)))
+        return timings[-1]
+
+    tuner.bench = time_twice
+    try:
+        result = call()
+    finally:
+        del tuner.bench
+    if not any(map(math.isfinite, timings)):
+        tuner.kiln_has_failed = True
+    # With coordinate descent, this choice is only where the search starts.
+    if not tuner.inductor_meta.get("coordinate_descent_tuning"):
+        tool.attempt(lambda: _store(tuner, started))
+    elif tuner.custom_kernel:
+        tool.fall_back("the program's own kernel is tuned by coordinate descent", "not_stored")
+    return result
 
 
 def patch(heuristics: Any) -> None:
@@ -127,46 +188,17 @@ def patch(heuristics: Any) -> None:
 
     @wrap(tool, tuner_class, "autotune_to_one_config", "args", "kwargs")
     def _(call: Call) -> Any:
-        tuner = call["self"]
-        if tuner.custom_kernel:
-            _key_by_cubins(tuner)
-        if launcher := tool.attempt(lambda: _stored_launcher(tuner)):
-            tuner.launchers = [launcher]
-            # Timing ends with this step, and a kernel may count on it.
-            tuner.reset_to_zero_args(*call["args"], **call["kwargs"])
-            return None
-        if _has_failed(tuner):
-            # PyTorch may drop the results that carry the mark once it has chosen.
-            tuner.kiln_has_failed = True
-        if not tool.attempt(lambda: _key(_cache_of(tuner))):
-            return call()
-        time_once, timings = tuner.bench, []
-
-        def time_twice(*arguments: Any, **keywords: Any) -> Any:
-            # A disturbance can only make a kernel look slower than it is.
-            timings.append(min(time_once(*arguments, **keywords) for _ in range(2)))
-            return timings[-1]
-
-        tuner.bench = time_twice
-        try:
-            result = call()
-        finally:
-            del tuner.bench
-        # With coordinate descent, this choice is only where the search starts.
-        is_final = not tuner.inductor_meta.get("coordinate_descent_tuning")
-        if not any(map(math.isfinite, timings)):
-            tuner.kiln_has_failed = True
-        if is_final:
-            tool.attempt(lambda: _store(tuner))
-        return result
+        with tool.scope(_name(call["self"].inductor_meta), auxiliary=True):
+            return _choose(call)
 
     @wrap(tool, tuner_class, "coordinate_descent_tuning", any_arguments=True)
     def _(call: Call) -> Any:
-        tuner = call["self"]
+        tuner, started = call["self"], time.monotonic()
         if tuner.custom_kernel:
             return call()
-        launcher = tool.attempt(lambda: _stored_launcher(tuner))
-        if launcher is None:
-            launcher = call()
-            tool.attempt(lambda: _store(tuner))
-        return launcher
+        with tool.scope(_name(tuner.inductor_meta), auxiliary=True):
+            launcher = tool.attempt(lambda: _stored_launcher(tuner))
+            if launcher is None:
+                launcher = call()
+                tool.attempt(lambda: _store(tuner, started))
+            return launcher

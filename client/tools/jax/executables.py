@@ -6,6 +6,7 @@ folder keeps JAX's key as it is.
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
@@ -13,12 +14,12 @@ import threading
 import time
 from typing import Any
 
-from _kiln_hook import BASE_DIR, FOLDER, paths
-from _kiln_hook.entries import NotServed, Outputs
+from _kiln_hook import BASE_DIR, FOLDER, paths, sources
+from _kiln_hook.entries import NotServed
 from _kiln_hook.keys import DERIVED, Key, key_of
 from _kiln_hook.patching import Call, wrap
 
-from . import inputs, tool
+from . import hints, inputs, tool, verify
 
 _patched: set[str] = set()
 
@@ -31,17 +32,22 @@ _metadata_switch_was_set = f"JAX_{_METADATA_SWITCH.upper()}" in os.environ
 class _Compile(threading.local):
     # Set while this thread is in a compile that Kiln serves.
     cache: _SharedCache | None = None
+    # Set while it is in a compile that Kiln does not serve. JAX's own cache may still answer.
+    problem: Exception | None = None
 
 
 _compile = _Compile()
 
 
-def _metadata(module: Any) -> str | None:
-    """The file names, lines, call stacks and scopes, which JAX by default does not key."""
+def _metadata(module: Any) -> tuple[str | None, dict[str, str]]:
+    """The file names, lines, call stacks and scopes, which JAX by default does not key.
+
+    The second result says how each file's path is keyed.
+    """
     switch: Any = getattr(sys.modules["jax._src.config"], _METADATA_SWITCH, None)
     is_set_here = hasattr(switch, "get_local") and isinstance(switch.get_local(), bool)
     if switch is not None and (_metadata_switch_was_set or is_set_here) and not switch.value:
-        return None
+        return None, {}
     # JAX's key has the rest of the module, and leaves out any addresses in it.
     text = module.operation.get_asm(enable_debug_info=True, large_elements_limit=1)
     return paths.keyed_locations("\n".join(re.findall(r"loc\(.*", text)))
@@ -62,7 +68,11 @@ class _SharedCache:
         self.threshold = least_seconds(0 if is_default else self._least_seconds)
         # The call in which JAX made its key. Kiln's is made from it if the user's folder misses.
         self.key_call: Call | None = None
-        self._key: Key | None = None
+        self.key: Key | None = None
+        # The call that runs XLA, which --verify may repeat.
+        self.compile_call: Call | None = None
+        # Why the metadata of an honest entry may differ from this compile's.
+        self._why_metadata_varies = ""
         self._missed_at = time.monotonic()
 
     def __getattr__(self, name: str) -> Any:
@@ -74,34 +84,33 @@ class _SharedCache:
         options = call["compile_options"]
         if self.local is not None:
             jaxs_key = call(compile_options=inputs.without_cache_folder(options))
-        return key_of(
-            jaxs_key.rpartition("-")[0],
-            [
-                (
-                    DERIVED,
-                    "an input",
-                    [
-                        jaxs_key,
-                        _metadata(call["module"]),
-                        inputs.named_files(options),
-                        inputs.toolchain(call["backend"].platform, options),
-                    ],
-                )
-            ],
-        )
+        metadata, keyed_paths = _metadata(call["module"])
+        if metadata is None:
+            self._why_metadata_varies = "the program has JAX leave the metadata out of its key"
+        elif any(path != keyed for path, keyed in keyed_paths.items()):
+            self._why_metadata_varies = "the executable holds the path of generated source"
+        digests = inputs.named_files(options)
+        fields = inputs.toolchain(call["backend"].platform, options)
+        fields.append((DERIVED, "the computation", [jaxs_key, metadata, digests]))
+        hinted = hints.of_compile(call["module"], options, call["backend"])
+        hinted += sources.of_traced_files(keyed_paths) + sources.of_named_files(digests)
+        return key_of(jaxs_key.rpartition("-")[0], fields, hints=hinted)
 
-    def _store(self, outputs: Outputs) -> None:
-        if self._key is not None and self.key_call is not None:
-            # This raises if the compile, or anything else, has changed one of the files.
-            inputs.named_files(self.key_call["compile_options"])
-            tool.put(self._key, outputs)
+    def _store(self, executable: bytes, seconds: float) -> None:
+        if self.key is None or self.key_call is None:
+            return
+        # This raises if the compile, or anything else, has changed one of the files.
+        inputs.named_files(self.key_call["compile_options"])
+        compare = functools.partial(verify.compare, self.compile_call, self._why_metadata_varies)
+        outputs = {"executable": executable, "seconds": b"%f" % seconds, **verify.host_outputs()}
+        tool.put(self.key, outputs, compare=compare)
 
     def get(self, key: str, *arguments: Any, **keywords: Any) -> Any:
         if self.local is not None and (found := self.local.get(key, *arguments, **keywords)):
             return found
         if not arguments and not keywords:
-            self._key = tool.attempt(lambda: self._make_key(key))
-        outputs = tool.get(self._key, lease=True) if self._key else {}
+            self.key = tool.attempt(lambda: self._make_key(key))
+        outputs = tool.get(self.key, lease=True) if self.key else {}
         self._missed_at = time.monotonic()
         if not outputs:
             return None
@@ -112,7 +121,7 @@ class _SharedCache:
     def put(self, key: str, value: bytes, *arguments: Any, **keywords: Any) -> None:
         seconds = time.monotonic() - self._missed_at
         if not arguments and not keywords:
-            tool.attempt(lambda: self._store({"executable": value, "seconds": b"%f" % seconds}))
+            tool.attempt(lambda: self._store(value, seconds))
         if self.local is not None and seconds >= self._least_seconds:
             self.local.put(key, value, *arguments, **keywords)
 
@@ -129,6 +138,9 @@ def _is_off(config: Any, options: Any) -> bool:
 
 
 def _require_servable(compiler: Any, call: Call) -> None:
+    if _is_off(compiler.config, call["compile_options"]):
+        cause = "JAX's cache is off, or a dump or a profile has been asked for"
+        raise NotServed(cause, "switched_off")
     backend = call["backend"]
     processes = {device.process_index for device in backend.devices()}
     # Ranks autotune together, so one that hits would leave the others waiting.
@@ -182,16 +194,37 @@ def patch_compiler(module: Any) -> None:
 
     @wrap(tool, module, "compile_or_get_cached", *required, optional=optional)
     def _(call: Call) -> Any:
-        if _is_off(module.config, call["compile_options"]):
-            return call()
-        _require_servable(module, call)
-        cache = _SharedCache(module.config.persistent_cache_min_compile_time_secs)
-        outer, _compile.cache = _compile.cache, cache
+        outer = _compile.cache, _compile.problem
+        _compile.cache = _compile.problem = None
         try:
-            with tool.scope(), cache.threshold:
-                return call()
+            with tool.scope(hints.name_of(call.get("computation"))):
+                try:
+                    _require_servable(module, call)
+                except NotServed as problem:
+                    _compile.problem = problem
+                if _compile.problem is not None:
+                    return call()
+                _compile.cache = _SharedCache(module.config.persistent_cache_min_compile_time_secs)
+                with _compile.cache.threshold:
+                    return call()
         finally:
-            _compile.cache = outer
+            _compile.cache, _compile.problem = outer
+
+    # JAX calls this function, which has two names by release, only if no cache has answered.
+    name = next(filter(vars(module).get, ("backend_compile_and_load", "backend_compile")))
+
+    @wrap(tool, module, name, any_arguments=True)
+    def _(call: Call) -> Any:
+        cache = _compile.cache
+        if _compile.problem is not None:
+            tool.give_up(_compile.problem)
+        elif cache is not None and cache.key is None:
+            tool.fall_back("JAX has not asked its cache for this compile")
+        elif cache is not None and cache.key is not None:
+            # After a hit, JAX compiles only if it could not load the executable.
+            tool.reject(cache.key)
+            cache.compile_call = call
+        return call()
 
     # JAX would take the hook's frames for the user's own, in tracebacks and in the metadata.
     for name in ("traceback_util", "source_info_util"):
@@ -211,5 +244,7 @@ def patch_lowering(module: Any) -> None:
 
 
 def check_patched(module: Any) -> None:
-    if hasattr(module, "jit") and _patched != {"cache", "compiler"}:
-        raise LookupError("it lacks jax._src.compilation_cache or jax._src.compiler")
+    if hasattr(module, "jit"):
+        if _patched != {"cache", "compiler"}:
+            raise LookupError("it lacks jax._src.compilation_cache or jax._src.compiler")
+        hints.remember_config(module.config)

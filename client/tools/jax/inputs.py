@@ -13,6 +13,9 @@ from typing import Any
 
 from _kiln_hook import files, host
 from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import COMPILER, FILE, GPU, VARIABLE, Field, each
+
+from . import wire
 
 # JAX points these into its own cache folder.
 _FOLDER_OPTIONS = ("xla_gpu_per_fusion_autotune_cache_dir", "xla_gpu_kernel_cache_file")
@@ -37,35 +40,18 @@ def without_cache_folder(options: Any) -> Any:
     return options
 
 
-def _varint(message: bytes, at: int) -> tuple[int, int]:
-    """A protobuf number, and the position after it."""
-    value = shift = 0
-    while message[at] & 0x80:
-        value, shift, at = value | (message[at] & 0x7F) << shift, shift + 7, at + 1
-    return value | message[at] << shift, at + 1
-
-
 def _strings(message: bytes) -> Iterator[str]:
     """Each field of a protobuf message, at any depth, that may be text.
 
     Python sees only a few of XLA's options by name. Their serialized form has them all.
     """
-    fixed_sizes, at = {1: 8, 5: 4}, 0
-    # A string and a nested message look alike, so each is tried as both.
-    with contextlib.suppress(IndexError, KeyError):
-        while at < len(message):
-            tag, at = _varint(message, at)
-            if tag & 7 == 0:
-                _, at = _varint(message, at)
-            elif tag & 7 == 2:
-                size, at = _varint(message, at)
-                field, at = message[at : at + size], at + size
-                if at <= len(message):
-                    yield from _strings(field)
-                    if not re.search(rb"[\0-\x1f]", field):
-                        yield os.fsdecode(field)
-            else:
-                at += fixed_sizes[tag & 7]
+    # A string and a nested message look alike, so each field is tried as both.
+    with contextlib.suppress(ValueError):
+        for _, field in wire.fields(message):
+            if isinstance(field, bytes):
+                yield from _strings(field)
+                if not re.search(rb"[\0-\x1f]", field):
+                    yield os.fsdecode(field)
 
 
 def _data_dirs(options: Any) -> list[str]:
@@ -92,7 +78,7 @@ def named_files(options: Any) -> dict[str, object]:
     return found
 
 
-def _cuda_tools(options: Any) -> list[object]:
+def _cuda_tools(options: Any) -> list[Field]:
     """XLA's order of search differs between releases, so every copy that it may find is keyed."""
     roots = [*_data_dirs(options), getattr(sys.modules["jax._src.lib"], "cuda_path", None)]
     roots += [os.environ.get(name) for name in ("CUDA_HOME", "CONDA_PREFIX")]
@@ -100,30 +86,31 @@ def _cuda_tools(options: Any) -> list[object]:
     for site in sys.path:
         roots += [f"{site}/nvidia/cuda_nvcc", f"{site}/nvidia/cu13"]
     folders = [root for root in roots if root and os.path.isdir(root)]
-    keyed: list[object] = []
+    keyed: list[Field] = []
     for name in ("ptxas", "nvlink"):
         copies = [shutil.which(name, path=f"{root}/bin") for root in folders]
         for group in (copies, [shutil.which(name)]):
             builds = [files.program(os.path.realpath(path)) for path in group if path]
-            keyed.append(list(dict.fromkeys(builds)))
+            keyed.append((COMPILER, name, list(dict.fromkeys(builds))))
     libraries = [os.path.realpath(f"{root}/nvvm/libdevice/libdevice.10.bc") for root in folders]
     libraries.append("libdevice.10.bc")
     digests = [files.digest(path) for path in dict.fromkeys(libraries) if os.path.isfile(path)]
-    return [*keyed, list(dict.fromkeys(digests))]
+    return [*keyed, (FILE, "libdevice.10.bc", list(dict.fromkeys(digests)))]
 
 
-def _cuda_libraries() -> list[object]:
-    """An executable holds the algorithms that were chosen from these."""
+def _cuda_libraries() -> list[Field]:
+    """An executable holds the algorithms that were chosen from these libraries."""
     versions = getattr(sys.modules["jax._src.lib"], "cuda_versions", None)
-    found = []
-    for name in ("cudnn_get_version", "cublas_get_version"):
+    found: list[Field] = []
+    for name in ("cuDNN", "cuBLAS"):
         with contextlib.suppress(AttributeError, RuntimeError):
-            found.append(getattr(versions, name)())
+            found.append((COMPILER, name, getattr(versions, f"{name.lower()}_get_version")()))
     return found
 
 
-def toolchain(platform: str, options: Any) -> list[object]:
-    variables = sorted(item for item in os.environ.items() if _VARIABLES.match(item[0]))
+def toolchain(platform: str, options: Any) -> list[Field]:
+    names = filter(_VARIABLES.match, os.environ)
+    variables = each(VARIABLE, {name: os.environ[name] for name in names})
     if platform == "cpu":
-        return [variables, host.instruction_sets()]
-    return [variables, _cuda_tools(options), _cuda_libraries()]
+        return [*variables, (GPU, "the CPU's instruction sets", host.instruction_sets())]
+    return [*variables, *_cuda_tools(options), *_cuda_libraries()]

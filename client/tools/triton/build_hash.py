@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 from _kiln_hook import files
-from _kiln_hook.keys import DERIVED, key_of
+from _kiln_hook.keys import COMPILER
 from _kiln_hook.patching import Call, wrap
 
 from . import tool
@@ -47,12 +47,11 @@ def serve_triton_key(module: Any) -> None:
         if not is_on() or not version.startswith(_RELEASES):
             return call()
         root = os.path.dirname(os.path.dirname(os.path.abspath(module.__file__)))
-        key = key_of(
-            "triton_key", [(DERIVED, "an input", [version, _digests(root)])], auxiliary=True
+        outputs = tool.get_or_make(
+            "Triton's hash of itself",
+            [(COMPILER, "Triton", [version, _digests(root)])],
+            lambda: {"hash": call().encode()},
+            auxiliary=True,
         )
-        if found := tool.get(key):
-            known.append(found["hash"].decode())
-        else:
-            known.append(call())
-            tool.put(key, {"hash": known[0].encode()})
+        known.append(outputs["hash"].decode())
         return known[0]

@@ -8,12 +8,14 @@ import shlex
 import shutil
 import struct
 import subprocess
+import sysconfig
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from _kiln_hook import BASE_DIR, files, paths
+from _kiln_hook import BASE_DIR, files, paths, sources
 from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import COMPILER, DERIVED, FILE, OPTION, VARIABLE, Field, each
 
 # Options that name no file for the compiler to read or write, and put no folder into its output.
 _KNOWN_OPTION = re.compile(
@@ -24,6 +26,10 @@ _KNOWN_OPTION = re.compile(
 _LINKER_VARIABLES = ("LD_RUN_PATH", "LDEMULATION", "GNUTARGET")
 # A file's name in the preprocessor's output.
 _LINE_MARKER = re.compile(rb'(\n# \d+ ")([^"<][^"]*)(?=")')
+# The marker at the start of a header. For a system header, more flags follow.
+_HEADER_MARKER = re.compile(rb'\n# 1 "([^"<][^"]*)" 1(?=\n)')
+# The part of an option that is not its value.
+_OPTION_NAME = re.compile(r"-O|-g|[^=]*")
 
 
 def require_known(options: list[str]) -> None:
@@ -61,7 +67,7 @@ def _link_input(path: str) -> object:
     return Path(path).read_text(errors="replace")
 
 
-def _link_inputs(words: list[str]) -> Iterator[object]:
+def _link_inputs(words: list[str]) -> Iterator[Field]:
     """The files that a linker's command names, and those that its linker scripts name."""
     folders = [word[2:] for word in words if word.startswith("-L")]
     pending, seen = list(words), set()
@@ -77,7 +83,7 @@ def _link_inputs(words: list[str]) -> Iterator[object]:
         if path is not None and path not in seen:
             seen.add(path)
             content = _link_input(path)
-            yield os.path.basename(path), content
+            yield FILE, os.path.basename(path), content
             if isinstance(content, str) and "(" in content:
                 pending += re.split(r"[\s(),]+", content)
 
@@ -87,8 +93,8 @@ def _ask(*command: str) -> str:
     return os.fsdecode(done.stdout + done.stderr).strip()
 
 
-def toolchain(command: list[str], output: str) -> list[object]:
-    """What the compiler's driver says that it would run. That also spells out -march=native."""
+def toolchain(command: list[str], output: str) -> list[Field]:
+    """The programs and libraries that the compiler's driver says that it would use."""
     lines = _ask(*command, "-###").splitlines()
     steps = [shlex.split(line) for line in lines if re.match(r' ["/\w]', line)]
     if not steps:
@@ -96,18 +102,35 @@ def toolchain(command: list[str], output: str) -> list[object]:
     programs = [command[0], *(step[0] for step in steps)]
     if os.path.basename(programs[-1]) == "collect2":
         programs.append(_ask(command[0], "-print-prog-name=ld"))
+    builds = [files.program(shutil.which(name) or name) for name in programs]
+    # A word with a slash is a temporary file, or a path whose effect is keyed in its place.
+    # The other words also spell out -march=native.
+    words = [[word for word in step if "/" not in word] for step in steps]
     return [
-        [files.program(shutil.which(name) or name) for name in programs],
-        # A word with a slash is a temporary file, or a path whose effect is keyed in its place.
-        [[word for word in step if "/" not in word] for step in steps],
-        [line for line in lines if " version " in line],
-        list(_link_inputs([word for word in steps[-1][1:] if word != output])),
-        [os.environ.get(name) for name in _LINKER_VARIABLES],
+        (COMPILER, "the C compiler", [builds, [line for line in lines if " version " in line]]),
+        (DERIVED, "the C compiler's commands", words),
+        *_link_inputs([word for word in steps[-1][1:] if word != output]),
+        *each(VARIABLE, {name: os.environ.get(name) for name in _LINKER_VARIABLES}),
     ]
 
 
+def option_hints(options: list[str]) -> list[Field]:
+    return [(OPTION, _OPTION_NAME.findall(option)[0], option) for option in options]
+
+
+def header_hints(preprocessed: bytes) -> list[Field]:
+    """A hint for each header, except for the hundreds that belong to the system or to Python."""
+    pythons = os.path.basename(sysconfig.get_path("include"))
+    hints: list[Field] = []
+    for path in map(os.fsdecode, dict.fromkeys(_HEADER_MARKER.findall(preprocessed))):
+        if f"/{pythons}/" not in path or path.endswith("/Python.h"):
+            hints.append((FILE, os.path.basename(path), sources.content_of(path)))
+            hints += sources.place_of(paths.keyed_source(paths.relative(path)))
+    return hints
+
+
 def preprocess(compiler: str, source: str, options: list[str]) -> bytes | None:
-    """None if the source has an error."""
+    """Returns the preprocessed source, or None if the source has an error."""
     command = [compiler, source, *options, "-E"]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if re.search(rb"\.(incbin|include)\b", done.stdout):

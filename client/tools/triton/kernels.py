@@ -7,57 +7,65 @@ Triton itself writes the metadata and fills its folder.
 
 from __future__ import annotations
 
+import functools
 import json
-import os
 import re
 import threading
 from typing import Any
 
-from _kiln_hook import BASE_DIR, files, paths
+from _kiln_hook import BASE_DIR, files, paths, sources
 from _kiln_hook.entries import NotServed, Outputs
-from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.keys import DERIVED, GPU, Key, key_of
 from _kiln_hook.patching import Call, Function, wrap
 
-from . import pipeline, tool
+from . import hints, pipeline, tool, verify
 from .build_hash import serve_triton_key
-from .switches import is_on
+from .switches import require_on
 
 # An entry has each stage's output under the stage's name, and this list of what else each did.
 _STAGES = "stages.json"
 
 
 class _Compile(threading.local):
-    # The name of the kernel that this thread is compiling, until the compile has its backend.
-    name: str | None = None
+    # The kernel that this thread is compiling, until the compile has its backend.
+    source: Any = None
 
 
 _compile = _Compile()
 
 
-def _named_files(options: dict[str, Any]) -> list[object]:
-    """The content of the files that the stages will open."""
+def _name_of(source: Any) -> str:
+    """Triton compiles either a function or a file of IR."""
+    if isinstance(source, str):
+        return sources.name_of(paths.keyed_source(source))
+    return str(getattr(source, "name", ""))
+
+
+def _named_files(options: dict[str, Any]) -> dict[str, object]:
+    """The digests of the files that the stages will open, by the names that the options give."""
     ptxas_options = options.get("ptx_options") or ""
     if re.search(r"-optf|-options-file", ptxas_options):
         raise NotServed("ptxas is given a file of options")
-    libraries = [[name, files.digest(path)] for name, path in options.get("extern_libs") or ()]
-    override = options.get("ir_override")
-    return [libraries, override and files.digest(override), files.named_in(ptxas_options)]
+    named = [path for _, path in options.get("extern_libs") or ()] + [options.get("ir_override")]
+    return files.named_in(ptxas_options) | {path: files.digest(path) for path in named if path}
 
 
 class _Lowering:
     """One kernel on its way through the stages."""
 
-    def __init__(self, name: str, backend: Any, add_stages: Function, stages: list[str]) -> None:
-        self._name = name
+    def __init__(self, source: Any, backend: Any, add_stages: Function, call: Call) -> None:
+        self._source = source
         self._backend = backend
         # The hook's wrapper, which is the only function that the backend may have of its own.
         self._add_stages = add_stages
-        self._stages = stages
+        self._stages = list(call["stages"])
+        self._given_options = call["options"]
         self._has_started = False
         # None if this compile is not served.
         self._key: Key | None = None
         self._options: dict[str, Any] = {}
-        self._files: list[object] = []
+        self._files: dict[str, object] = {}
+        self._is_generated = False
         self._is_hit = False
         self._outputs: Outputs = {}
         # By stage: whether its output is binary, and the metadata that it set.
@@ -81,6 +89,27 @@ class _Lowering:
 
         return run
 
+    def _make_key(self, first_stage: str, module: Any) -> Key:
+        fields, hinted = pipeline.describe(self._backend)
+        code, keyed_paths = paths.keyed_locations(str(module))
+        self._is_generated = any(path != keyed for path, keyed in keyed_paths.items())
+        # The place of a library does not matter. The other files' paths are among the options.
+        options, digests = dict(self._options), self._files
+        libraries = {path: name for name, path in options.pop("extern_libs", None) or ()}
+        del options["hash"]
+        inputs = [
+            code,
+            json.dumps(options, default=vars, sort_keys=True),
+            [[name, digests[path]] for name, path in self._options.get("extern_libs") or ()],
+            [[path, digests[path]] for path in digests if path not in libraries],
+            [first_stage, *self._stages],
+        ]
+        fields += [(GPU, "the GPU", repr(options["target"])), (DERIVED, "the kernel's IR", inputs)]
+        hinted += hints.of_source(self._source) + hints.of_options(self._given_options)
+        hinted += sources.of_named_files(digests)
+        hinted += [hint for keyed in keyed_paths.values() for hint in sources.place_of(keyed)]
+        return key_of(_name_of(self._source), fields, hints=hinted)
+
     def _look_up(self, first_stage: str, arguments: Any, keywords: Any) -> Key:
         if len(arguments) != 2 or keywords:
             raise NotServed("Kiln does not know an argument of Triton's stages")
@@ -88,29 +117,10 @@ class _Lowering:
         for name, member in vars(self._backend).items():
             if callable(member) and member is not self._add_stages:
                 raise NotServed(f"the program has replaced {name} in Triton's compiler")
-        compiler = pipeline.describe(self._backend)
         # The metadata starts as the target, the options and Triton's own key for the kernel.
         self._options = dict(metadata)
         self._files = _named_files(self._options)
-        keyed = {name: metadata[name] for name in metadata if name not in ("hash", "extern_libs")}
-        key = key_of(
-            self._name,
-            [
-                (
-                    DERIVED,
-                    "an input",
-                    [
-                        "kernel",
-                        paths.keyed_locations(str(module)),
-                        json.dumps(keyed, default=vars, sort_keys=True),
-                        self._files,
-                        self._stages,
-                        first_stage,
-                        compiler,
-                    ],
-                )
-            ],
-        )
+        key = self._make_key(first_stage, module)
         if found := tool.get(key, lease=True):
             effects = json.loads(found[_STAGES])
             needed = self._stages[self._stages.index(first_stage) :]
@@ -136,18 +146,21 @@ class _Lowering:
             if _named_files(self._options) != self._files:
                 raise NotServed("a file that an option names changed during the compile")
             effects = json.dumps(self._effects, default=vars).encode()
-            tool.put(self._key, {**self._outputs, _STAGES: effects})
+            compare = functools.partial(verify.compare_kernels, is_generated=self._is_generated)
+            tool.put(self._key, {**self._outputs, _STAGES: effects}, compare=compare)
         return self._key
 
 
-def _serve_stages(name: str, backend: Any) -> None:
+def _serve_stages(source: Any, backend: Any) -> None:
+    # Triton calls this method only if its own cache has missed.
     @wrap(tool, backend, "add_stages", any_arguments=True)
     def _(call: Call) -> Any:
+        require_on()
         result = call()
         stages = call.get("stages")
-        if stages is None:
+        if stages is None or call.get("options") is None:
             raise NotServed("the program has replaced add_stages in Triton's compiler")
-        lowering = _Lowering(name, backend, wrapper, list(stages))
+        lowering = _Lowering(source, backend, wrapper, call)
         stages.update({stage: lowering.served(stage, lower) for stage, lower in stages.items()})
         return result
 
@@ -159,22 +172,19 @@ def patch_compiler(module: Any) -> None:
 
     @wrap(tool, module, "compile", "src", optional=("target", "options", "_env_vars"))
     def _(call: Call) -> Any:
-        if not is_on():
-            return call()
-        source = call["src"]
-        _compile.name = str(getattr(source, "name", None) or os.path.basename(str(source)))
+        _compile.source = call["src"]
         try:
-            with tool.scope():
+            with tool.scope(_name_of(call["src"])):
                 return call()
         finally:
-            _compile.name = None
+            _compile.source = None
 
     @wrap(tool, module, "make_backend", any_arguments=True)
     def _(call: Call) -> Any:
         backend = call()
-        name, _compile.name = _compile.name, None
-        if name is not None:
-            _serve_stages(name, backend)
+        source, _compile.source = _compile.source, None
+        if source is not None:
+            _serve_stages(source, backend)
         return backend
 
 

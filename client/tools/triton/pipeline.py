@@ -16,6 +16,7 @@ from typing import Any
 
 from _kiln_hook import files
 from _kiln_hook.entries import NotServed
+from _kiln_hook.keys import COMPILER, DERIVED, OPTION, VARIABLE, Field, each
 
 from .switches import PLUGIN_VARIABLES, is_set, knob
 
@@ -72,7 +73,7 @@ def _require_unchanged(backend: Any) -> None:
 
 
 def _ptxas_path(backend: Any) -> str:
-    """Asks as the last stage will. Triton's own key has the first ptxas that the process met."""
+    """The ptxas that the last stage will run. Triton's own key has the first that it met."""
     functions = _backend_class.add_stages.__globals__
     if "get_ptxas" not in functions:
         return str(functions["_path_to_binary"]("ptxas")[0])
@@ -81,8 +82,8 @@ def _ptxas_path(backend: Any) -> str:
     return str(found[0] if isinstance(found, tuple) else found.path)
 
 
-def _knobs() -> Iterator[tuple[str, str, str]]:
-    """A program can set these without setting their variables."""
+def _knobs() -> Iterator[tuple[str, str, bool]]:
+    """Each knob's name and value, and whether the program has set it in Python."""
     knobs = sys.modules.get("triton.knobs")
     for group_name, group in vars(knobs).items() if knobs else ():
         if group_name in _OTHER_KNOB_GROUPS or not hasattr(type(group), "knob_descriptors"):
@@ -93,17 +94,25 @@ def _knobs() -> Iterator[tuple[str, str, str]]:
             if not (is_tool or name.startswith("_") or name.endswith("_path")):
                 value = getattr(group, name)
                 if isinstance(value, (bool, int, str)):
-                    yield group_name, name, str(value)
+                    yield f"knobs.{group_name}.{name}", str(value), name in vars(group)
 
 
-def _variables() -> dict[str, str]:
+def variables() -> list[Field]:
     keyed_by_triton = sys.modules["triton._C.libtriton"].get_cache_invalidating_env_vars()
     names = filter(_COMPILER_VARIABLES.match, os.environ)
     spelt = {name: os.environ[name] for name in names if not _OTHER_VARIABLES.search(name)}
-    return dict(sorted({**keyed_by_triton, **spelt}.items()))
+    return each(VARIABLE, {**keyed_by_triton, **spelt})
 
 
-def describe(backend: Any) -> list[object]:
-    """All that the stages depend on, apart from the kernel and its options."""
+def describe(backend: Any) -> tuple[list[Field], list[Field]]:
+    """The fields and the hints for all that the stages depend on, but the kernel's own inputs."""
     _require_unchanged(backend)
-    return [_triton_key(), files.program(_ptxas_path(backend)), _variables(), list(_knobs())]
+    knobs = list(_knobs())
+    fields: list[Field] = [
+        (COMPILER, "Triton", _triton_key()),
+        (COMPILER, "ptxas", files.program(_ptxas_path(backend))),
+        *variables(),
+        # A knob that the program has not set follows from a variable.
+        (DERIVED, "Triton's knobs", [f"{name}={value}" for name, value, _ in knobs]),
+    ]
+    return fields, [(OPTION, name, value) for name, value, is_given in knobs if is_given]

@@ -8,7 +8,9 @@ import sys
 from typing import Any
 
 from _kiln_hook import PACKAGE
+from _kiln_hook.entries import NotServed
 
+TRUE_WORDS = ("1", "true", "on", "yes", "y")
 PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
 # With any of these, the user wants to watch the compiler run.
 _WATCHING_VARIABLES = re.compile(
@@ -42,7 +44,13 @@ def is_on() -> bool:
     )
 
 
+def require_on() -> None:
+    if not is_on():
+        cause = "Triton has been told to compile or dump every kernel, or has another cache"
+        raise NotServed(cause, "switched_off")
+
+
 def hide_from_dynamo(module: Any) -> None:
-    """Or torch.compile would trace the hook's wrappers, where it skips Triton's own code."""
+    """Makes torch.compile skip the hook's wrappers, as it skips Triton's own code."""
     if hasattr(module, "add"):
         module.add(PACKAGE)

@@ -18,11 +18,12 @@ import sys
 from typing import Any
 
 from _kiln_hook import host
-from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.entries import NotComparable, NotServed, Outputs
+from _kiln_hook.keys import COMPILER, DERIVED, GPU, OPTION, Key, each, key_of
 from _kiln_hook.patching import Call, Function, wrap
 
-from . import tool
-from .switches import is_on, knob
+from . import hints, pipeline, tool
+from .switches import TRUE_WORDS, knob, require_on
 
 # In milliseconds. Triton's defaults are 25 and 100.
 _BRIEF = {"warmup": 0, "rep": 1}
@@ -31,22 +32,21 @@ _BRIEF = {"warmup": 0, "rep": 1}
 _MAX_NOISE = 0.1
 # Up to this share the stored timing is kept, but this run goes by its own brief one.
 _MAX_DRIFT = 0.25
-_TRUE = ("1", "true", "on", "yes", "y")
+_TIMING_FILE = "timing.json"
 
 
-def _keeps_tunings(tuner: Any) -> bool:
+def _require_servable(tuner: Any) -> None:
+    require_on()
     knobs = getattr(sys.modules.get("triton.knobs"), "autotuning", None)
     if "cache" in getattr(knobs, "__dict__", ()):
         is_wanted = bool(knob("autotuning", "cache"))
     else:
-        is_wanted = os.environ.get("TRITON_CACHE_AUTOTUNING", "1").lower() in _TRUE
-    return (
-        is_wanted
-        and is_on()
-        and not knob("runtime", "interpret")
-        # A user's own may have effects, or wait for other ranks.
-        and getattr(tuner.do_bench, "__module__", "").startswith("triton.")
-    )
+        is_wanted = os.environ.get("TRITON_CACHE_AUTOTUNING", "1").lower() in TRUE_WORDS
+    if not is_wanted:
+        raise NotServed("Triton has been told not to cache its tunings", "switched_off")
+    # A program's own function may have effects, or wait for other ranks.
+    if not getattr(tuner.do_bench, "__module__", "").startswith("triton."):
+        raise NotServed("an autotuner has a do_bench that is not Triton's")
 
 
 def _brief_benchmarker(tuner: Any) -> Function:
@@ -62,7 +62,7 @@ def _brief_benchmarker(tuner: Any) -> Function:
 def _is_timing(result: Any) -> bool:
     """Whether these are the quantiles of a measurement that worked. The first is the median."""
     is_list = type(result) is list and len(result) > 0
-    return is_list and all(isinstance(each, float) and 0 < each < math.inf for each in result)
+    return is_list and all(isinstance(time, float) and 0 < time < math.inf for time in result)
 
 
 def _differ(first: list[float], second: list[float], share: float) -> bool:
@@ -71,7 +71,24 @@ def _differ(first: list[float], second: list[float], share: float) -> bool:
 
 def _noise(*timings: list[float]) -> float:
     """The share by which these may differ by chance, judged by the spread of their quantiles."""
-    return min(_MAX_NOISE, 3 * sum((max(each) - min(each)) / each[0] for each in timings))
+    return min(_MAX_NOISE, 3 * sum((max(times) - min(times)) / times[0] for times in timings))
+
+
+def _read(outputs: Outputs) -> Any:
+    """Returns the stored quantiles, or None if the outputs hold none."""
+    try:
+        timing = json.loads(outputs[_TIMING_FILE])
+    except (KeyError, ValueError):
+        return None
+    return timing if _is_timing(timing) else None
+
+
+def _compare(stored: Outputs, fresh: Outputs) -> list[str]:
+    if _read(stored) is None:
+        return ["format"]
+    if _differ(_read(stored), _read(fresh), _MAX_DRIFT):
+        raise NotComparable("a timing varies with the GPU's load")
+    return []
 
 
 def _describe(value: Any) -> str:
@@ -96,63 +113,68 @@ class _NotingKernel:
 class _Timing:
     """The measuring of one configuration."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, name: str, call: Call) -> None:
+        _require_servable(call["self"])
+        self._name = name
         self._tuner = tuner = call["self"]
         self._config = call["config"]
         self._given = {**dict(zip(tuner.arg_names, call["args"])), **call["meta"]}
         self._brief = _brief_benchmarker(tuner)
         self.kernel = _NotingKernel(tuner.fn)
 
-    def _key(self, how: dict[str, Any]) -> Key | None:
+    def _key(self, how: dict[str, Any]) -> Key:
         tuner, compiled = self._tuner, self.kernel.compiled
         gpu = host.gpu_model(sys.modules["triton"].runtime.driver.active.get_current_device())
         if gpu is None or not isinstance(getattr(compiled, "kernel", None), bytes):
-            return None
+            raise NotServed("an autotuner times something other than a cubin on a GPU")
         # The numbers among the metadata say how the cubin is launched.
         metadata = compiled.metadata._asdict().items()
         launch = {k: v for k, v in metadata if isinstance(v, int) or k == "cluster_dims"}
-        tuners_key = [_describe(self._given[name]) for name in tuner.keys if name in self._given]
+        tuners_key = {k: _describe(self._given[k]) for k in tuner.keys if k in self._given}
         types = {k: str(v.dtype) for k, v in sorted(self._given.items()) if hasattr(v, "dtype")}
         method = [tuner.do_bench.__qualname__, bool(tuner.use_cuda_graph), repr(how)]
         cubin = hashlib.sha256(compiled.kernel).hexdigest()
-        parts = [cubin, launch, gpu, tuners_key, types, str(self._config), method]
-        return key_of(compiled.name, [(DERIVED, "an input", ["timing", *parts])], auxiliary=True)
-
-    def _find(self, key: Key) -> Any:
-        found = tool.get(key, lease=not host.in_process_group())
-        return json.loads(found["timing.json"]) if found else None
+        inputs = [cubin, launch, types, str(self._config), method]
+        fields = [(GPU, "the GPU", gpu), (DERIVED, "the compiled kernel", inputs)]
+        # What has changed the kernel is also why its timing misses.
+        hinted = [(COMPILER, "Triton", sys.modules["triton"].__version__), *pipeline.variables()]
+        hinted += hints.of_source(compiled.src, with_places=True)
+        hinted += each(OPTION, {k: hints.text_of(v) for k, v in self._config.all_kwargs().items()})
+        return key_of(self._name, fields + each(OPTION, tuners_key), hints=hinted, auxiliary=True)
 
     def measure(self, launch: Function, *arguments: Any, **keywords: Any) -> Any:
         """Stands for the tuner's `do_bench`. A kernel that cannot be built or run raises here."""
         measure_fully = functools.partial(self._tuner.do_bench, launch, *arguments, **keywords)
         if arguments or set(keywords) != {"quantiles"}:
+            tool.fall_back("Kiln does not know an argument of an autotuner's do_bench")
             return measure_fully()
         launch()
         key = tool.attempt(lambda: self._key(keywords))
         if key is None:
             return measure_fully()
-        stored: Any = tool.attempt(lambda: self._find(key))
-        # So few launches are easily disturbed, and a second try costs far less than a full one.
-        for _ in range(2 if _is_timing(stored) else 0):
+        stored = _read(tool.get(key, lease=not host.in_process_group()))
+        # So few launches are easily disturbed, and a second try costs less than a full timing.
+        for _ in range(2 if stored else 0):
             brief = self._brief(launch, **keywords)
             if _is_timing(brief) and not _differ(brief, stored, _MAX_DRIFT):
                 return brief if _differ(brief, stored, _noise(brief, stored)) else stored
         measured = measure_fully()
-        if _is_timing(measured) and (
-            not _is_timing(stored) or _differ(measured, stored, _MAX_DRIFT)
-        ):
-            tool.attempt(lambda: tool.put(key, {"timing.json": json.dumps(measured).encode()}))
+        if _is_timing(measured) and (not stored or _differ(measured, stored, _MAX_DRIFT)):
+            tool.put(key, {_TIMING_FILE: json.dumps(measured).encode()}, compare=_compare)
         return measured
 
 
 def patch_autotuner(module: Any) -> None:
     @wrap(tool, module.Autotuner, "_bench", "args", "config", "meta")
     def _(call: Call) -> Any:
-        if not _keeps_tunings(call["self"]):
+        if knob("runtime", "interpret"):
             return call()
-        timing = _Timing(call)
-        # Another thread may be using the tuner, so a copy is changed.
-        tuner = copy.copy(call["self"])
-        tuner.fn, tuner.do_bench = timing.kernel, timing.measure
-        with tool.scope():
+        name = f"timing of {call['self'].base_fn.__name__}"
+        with tool.scope(name, auxiliary=True):
+            timing = tool.attempt(lambda: _Timing(name, call))
+            if timing is None:
+                return call()
+            # Another thread may be using the tuner, so a copy is changed.
+            tuner = copy.copy(call["self"])
+            tuner.fn, tuner.do_bench = timing.kernel, timing.measure
             return call(self=tuner)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from . import clocks
 from .keys import Field, Key, key_of
 from .relay import Connection, Reply
 
@@ -33,16 +34,29 @@ class NotComparable(Exception):
     """The compiler does not repeat its own result, so a difference would prove nothing."""
 
 
+def differing_parts(
+    read: Callable[[Outputs], Mapping[str, Any]], stored: Outputs, fresh: Outputs
+) -> list[str]:
+    """For a Compare. `read` gives an entry's parts by name, without what varies between runs."""
+    ours = read(fresh)
+    try:
+        theirs = read(stored)
+    except Exception:
+        return ["format"]
+    return sorted(name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name))
+
+
 class _Scope:
     """The calls of one compile that have not ended yet."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, auxiliary: bool) -> None:
+        self.name, self.auxiliary = name, auxiliary
         self.misses: dict[Key, Connection] = {}
         # A `put` may still replace a hit, if the tool finds that the entry does not suit.
         self.hits: dict[Key, Connection] = {}
         # The relay times a fall-back until its connection closes.
-        self.fall_back: Connection | None = None
+        self.fall_backs: list[Connection] = []
+        self.is_counted = False
 
 
 class _Current(threading.local):
@@ -67,6 +81,7 @@ class Tool:
         fields: Iterable[Field],
         make: Callable[[], Outputs],
         *,
+        hints: Iterable[Field] = (),
         recipe: bytes | None = None,
         auxiliary: bool = False,
         lease: bool = True,
@@ -78,8 +93,9 @@ class Tool:
         An exception from `make` is passed on, and nothing is stored.
         `recipe` is what could repeat the compile elsewhere. It goes only into a recording.
         """
-        key = key_of(name, fields, auxiliary=auxiliary)
-        with self.scope(name):
+        key = key_of(name, fields, hints=hints, auxiliary=auxiliary)
+        # An enclosing compile must not claim the time that this entry saves.
+        with clocks.paused(), self.scope(name, auxiliary=auxiliary):
             outputs = self.get(key, lease=lease, recipe=recipe)
             if not outputs:
                 outputs = make()
@@ -87,72 +103,102 @@ class Tool:
             return outputs
 
     @contextmanager
-    def scope(self, name: str = "") -> Iterator[None]:
-        """Spans a compile whose `get` and `put` are made in different hooks.
+    def scope(self, name: str = "", *, auxiliary: bool = False) -> Iterator[None]:
+        """Spans a compile whose `get` and `put` are made in different hooks, and counts it once.
 
-        At its end, each miss that had no `put` is counted and gives up its lease.
+        At its end, a miss that had no `put` is counted and gives up its lease.
         """
         outer = self._current.scope
-        scope = self._current.scope = _Scope(name)
+        scope = self._current.scope = _Scope(name, auxiliary)
         try:
             yield
-            self._end_misses(scope, "not_stored")
+            self._end(scope, scope.misses, "not_stored")
         except NotServed as problem:
             self.give_up(problem)
             raise
         except Exception:
-            self._end_misses(scope, "compile_failed")
+            self._end(scope, scope.misses, "compile_failed")
+            # A tuner expects the front end to refuse some configurations, in a warm run too.
+            if not (scope.is_counted or auxiliary or (outer and outer.auxiliary)):
+                self.fall_back("", "compile_failed")
             raise
         finally:
             self._current.scope = outer
-            for connection in [*scope.misses.values(), *scope.hits.values(), scope.fall_back]:
-                if connection is not None:
-                    connection.close()
+            for connection in [*scope.misses.values(), *scope.hits.values(), *scope.fall_backs]:
+                connection.close()
+
+    def probe(self, key: Key) -> Outputs:
+        """Looks for an entry where no compile need follow. A miss is empty, and is not counted."""
+        with closing(Connection()) as connection:
+            return _outputs_of(connection.ask({**self._request("get", key), "probe": True}))
 
     def get(self, key: Key, *, lease: bool = False, recipe: bytes | None = None) -> Outputs:
-        """Empty for a miss. Outside a scope, there is no lease and a miss is not counted."""
+        """Returns the stored outputs, which are empty for a miss. It must be called in a scope."""
         scope = self._current.scope
-        if scope is not None and key in scope.misses:
+        assert scope is not None
+        scope.is_counted = True
+        if key in scope.misses:
             return {}
-        request = {**self._request("get", key), "recipe": recipe}
-        if scope is None:
-            with closing(Connection()) as connection:
-                return _outputs_of(connection.ask({**request, "probe": True}))
+        request = {**self._request("get", key), "recipe": recipe, "lease": lease}
         # The scope has the connection first, so that it is closed even if the wait is interrupted.
         connection = scope.misses[key] = Connection()
-        outputs = _outputs_of(connection.ask({**request, "lease": lease}))
+        with clocks.paused():
+            outputs = _outputs_of(connection.ask(request))
         if outputs:
             scope.hits.pop(key, Connection()).close()
             scope.hits[key] = scope.misses.pop(key)
         return outputs
 
-    def put(self, key: Key, outputs: Outputs, *, compare: Compare | None = None) -> None:
-        """Stores what a compile made. Without `compare`, --verify compares the bytes."""
+    def reject(self, key: Key) -> None:
+        """Makes a miss of this scope's hit, if there was one, since the compiler runs after all."""
+        scope = self._current.scope
+        if scope is not None and key in scope.hits:
+            scope.misses[key] = scope.hits.pop(key)
+
+    def put(
+        self,
+        key: Key,
+        outputs: Outputs,
+        *,
+        compare: Compare | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        """Stores what a compile made. Without `compare`, --verify compares the bytes.
+
+        `seconds` is what a hit will save, if that is not the time since the miss.
+        """
         scope = self._current.scope
         earlier = (scope.misses.pop(key, None) or scope.hits.pop(key, None)) if scope else None
         request: dict[str, object] = {"type": "put"} if earlier else self._request("put", key)
         request |= {"output_name": list(outputs), "output": list(outputs.values())}
+        request["microseconds"] = None if seconds is None else round(seconds * 1e6)
         with closing(earlier or Connection()) as connection:
             stored = _outputs_of(connection.ask({**request, "compares": compare is not None}))
             if stored and compare is not None:
                 try:
-                    connection.ask({"type": "event", "differing": compare(stored, outputs)})
+                    verdict: dict[str, object] = {"differing": compare(stored, outputs)}
                 except NotComparable as problem:
-                    connection.ask({"type": "event", "detail": problem})
+                    verdict = {"detail": problem}
+                except Exception as problem:
+                    verdict = {"detail": f"Kiln cannot read this release's results: {problem!r}"}
+                connection.ask({"type": "event", **verdict})
 
     def fall_back(self, detail: str, reason: str = "unsupported") -> None:
-        """Counts the current compile as not served. `kiln run` prints each `detail` once."""
+        """Counts the current compile as not served, unless it has been counted and has ended.
+
+        `kiln run` prints each `detail` once, except for the reason "switched_off".
+        """
         scope = self._current.scope
-        if scope is not None and scope.misses:
-            self._end_misses(scope, reason, detail)
-        elif scope is None or scope.fall_back is None:
-            connection = Connection()
+        if scope is None:
+            with self.scope():
+                self.fall_back(detail, reason)
+        elif scope.misses or scope.hits:
+            self._end(scope, scope.misses or scope.hits, reason, detail)
+        elif not scope.is_counted or reason == "unknown_release":
+            scope.is_counted = True
+            scope.fall_backs.append(Connection())
             event = {"type": "event", "tool": self.name, "reason": reason, "detail": detail}
-            connection.ask({**event, "name": scope and scope.name})
-            if scope is None:
-                connection.close()
-            else:
-                scope.fall_back = connection
+            scope.fall_backs[-1].ask({**event, "name": scope.name, "auxiliary": scope.auxiliary})
 
     def give_up(self, problem: Exception) -> None:
         """Gives up one compile for NotServed, and all of this process's for any other exception."""
@@ -166,6 +212,8 @@ class Tool:
 
     def run_unserved(self, problem: Exception, compile: Callable[[], _Result]) -> _Result:
         """As `give_up`, for a compile that is yet to run, so that its time is known."""
+        if isinstance(problem, NotServed) and problem.is_counted:
+            return compile()
         with nullcontext() if self._current.scope else self.scope():
             self.give_up(problem)
             return compile()
@@ -178,10 +226,12 @@ class Tool:
             self.give_up(problem)
             return None
 
-    def _end_misses(self, scope: _Scope, reason: str, detail: str = "") -> None:
-        while scope.misses:
-            with closing(scope.misses.popitem()[1]) as connection:
-                connection.ask({"type": "event", "reason": reason, "detail": detail})
+    def _end(
+        self, scope: _Scope, calls: dict[Key, Connection], reason: str, detail: str = ""
+    ) -> None:
+        while calls:
+            scope.fall_backs.append(calls.popitem()[1])
+            scope.fall_backs[-1].ask({"type": "event", "reason": reason, "detail": detail})
 
     def _request(self, kind: str, key: Key) -> dict[str, object]:
         kinds, names, values = map(list, zip(*key.fields)) if key.fields else ([], [], [])

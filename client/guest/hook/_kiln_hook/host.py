@@ -19,7 +19,7 @@ def python_abi() -> list[str]:
 
 @functools.cache
 def instruction_sets() -> list[str]:
-    """The others differ with microcode and hypervisor, and compilers do not use them."""
+    """The CPU flags that affect generated code. Other flags vary with microcode and hypervisor."""
     wanted = r"s?sse|avx|amx|fma|f16c|bmi|gfni|vaes|vpclmul|asimd|sve|sme|bf16|i8mm|fphp"
     try:
         with open("/proc/cpuinfo") as lines:
@@ -31,7 +31,7 @@ def instruction_sets() -> list[str]:
 
 @functools.cache
 def gpu_model(ordinal: int) -> str | None:
-    """Its name and its number of SMs, which MIG changes. None if CUDA is not in use."""
+    """A GPU's name and its number of SMs, which MIG changes. None if CUDA is not in use."""
     multiprocessor_count = 16
     try:
         cuda = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
@@ -48,7 +48,7 @@ def gpu_model(ordinal: int) -> str | None:
 
 
 def current_gpu_name() -> str:
-    """Empty if CUDA is not in use."""
+    """The name of this thread's GPU, which is empty if CUDA is not in use."""
     device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
     with contextlib.suppress(OSError):
         cuda = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
@@ -58,6 +58,6 @@ def current_gpu_name() -> str:
 
 
 def in_process_group() -> bool:
-    """A rank may then wait for its peers at any time, so it must not keep them waiting."""
+    """Whether this process is a rank, which may wait for its peers and so must hold no lease."""
     is_initialized = getattr(sys.modules.get("torch.distributed"), "is_initialized", None)
     return bool(is_initialized and is_initialized())

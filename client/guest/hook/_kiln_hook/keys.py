@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 # The kinds of field, as KeyField.Kind in proto/kiln/v1/messages.proto has them.
 DERIVED, PATH, SOURCE, OPTION = "derived", "path", "source", "option"
@@ -18,6 +19,8 @@ Field = tuple[str, str, object]
 # Raising this number stops all stored entries of all Python tools from answering.
 _KEY_VERSION = 2
 _MAX_NAME_LENGTH = 200
+# A longer value goes to the relay as a digest.
+_MAX_VALUE_LENGTH = 200
 
 
 class Key(NamedTuple):
@@ -26,7 +29,7 @@ class Key(NamedTuple):
     name: str
     # Launchers, timings and the like are counted apart from the tool's compiles.
     auxiliary: bool = False
-    # Each field has a digest in place of its value.
+    # The fields and the hints, each with its value as text.
     fields: tuple[tuple[str, str, str], ...] = ()
 
 
@@ -35,13 +38,41 @@ def each(kind: str, values: Mapping[str, object]) -> list[Field]:
     return [(kind, name, values[name]) for name in sorted(values)]
 
 
-def _digest(value: object) -> bytes:
-    return hashlib.sha256(json.dumps(value).encode()).digest()
+def best_effort(find_hints: Callable[..., list[Field]]) -> Callable[..., list[Field]]:
+    """A decorator for what finds hints. Its failure makes a reason vaguer, and stops no hit."""
+
+    @functools.wraps(find_hints)
+    def find(*arguments: Any, **keywords: Any) -> list[Field]:
+        try:
+            return find_hints(*arguments, **keywords)
+        except Exception:
+            return []
+
+    return find
 
 
-def key_of(name: str, fields: Iterable[Field], *, auxiliary: bool = False) -> Key:
-    """`fields` must hold all that the outputs depend on. client/relay/entries.h has their order."""
-    digested = tuple((kind, label, _digest(value).hex()) for kind, label, value in fields)
-    return Key(
-        _digest([_KEY_VERSION, name, digested]), name[:_MAX_NAME_LENGTH], auxiliary, digested
-    )
+def _as_text(field: Field) -> tuple[str, str, str]:
+    kind, name, value = field
+    text = json.dumps(value)
+    is_long = len(text) > _MAX_VALUE_LENGTH
+    return kind, name, "#" + hashlib.sha256(text.encode()).hexdigest() if is_long else text
+
+
+def key_of(
+    name: str,
+    fields: Iterable[Field],
+    *,
+    hints: Iterable[Field] = (),
+    shown_as: str = "",
+    auxiliary: bool = False,
+) -> Key:
+    """Returns the key of `name` and `fields`, which must hold all that the outputs depend on.
+
+    `hints` only explain a miss, and never cause one. They name the inputs that a DERIVED field
+    follows from. `shown_as` is the name for the user, where compiles of several names may share
+    an entry. client/relay/entries.h says how another caller's fields are compared.
+    """
+    keyed = list(map(_as_text, fields))
+    digest = hashlib.sha256(json.dumps([_KEY_VERSION, name, keyed]).encode()).digest()
+    shown = (shown_as or name)[:_MAX_NAME_LENGTH]
+    return Key(digest, shown, auxiliary, (*keyed, *map(_as_text, hints)))

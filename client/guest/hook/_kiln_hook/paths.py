@@ -40,7 +40,7 @@ def _birth_time(path: str) -> int | None:
 def _was_made_after(path: str, time: int) -> bool:
     if (born := _birth_time(path)) is not None:
         return born > time
-    # An old folder then shows by the old files in it.
+    # Without birth times, a folder is known to be old by the old files in it.
     status = os.lstat(path)
     names = os.listdir(path) if stat.S_ISDIR(status.st_mode) else []
     return status.st_ctime_ns > time and all(_was_made_after(f"{path}/{x}", time) for x in names)
@@ -65,7 +65,8 @@ def is_generated(path: str) -> bool:
         return False
 
 
-def _keyed_source(path: str) -> str:
+def keyed_source(path: str) -> str:
+    """A source file's path as a key holds it. For generated source, that starts with "<"."""
     folder, name = os.path.split(path)
     # Inductor names a file by the hash of its text. Its entries may name another machine's folder.
     if re.fullmatch(r"c[a-z2-7]{51}\.py", name) and os.path.basename(folder) == name[1:3]:
@@ -84,11 +85,13 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
     return escape[1] if escape[1] == b"\\" else bytes([int(escape[1], 16)])
 
 
-def keyed_locations(mlir: str) -> str:
-    """MLIR's text as a key holds it: without the places where generated source happens to be."""
+def keyed_locations(mlir: str) -> tuple[str, dict[str, str]]:
+    """MLIR's text without the places of generated source, and `keyed_source` for each file."""
+    keyed_paths = {}
     # A file's name is a string that a line number follows. A quote within a string is \22.
     for spelt in sorted(set(re.findall(r'"([^"\n]+)":\d', mlir))):
         path = os.fsdecode(re.sub(rb"\\(\\|[0-9A-F]{2})", _unescaped, spelt.encode()))
-        if (keyed := _keyed_source(path)) != path:
+        keyed = keyed_paths[path] = keyed_source(path)
+        if keyed != path:
             mlir = mlir.replace(f'"{spelt}":', f'"{keyed}":')
-    return mlir
+    return mlir, keyed_paths

@@ -35,6 +35,11 @@ def _sized(value: object) -> bytes:
     return _SIZE.pack(len(value)) + value
 
 
+def _encoded(tag: str, given: object) -> bytes:
+    values = given if isinstance(given, list) else [] if given is None else [given]
+    return _sized(tag).join([b"", *map(_sized, values)])
+
+
 def _receive(connection: socket.socket) -> Reply:
     with connection.makefile("rb") as stream:
 
@@ -62,12 +67,7 @@ class Connection:
     def ask(self, fields: Mapping[str, object]) -> Reply:
         """Sends a message and returns the reply. A list repeats its tag, and None omits it."""
         global _has_warned
-        body = b"".join(
-            _sized(tag) + _sized(value)
-            for tag, given in fields.items()
-            for value in (given if isinstance(given, list) else [given])
-            if value is not None
-        )
+        body = b"".join(_encoded(tag, given) for tag, given in fields.items())
         try:
             if self._socket is None:
                 self._socket = socket.socket(socket.AF_UNIX)
