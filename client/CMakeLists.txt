@@ -50,7 +50,7 @@ kiln_library(kiln_relay SOURCES ${relay_sources}
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS
   check/command.cc check/report/*.cc traced/*.cc run/*.cc warm/*.cc commands/*.cc)
-list(FILTER cli_sources EXCLUDE REGEX "/(helper|tracer).cc$")
+list(FILTER cli_sources EXCLUDE REGEX "/(helper|tracer|drop_in[a-z_]*).cc$")
 kiln_library(kiln_cli SOURCES ${cli_sources} ${KILN_TOOL_SOURCES}
   LINKS kiln_relay kiln_check kiln_client)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
@@ -73,17 +73,17 @@ kiln_guest_library(kiln_drop_in
   "${CMAKE_CURRENT_SOURCE_DIR}/guest/drop_in/exports.map;${KILN_TOOL_EXPORTS}"
   guest/connection.cc guest/drop_in/binding.cc guest/drop_in/dlsym.cc guest/drop_in/fork_safety.cc
   guest/drop_in/library_call.cc guest/drop_in/loaded_objects.cc guest/drop_in/wrappers.cc
-  tools/apis.cc ${KILN_TOOL_DROP_INS})
+  traced/drop_in.cc traced/drop_in_output.cc tools/apis.cc ${KILN_TOOL_DROP_INS})
 target_link_libraries(kiln_drop_in PRIVATE kiln_protocol Threads::Threads -static-libstdc++ -static-libgcc)
 # Its dlsym must end in a tail call in every kind of build.
 set_source_files_properties(guest/drop_in/dlsym.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
 
 # It stands in for functions that a sanitizer's runtime calls while it starts.
-set_source_files_properties(tools/driver/drop_in.cc tools/nvcc/tracer.cc PROPERTIES
+set_source_files_properties(tools/driver/drop_in.cc traced/tracer.cc PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=all SKIP_UNITY_BUILD_INCLUSION ON)
 
-kiln_guest_library(kiln_tracer ${CMAKE_CURRENT_SOURCE_DIR}/tools/nvcc/tracer.map tools/nvcc/tracer.cc)
+kiln_guest_library(kiln_tracer ${CMAKE_CURRENT_SOURCE_DIR}/traced/tracer.map traced/tracer.cc)
 target_compile_options(kiln_tracer PRIVATE -fno-exceptions -fno-threadsafe-statics)
 target_link_libraries(kiln_tracer PRIVATE ${CMAKE_DL_LIBS} -static-libstdc++ -static-libgcc)
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "client/tools/nvcc/folders.h"
+#include "client/traced/folders.h"
 
 namespace kiln::nvcc {
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "client/tools/nvcc/trace.h"
+#include "client/traced/trace.h"
 
 namespace kiln::nvcc {
 

@@ -1,4 +1,4 @@
-#include "client/tools/nvcc/trace.h"
+#include "client/traced/trace.h"
 
 #include <cstring>
 #include <set>

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/tools/nvcc/command.h"
-#include "client/tools/nvcc/trace_record.h"
+#include "client/traced/tracer.h"
 #include "common/base/files.h"
 
 namespace kiln::nvcc {

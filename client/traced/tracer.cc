@@ -19,7 +19,7 @@
 #include <string_view>
 #include <utility>
 
-#include "client/tools/nvcc/trace_record.h"
+#include "client/traced/tracer.h"
 
 namespace kiln::nvcc {
 namespace {

@@ -12,9 +12,9 @@
 
 #include "client/guest/connection.h"
 #include "client/guest/descriptors.h"
-#include "client/tools/nvcc/drop_in_output.h"
-#include "client/tools/nvcc/protocol.h"
-#include "client/tools/nvcc/trace_record.h"
+#include "client/traced/drop_in.h"
+#include "client/traced/drop_in_output.h"
+#include "client/traced/tracer.h"
 #include "common/base/path_text.h"
 
 namespace kiln::dropin {

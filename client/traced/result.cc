@@ -1,6 +1,6 @@
-#include "client/tools/nvcc/result.h"
+#include "client/traced/result.h"
 
-#include "client/tools/nvcc/base_dir.h"
+#include "client/traced/base_dir.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 

@@ -1,8 +1,8 @@
 // From a trace to all that the compile depended on.
 #pragma once
 
-#include "client/tools/nvcc/dependency.h"
-#include "client/tools/nvcc/trace.h"
+#include "client/traced/dependency.h"
+#include "client/traced/trace.h"
 
 namespace kiln::nvcc {
 

@@ -1,8 +1,8 @@
-#include "client/tools/nvcc/held_paths.h"
+#include "client/traced/held_paths.h"
 
 #include <algorithm>
 
-#include "client/tools/nvcc/search.h"
+#include "client/traced/search.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 

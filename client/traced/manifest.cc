@@ -1,10 +1,10 @@
-#include "client/tools/nvcc/manifest.h"
+#include "client/traced/manifest.h"
 
 #include <unordered_map>
 
-#include "client/tools/nvcc/held_paths.h"
-#include "client/tools/nvcc/locations.h"
-#include "client/tools/nvcc/search.h"
+#include "client/traced/held_paths.h"
+#include "client/traced/locations.h"
+#include "client/traced/search.h"
 #include "common/base/digest.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-#include "client/tools/nvcc/folders.h"
+#include "client/traced/folders.h"
 
 #include <filesystem>
 

@@ -1,4 +1,4 @@
-#include "client/tools/nvcc/dependency.h"
+#include "client/traced/dependency.h"
 
 #include "client/sdk/cpp/roots.h"
 #include "common/base/path_text.h"

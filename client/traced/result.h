@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/guest/protocol.h"
-#include "client/tools/nvcc/trace.h"
+#include "client/traced/trace.h"
 #include "kiln/v1/messages.pb.h"
 
 namespace kiln::nvcc {

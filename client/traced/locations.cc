@@ -1,6 +1,6 @@
-#include "client/tools/nvcc/locations.h"
+#include "client/traced/locations.h"
 
-#include "client/tools/nvcc/search.h"
+#include "client/traced/search.h"
 #include "common/base/text.h"
 
 namespace kiln::nvcc {

@@ -4,8 +4,8 @@
 
 #include <unordered_set>
 
-#include "client/tools/nvcc/dependency.h"
-#include "client/tools/nvcc/trace.h"
+#include "client/traced/dependency.h"
+#include "client/traced/trace.h"
 
 namespace kiln::nvcc {
 

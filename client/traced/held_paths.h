@@ -1,8 +1,8 @@
 // Finds the paths that a compile's result holds, or was computed from.
 #pragma once
 
-#include "client/tools/nvcc/dependency.h"
-#include "client/tools/nvcc/trace.h"
+#include "client/traced/dependency.h"
+#include "client/traced/trace.h"
 
 namespace kiln::nvcc {
 

@@ -1,4 +1,4 @@
-#include "client/tools/nvcc/base_dir.h"
+#include "client/traced/base_dir.h"
 
 #include <iomanip>
 #include <sstream>

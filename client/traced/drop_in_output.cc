@@ -1,4 +1,4 @@
-#include "client/tools/nvcc/drop_in_output.h"
+#include "client/traced/drop_in_output.h"
 
 #include <fcntl.h>
 #include <sys/xattr.h>
