@@ -80,10 +80,11 @@ set_source_files_properties(guest/drop_in/dlsym.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
 
 # It stands in for functions that a sanitizer's runtime calls while it starts.
-set_source_files_properties(tools/driver/drop_in.cc traced/tracer.cc PROPERTIES
+set_source_files_properties(tools/driver/drop_in.cc traced/tracer.cc ${KILN_TOOL_TRACERS} PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=all SKIP_UNITY_BUILD_INCLUSION ON)
 
-kiln_guest_library(kiln_tracer ${CMAKE_CURRENT_SOURCE_DIR}/traced/tracer.map traced/tracer.cc)
+kiln_guest_library(kiln_tracer ${CMAKE_CURRENT_SOURCE_DIR}/traced/tracer.map
+  traced/tracer.cc ${KILN_TOOL_TRACERS})
 target_compile_options(kiln_tracer PRIVATE -fno-exceptions -fno-threadsafe-statics)
 target_link_libraries(kiln_tracer PRIVATE ${CMAKE_DL_LIBS} -static-libstdc++ -static-libgcc)
 

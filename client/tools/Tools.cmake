@@ -1,6 +1,7 @@
 # Gathers the tools. A tool is a folder here with a tool.toml, and its other files go by their names:
 #   *.py             the tool's package in the Python hook
 #   drop_in*.cc      its part of the preloaded library
+#   tracer.cc        its part of the tracer of client/traced
 #   exports.map      the versions of the library that drop_in.cc stands in for, as NAME_api
 #   reference.cc     its mode of kiln-helper, as answer_as_NAME
 #   interceptor.cc   its part of the relay, as make_NAME_interceptor
@@ -14,9 +15,9 @@ endforeach()
 file(GLOB KILN_TOOL_DROP_INS CONFIGURE_DEPENDS ${tools}/*/drop_in*.cc)
 file(GLOB KILN_TOOL_EXPORTS CONFIGURE_DEPENDS ${tools}/*/exports.map)
 file(GLOB KILN_TOOL_REFERENCES CONFIGURE_DEPENDS ${tools}/*/reference.cc)
+file(GLOB KILN_TOOL_TRACERS CONFIGURE_DEPENDS ${tools}/*/tracer.cc)
 file(GLOB KILN_TOOL_SOURCES CONFIGURE_DEPENDS ${tools}/*/*.cc)
-list(FILTER KILN_TOOL_SOURCES EXCLUDE REGEX /tracer.cc$)
-list(REMOVE_ITEM KILN_TOOL_SOURCES ${KILN_TOOL_DROP_INS} ${KILN_TOOL_REFERENCES})
+list(REMOVE_ITEM KILN_TOOL_SOURCES ${KILN_TOOL_DROP_INS} ${KILN_TOOL_REFERENCES} ${KILN_TOOL_TRACERS})
 
 # client/tools/list.h has a macro for each part, which applies its argument to each tool's name.
 set(list "#pragma once\n")

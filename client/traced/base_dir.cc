@@ -1,20 +1,19 @@
-#include "client/traced/base_dir.h"
-
 #include <iomanip>
 #include <sstream>
 
+#include "client/traced/invocation.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 namespace {
 
 // The words of an options file that names include folders and nothing else, as CMake writes one.
-std::optional<std::vector<std::string>> include_options_in(const std::string& path) {
+std::optional<Words> include_options_in(const std::string& path) {
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored) || ::access(path.c_str(), R_OK) != 0) return std::nullopt;
   std::istringstream text(read_file(path));
-  std::vector<std::string> words;
+  Words words;
   for (char first = 0; text >> first;) {
     std::string flag(1, first);
     while (flag != "-I" && flag != "-isystem" && text.get(first)) flag += first;
@@ -28,19 +27,15 @@ std::optional<std::vector<std::string>> include_options_in(const std::string& pa
 }
 
 void inline_include_options(Invocation& invocation) {
-  std::vector<std::string> all;
-  for (const std::string& word : invocation.arguments) {
-    const bool is_options_file =
-        !all.empty() && (all.back() == "--options-file" || all.back() == "-optf");
-    if (auto words =
-            is_options_file ? include_options_in(invocation.absolute(word)) : std::nullopt) {
-      all.pop_back();
-      all.insert(all.end(), words->begin(), words->end());
-    } else {
-      all.push_back(word);
-    }
+  Words& words = invocation.words;
+  // From the end, so that the earlier arguments keep their indexes.
+  for (auto each = invocation.arguments.size(); each-- > 0;) {
+    const Argument& argument = invocation.arguments[each];
+    if (argument.role != Argument::kOptionsFile || words[argument.word] != argument.value) continue;
+    const auto flag = words.begin() + static_cast<ptrdiff_t>(argument.word) - 1;
+    if (const auto options = include_options_in(invocation.absolute(argument.value)))
+      words.insert(words.erase(flag, flag + 2), options->begin(), options->end());
   }
-  invocation.arguments = std::move(all);
 }
 
 // What the compiler puts before the name of a file that it finds through this argument.
@@ -50,8 +45,8 @@ std::string prefix_from(const std::string& path, bool is_folder) {
 }
 
 std::string with_given_prefix(std::string_view path, const Invocation& invocation) {
-  if (path.empty() || path.starts_with('/')) return std::string(path);
-  // In reverse order, a longer prefix comes before the shorter ones that it starts with.
+  if (path.starts_with('/')) return std::string(path);
+  // In reverse order, a longer prefix comes before the shorter prefixes that it starts with.
   const auto& prefixes = invocation.given_prefixes;
   const auto found = std::find_if(prefixes.rbegin(), prefixes.rend(), [&](const auto& each) {
     return consume(path, replace_all(each.first, " ", "\\ "));
@@ -69,8 +64,10 @@ void apply_base_dir(const cli::ProgramPaths& paths, Invocation& invocation) {
   if (missing) return;
   invocation.hides_location = paths.relative(directory, directory) == ".";
   inline_include_options(invocation);
-  rewrite_input_paths(invocation.arguments, [&](const std::string& given, bool is_folder) {
-    if (!is_plain_path(given)) return given;
+  for (const Argument& argument : invocation.tool->parse(invocation.words).arguments) {
+    const std::string& given = argument.value;
+    const bool is_folder = argument.role == Argument::kIncludeFolder;
+    if (!(is_folder || argument.role == Argument::kInputFile) || !is_plain_path(given)) continue;
     std::string path = paths.relative(given, directory);
     invocation.hides_location |= path != given;
     if (path != given && (path.starts_with('-') || path.starts_with('@'))) path.insert(0, "./");
@@ -79,25 +76,27 @@ void apply_base_dir(const cli::ProgramPaths& paths, Invocation& invocation) {
     // GCC calls a pre-include in the working directory "./name".
     if (prefix.empty() && path != given)
       invocation.given_prefixes.try_emplace("./", prefix_from(given, is_folder));
-    return path;
-  });
+    std::string& word = invocation.words[argument.word];
+    word.replace(word.size() - given.size(), given.size(), path);
+  }
+  invocation.parse();
 }
 
 std::string with_given_paths(std::string_view depfile, const Invocation& invocation) {
-  constexpr std::string_view kAfterTarget = " : ";
-  const size_t colon = depfile.find(kAfterTarget);
-  if (!invocation.hides_location || colon == std::string_view::npos) return std::string(depfile);
-  std::string restored(depfile.substr(0, colon + kAfterTarget.size()));
-  depfile.remove_prefix(restored.size());
-  // nvcc writes one path on each line.
-  while (true) {
-    const size_t start = depfile.find_first_not_of(" \t\n");
-    restored.append(depfile.substr(0, start));
-    if (start == std::string_view::npos) return restored;
-    const size_t end = std::min(depfile.find('\n', start), depfile.size());
-    restored += with_given_prefix(depfile.substr(start, end - start), invocation);
-    depfile.remove_prefix(end);
+  if (!invocation.hides_location) return std::string(depfile);
+  std::string restored;
+  for (bool is_target = true; !depfile.empty();) {
+    // A word ends at white space, unless that is a space after a backslash.
+    size_t end = 0;
+    while (end < depfile.size() && !contains(" \t\n", depfile.substr(end, 1)))
+      end += depfile.substr(end).starts_with("\\ ") ? 2 : 1;
+    const std::string_view word = depfile.substr(0, std::max<size_t>(end, 1));
+    const bool is_path = !is_target && end > 0 && word != "\\" && word != ":";
+    restored += is_path ? with_given_prefix(word, invocation) : word;
+    is_target = is_target && !word.ends_with(':');
+    depfile.remove_prefix(word.size());
   }
+  return restored;
 }
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

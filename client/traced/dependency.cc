@@ -4,20 +4,12 @@
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 namespace {
 
 constexpr char kBetweenTexts = '\x03';
 // A compile that reads a larger file is not cached.
 constexpr uint64_t kMaxFileBytes = uint64_t{1} << 30U;
-
-std::string listing_state(const std::string& path) {
-  std::error_code ignored;
-  std::set<std::string> names;
-  for (const fs::path& entry : fs::directory_iterator(path, ignored))
-    names.insert(entry.filename());
-  return join(names, "/");
-}
 
 std::string real_path_state(const ResolvedPath& file) { return file.error == 0 ? file.path : ""; }
 
@@ -33,7 +25,7 @@ std::string dependency(Aspect aspect, std::string_view text) {
   return std::string(1, static_cast<char>(aspect)).append(text);
 }
 
-std::string dependency_of_all(Aspect aspect, const std::vector<std::string>& texts) {
+std::string dependency_of_all(Aspect aspect, const Words& texts) {
   return dependency(aspect, join(texts, {&kBetweenTexts, 1}));
 }
 
@@ -56,9 +48,9 @@ std::string StateReader::content_state(const ResolvedPath& file) {
 }
 
 std::string StateReader::program_state(std::string_view name) {
-  std::vector<std::string> folders = search_path(invocation_);
-  // nvcc puts its own first.
-  folders.emplace(folders.begin(), folder_of(invocation_.absolute(invocation_.program)));
+  Words folders = invocation_.search_path();
+  if (invocation_.tool->prefers_own_folder)
+    folders.emplace(folders.begin(), folder_of(invocation_.absolute(invocation_.program)));
   for (const std::string& folder : folders) {
     const std::string path = invocation_.absolute(absolute_in(folder, name));
     if (::access(path.c_str(), X_OK) != 0) continue;
@@ -68,7 +60,7 @@ std::string StateReader::program_state(std::string_view name) {
   return "";
 }
 
-// Numbers the paths, so that equal ones have one number.
+// Numbers the paths, so that equal paths have the same number.
 std::string StateReader::equality_state(Aspect aspect, const std::vector<std::string_view>& paths) {
   std::map<uint64_t, size_t> first_with;
   std::string state;
@@ -92,7 +84,13 @@ std::string StateReader::state_of(std::string_view dependency) {
       const ResolvedPath file = resolve(text);
       return content_state(file) + (file.path.size() < text.size() ? real_path_state(file) : "");
     }
-    case Aspect::kListing: return listing_state(invocation_.absolute(text));
+    case Aspect::kListing: {
+      std::error_code ignored;
+      std::set<std::string> names;
+      for (const fs::path& entry : fs::directory_iterator(invocation_.absolute(text), ignored))
+        names.insert(entry.filename());
+      return join(names, "/");
+    }
     case Aspect::kModificationTime:
       if (invocation_.is_generated_folder(folder_of(text))) return kGenerated;
       return std::to_string(resolve(text).status.modified_seconds);
@@ -112,21 +110,13 @@ std::string StateReader::state_of(std::string_view dependency) {
     case Aspect::kSourceName:
       return invocation_.generated_folder.empty() ? "at" + invocation_.source_name : kGenerated;
     case Aspect::kLinkName: return invocation_.link_name;
-    case Aspect::kOutputPath:
-      return invocation_.hides_location ? fs::path(invocation_.absolute(invocation_.output))
-                                              .lexically_relative(invocation_.working_directory)
-                                              .native()
-                                        : invocation_.absolute(invocation_.output);
+    case Aspect::kOutputPath: {
+      const fs::path output = invocation_.absolute(invocation_.output);
+      return invocation_.hides_location ? output.lexically_relative(invocation_.working_directory)
+                                        : output;
+    }
   }
   throw std::runtime_error("its manifest is from a later release of Kiln");
 }
 
-std::vector<std::string> search_path(const Invocation& invocation) {
-  const std::string path = ":" + invocation.variable("PATH") + ":";
-  // An empty entry is the working directory.
-  const std::string spelt_out = replace_all(path, "::", ":.:");
-  const std::vector<std::string_view> folders = split(spelt_out, ':');
-  return {folders.begin(), folders.end()};
-}
-
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

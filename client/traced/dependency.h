@@ -1,13 +1,11 @@
-// One thing that a compile depends on, and its state now. A manifest holds the former alone. The
-// states are hashed into the next key, so no file's content and no variable's value is stored.
+// One thing that a compile depends on, and its state now. A manifest lists only the
+// dependencies. Their states go into the next key, so no content and no variable's value is stored.
 #pragma once
 
-#include <set>
-
-#include "client/tools/nvcc/command.h"
+#include "client/traced/invocation.h"
 #include "common/files/resolver.h"
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 
 // A dependency is one of these characters and a list of texts, in which paths are portable. The
 // characters are stored.
@@ -38,10 +36,11 @@ enum class Aspect : char {
   kOutputPath = 'O',
 };
 
-using Dependencies = std::set<std::string, std::less<>>;
+// Dependencies, each with its state.
+using States = std::vector<std::pair<std::string, std::string>>;
 
 std::string dependency(Aspect aspect, std::string_view text = "");
-std::string dependency_of_all(Aspect aspect, const std::vector<std::string>& texts);
+std::string dependency_of_all(Aspect aspect, const Words& texts);
 
 // Looks at each folder and each file once, so make a new one to see later changes.
 class StateReader {
@@ -59,11 +58,8 @@ class StateReader {
 
   const Invocation& invocation_;
   Resolver resolver_;
-  // By real path. A file whose stamp is not trusted is then read once.
+  // By real path, so that a file whose stamp is not trusted is read only once.
   std::unordered_map<std::string, std::string> digests_;
 };
 
-// The folders of the caller's PATH.
-std::vector<std::string> search_path(const Invocation& invocation);
-
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

@@ -1,5 +1,5 @@
-// Takes over a process that is nvcc before its main runs, however the program found it.
-#include <fcntl.h>
+#include "client/traced/drop_in.h"
+
 #include <ftw.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -12,22 +12,15 @@
 
 #include "client/guest/connection.h"
 #include "client/guest/descriptors.h"
-#include "client/traced/drop_in.h"
-#include "client/traced/drop_in_output.h"
 #include "client/traced/tracer.h"
 #include "common/base/path_text.h"
 
-namespace kiln::dropin {
+namespace kiln::traced {
 namespace {
 
 using guest::Message;
 
-bool is_nvcc() {
-  char path[PATH_MAX] = {};
-  return ::readlink("/proc/self/exe", path, sizeof path - 1) > 0 && base_name(path) == nvcc::kTool;
-}
-
-// Through a link, nvcc looks for its tools beside the link.
+// Through a link, a tool may look for its helpers beside the link.
 const char* started_by() {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
@@ -66,43 +59,33 @@ std::string write_files(const Message& delivery) {
   return "";
 }
 
-// Returns the wait status, or nothing if no process can be had.
-std::optional<int> run_nvcc(char** arguments, char** environment, int out, int errors) {
-  // While it is ignored, a child's status is lost.
-  const sighandler_t inherited = ::signal(SIGCHLD, SIG_DFL);
-  const pid_t child = ::fork();
-  if (child == 0) {
-    ::signal(SIGCHLD, inherited);
-    // Whoever kills this process means to end the compile.
-    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    ::dup2(out, STDOUT_FILENO);
-    ::dup2(errors, STDERR_FILENO);
-    ::execve(started_by(), arguments, environment);
-    std::perror(started_by());
-    ::_exit(127);
-  }
-  int status = 0;
-  const bool ran = child > 0 && TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) == child;
-  ::signal(SIGCHLD, inherited);
-  return ran ? std::optional(status) : std::nullopt;
-}
-
-// Returns the answer to a `run` order. Throws wire::Broken if nvcc could not be started.
+// Returns the answer to a `run` order. Throws wire::Broken if no process can be had.
 Message run_traced(const Message& order, const char* name) {
   std::vector<std::string> arguments = order.texts("argument");
   arguments.insert(arguments.begin(), name);
   std::vector<std::string> variables = order.texts("variable");
   const Fd out(::memfd_create("stdout", MFD_CLOEXEC));
   const Fd errors(::memfd_create("stderr", MFD_CLOEXEC));
-  const std::optional<int> status =
-      out && errors
-          ? run_nvcc(list_of(arguments).data(), list_of(variables).data(), out.get(), errors.get())
-          : std::nullopt;
-  if (!status) throw wire::Broken("no process for nvcc");
+  // While SIGCHLD is ignored, a child's status is lost.
+  const sighandler_t inherited = ::signal(SIGCHLD, SIG_DFL);
+  const pid_t child = out && errors ? ::fork() : -1;
+  if (child == 0) {
+    ::signal(SIGCHLD, inherited);
+    // Whoever kills the parent means to end the compile.
+    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+    ::dup2(out.get(), STDOUT_FILENO);
+    ::dup2(errors.get(), STDERR_FILENO);
+    ::execve(started_by(), list_of(arguments).data(), list_of(variables).data());
+    std::perror(started_by());
+    ::_exit(127);
+  }
+  int status = 0;
+  const bool ran = child > 0 && TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) == child;
+  ::signal(SIGCHLD, inherited);
+  if (!ran) throw wire::Broken("no process for the compile");
   Message report;
-  report.add("status", *status).add("stdout", guest::contents_of(out.get()).value_or(""));
-  report.add("stderr", guest::contents_of(errors.get()).value_or(""));
-  return report;
+  report.add("status", status).add("stdout", guest::contents_of(out.get()).value_or(""));
+  return report.add("stderr", guest::contents_of(errors.get()).value_or(""));
 }
 
 void remove_folder(const std::string& folder) {
@@ -112,7 +95,7 @@ void remove_folder(const std::string& folder) {
   ::nftw(folder.c_str(), remove, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-// Returns if nvcc must run as it is. That is also how it reports a file that cannot be written.
+// Returns if the tool must run as it is. The tool then also reports a file that cannot be written.
 void follow_orders(int relay, Message message, const char* name) {
   std::string scratch;
   std::optional<Message> delivered;
@@ -135,16 +118,20 @@ void follow_orders(int relay, Message message, const char* name) {
   if (delivered) finish_as(*delivered);
 }
 
-[[gnu::constructor]] void take_over_nvcc(int /*count*/, char** arguments) {
-  if (!guest::is_served(nvcc::kTool) || std::getenv(nvcc::kTraceVariable) != nullptr || !is_nvcc())
+}  // namespace
+
+void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments) {
+  if (!guest::is_served(tool) || std::getenv(kTraceVariable) != nullptr) return;
+  char path[PATH_MAX] = {};
+  if (::readlink("/proc/self/exe", path, sizeof path - 1) <= 0 || !is_program(base_name(path)))
     return;
-  Message call = guest::request("call", nvcc::kTool);
-  call.add("view", nvcc::file_system_view()).add("program", started_by());
-  call.add("working_directory", guest::working_directory());
+  Message call = guest::request("call", tool);
+  call.add("view", file_system_view()).add("program", started_by());
+  call.add("driver", std::string(base_name(path)))
+      .add("working_directory", guest::working_directory());
   call.add_each("argument", strings_of(arguments + 1)).add_each("variable", strings_of(environ));
-  // The connection stays open while nvcc runs as it is, so that the relay can time a fall-back.
-  guest::with_relay("nvcc", [&](int relay) { follow_orders(relay, call, arguments[0]); }).release();
+  // The connection stays open while the tool runs as it is, so that the relay can time a fall-back.
+  guest::with_relay(tool, [&](int relay) { follow_orders(relay, call, arguments[0]); }).release();
 }
 
-}  // namespace
-}  // namespace kiln::dropin
+}  // namespace kiln::traced

@@ -1,21 +1,29 @@
-// An nvcc process's `call` has `view`, which is its file_system_view(); `program`, the path that it
-// was started by; `working_directory`; and each `argument` and `variable`. Each reply is an
-// `order`:
-//   run      with `scratch`, a folder, and each `argument` and `variable` to run nvcc with.
-//            nvcc answers with the wait `status`, `stdout` and `stderr`.
+// The drop-in takes over the process of a tool before its main runs, however the program found it.
+// Its `call` has `view`, which is its file_system_view(); `program`, the path that it was started
+// by; `driver`, the file name of its executable; `working_directory`; and each `argument` and
+// `variable`. Each reply is an `order`:
+//   run      with `scratch`, a folder, and each `argument` and `variable` to run the tool with.
+//            The process answers with the wait `status`, `stdout` and `stderr`.
 //   deliver  with those three, and the `path`, `content` and `is_object` of each file.
-//            nvcc answers with the path that it could not write, as `unwritten`.
-//   finish   If a delivery has succeeded, nvcc prints and ends as the delivery said. If not, nvcc
-//            runs as it would without Kiln.
+//            The process answers with the path that it could not write, as `unwritten`.
+//   finish   If a delivery has succeeded, the process prints and ends as the delivery said. If not,
+//            the tool runs as it would without Kiln.
 #pragma once
 
 #include <sys/stat.h>
 
 #include <string>
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 
-constexpr const char* kTool = "nvcc";
+// For a constructor in the tool's drop_in.cc, which is given main's arguments. `is_program` is
+// asked about the executable's file name. Returns if the process must run as it is.
+void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments);
+
+// Leaves links and modes as the real tools would. The assembler removes an old object and makes a
+// new file, and the other tools write into the file that is there. Where renaming has the same
+// result, the file appears whole. Returns false if the file could not be written.
+bool write_output(const std::string& path, std::string_view bytes, bool is_object);
 
 // Equal in two processes if a path means the same in both.
 inline std::string file_system_view() {
@@ -28,4 +36,4 @@ inline std::string file_system_view() {
   return view;
 }
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

@@ -1,5 +1,3 @@
-#include "client/traced/drop_in_output.h"
-
 #include <fcntl.h>
 #include <sys/xattr.h>
 
@@ -9,10 +7,10 @@
 #include <cstdio>
 
 #include "client/guest/descriptors.h"
-#include "common/base/fd.h"
+#include "client/traced/drop_in.h"
 #include "common/base/path_text.h"
 
-namespace kiln::dropin {
+namespace kiln::traced {
 namespace {
 
 // The path that opening `path` would write, also if no file is there yet.
@@ -31,50 +29,44 @@ bool write_and_close(Fd file, std::string_view bytes) {
   return guest::write_fully(file.get(), bytes) && ::close(file.release()) == 0;
 }
 
-enum class Replacement { kDone, kWriteFailed, kNotPossible };
-
-// The new file takes the owner and the mode of `old`, if that is not null.
-Replacement replace_by_renaming(const std::string& path, std::string_view bytes,
-                                const struct stat* old) {
+// Returns whether the bytes could be written, or nothing if the file cannot be replaced in this
+// way. The new file takes the owner and the mode of `old`, if that is not null.
+std::optional<bool> replace_by_renaming(const std::string& path, std::string_view bytes,
+                                        const struct stat* old) {
   const std::string partial =
       before_base_name(path) + ".kiln-partial-" + std::to_string(::getpid()) + "-" +
       std::to_string(std::chrono::steady_clock::now().time_since_epoch().count());
   Fd file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file) return Replacement::kNotPossible;
+  if (!file) return std::nullopt;
   const bool is_like_old =
       old == nullptr || (::fchown(file.get(), old->st_uid, old->st_gid) == 0 &&
                          ::fchmod(file.get(), old->st_mode & ACCESSPERMS) == 0);
   const bool is_written = write_and_close(std::move(file), bytes);
-  if (is_like_old && is_written && ::rename(partial.c_str(), path.c_str()) == 0)
-    return Replacement::kDone;
+  if (is_like_old && is_written && ::rename(partial.c_str(), path.c_str()) == 0) return true;
   ::unlink(partial.c_str());
-  return is_written ? Replacement::kNotPossible : Replacement::kWriteFailed;
+  return is_written ? std::nullopt : std::optional(false);
 }
 
-bool write_in_place(const std::string& path, std::string_view bytes) {
-  Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) return false;
-  if (write_and_close(std::move(file), bytes)) return true;
-  [[maybe_unused]] const int ignored = ::truncate(path.c_str(), 0);
-  return false;
-}
-
-bool write_as_nvcc_does(const std::string& path, std::string_view bytes, bool is_object) {
+bool write_as_the_tool_does(const std::string& path, std::string_view bytes, bool is_object) {
   struct stat old {};
   const int error = ::stat(path.c_str(), &old) == 0 ? 0 : errno;
   // The assembler leaves an empty file in place.
   const bool removes_old = is_object && error == 0 && old.st_size > 0;
   const std::string target = removes_old ? path : behind_links(path);
-  Replacement replacement = Replacement::kNotPossible;
+  std::optional<bool> is_replaced;
   if (removes_old || error == ENOENT) {
-    replacement = replace_by_renaming(target, bytes, nullptr);
+    is_replaced = replace_by_renaming(target, bytes, nullptr);
   } else if (error == 0 && old.st_nlink == 1 && ::access(target.c_str(), W_OK) == 0 &&
              ::getxattr(target.c_str(), "system.posix_acl_access", nullptr, 0) < 0) {
-    replacement = replace_by_renaming(target, bytes, &old);
+    is_replaced = replace_by_renaming(target, bytes, &old);
   }
-  if (replacement != Replacement::kNotPossible) return replacement == Replacement::kDone;
+  if (is_replaced.has_value()) return *is_replaced;
   if (removes_old) ::unlink(path.c_str());
-  return write_in_place(path, bytes);
+  Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file) return false;
+  if (write_and_close(std::move(file), bytes)) return true;
+  [[maybe_unused]] const int ignored = ::truncate(path.c_str(), 0);
+  return false;
 }
 
 }  // namespace
@@ -85,9 +77,9 @@ bool write_output(const std::string& path, std::string_view bytes, bool is_objec
   sigset_t before;
   sigfillset(&all);
   ::sigprocmask(SIG_BLOCK, &all, &before);
-  const bool is_written = write_as_nvcc_does(path, bytes, is_object);
+  const bool is_written = write_as_the_tool_does(path, bytes, is_object);
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
   return is_written;
 }
 
-}  // namespace kiln::dropin
+}  // namespace kiln::traced

@@ -4,14 +4,14 @@
 
 #include "common/base/text.h"
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 namespace {
 
 // A placeholder is a number between these.
 constexpr char kOpen = '\x01';
 constexpr char kClose = '\x02';
 
-// nvcc, the shell, GCC or make would each quote the others in a way of their own.
+// A compiler, the shell and make would each quote other characters in a way of their own.
 bool is_plain_in_path(char c) {
   return is_identifier_char(c) || (c & 0x80) != 0 ||
          std::string_view("/.+-@~ ").find(c) != std::string_view::npos;
@@ -23,7 +23,7 @@ std::string quoted_as(Folders::Quoting quoting, std::string_view path) {
 
 bool starts_word(std::string_view text, size_t at) {
   if (at == 0 || text[at - 1] == ' ' || !is_plain_in_path(text[at - 1])) return true;
-  // After a colour's escape.
+  // A word also starts after the escape sequence of a colour.
   const size_t escape = text.rfind("\x1b[", at);
   return escape != std::string_view::npos &&
          text.find_first_not_of("0123456789;", escape + 2) == at - 1;
@@ -60,7 +60,7 @@ std::string Folders::add_movable(std::string_view path) {
 }
 
 void Folders::add_fixed(std::string_view path) {
-  // It matters only inside a movable one.
+  // A fixed folder matters only inside a movable folder.
   if (movable_owner(path) != nullptr) fixed_.push_back({std::string(path), ""});
 }
 
@@ -112,4 +112,4 @@ std::string Folders::expand(std::string_view portable, Quoting quoting) const {
   return text.append(portable);
 }
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

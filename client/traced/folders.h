@@ -1,35 +1,33 @@
-// The folders that an nvcc command names. Keys, manifests, depfiles and warnings hold a placeholder
-// for each, so that the same tree hits wherever it is.
+// The folders that a command names. Keys, manifests, depfiles and warnings hold a placeholder for
+// each, so that the same tree hits wherever it is.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 
 // Whether `path` is `folder` or lies under it, as they are spelt.
 bool is_within(std::string_view path, std::string_view folder);
 
-// Whether nvcc, the shell, GCC and make all spell the path as it is, spaces aside.
+// Whether compilers, the shell and make all spell the path as it is, spaces aside.
 bool is_plain_path(std::string_view path);
 
-// Without dots, and without a slash at the end.
+// The folder's path without dots, and without a slash at the end.
 std::string normal_folder(std::string_view folder);
 
 class Folders {
  public:
   struct Folder {
     std::string path;
-    // Empty for one that stays as it is spelt.
+    // Empty for a fixed folder, which stays as it is spelt.
     std::string placeholder;
   };
   enum class Quoting { kNone, kMake };
 
-  // Returns what stands for it in the key.
+  // Returns the folder's placeholder, or the path itself if the folder cannot have one.
   std::string add_movable(std::string_view path);
-  // What lies under this one stays as it is, even inside a movable one.
+  // Paths under this folder stay as they are, even inside a movable folder.
   void add_fixed(std::string_view path);
 
   const std::vector<Folder>& movable() const { return movable_; }
@@ -37,9 +35,10 @@ class Folders {
   const Folder* owner(std::string_view path) const;
   const Folder* movable_owner(std::string_view path) const;
 
+  // These put placeholders into a path, and into text in which paths stand as words.
   std::string portable_path(std::string_view path) const;
-  // For text in which paths stand as words.
-  std::string portable_text(std::string_view text, Quoting quoting) const;
+  std::string portable_text(std::string_view text, Quoting quoting = Quoting::kNone) const;
+  // The reverse. Throws std::runtime_error for a placeholder that has no folder.
   std::string expand(std::string_view portable, Quoting quoting = Quoting::kNone) const;
 
  private:
@@ -47,4 +46,4 @@ class Folders {
   std::vector<Folder> fixed_;
 };
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

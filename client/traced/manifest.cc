@@ -1,15 +1,9 @@
 #include "client/traced/manifest.h"
 
-#include <unordered_map>
-
-#include "client/traced/held_paths.h"
-#include "client/traced/locations.h"
 #include "client/traced/search.h"
-#include "common/base/digest.h"
 #include "common/base/path_text.h"
-#include "common/base/text.h"
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 namespace {
 
 // PATH counts through the programs that it finds, and PWD where the output holds it.
@@ -24,14 +18,7 @@ FileStamp stamp_of(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 ? FileStamp::of(status) : FileStamp{};
 }
 
-bool is_preprocessor(const Event& event) { return event.program.starts_with("cc1"); }
-
-// Whether a file that this program opens may be an options file, a response file or GCC's specs.
-bool reads_options(const Event& event) {
-  return event.program == "nvcc" || is_gcc_driver(event.program);
-}
-
-// The events that name an input, or the lack of one. Each kind of each path comes once.
+// Each kind of event comes once for each path.
 std::vector<const Event*> inputs_of(const Trace& trace, const Invocation& invocation) {
   std::set<std::string_view> left_out = {invocation.output, invocation.depfile,
                                          invocation.working_directory};
@@ -57,39 +44,38 @@ std::vector<const Event*> inputs_of(const Trace& trace, const Invocation& invoca
 
 class Collector {
  public:
-  explicit Collector(const Invocation& invocation)
-      : invocation_(invocation), search_path_(search_path(invocation)) {}
+  Collector(const Invocation& invocation, Dependencies& found)
+      : invocation_(invocation), found_(found) {}
 
   void add_input(const Event& event) {
     const std::string& path = event.text;
     const Folders::Folder* owner = invocation_.folders.owner(path);
     const bool is_tool = event.kind <= TraceRecord::kExecuted;
     // Another PATH that finds the same programs must hit.
-    if (event.kind >= TraceRecord::kExecuted && !is_preprocessor(event) &&
+    if (event.kind >= TraceRecord::kExecuted && !event.is_from_preprocessor() &&
         event.kind != TraceRecord::kOpened && is_on_path(path)) {
-      found_.insert(dependency(Aspect::kProgram, base_name(path)));
+      add(Aspect::kProgram, base_name(path));
       if (!is_tool || event.stamp.type == 0) return;
     }
     if (is_tool) {
-      found_.insert(dependency(Aspect::kContent, path));
+      add(Aspect::kContent, path);
       // A tool finds its own files from where its links lead.
-      if (event.kind == TraceRecord::kExecuted) found_.insert(dependency(Aspect::kRealPath, path));
+      if (event.kind == TraceRecord::kExecuted) add(Aspect::kRealPath, path);
       return;
     }
     const bool is_absent = event.stamp.type == 0;
     const std::string portable = portable_path(
         is_absent ? first_absent(path, owner != nullptr ? owner->path.size() : 1) : path);
     const bool is_resolved = event.kind == TraceRecord::kResolved && !is_absent;
-    const bool is_system_header = is_resolved && is_preprocessor(event);
-    found_.insert(
-        dependency(is_system_header ? Aspect::kSystemHeader : Aspect::kContent, portable));
+    const bool is_system_header = is_resolved && event.is_from_preprocessor();
+    add(is_system_header ? Aspect::kSystemHeader : Aspect::kContent, portable);
     if (is_resolved && !is_system_header && path != invocation_.source)
-      found_.insert(dependency(Aspect::kRealPath, portable));
-    if (event.kind == TraceRecord::kListed) found_.insert(dependency(Aspect::kListing, portable));
-    // Line information holds the time of each file that ptxas can find.
-    if (event.kind == TraceRecord::kProbed && event.program == "ptxas" &&
-        !invocation_.hides_location) {
-      found_.insert(dependency(Aspect::kModificationTime, portable));
+      add(Aspect::kRealPath, portable);
+    if (event.kind == TraceRecord::kListed) add(Aspect::kListing, portable);
+    // Line information holds the time of each file that its writer can find.
+    if (event.kind == TraceRecord::kProbed &&
+        has(invocation_.tool->time_recorders, event.program) && !invocation_.hides_location) {
+      add(Aspect::kModificationTime, portable);
     }
   }
 
@@ -99,7 +85,7 @@ class Collector {
     std::set<std::string> folders;
     for (const Event& event : trace.events) {
       if (event.kind == TraceRecord::kProbed && event.stamp.type == S_IFDIR &&
-          is_preprocessor(event)) {
+          event.is_from_preprocessor()) {
         folders.insert(portable_path(event.text));
       }
     }
@@ -120,14 +106,13 @@ class Collector {
       if (paths.size() > 1)
         found_.insert(dependency_of_all(Aspect::kEqualTimes, {paths.begin(), paths.end()}));
       if (!compares_times) continue;
-      for (const std::string& path : paths)
-        found_.insert(dependency(Aspect::kModificationTime, path));
+      for (const std::string& path : paths) add(Aspect::kModificationTime, path);
     }
   }
 
-  Dependencies& found() { return found_; }
-
  private:
+  void add(Aspect aspect, std::string_view text) { found_.insert(dependency(aspect, text)); }
+
   std::string portable_path(std::string_view path) const {
     // A tool may have made the path absolute, in a working directory that has another name in
     // each run.
@@ -155,9 +140,9 @@ class Collector {
   }
 
   const Invocation& invocation_;
-  const std::vector<std::string> search_path_;
+  const Words search_path_ = invocation_.search_path();
   std::unordered_map<std::string_view, bool> is_absent_;
-  Dependencies found_;
+  Dependencies& found_;
 };
 
 std::set<std::string> variables_read(const Trace& trace) {
@@ -166,7 +151,7 @@ std::set<std::string> variables_read(const Trace& trace) {
     if (event.kind == TraceRecord::kVariable && !is_irrelevant_variable(event.text))
       names.insert(event.text);
   }
-  // These choose the language and the quotes of warnings. libc reads them unseen.
+  // These variables choose the language and the quotes of warnings. libc reads them unseen.
   if (!trace.printed.out.empty() || !trace.printed.errors.empty())
     names.insert({"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"});
   return names;
@@ -174,41 +159,41 @@ std::set<std::string> variables_read(const Trace& trace) {
 
 }  // namespace
 
-Dependencies dependencies_of(const Trace& trace, const std::set<std::string>& shell_variables,
-                             Invocation& invocation) {
-  Collector collector(invocation);
-  Locations locations(trace, invocation);
-  std::set<std::string> variables = variables_read(trace);
-  variables.insert(shell_variables.begin(), shell_variables.end());
-  for (const std::string& name : variables) {
-    collector.found().insert(dependency(Aspect::kVariable, name));
-    locations.add_options(invocation.variable(name));
+Dependencies dependencies_of(const Trace& trace, Findings findings, Invocation& invocation) {
+  Inputs inputs{inputs_of(trace, invocation), invocation.key_words};
+  findings.variables.merge(variables_read(trace));
+  for (const std::string& name : findings.variables)
+    inputs.options.push_back(invocation.variable(name));
+  for (const Event* event : inputs.events) {
+    const std::string& path = event->text;
+    if (event->kind != TraceRecord::kOpened || event->stamp.type != S_IFREG) continue;
+    // A driver may have opened an options file, a response file or GCC's specs.
+    if ((event->program == invocation.driver || is_gcc_driver(event->program)) &&
+        path != invocation.source)
+      inputs.options.push_back(read_file(invocation.absolute(path)));
+    if (event->is_from_preprocessor() && !inputs.headers.contains(path))
+      inputs.headers[path] = read_file(invocation.absolute(path));
   }
 
-  const std::vector<const Event*> inputs = inputs_of(trace, invocation);
-  Headers headers;
-  for (const Event* event : inputs) {
-    if (event->kind != TraceRecord::kOpened || event->stamp.type != S_IFREG) continue;
-    if (reads_options(*event) && event->text != invocation.source)
-      locations.add_options(read_file(invocation.absolute(event->text)));
-    if (is_preprocessor(*event) && !headers.contains(event->text))
-      headers[event->text] = read_file(invocation.absolute(event->text));
-  }
-  for (const auto& [path, text] : headers) locations.add_header(text);
-  Resolver resolver;
-  for (const Event* event : inputs) {
-    collector.add_input(*event);
-    locations.add_input(event->text);
-    if (event->kind != TraceRecord::kResolved || !is_preprocessor(*event)) continue;
-    const ResolvedPath real = resolver.resolve(invocation.absolute(event->text));
-    if (real.error == 0 && real.path.size() < event->text.size())
-      locations.add_link_target(real.path);
-  }
+  // This comes first, since the fixed folders decide how paths are spelt in the rest.
+  Dependencies found = pinned_folders(trace, inputs, invocation);
+  for (const std::string& name : findings.variables)
+    found.insert(dependency(Aspect::kVariable, name));
+  Collector collector(invocation, found);
+  for (const Event* event : inputs.events) collector.add_input(*event);
   collector.add_include_folders(trace);
-  collector.add_header_times(headers);
-  collector.found().merge(locations.dependencies());
-  collector.found().merge(held_paths(trace, headers, invocation));
-  return std::move(collector.found());
+  collector.add_header_times(inputs.headers);
+  findings.held_paths.merge(held_paths(trace, inputs.headers, invocation));
+  // A temporary folder with folders in it may be a checkout, whose paths the user knows.
+  for (const auto& [path, text] : inputs.headers) {
+    if (findings.held_paths.empty() || invocation.generated_folder.empty()) break;
+    if (normal_folder(folder_of(invocation.absolute(path)))
+            .starts_with(invocation.generated_folder + "/"))
+      found.insert(
+          dependency(Aspect::kRealPath, invocation.folders.portable_path(invocation.source)));
+  }
+  found.merge(findings.held_paths);
+  return found;
 }
 
 void check_unchanged(const Trace& trace, const Invocation& invocation) {
@@ -223,4 +208,4 @@ void check_unchanged(const Trace& trace, const Invocation& invocation) {
   }
 }
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

@@ -5,20 +5,21 @@
 #include "client/traced/trace.h"
 #include "kiln/v1/messages.pb.h"
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 
 struct Result {
-  // As waitpid gives it.
+  // The status as waitpid gives it.
   int status = 0;
   Printed printed;
-  // Each is missing if it was not written.
+  // A file is missing if it was not written.
   std::optional<std::string> depfile;
   std::optional<std::string> output;
 };
 
-Result read_result(int status, const Trace& trace);
+// `report` is the answer to a `run` order.
+Result read_result(const protocol::Message& report, const fs::path& scratch);
 
-// Throws std::runtime_error if nvcc did not write what its command line says.
+// Throws std::runtime_error if the tool did not write what its command line says.
 v1::CallerEntry entry_of(const Result& result, const Invocation& invocation);
 // Throws std::runtime_error if the entry is not whole.
 Result result_of(const v1::CallerEntry& entry, const Invocation& invocation);
@@ -26,4 +27,4 @@ Result result_of(const v1::CallerEntry& entry, const Invocation& invocation);
 // The `deliver` order.
 protocol::Message delivery_of(const Result& result, const Invocation& invocation);
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

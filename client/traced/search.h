@@ -1,20 +1,38 @@
-// Searches in megabytes of text. string_view's own search is much slower, since it stops at each
-// occurrence of the first character.
+// Searches in megabytes of text. string_view's own search is much slower than memmem, since it
+// stops at each occurrence of the first character.
 #pragma once
 
 #include <cstring>
-#include <string_view>
 
-namespace kiln::nvcc {
+#include "common/base/text.h"
 
-inline size_t find_in(std::string_view text, std::string_view part, size_t from = 0) {
-  if (from > text.size()) return std::string_view::npos;
-  const void* found = ::memmem(text.data() + from, text.size() - from, part.data(), part.size());
-  return found == nullptr ? std::string_view::npos : static_cast<const char*>(found) - text.data();
-}
+namespace kiln::traced {
 
 inline bool holds(std::string_view text, std::string_view part) {
-  return find_in(text, part) != std::string_view::npos;
+  return ::memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
 }
 
-}  // namespace kiln::nvcc
+// The offset of each occurrence of `part`, which must not be empty.
+inline std::vector<size_t> occurrences(std::string_view text, std::string_view part) {
+  std::vector<size_t> offsets;
+  for (size_t at = 0;
+       const void* found = ::memmem(text.data() + at, text.size() - at, part.data(), part.size());)
+    at = offsets.emplace_back(static_cast<const char*>(found) - text.data()) + 1;
+  return offsets;
+}
+
+inline std::string_view line_around(std::string_view text, size_t at) {
+  const size_t start = text.rfind('\n', at) + 1;
+  return text.substr(start, text.find('\n', at) - start);
+}
+
+// A string as a list of numbers, which is how PTX spells it.
+inline std::string in_decimal(std::string_view text) {
+  std::string numbers;
+  for (const unsigned char c : text) numbers += fmt::format("{}, ", c);
+  return numbers;
+}
+
+inline bool is_hex(std::string_view text) { return parse_unsigned(text, 16).has_value(); }
+
+}  // namespace kiln::traced

@@ -1,26 +1,30 @@
 #include "client/traced/trace.h"
 
-#include <cstring>
-#include <set>
-
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 namespace {
 
 // Other host compilers read the clock, or their variables, in ways that the tracer does not see.
-bool is_understood(std::string_view program) {
-  constexpr std::array kKnown = {"nvcc",   "cicc", "cudafe++", "ptxas",  "fatbinary",
-                                 "nvlink", "cc1",  "cc1plus",  "ccache", "tileiras"};
-  return has(kKnown, program) || is_shell(program) || is_gcc_driver(program) ||
-         has(split(program, '-'), "as");
+bool is_understood(std::string_view program, const Invocation& invocation) {
+  const Words& helpers = invocation.tool->helpers;
+  return program == invocation.driver ||
+         std::ranges::find(helpers, program, base_name) != helpers.end() ||
+         has(std::array{"cc1", "cc1plus", "ccache"}, program) || is_shell(program) ||
+         is_gcc_driver(program) || has(split(program, '-'), "as");
+}
+
+std::runtime_error write_failure(const fs::path& scratch) {
+  // The folder of `kiln run` lies between the scratch folder and the user's temporary folder.
+  return std::runtime_error("a file could not be written under " +
+                            scratch.parent_path().parent_path().string());
 }
 
 std::string why_from_argument(const std::string& argument) {
   if (argument.starts_with("-m") && contains(argument, "=native"))
     return argument + " depends on this machine";
-  // These hold the output's own name, or random numbers.
+  // With these flags, an object holds its own name or random numbers.
   for (const char* flag : {"-flto", "-fprofile", "-ftest-coverage"}) {
     if (argument.starts_with(flag)) return "the host compiler is given " + argument;
   }
@@ -31,8 +35,9 @@ std::string why_from_event(const Event& event, const Invocation& invocation,
                            const std::set<uint64_t>& started) {
   switch (event.kind) {
     case TraceRecord::kStarted:
-      if (event.program == "__nvcc_device_query") return "-arch=native depends on this machine";
-      return is_understood(event.program) ? "" : "it runs " + event.program + ", which is not GCC";
+      return is_understood(event.program, invocation)
+                 ? ""
+                 : "it runs " + event.program + ", which is not GCC";
     case TraceRecord::kExecuted:
       if (event.stamp.type != S_IFREG || started.contains(event.stamp.inode)) return "";
       return event.text + " is a script or a static program, and cannot be traced";
@@ -49,15 +54,15 @@ std::string why_from_event(const Event& event, const Invocation& invocation,
       return is_extra ? "it also writes " + event.text : "";
     }
     case TraceRecord::kArgument:
-      return event.program == "nvcc" ? "" : why_from_argument(event.text);
+      return event.program == invocation.driver ? "" : why_from_argument(event.text);
     case TraceRecord::kDriverOptions:
       for (const std::string_view option : split(event.text, '\'')) {
         if (std::string why = why_from_argument(std::string(option)); !why.empty()) return why;
       }
       return "";
     case TraceRecord::kVariable:
-      // GCC reads it only when it expands one of them.
-      if (event.text != "SOURCE_DATE_EPOCH" || !event.program.starts_with("cc1")) return "";
+      // GCC reads this variable only when it expands __DATE__ or __TIME__.
+      if (event.text != "SOURCE_DATE_EPOCH" || !event.is_from_preprocessor()) return "";
       return invocation.variable(event.text).empty() ? "it uses __DATE__ or __TIME__" : "";
     case TraceRecord::kFormattedTime: return "it uses __TIMESTAMP__";
     case TraceRecord::kLeftFolder: return event.program + " left the working directory";
@@ -67,40 +72,47 @@ std::string why_from_event(const Event& event, const Invocation& invocation,
 
 }  // namespace
 
-bool Trace::has_run(std::string_view program) const {
-  return std::ranges::find(events, program, &Event::program) != events.end();
+std::vector<fs::path> Trace::intermediate_files(const Words& suffixes) const {
+  std::vector<fs::path> files;
+  for (const fs::path& file : fs::directory_iterator(scratch)) {
+    if (has(suffixes, file.extension().native())) files.push_back(file);
+  }
+  return files;
 }
 
-fs::path trace_file(const fs::path& scratch) { return scratch / "trace"; }
+std::vector<fs::path> Trace::binaries(const ProcessTool& tool) const {
+  std::vector<fs::path> files = intermediate_files(tool.packed_suffixes);
+  if (fs::exists(scratch / kOutputName)) files.push_back(scratch / kOutputName);
+  return files;
+}
 
-fs::path output_file(const fs::path& scratch) { return scratch / kOutputName; }
-
-fs::path dependency_file(const fs::path& scratch) { return scratch / kDepfileName; }
-
-Trace read_trace(const fs::path& scratch, Printed printed) {
-  // The folder of `kiln run` lies between the two.
-  const std::string write_failure =
-      "a file could not be written under " + scratch.parent_path().parent_path().string();
-  if (!fs::exists(trace_file(scratch))) throw std::runtime_error(write_failure);
-  const std::string bytes = read_file(trace_file(scratch));
-  Trace trace{.scratch = scratch, .printed = std::move(printed)};
-  for (std::string_view rest = bytes; !rest.empty();) {
+Trace parse_trace(std::string_view records, const fs::path& scratch) {
+  if (records.empty()) throw std::runtime_error("the tracer was not loaded");
+  Trace trace{.scratch = scratch};
+  while (!records.empty()) {
     TraceRecord record{};
-    rest.remove_prefix(rest.copy(reinterpret_cast<char*>(&record), sizeof record));
-    if (record.text_size > rest.size()) throw std::runtime_error("its trace is cut short");
-    const std::string_view text = rest.substr(0, record.text_size);
-    rest.remove_prefix(text.size());
+    const size_t copied = records.copy(reinterpret_cast<char*>(&record), sizeof record);
+    const std::string_view text = records.substr(copied, record.text_size);
+    if (copied < sizeof record || text.size() < record.text_size)
+      throw std::runtime_error("its trace is cut short");
+    records.remove_prefix(copied + text.size());
     if (record.kind == TraceRecord::kStarted) trace.programs[record.process] = base_name(text);
-    if (record.kind == TraceRecord::kWriteFailed) throw std::runtime_error(write_failure);
+    if (record.kind == TraceRecord::kWriteFailed) throw write_failure(scratch);
     if (is_within(text, scratch.native())) continue;
     trace.events.push_back({record.kind, trace.programs[record.process], std::string(text),
                             record.stamp, record.checksum});
   }
-  if (!trace.has_run("nvcc")) throw std::runtime_error("the tracer was not loaded");
   return trace;
 }
 
+Trace read_trace(const fs::path& scratch) {
+  if (!fs::exists(scratch / kTraceName)) throw write_failure(scratch);
+  return parse_trace(read_file(scratch / kTraceName), scratch);
+}
+
 std::string why_uncacheable(const Trace& trace, const Invocation& invocation) {
+  if (trace.events.empty() || trace.events[0].program != invocation.driver)
+    return "the tracer was not loaded";
   std::set<uint64_t> started;
   for (const Event& event : trace.events) {
     if (event.kind == TraceRecord::kStarted) started.insert(event.stamp.inode);
@@ -112,9 +124,9 @@ std::string why_uncacheable(const Trace& trace, const Invocation& invocation) {
 }
 
 bool missed_the_output(const Trace& trace, const Invocation& invocation) {
-  return fs::exists(output_file(trace.scratch)) &&
+  return fs::exists(trace.scratch / kOutputName) &&
          std::ranges::any_of(trace.events, [&](const Event& event) {
-           return event.text == invocation.output && !is_understood(event.program);
+           return event.text == invocation.output && !is_understood(event.program, invocation);
          });
 }
 
@@ -136,4 +148,4 @@ bool is_system_status(std::string_view path) {
          has(std::array{"/dev/null", "/dev/tty", "/dev/urandom", "/dev/random"}, path);
 }
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

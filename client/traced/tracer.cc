@@ -1,30 +1,23 @@
-// Preloaded into nvcc and all that it starts, to write down what they depend on. It runs between
-// vfork and exec too, so it allocates nothing and takes no lock.
+// Preloaded into a process tool and all that it starts, to write down what they depend on. It runs
+// between vfork and exec too, so it allocates nothing and takes no lock.
 #include <dirent.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
 #include <stdio_ext.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <climits>
-#include <cstdarg>
 #include <cstdio>
-#include <cstring>
 #include <ctime>
-#include <string_view>
 #include <utility>
 
 #include "client/traced/tracer.h"
 
-namespace kiln::nvcc {
-namespace {
+namespace kiln::traced {
 
-char* variable(std::string_view name) {
+char* variable_in_tracer(std::string_view name) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=')
       return *entry + name.size() + 1;
@@ -32,35 +25,44 @@ char* variable(std::string_view name) {
   return nullptr;
 }
 
+namespace {
+
 std::string_view own_name() { return program_invocation_short_name; }
 
-// With a slash at its end.
+// The path ends with a slash.
 std::string_view scratch_folder() {
-  const char* trace = variable(kTraceVariable);
+  const char* trace = variable_in_tracer(kTraceVariable);
   const std::string_view path = trace == nullptr ? "/nowhere/" : trace;
   return path.substr(0, path.rfind('/') + 1);
 }
 
 bool is_in_scratch(std::string_view path) { return path.starts_with(scratch_folder()); }
 
-// Also ptxas, and GNU as under any name.
+// Whether the variable lists this program.
+bool is_listed_in(const char* variable) {
+  char name[NAME_MAX];
+  std::snprintf(name, sizeof name, "/%s/", program_invocation_short_name);
+  const char* list = variable_in_tracer(variable);
+  return list != nullptr && std::strstr(list, name) != nullptr;
+}
+
+// GNU as may have its target's name in front.
 bool is_assembler() { return own_name().ends_with("as"); }
 
 // Under --base-dir, the tools that write paths into their output do not learn where they run.
 bool hides_location() {
-  return variable(kSourceNameVariable) != nullptr &&
-         (own_name().starts_with("cc1") || own_name() == "cicc" || own_name() == "cudafe++" ||
-          is_assembler());
+  return variable_in_tracer(kPathRecordersVariable) != nullptr &&
+         (own_name().starts_with("cc1") || is_assembler() || is_listed_in(kPathRecordersVariable));
 }
 
-// The path to write in place of `path`. It is kept in `buffer` if it is another.
+// The path to write in place of `path`. If the two differ, the result is kept in `buffer`.
 const char* redirected(const char* path, char (&buffer)[PATH_MAX]) {
-  const bool writes_outputs =
-      own_name() == "nvcc" || own_name() == "cicc" || own_name() == "fatbinary" || is_assembler();
+  const bool writes_outputs = is_assembler() || is_listed_in(kOutputWritersVariable);
   if (path == nullptr || *path == '\0' || !writes_outputs) return path;
   for (const auto& [holder, name] :
        {std::pair(kOutputVariable, kOutputName), std::pair(kDepfileVariable, kDepfileName)}) {
-    if (variable(holder) == nullptr || std::strcmp(variable(holder), path) != 0) continue;
+    if (variable_in_tracer(holder) == nullptr || std::strcmp(variable_in_tracer(holder), path) != 0)
+      continue;
     const std::string_view folder = scratch_folder();
     std::snprintf(buffer, PATH_MAX, "%.*s%s", static_cast<int>(folder.size()), folder.data(), name);
     return buffer;
@@ -73,7 +75,7 @@ int status_at(int folder, const char* path, void* status, int flags) {
 }
 
 int open_trace() {
-  const char* path = variable(kTraceVariable);
+  const char* path = variable_in_tracer(kTraceVariable);
   const auto low =
       static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC));
   // Out of the way of a shell's redirections.
@@ -96,7 +98,7 @@ void note(TraceRecord::Kind kind, const char* text) {
   // A trace with a gap, as on a full disk, must not pass for a whole one.
   if (::syscall(SYS_writev, trace, pieces, 2) !=
       static_cast<long>(sizeof record + record.text_size))
-    ::syscall(SYS_unlinkat, AT_FDCWD, variable(kTraceVariable), 0);
+    ::syscall(SYS_unlinkat, AT_FDCWD, variable_in_tracer(kTraceVariable), 0);
   errno = saved;
 }
 
@@ -117,7 +119,7 @@ long checked_write(long result, size_t wanted = 0) {
 // libc's own search cannot be seen, so it is done again here.
 void note_program(const char* name) {
   if (std::strchr(name, '/') != nullptr) return note(TraceRecord::kExecuted, name);
-  for (const char* rest = variable("PATH"); rest != nullptr;) {
+  for (const char* rest = variable_in_tracer("PATH"); rest != nullptr;) {
     const char* end = ::strchrnul(rest, ':');
     char path[PATH_MAX];
     std::snprintf(path, sizeof path, "%.*s%s/%s", static_cast<int>(end - rest), rest,
@@ -129,23 +131,26 @@ void note_program(const char* name) {
   }
 }
 
-int traced_open(int folder, const char* path, int flags, va_list rest) {
-  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+int traced_open(int folder, const char* path, int flags, mode_t mode) {
   const bool writes = (flags & O_ACCMODE) != O_RDONLY;
   note_at(writes ? TraceRecord::kWritten : TraceRecord::kOpened, folder, path);
   char buffer[PATH_MAX];
-  return static_cast<int>(
-      checked_write(::syscall(SYS_openat, folder, writes ? redirected(path, buffer) : path, flags,
-                              creates ? va_arg(rest, mode_t) : 0)));
+  if (writes) path = redirected(path, buffer);
+  return static_cast<int>(checked_write(::syscall(SYS_openat, folder, path, flags, mode)));
 }
 
-// `open` opens a path as a stream.
-template <class Open>
-FILE* traced_stream(const char* path, const char* mode, Open open) {
+template <class Function>
+Function* next(const char* name) {
+  return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
+}
+
+template <class... Rest>
+FILE* traced_stream(const char* function, const char* path, const char* mode, Rest... rest) {
   const bool writes = std::strpbrk(mode, "wa+") != nullptr;
   note_at(writes ? TraceRecord::kWritten : TraceRecord::kOpened, AT_FDCWD, path);
   char buffer[PATH_MAX];
-  FILE* stream = open(writes ? redirected(path, buffer) : path);
+  if (writes) path = redirected(path, buffer);
+  FILE* stream = next<FILE*(const char*, const char*, Rest...)>(function)(path, mode, rest...);
   checked_write(stream == nullptr ? -1 : 0);
   return stream;
 }
@@ -154,14 +159,9 @@ int traced_status(int folder, const char* path, void* status, int flags) {
   note_at(TraceRecord::kProbed, folder, path);
   const int result = status_at(folder, path, status, flags);
   // In line information, a time of 0 means that it is unknown.
-  if (result == 0 && own_name() == "ptxas" && hides_location())
+  if (result == 0 && is_listed_in(kTimeRecordersVariable))
     static_cast<struct stat*>(status)->st_mtim = {};
   return result;
-}
-
-template <class Function>
-Function* next(const char* name) {
-  return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
 }
 
 [[gnu::destructor]] void finish_tracing() {
@@ -174,62 +174,39 @@ Function* next(const char* name) {
       nullptr);
 }
 
-// glibc hands a constructor the very array that main gets.
 [[gnu::constructor]] void start_tracing(int count, char** arguments) {
   char program[PATH_MAX] = {};
   ::syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
   note(TraceRecord::kStarted, program);
-  if (const char* options = variable("COLLECT_GCC_OPTIONS"))
+  if (const char* options = variable_in_tracer("COLLECT_GCC_OPTIONS"))
     note(TraceRecord::kDriverOptions, options);
-  bool is_relocatable = false;
-  for (int i = 1; i < count; ++i) is_relocatable |= is_relocatable_flag(arguments[i]);
-  char* name = variable(is_relocatable ? kLinkNameVariable : kSourceNameVariable);
-  for (int i = 1; i < count; ++i) {
-    if (name != nullptr && std::strcmp(arguments[i - 1], "--orig_src_path_name") == 0)
-      arguments[i] = name;
-    note(TraceRecord::kArgument, arguments[i]);
-  }
+  for (int i = 1; i < count; ++i) note(TraceRecord::kArgument, arguments[i]);
 }
 
 }  // namespace
 
-// Under libc's name in the object file alone, so that its headers' declarations, which differ with
-// each release and with fortification, do not have to be matched.
+// Each function has libc's name only in the object file, so it need not match the declaration in
+// libc's headers, which differs with each release and with fortification.
 #define KILN_TRACED(result, name, parameters)                                \
   [[gnu::visibility("default")]] result traced_##name parameters asm(#name); \
   result traced_##name parameters
-// On the machines that CUDA runs on, the two are the same function.
-#define KILN_TRACED_64(result, name, parameters, body)                                 \
-  KILN_TRACED(result, name, parameters) body KILN_TRACED(result, name##64, parameters) \
-  body
+// On the machines that CUDA runs on, `name` and `name`64 are the same function.
+#define KILN_TRACED_64(result, name, parameters, body) \
+  KILN_TRACED(result, name, parameters) body KILN_TRACED(result, name##64, parameters) body
 
-KILN_TRACED_64(int, open, (const char* path, int flags, ...), {
-  va_list rest;
-  va_start(rest, flags);
-  const int descriptor = traced_open(AT_FDCWD, path, flags, rest);
-  va_end(rest);
-  return descriptor;
-})
-KILN_TRACED_64(int, openat, (int folder, const char* path, int flags, ...), {
-  va_list rest;
-  va_start(rest, flags);
-  const int descriptor = traced_open(folder, path, flags, rest);
-  va_end(rest);
-  return descriptor;
-})
-KILN_TRACED(int, __open_2, (const char* path, int flags)) { return traced_open64(path, flags); }
-KILN_TRACED(int, __open64_2, (const char* path, int flags)) { return traced_open64(path, flags); }
+// On those machines a variadic argument is passed like any other. The kernel ignores the mode
+// unless it creates a file.
+KILN_TRACED_64(int, open, (const char* path, int flags, mode_t mode),
+               { return traced_open(AT_FDCWD, path, flags, mode); })
+KILN_TRACED_64(int, openat, (int folder, const char* path, int flags, mode_t mode),
+               { return traced_open(folder, path, flags, mode); })
+KILN_TRACED(int, __open_2, (const char* path, int flags)) { return traced_open64(path, flags, 0); }
+KILN_TRACED(int, __open64_2, (const char* path, int flags)) { return traced___open_2(path, flags); }
 
-KILN_TRACED_64(FILE*, fopen, (const char* path, const char* mode), {
-  return traced_stream(path, mode, [&](const char* actual) {
-    return next<FILE*(const char*, const char*)>("fopen64")(actual, mode);
-  });
-})
-KILN_TRACED_64(FILE*, freopen, (const char* path, const char* mode, FILE* stream), {
-  return traced_stream(path, mode, [&](const char* actual) {
-    return next<FILE*(const char*, const char*, FILE*)>("freopen64")(actual, mode, stream);
-  });
-})
+KILN_TRACED_64(FILE*, fopen, (const char* path, const char* mode),
+               { return traced_stream("fopen64", path, mode); })
+KILN_TRACED_64(FILE*, freopen, (const char* path, const char* mode, FILE* stream),
+               { return traced_stream("freopen64", path, mode, stream); })
 
 KILN_TRACED(ssize_t, write, (int file, const void* bytes, size_t size)) {
   return checked_write(::syscall(SYS_write, file, bytes, size), size);
@@ -286,7 +263,7 @@ KILN_TRACED(int, rename, (const char* from, const char* to)) {
   note_at(TraceRecord::kWritten, AT_FDCWD, to);
   return next<int(const char*, const char*)>("rename")(from, to);
 }
-// nvcc's intermediate files lie beside the trace. They stay, since they show what the output holds.
+// Intermediate files lie beside the trace. They stay, since they show what the output holds.
 KILN_TRACED(int, unlink, (const char* path)) {
   if (is_in_scratch(path)) return 0;
   return static_cast<int>(::syscall(SYS_unlinkat, AT_FDCWD, path, 0));
@@ -319,7 +296,7 @@ KILN_TRACED(int, posix_spawnp,
 
 KILN_TRACED(char*, getenv, (const char* name)) {
   note(TraceRecord::kVariable, name);
-  return std::strcmp(name, "PWD") == 0 && hides_location() ? nullptr : variable(name);
+  return std::strcmp(name, "PWD") == 0 && hides_location() ? nullptr : variable_in_tracer(name);
 }
 KILN_TRACED(char*, getcwd, (char* buffer, size_t size)) {
   char* found = next<char*(char*, size_t)>("getcwd")(buffer, size);
@@ -331,4 +308,4 @@ KILN_TRACED(char*, asctime, (const tm* time)) {
   return next<char*(const tm*)>("asctime")(time);
 }
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

@@ -1,4 +1,4 @@
-// The file that the tracer appends to, in each process under one nvcc: records, each followed by
+// The file that the tracer appends to, in each process of one compile: records, each followed by
 // its text. It never outlives a compile, so it has no version.
 #pragma once
 
@@ -8,26 +8,30 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
-namespace kiln::nvcc {
+namespace kiln::traced {
 
-// Holds the path of that file. The names of the other variables start with this one.
+// Holds the path of that file. The names of the other variables start with the same words.
 constexpr const char* kTraceVariable = "KILN_TRACE";
-// These hold the paths of nvcc's two outputs. The tools write them beside the trace instead, under
+constexpr const char* kTraceName = "trace";
+// These hold the paths of the two outputs. The tools write them beside the trace instead, under
 // the names that follow, where no old file and no other process can get in the way.
 constexpr const char* kOutputVariable = "KILN_TRACE_OUTPUT";
 constexpr const char* kDepfileVariable = "KILN_TRACE_DEPFILE";
 constexpr const char* kOutputName = "output";
 constexpr const char* kDepfileName = "depfile";
-// These are set if Invocation::hides_location is, to its source_name and its link_name.
+// These hold a ProcessTool's lists of programs, with a slash on both sides of each name, and an
+// Invocation's names of the source. All but the first are set only under --base-dir.
+constexpr const char* kOutputWritersVariable = "KILN_TRACE_OUTPUT_WRITERS";
+constexpr const char* kPathRecordersVariable = "KILN_TRACE_PATH_RECORDERS";
+constexpr const char* kTimeRecordersVariable = "KILN_TRACE_TIME_RECORDERS";
 constexpr const char* kSourceNameVariable = "KILN_TRACE_SOURCE_NAME";
 constexpr const char* kLinkNameVariable = "KILN_TRACE_LINK_NAME";
 
-// Whether a front end's argument asks for code that a device link will take.
-inline bool is_relocatable_flag(std::string_view flag) {
-  return flag == "--device-c" || flag == "--partial-link";
-}
+// As getenv, which the tracer stands in for, but it leaves no record.
+char* variable_in_tracer(std::string_view name);
 
 // Shows whether a regular file has changed where its stamp does not, as after a write through mmap.
 // It calls nothing that the tracer stands in for.
@@ -45,7 +49,7 @@ inline uint64_t checksum_of(const char* path) {
   return checksum;
 }
 
-// Tells whether a file has changed since. All zero for one that is absent.
+// Tells whether a file has changed since. All fields are zero for a file that is absent.
 struct FileStamp {
   static FileStamp of(const struct stat& status) {
     // A folder's size and time change with each temporary file.
@@ -63,13 +67,13 @@ struct FileStamp {
 
 struct TraceRecord {
   enum Kind : uint32_t {
-    // For these the text is a path, and there is a stamp.
+    // For the first eight kinds the text is a path, and there is a stamp.
     kStarted,
     kLibrary,
     kExecuted,
     kOpened,
     kProbed,
-    // By realpath.
+    // The path was given to realpath.
     kResolved,
     kListed,
     kWritten,
@@ -90,8 +94,8 @@ struct TraceRecord {
   int32_t process;
   uint64_t text_size;
   FileStamp stamp;
-  // Of a regular file that was opened for reading.
+  // Set for a regular file that was opened for reading.
   uint64_t checksum;
 };
 
-}  // namespace kiln::nvcc
+}  // namespace kiln::traced

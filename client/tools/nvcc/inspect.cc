@@ -1,5 +1,6 @@
-#include "client/tools/nvcc/shell.h"
-
+// nvcc starts each step with `sh -c`, and quotes its options too weakly to keep the shell from
+// expanding them. The shell reads its variables in a way that the tracer cannot see.
+#include "client/tools/nvcc/nvcc.h"
 #include "common/base/text.h"
 
 namespace kiln::nvcc {
@@ -21,7 +22,7 @@ bool is_set_for_tracer(std::string_view name) {
 
 // `rest` is what follows a dollar sign.
 void add_variable(std::string_view rest, bool is_quoted, const Invocation& invocation,
-                  ShellExpansions& found) {
+                  Findings& found) {
   const bool has_braces = consume(rest, "{");
   const std::string name(leading_identifier(rest));
   if (name.empty() || is_digit(name[0]) ||
@@ -30,7 +31,7 @@ void add_variable(std::string_view rest, bool is_quoted, const Invocation& invoc
     return;
   }
   found.variables.insert(name);
-  found.used_tracer_variable |= is_set_for_tracer(name);
+  found.was_disturbed |= is_set_for_tracer(name);
   if (is_set_by_shell(name) || is_set_for_tracer(name)) {
     found.refusal = "the shell expands $" + name + " in its options";
   } else if (!is_quoted &&
@@ -39,7 +40,7 @@ void add_variable(std::string_view rest, bool is_quoted, const Invocation& invoc
   }
 }
 
-void add_command(std::string_view command, const Invocation& invocation, ShellExpansions& found) {
+void add_command(std::string_view command, const Invocation& invocation, Findings& found) {
   char quote = 0;
   for (size_t at = 0; at < command.size(); ++at) {
     const char c = command[at];
@@ -68,12 +69,16 @@ void add_command(std::string_view command, const Invocation& invocation, ShellEx
 
 }  // namespace
 
-ShellExpansions shell_expansions(const Trace& trace, const Invocation& invocation) {
-  ShellExpansions found;
+Findings inspect(const Trace& trace, const Invocation& invocation) {
+  Findings found{.held_paths = paths_in_names(trace, invocation)};
   for (const Event& event : trace.events) {
     if (event.kind == TraceRecord::kArgument && is_shell(event.program))
       add_command(event.text, invocation, found);
+    if (event.program == "__nvcc_device_query")
+      found.refusal = "-arch=native depends on this machine";
   }
+  // The steps come with the values of variables, which must not be stored.
+  if (contains(trace.printed.errors, "#$ _HERE_=")) found.refusal = "-v asks to see its steps";
   return found;
 }
 

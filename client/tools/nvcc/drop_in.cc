@@ -1,0 +1,6 @@
+#include "client/traced/drop_in.h"
+
+[[gnu::constructor]] static void take_over_nvcc(int /*count*/, char** arguments) {
+  kiln::traced::take_over(
+      "nvcc", [](std::string_view name) { return name == "nvcc"; }, arguments);
+}

@@ -1,0 +1,83 @@
+// A process tool is a compiler that runs as a program of its own. This folder traces it, caches it
+// and delivers its files, and knows the shell and GCC's programs. The tool's own folder has a
+// drop_in.cc that calls take_over, and an interceptor.cc that fills in a ProcessTool.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace kiln::cli {
+class Interceptor;
+}
+
+namespace kiln::traced {
+
+struct Invocation;
+struct Trace;
+
+using Words = std::vector<std::string>;
+// See dependency.h.
+using Dependencies = std::set<std::string, std::less<>>;
+
+struct Argument {
+  // The key holds neither an output's flag nor its value, and only the flag of a kDepfileName.
+  enum Role { kOption, kInputFile, kIncludeFolder, kOptionsFile, kOutput, kDepfileName };
+
+  Role role = kOption;
+  // Empty for a source or another input.
+  std::string flag;
+  // If `has_value` is set, the word at the index `word` ends with the value.
+  std::string value;
+  bool has_value = false;
+  size_t word = 0;
+};
+
+// What a command line says. What an options file or a variable adds to it shows in the trace.
+struct Command {
+  std::vector<Argument> arguments;
+  // Empty if the command compiles nothing, as with --version or a link. It is then not counted.
+  std::string source;
+  // Why the compile cannot be cached, or "".
+  std::string refusal;
+  std::string output;
+  bool is_object = false;
+  // Empty if there is none.
+  std::string depfile;
+  std::string depfile_target;
+};
+
+// What only the tool can tell from the trace of a compile.
+struct Findings {
+  // Why the compile cannot be cached, or "".
+  std::string refusal;
+  // Whether the compile would have done something else without the tracer.
+  bool was_disturbed = false;
+  // The variables that were read in a way that the tracer cannot see.
+  std::set<std::string> variables;
+  // The paths that the result was computed from, but does not spell out.
+  Dependencies held_paths;
+};
+
+struct ProcessTool {
+  // The words do not include the program's name. This reads no file, and never throws.
+  Command (*parse)(const Words& words);
+  Findings (*inspect)(const Trace& trace, const Invocation& invocation);
+
+  // The tool's other programs, by their paths from the folder of the program that the user starts.
+  Words helpers;
+  // Whether the tool puts that folder first on PATH.
+  bool prefers_own_folder = false;
+  // The programs, besides GCC's, that write the output or the depfile, that put the working
+  // directory into the output, and that put the times of files into it.
+  Words output_writers;
+  Words path_recorders;
+  Words time_recorders;
+  // The suffixes of the intermediate files that the output may hold in a compressed form.
+  Words packed_suffixes;
+};
+
+std::unique_ptr<cli::Interceptor> make_interceptor(ProcessTool tool);
+
+}  // namespace kiln::traced
