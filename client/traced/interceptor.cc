@@ -101,7 +101,9 @@ class TracedRun {
     } catch (const wire::Broken&) {
       throw;
     } catch (const std::runtime_error& problem) {
-      call_.fall_back(problem);
+      // Once a compile has proved uncacheable, any later trouble only follows from that.
+      refusal_.empty() ? call_.fall_back(problem)
+                       : call_.fall_back(v1::Miss::UNSUPPORTED, refusal_);
     }
     const std::string unwritten =
         result_ ? delivery_of(*result_, invocation_).ask(socket_).text("unwritten") : "";
@@ -186,6 +188,7 @@ class TracedRun {
     if (result.status != 0 && !is_as_plain) throw std::runtime_error(why);
     if (result.status != 0) return std::nullopt;
 
+    refusal_ = why;
     Dependencies fresh = dependencies_of(trace, std::move(findings), invocation_);
     v1::CallerEntry last = why.empty() ? entry_of(result, invocation_) : refusal_entry(why);
     last.set_seconds(seconds);
@@ -199,7 +202,6 @@ class TracedRun {
     if (!fresh.empty()) follow(manifest, reader);
     // This check comes after the states were taken, so that they are those that the compile saw.
     check_unchanged(trace, invocation_);
-    refusal_ = why;
     if (fresh.empty()) return last;
     cli::put(call_, {key_}, last);
     return manifest_entry(manifest);

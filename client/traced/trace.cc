@@ -21,7 +21,9 @@ std::runtime_error write_failure(const fs::path& scratch) {
                             scratch.parent_path().parent_path().string());
 }
 
-std::string why_from_argument(const std::string& argument) {
+std::string why_from_argument(const std::string& argument, const Invocation& invocation) {
+  if (argument == "-gsplit-dwarf" && invocation.is_object)
+    return "-gsplit-dwarf makes it also write a .dwo file";
   if (argument.starts_with("-m") && contains(argument, "=native"))
     return argument + " depends on this machine";
   // With these flags, an object holds its own name or random numbers.
@@ -31,13 +33,14 @@ std::string why_from_argument(const std::string& argument) {
   return "";
 }
 
-std::string why_from_event(const Event& event, const Invocation& invocation,
+std::string why_from_event(const Event& event, const Trace& trace, const Invocation& invocation,
                            const std::set<uint64_t>& started) {
   switch (event.kind) {
     case TraceRecord::kStarted:
-      return is_understood(event.program, invocation)
-                 ? ""
-                 : "it runs " + event.program + ", which is not GCC";
+      if (is_understood(event.program, invocation)) return "";
+      return fmt::format(
+          "it runs {}, and Kiln knows all the inputs only of {}'s programs, GCC and as",
+          event.program, invocation.driver);
     case TraceRecord::kExecuted:
       if (event.stamp.type != S_IFREG || started.contains(event.stamp.inode)) return "";
       return event.text + " is a script or a static program, and cannot be traced";
@@ -51,13 +54,16 @@ std::string why_from_event(const Event& event, const Invocation& invocation,
       std::error_code ignored;
       const bool is_extra = event.text != invocation.output && event.text != invocation.depfile &&
                             fs::is_regular_file(invocation.absolute(event.text), ignored);
-      return is_extra ? "it also writes " + event.text : "";
+      if (!is_extra) return "";
+      if (trace.has_output()) return "it also writes " + event.text;
+      return fmt::format("it writes {}, and does not write {}", event.text, invocation.output);
     }
     case TraceRecord::kArgument:
-      return event.program == invocation.driver ? "" : why_from_argument(event.text);
+      return event.program == invocation.driver ? "" : why_from_argument(event.text, invocation);
     case TraceRecord::kDriverOptions:
       for (const std::string_view option : split(event.text, '\'')) {
-        if (std::string why = why_from_argument(std::string(option)); !why.empty()) return why;
+        if (std::string why = why_from_argument(std::string(option), invocation); !why.empty())
+          return why;
       }
       return "";
     case TraceRecord::kVariable:
@@ -82,7 +88,7 @@ std::vector<fs::path> Trace::intermediate_files(const Words& suffixes) const {
 
 std::vector<fs::path> Trace::binaries(const ProcessTool& tool) const {
   std::vector<fs::path> files = intermediate_files(tool.packed_suffixes);
-  if (fs::exists(scratch / kOutputName)) files.push_back(scratch / kOutputName);
+  if (has_output()) files.push_back(scratch / kOutputName);
   return files;
 }
 
@@ -118,14 +124,14 @@ std::string why_uncacheable(const Trace& trace, const Invocation& invocation) {
     if (event.kind == TraceRecord::kStarted) started.insert(event.stamp.inode);
   }
   for (const Event& event : trace.events) {
-    if (std::string why = why_from_event(event, invocation, started); !why.empty()) return why;
+    if (std::string why = why_from_event(event, trace, invocation, started); !why.empty())
+      return why;
   }
   return "";
 }
 
 bool missed_the_output(const Trace& trace, const Invocation& invocation) {
-  return fs::exists(trace.scratch / kOutputName) &&
-         std::ranges::any_of(trace.events, [&](const Event& event) {
+  return trace.has_output() && std::ranges::any_of(trace.events, [&](const Event& event) {
            return event.text == invocation.output && !is_understood(event.program, invocation);
          });
 }

@@ -23,6 +23,7 @@ struct Printed {
 };
 
 struct Trace {
+  bool has_output() const { return fs::exists(scratch / kOutputName); }
   std::vector<fs::path> intermediate_files(const Words& suffixes) const;
   // The output, if it was written, and the intermediate files that it may hold compressed.
   std::vector<fs::path> binaries(const ProcessTool& tool) const;

@@ -90,13 +90,19 @@ Command parse_command(const Words& words) {
   std::map<std::string_view, std::string> given;
   Words inputs;
   std::string suffix;
+  std::string unknown_flag;
   for (size_t at = 0; at < words.size(); at = command.arguments.back().word + 1) {
     const Argument& argument = command.arguments.emplace_back(argument_at(words, at));
     const Flag& flag = flag_named(argument.flag);
     if (has(kFlagsThatCompileNothing, flag.name)) return {};
     if (argument.has_value == flag.takes_value) given[flag.name] = argument.value;
     if (!flag.suffix.empty()) suffix = flag.suffix;
-    if (argument.flag.empty()) inputs.push_back(argument.value);
+    if (!argument.flag.empty()) continue;
+    inputs.push_back(argument.value);
+    // Real inputs have a suffix.
+    if (at > 0 && words[at - 1].starts_with('-') && !contains(argument.value, ".") &&
+        flag_named(words[at - 1]).name.empty())
+      unknown_flag = words[at - 1].substr(0, words[at - 1].find('='));
   }
   const auto source = std::ranges::find_if(inputs, [&](const fs::path& input) {
     return given.contains("-x") || has(kSourceSuffixes, input.extension().native());
@@ -107,6 +113,8 @@ Command parse_command(const Words& words) {
     command.refusal =
         fmt::format("only -c, -cubin, -ptx and -fatbin are cached, and the command for {} has none",
                     base_name(*source));
+  } else if (inputs.size() > 1 && !unknown_flag.empty()) {
+    command.refusal = "Kiln cannot tell whether the word after " + unknown_flag + " is an input";
   } else if (inputs.size() > 1) {
     command.refusal =
         fmt::format("it seems to have several inputs: {} and {}", inputs[0], inputs[1]);
