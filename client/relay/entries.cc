@@ -18,12 +18,6 @@ v1::EntryKey entry_key(const Call& call, const Key& key) {
   return named;
 }
 
-void record(Call& call, const Key& key, const v1::CallerEntry& entry) {
-  call.session().record([&] {
-    record_entry(call.session().flags().record, question_about(call, key), entry, key.recipe);
-  });
-}
-
 // A caller that may not store is still served.
 void call_to_store(Call& call, const std::function<void(Client&)>& work) {
   try {
@@ -37,6 +31,12 @@ void call_to_store(Call& call, const std::function<void(Client&)>& work) {
 }
 
 }  // namespace
+
+void record(Call& call, const Key& key, const v1::CallerEntry& entry) {
+  call.session().record([&] {
+    record_entry(call.session().flags().record, question_about(call, key), entry, key.recipe);
+  });
+}
 
 MaybeEntry get(Call& call, const Key& key) {
   MaybeEntry found;

@@ -33,6 +33,10 @@ void put(Call& call, const Key& key, const v1::CallerEntry& entry);
 // for as long as the process makes progress. Returns the entry only for a hit.
 MaybeEntry get_or_make(Call& call, const Key& key, const std::function<MaybeEntry()>& make);
 
+// Saves the entry in the recording, if there is one, in place of what that has for the key. The
+// functions above do so by themselves.
+void record(Call& call, const Key& key, const v1::CallerEntry& entry);
+
 // For Call::compiled, once the entry has been stored.
 v1::ExplainMissRequest question_about(const Call& call, const Key& key);
 

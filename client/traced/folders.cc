@@ -50,6 +50,10 @@ std::string normal_folder(std::string_view folder) {
   return (std::filesystem::path(folder) / "").lexically_normal().parent_path();
 }
 
+bool Folders::has_placeholder(std::string_view portable_path) {
+  return portable_path.starts_with(kOpen);
+}
+
 std::string Folders::add_movable(std::string_view path) {
   const std::string_view bare = path.substr(0, path.size() - (path.ends_with('/') ? 1 : 0));
   if (bare.empty() || bare.ends_with('/') || !is_plain_path(bare)) return std::string(path);

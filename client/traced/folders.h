@@ -25,6 +25,8 @@ class Folders {
   };
   enum class Quoting { kNone, kMake };
 
+  static bool has_placeholder(std::string_view portable_path);
+
   // Returns the folder's placeholder, or the path itself if the folder cannot have one.
   std::string add_movable(std::string_view path);
   // Paths under this folder stay as they are, even inside a movable folder.

@@ -6,6 +6,7 @@
 #include "client/relay/preloading.h"
 #include "client/sdk/cpp/roots.h"
 #include "client/traced/drop_in.h"
+#include "client/traced/fields.h"
 #include "client/traced/manifest.h"
 #include "client/traced/result.h"
 #include "common/base/check.h"
@@ -98,6 +99,9 @@ class TracedRun {
       locate_source(call_.session().paths(), invocation_);
       hit = find_or_compile();
       if (hit) result_ = result_of(*hit, invocation_);
+      // Only now is it known which key has the result, and so which key the fields belong to.
+      if ((hit || made_) && !call_.session().flags().record.empty())
+        cli::record(call_, result_key(), hit ? *hit : *made_);
     } catch (const wire::Broken&) {
       throw;
     } catch (const std::runtime_error& problem) {
@@ -110,22 +114,20 @@ class TracedRun {
     if (!unwritten.empty()) call_.fall_back(v1::Miss::UNSUPPORTED, "cannot write " + unwritten);
     if (call_.has_fallen_back()) return;
     if (hit) return call_.hit(hit->seconds());
-    if (!result_ || result_->status != 0) return call_.compiled(v1::Miss::COMPILE_FAILED);
-    call_.compiled(cli::question_about(call_, {key_}));
+    if (!made_) return call_.compiled(v1::Miss::COMPILE_FAILED);
+    call_.compiled(cli::question_about(call_, result_key()));
   }
 
  private:
+  cli::Key result_key() const { return {key_, key_fields(invocation_, states_)}; }
+
   std::string command_key() const {
     Hasher hasher;
     hasher.add("format", kKeyVersion)
         .add(call_.tool().name, invocation_.absolute(invocation_.program));
     hasher.add("base-dir", invocation_.hides_location ? "yes" : "no");
     for (const std::string& word : invocation_.key_words) hasher.add("argument", word);
-    // The loader reads this variable unseen.
-    const std::string preloaded = replace_all(invocation_.variable("LD_PRELOAD"), " ", ":");
-    for (const std::string_view library : split(preloaded, ':')) {
-      if (!base_name(library).starts_with("libkiln_")) hasher.add("preloaded", library);
-    }
+    for (const std::string& library : invocation_.preloaded()) hasher.add("preloaded", library);
     return hasher.finish();
   }
 
@@ -202,8 +204,9 @@ class TracedRun {
     if (!fresh.empty()) follow(manifest, reader);
     // This check comes after the states were taken, so that they are those that the compile saw.
     check_unchanged(trace, invocation_);
-    if (fresh.empty()) return last;
-    cli::put(call_, {key_}, last);
+    made_ = std::move(last);
+    if (fresh.empty()) return made_;
+    cli::put(call_, {key_}, *made_);
     return manifest_entry(manifest);
   }
 
@@ -228,6 +231,8 @@ class TracedRun {
   std::string key_;
   States states_;
   std::string refusal_;
+  // The entry that this run has made for the last key.
+  MaybeEntry made_;
   // What the process is to write and print. Without it, the tool runs as it is.
   std::optional<Result> result_;
 };

@@ -57,6 +57,15 @@ Words Invocation::search_path() const {
   return {entries.begin(), entries.end()};
 }
 
+Words Invocation::preloaded() const {
+  Words libraries;
+  const std::string list = replace_all(variable("LD_PRELOAD"), " ", ":");
+  for (const std::string_view library : split(list, ':')) {
+    if (!base_name(library).starts_with("libkiln_")) libraries.emplace_back(library);
+  }
+  return libraries;
+}
+
 std::string Invocation::absolute(std::string_view path) const {
   return absolute_in(working_directory, path);
 }

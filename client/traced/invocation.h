@@ -19,6 +19,8 @@ struct Invocation : Command {
   std::string variable(const std::string& name) const;
   // The folders of the caller's PATH.
   Words search_path() const;
+  // The libraries in LD_PRELOAD, without Kiln's own. The loader reads that variable unseen.
+  Words preloaded() const;
   std::string absolute(std::string_view path) const;
   bool is_generated_folder(std::string_view folder) const;
 

@@ -23,7 +23,7 @@ using Dependencies = std::set<std::string, std::less<>>;
 
 struct Argument {
   // The key holds neither an output's flag nor its value, and only the flag of a kDepfileName.
-  enum Role { kOption, kInputFile, kIncludeFolder, kOptionsFile, kOutput, kDepfileName };
+  enum Role { kOption, kGpu, kInputFile, kIncludeFolder, kOptionsFile, kOutput, kDepfileName };
 
   Role role = kOption;
   // Empty for a source or another input.
@@ -32,6 +32,8 @@ struct Argument {
   std::string value;
   bool has_value = false;
   size_t word = 0;
+  // What the reason for a miss calls the option, such as "-DTILE" or "-O". It holds no value.
+  std::string name;
 };
 
 // What a command line says. What an options file or a variable adds to it shows in the trace.

@@ -37,7 +37,11 @@ constexpr Flag kFlags[] = {
     {"-include", "pre-include", true, Argument::kInputFile},
     {"-optf", "options-file", true, Argument::kOptionsFile},
 
-    {"-arch", "gpu-architecture"}, {"-code", "gpu-code"}, {"-gencode", "generate-code"},
+    {"-arch", "gpu-architecture", true, Argument::kGpu},
+    {"-code", "gpu-code", true, Argument::kGpu},
+    {"-gencode", "generate-code", true, Argument::kGpu},
+
+    {"-lineinfo", "generate-line-info", false}, {"-lto", "", false},
     {"-D", "define-macro"}, {"-U", "undefine-macro"}, {"-l", "library"}, {"-L", "library-path"},
     {"-odir", "output-directory"}, {"-ccbin", "compiler-bindir"}, {"-arbin", "archiver-binary"},
     {"-ldir", "libdevice-directory"}, {"-target-dir", "target-directory"}, {"-keep-dir"},
@@ -82,6 +86,21 @@ Argument argument_at(const Words& words, size_t at) {
   return {Argument::kOption, word, "", false, at};
 }
 
+// A word may have its value attached, as in -O3, -DTILE=4, -L/lib and -Wl,-rpath.
+std::string name_of(const Argument& argument) {
+  const std::string_view word = argument.flag;
+  const std::string_view known = flag_named(word).name;
+  if (known == "-D" || known == "-U")
+    return fmt::format("{}{}", known, leading_identifier(argument.value));
+  if (!known.empty() || word.empty()) return argument.flag;
+  std::string start(word.substr(0, 2));
+  if (start == "-D" || start == "-U")
+    return start + std::string(leading_identifier(word.substr(2)));
+  if (start == "-O" || start == "-L" || start == "-l") return start;
+  const auto ends_name = [](char c) { return c != '-' && (is_digit(c) || !is_identifier_char(c)); };
+  return {word.begin(), std::ranges::find_if(word, ends_name)};
+}
+
 }  // namespace
 
 Command parse_command(const Words& words) {
@@ -92,7 +111,8 @@ Command parse_command(const Words& words) {
   std::string suffix;
   std::string unknown_flag;
   for (size_t at = 0; at < words.size(); at = command.arguments.back().word + 1) {
-    const Argument& argument = command.arguments.emplace_back(argument_at(words, at));
+    Argument& argument = command.arguments.emplace_back(argument_at(words, at));
+    argument.name = name_of(argument);
     const Flag& flag = flag_named(argument.flag);
     if (has(kFlagsThatCompileNothing, flag.name)) return {};
     if (argument.has_value == flag.takes_value) given[flag.name] = argument.value;
