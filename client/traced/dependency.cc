@@ -75,7 +75,7 @@ std::string StateReader::equality_state(Aspect aspect, const std::vector<std::st
 }
 
 std::string StateReader::state_of(std::string_view dependency) {
-  constexpr const char* kGenerated = "generated";
+  constexpr const char* kGenerated = kGeneratedState.data();
   const auto aspect = static_cast<Aspect>(dependency.at(0));
   const std::string text = invocation_.folders.expand(dependency.substr(1));
   switch (aspect) {

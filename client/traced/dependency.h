@@ -36,6 +36,9 @@ enum class Aspect : char {
   kOutputPath = 'O',
 };
 
+// The state of a path or a time that the key leaves out, because the program generated the source.
+constexpr std::string_view kGeneratedState = "generated";
+
 // Dependencies, each with its state.
 using States = std::vector<std::pair<std::string, std::string>>;
 

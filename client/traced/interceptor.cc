@@ -9,6 +9,7 @@
 #include "client/traced/fields.h"
 #include "client/traced/manifest.h"
 #include "client/traced/result.h"
+#include "client/traced/verify.h"
 #include "common/base/check.h"
 #include "common/base/digest.h"
 #include "common/base/path_text.h"
@@ -91,6 +92,7 @@ class TracedRun {
     if (invocation_.source.empty()) return;
     call_.set_name(base_name(invocation_.source));
     MaybeEntry hit;
+    std::optional<cli::Comparison> comparison;
     try {
       if (!sees_our_files || invocation_.working_directory.empty())
         throw std::runtime_error("it sees other files than `kiln run` does");
@@ -102,6 +104,7 @@ class TracedRun {
       // Only now is it known which key has the result, and so which key the fields belong to.
       if ((hit || made_) && !call_.session().flags().record.empty())
         cli::record(call_, result_key(), hit ? *hit : *made_);
+      if (hit && call_.session().flags().verify) (comparison = verify())->entry_id = hit->id();
     } catch (const wire::Broken&) {
       throw;
     } catch (const std::runtime_error& problem) {
@@ -113,9 +116,14 @@ class TracedRun {
         result_ ? delivery_of(*result_, invocation_).ask(socket_).text("unwritten") : "";
     if (!unwritten.empty()) call_.fall_back(v1::Miss::UNSUPPORTED, "cannot write " + unwritten);
     if (call_.has_fallen_back()) return;
-    if (hit) return call_.hit(hit->seconds());
-    if (!made_) return call_.compiled(v1::Miss::COMPILE_FAILED);
-    call_.compiled(cli::question_about(call_, result_key()));
+    if (hit) {
+      call_.hit(hit->seconds());
+    } else if (made_) {
+      call_.compiled(cli::question_about(call_, result_key()));
+    } else {
+      call_.compiled(v1::Miss::COMPILE_FAILED);
+    }
+    if (comparison) call_.report_comparison(*comparison);
   }
 
  private:
@@ -161,10 +169,10 @@ class TracedRun {
   }
 
   // The folder is inside that of `kiln run`, which removes it however the relay ends.
-  fs::path make_scratch_folder() const {
+  fs::path make_scratch_folder(const std::string& prefix = "compile-") const {
     const fs::path socket = invocation_.variable(protocol::kRelayVariable);
     if (!socket.is_absolute()) throw std::runtime_error("its environment does not name the relay");
-    fs::path folder = socket.parent_path().lexically_normal() / ("compile-" + random_name());
+    fs::path folder = socket.parent_path().lexically_normal() / (prefix + random_name());
     fs::create_directory(folder);
     write_file(folder / kTraceName, "");
     return folder;
@@ -195,11 +203,9 @@ class TracedRun {
     v1::CallerEntry last = why.empty() ? entry_of(result, invocation_) : refusal_entry(why);
     last.set_seconds(seconds);
     StateReader reader(invocation_);
-    for (const auto& [known, state] : states_) {
-      if (reader.state_of(known) != state)
-        throw std::runtime_error("a file changed during the compile");
-      fresh.erase(known);
-    }
+    if (!are_states_unchanged(reader))
+      throw std::runtime_error("a file changed during the compile");
+    for (const auto& [known, state] : states_) fresh.erase(known);
     const std::string manifest = join(fresh, kBetweenDependencies);
     if (!fresh.empty()) follow(manifest, reader);
     // This check comes after the states were taken, so that they are those that the compile saw.
@@ -208,6 +214,39 @@ class TracedRun {
     if (fresh.empty()) return made_;
     cli::put(call_, {key_}, *made_);
     return manifest_entry(manifest);
+  }
+
+  bool are_states_unchanged(StateReader& reader) const {
+    return std::ranges::all_of(
+        states_, [&](const auto& each) { return reader.state_of(each.first) == each.second; });
+  }
+
+  // Replaces the hit's result by that of a fresh compile, and compares the two.
+  cli::Comparison verify() {
+    const Result stored = std::exchange(result_, std::nullopt).value();
+    call_.begin_compiling();
+    const auto compile_in = [&](const fs::path& folder, const Invocation& invocation) {
+      const ScopedPath scratch(folder);
+      const Message report = traced_command(invocation, folder).ask(socket_);
+      // This throws if a file was not written whole.
+      read_trace(folder);
+      return read_result(report, folder);
+    };
+    result_ = compile_in(make_scratch_folder(), invocation_);
+    // The stored result may come from a temporary folder whose path has another length, and from a
+    // source that has since moved.
+    const auto control = [&] {
+      Invocation moved = invocation_;
+      if (std::ranges::find(states_, dependency(Aspect::kSourceName), &States::value_type::first) ==
+          states_.end())
+        moved.variables[kSourceNameVariable] = moved.source_name = "/moved/" + moved.source_name;
+      return compile_in(make_scratch_folder("control-with-a-much-longer-name-"), moved);
+    };
+    cli::Comparison comparison = compare_results(stored, *result_, control, invocation_, states_);
+    StateReader reader(invocation_);
+    if (!are_states_unchanged(reader))
+      comparison = {.why_not_compared = "a file changed during the compile"};
+    return comparison;
   }
 
   v1::CallerEntry manifest_entry(std::string_view manifest) const {

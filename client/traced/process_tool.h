@@ -3,6 +3,7 @@
 // drop_in.cc that calls take_over, and an interceptor.cc that fills in a ProcessTool.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -62,10 +63,16 @@ struct Findings {
   Dependencies held_paths;
 };
 
+// What --verify compares of a result, by name: "output", "depfile", "stdout" and "stderr".
+using Parts = std::map<std::string, std::string>;
+constexpr const char* kOutputPart = "output";
+
 struct ProcessTool {
   // The words do not include the program's name. This reads no file, and never throws.
   Command (*parse)(const Words& words);
   Findings (*inspect)(const Trace& trace, const Invocation& invocation);
+  // Blanks what differs between honest compiles. It may add parts that together make up the output.
+  void (*normalise)(Parts& parts, const Invocation& invocation);
 
   // The tool's other programs, by their paths from the folder of the program that the user starts.
   Words helpers;

@@ -23,7 +23,7 @@ constexpr const char* kDepfileVariable = "KILN_TRACE_DEPFILE";
 constexpr const char* kOutputName = "output";
 constexpr const char* kDepfileName = "depfile";
 // These hold a ProcessTool's lists of programs, with a slash on both sides of each name, and an
-// Invocation's names of the source. All but the first are set only under --base-dir.
+// Invocation's names of the source. All but the first are set only where they apply.
 constexpr const char* kOutputWritersVariable = "KILN_TRACE_OUTPUT_WRITERS";
 constexpr const char* kPathRecordersVariable = "KILN_TRACE_PATH_RECORDERS";
 constexpr const char* kTimeRecordersVariable = "KILN_TRACE_TIME_RECORDERS";

@@ -7,6 +7,7 @@ std::unique_ptr<Interceptor> make_nvcc_interceptor(Session& /*session*/) {
   return traced::make_interceptor(
       {.parse = nvcc::parse_command,
        .inspect = nvcc::inspect,
+       .normalise = nvcc::normalise,
        .helpers = {"../nvvm/bin/cicc", "cudafe++", "ptxas", "fatbinary", "nvlink", "tileiras"},
        .prefers_own_folder = true,
        .output_writers = {"nvcc", "cicc", "ptxas", "fatbinary"},
