@@ -1,13 +1,17 @@
 # They link only with libFuzzer, but are always declared so that the linters see them.
-foreach(name check cubin link_input log options triton)
-  kiln_program(fuzz_${name} SOURCES fuzz/${name}.cc LINKS kiln_check kiln_tools)
+function(kiln_fuzzer name)
+  kiln_program(fuzz_${name} SOURCES fuzz/${name}.cc ${ARGN})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+endfunction()
+foreach(name check cubin link_input log options triton)
+  kiln_fuzzer(${name} LINKS kiln_check kiln_tools)
 endforeach()
-
-kiln_program(fuzz_protocol SOURCES fuzz/protocol.cc unit/memory_client.cc LINKS kiln_relay)
-target_link_options(fuzz_protocol PRIVATE -fsanitize=fuzzer)
-set_target_properties(fuzz_protocol PROPERTIES EXCLUDE_FROM_ALL ON)
+# These take only the sources that they need, since kiln_cli would bring gRPC.
+set(traced ../client/traced/folders.cc ../client/traced/invocation.cc)
+kiln_fuzzer(trace ${traced} ../client/traced/trace.cc LINKS kiln_common)
+kiln_fuzzer(nvcc_command ${traced} ../client/tools/nvcc/command.cc LINKS kiln_common)
+kiln_fuzzer(protocol unit/memory_client.cc LINKS kiln_relay)
 
 find_package(GTest REQUIRED)
 
@@ -26,7 +30,7 @@ kiln_test(kiln_unit_tests
     unit/cubin_test.cc unit/diagnostics_test.cc unit/files_test.cc unit/key_test.cc
     unit/launch_test.cc unit/occupancy_test.cc unit/options_test.cc unit/placement_test.cc
     unit/process_watch_test.cc unit/round_trips_test.cc unit/source_test.cc unit/store_test.cc
-    unit/summary_test.cc
+    unit/summary_test.cc unit/nvcc_command_test.cc unit/traced_test.cc
   LINKS kiln_test_support kiln_cli)
 # Apart, and with no gRPC in it, since this is what ThreadSanitizer runs.
 kiln_test(kiln_concurrency_tests

@@ -66,18 +66,14 @@ def test_a_failure_is_nvccs_own_and_is_not_kept():
 def test_what_compiles_nothing_is_not_counted():
     write("k.cu", "")
     assert nvcc("--version") == IGNORED
-    assert nvcc("-M", "k.cu") == IGNORED
     assert nvcc("-ptx", "k.cu", flags=["--tools", "nvrtc"]) == IGNORED
 
 
 @pytest.mark.parametrize(
     ("source", "arguments", "cause"),
     [
-        ("", ["-cuda"], "only -c, -cubin"),
         ("", ["-ptx", "-v"], "-v asks"),
-        ("", ["-ptx", "-o", "/dev/null"], "/dev/null is not a regular file"),
         ("", ["-ptx", "--keep"], "it also writes k."),
-        ("", ["-ptx", "-Xcompiler", "-march=native"], "-march=native depends"),
         ("", ["-ptx", "-ccbin", "./g++"], "g++ is a script"),
         ("", ["-ptx", "-ccbin", "clang++"], "it runs clang"),
         ("", ["-c", "-x", "c++", "-Xcompiler", "-gsplit-dwarf"], "-gsplit-dwarf makes it"),
