@@ -50,7 +50,7 @@ kiln_library(kiln_relay SOURCES ${relay_sources}
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS
   check/command.cc check/report/*.cc traced/*.cc run/*.cc warm/*.cc commands/*.cc)
-list(FILTER cli_sources EXCLUDE REGEX "/(helper|tracer|drop_in[a-z_]*).cc$")
+list(FILTER cli_sources EXCLUDE REGEX "/(helper|tracer|drop_in).cc$")
 kiln_library(kiln_cli SOURCES ${cli_sources} ${KILN_TOOL_SOURCES}
   LINKS kiln_relay kiln_check kiln_client)
 kiln_program(kiln SOURCES cli/main.cc LINKS kiln_cli CLI11::CLI11)
@@ -73,7 +73,7 @@ kiln_guest_library(kiln_drop_in
   "${CMAKE_CURRENT_SOURCE_DIR}/guest/drop_in/exports.map;${KILN_TOOL_EXPORTS}"
   guest/connection.cc guest/drop_in/binding.cc guest/drop_in/dlsym.cc guest/drop_in/fork_safety.cc
   guest/drop_in/library_call.cc guest/drop_in/loaded_objects.cc guest/drop_in/wrappers.cc
-  traced/drop_in.cc traced/drop_in_output.cc tools/apis.cc ${KILN_TOOL_DROP_INS})
+  traced/drop_in.cc tools/apis.cc ${KILN_TOOL_DROP_INS})
 target_link_libraries(kiln_drop_in PRIVATE kiln_protocol Threads::Threads -static-libstdc++ -static-libgcc)
 # Its dlsym must end in a tail call in every kind of build.
 set_source_files_properties(guest/drop_in/dlsym.cc PROPERTIES

@@ -20,11 +20,6 @@ namespace kiln::traced {
 // asked about the executable's file name. Returns if the process must run as it is.
 void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments);
 
-// Leaves links and modes as the real tools would. The assembler removes an old object and makes a
-// new file, and the other tools write into the file that is there. Where renaming has the same
-// result, the file appears whole. Returns false if the file could not be written.
-bool write_output(const std::string& path, std::string_view bytes, bool is_object);
-
 // Equal in two processes if a path means the same in both.
 inline std::string file_system_view() {
   std::string view;
