@@ -60,7 +60,7 @@ def test_a_failure_is_nvccs_own_and_is_not_kept():
     write("k.cu", KERNEL)
     plain = everything([], ["-ptx", "k.cu"], [], status=1)
     assert everything(["kiln", "run", "--"], ["-ptx", "k.cu"], [], status=1) == plain
-    assert cli_json("stats")["tools"]["nvcc"]["compiles"] == "0"
+    assert cli_json("cache", "list", "--tool", "nvcc")["entries"] == []
 
 
 def test_what_compiles_nothing_is_not_counted():
