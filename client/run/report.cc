@@ -19,6 +19,8 @@ bool check_required_hits(const RunFlags& flags, const reports::Run& report,
   const bool of_all = has(flags.require_hit, "all");
   Misses missed;
   for (const reports::Run::Miss& miss : report.misses()) {
+    // A timing that is measured again compiles nothing, and a busy GPU is enough to cause it.
+    if (miss.other() && miss.reason() == reason_code(v1::Miss::REJECTED)) continue;
     // A miss with no tool stands for compiles that nobody counted.
     if (of_all || has(flags.require_hit, miss.tool()) ||
         (miss.tool().empty() && !flags.require_hit.empty())) {

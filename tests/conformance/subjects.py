@@ -218,7 +218,12 @@ export TRITON_DEFAULT_FP_FUSION=1
             Edit("job.py", '"num_warps": 4', '"num_warps": 8', "option_changed", "num_warps"),
             Edit("job.sh", "FUSION=1", "FUSION=0", "variable_changed", "TRITON_DEFAULT_FP_FUSION"),
             Edit("job.py", '"cuda", 80', '"cuda", 86', "gpu_changed"),
-            Edit("job.sh", " job.py", " $(cp job.py moved.py; echo moved.py)", "path_changed"),
+            Edit(
+                "job.sh",
+                " job.py",
+                " $(install -D job.py moved/job.py; echo moved/job.py)",
+                "path_changed",
+            ),
         ],
         Edit("job.py", "mov.b32", "nonsense"),
         framework("triton-newest"),
@@ -245,7 +250,12 @@ print(jax.jit(work)(numpy.arange(3.0)))"""
         [
             Edit("job.py", "100", "101", "source_changed"),
             Edit("job.sh", "=true", "=false", "variable_changed", "XLA_FLAGS"),
-            Edit("job.sh", " job.py", " $(cp job.py moved.py; echo moved.py)", "path_changed"),
+            Edit(
+                "job.sh",
+                " job.py",
+                " $(install -D job.py moved/job.py; echo moved/job.py)",
+                "path_changed",
+            ),
         ],
         Edit("job.py", "x * 100", absent),
         framework("jax"),

@@ -189,8 +189,9 @@ def test_verify_passes_a_sound_entry_and_evicts_a_wrong_entry(job, replica):
         return
 
     with job.edited(job.subject.edits[0]):
-        job.run(daemon, "--record", "wrong")
-    daemon.json("warm", with_outputs_of("wrong", "right"))
+        wrong = job.run(daemon, "--record", "wrong")
+    names = [each.misses[0]["name"] for each in (right, wrong)]
+    daemon.json("warm", with_outputs_of("wrong", "right", names))
     caught = job.run(daemon, "--verify", status=1)
     assert (caught.verdicts[1], caught.printed) == (1, right.printed), caught.said
     assert "it has been evicted" in caught.said
@@ -198,17 +199,13 @@ def test_verify_passes_a_sound_entry_and_evicts_a_wrong_entry(job, replica):
     assert (after.counts, after.reasons) == (COMPILED, ["evicted"])
 
 
-def with_outputs_of(wrong, right):
-    """Gives the costliest entry in the recording `right` the outputs of that in `wrong`."""
+def with_outputs_of(wrong, right, names):
+    """Gives the compile in the recording `right` the outputs of the compile in `wrong`."""
 
     def main_entry(recording):
         entries = {path: json.loads(path.read_text()) for path in Path(recording).glob("entries/*")}
-        results = [
-            each
-            for each in entries.items()
-            if each[1]["entry"]["name"] not in ("triton_key", "function names")
-        ]
-        return max(results, key=lambda each: each[1]["entry"]["seconds"])
+        (found,) = (each for each in entries.items() if each[1]["entry"]["name"] in names)
+        return found
 
     (path, entry), (_, other) = main_entry(right), main_entry(wrong)
     path.write_text(json.dumps({**entry, "outputs": other["outputs"]}))
