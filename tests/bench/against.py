@@ -63,6 +63,7 @@ WORK = {
     "a Triton hit": (triton_hits, []),
     "a JAX hit": (jax_hits, []),
 }
+WHOLE_RUN = "a whole kiln run of one nvcc hit"
 
 
 def seconds_of(work):
@@ -84,9 +85,9 @@ def compare(programs, machines):
             for name, (_, flags) in WORK.items():
                 seconds = json.loads(run(side, *flags, "--", sys.executable, __file__, "--", name))
                 samples[name, side] += seconds[1:] if round_number else []
-            start = functools.partial(run, side, "--", "true")
-            samples["kiln run -- true", side] += [seconds_of(start) for _ in range(20)]
-    for name in [*WORK, "kiln run -- true"]:
+            start = functools.partial(run, side, "--", "nvcc", "-cubin", "k.cu")
+            samples[WHOLE_RUN, side] += [seconds_of(start) for _ in range(20)][1:]
+    for name in [*WORK, WHOLE_RUN]:
         report(name, "the other build", 1.1, samples[name, 0], samples[name, 1], at_most=True)
 
 
