@@ -3,6 +3,7 @@
 #include "client/recording/recording.h"
 #include "client/relay/process_watch.h"
 #include "common/base/digest.h"
+#include "common/base/path_text.h"
 
 namespace kiln::cli {
 namespace {
@@ -90,8 +91,10 @@ v1::ExplainMissRequest question_about(const Call& call, const Key& key) {
     v1::KeyField& sent = *question.add_fields();
     sent.set_kind(field.kind);
     sent.set_name(valid_utf8(field.name));
-    // With the names in it, a digest cannot be looked up in a table of common values.
-    const std::string digest = Hasher().add(call.name(), field.name).add("=", field.value).finish();
+    // With the names in it, a digest cannot be looked up in a table of common values. A file's
+    // folder is left out, so that the daemon can tell a file that has only moved.
+    const std::string digest =
+        Hasher().add(call.name(), base_name(field.name)).add("=", field.value).finish();
     sent.set_digest(digest.substr(0, kFieldDigestBytes));
   }
   return question;

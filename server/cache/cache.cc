@@ -87,6 +87,7 @@ bool Cache::load_from_shared(SealedEntry& sealed) {
 }
 
 void Cache::mark_used(DiskTier& tier, const Entry& entry) {
+  entry.last_hit = now_in_microseconds();
   for (const std::string* id : {&entry.id, &history_id_of(entry)}) {
     if (id->empty()) continue;
     tier.mark_used(*id);

@@ -1,6 +1,7 @@
 // The outcome of one step, ready to answer from, and its sealed form for storage.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 
@@ -36,6 +37,8 @@ struct Entry {
   Lazy<v1::Artifact> artifact;
   // For history_id_of, which each hit calls.
   Lazy<std::string> history_id;
+  // When this daemon last answered from it, in microseconds since 1970, or 0.
+  mutable std::atomic<int64_t> last_hit = 0;
 
   uint64_t memory_bytes() const;
 };

@@ -75,7 +75,14 @@ bool visit_history(Cache& cache, const std::string& key,
                    const std::function<void(const PastCompile&)>& visit) {
   KILN_CHECK(is_history(key));
   return cache.visit_all(key, [&](const Entry& history) {
-    if (const std::optional<PastCompile> past = past_compile_in(history)) visit(*past);
+    std::optional<PastCompile> past = past_compile_in(history);
+    if (!past) return;
+    past->used_at = past->made_at;
+    for (const SharedEntry& entry : cache.memory().find(group_of(past->entry_id))) {
+      if (entry->id == past->entry_id)
+        past->used_at = std::max(past->used_at, entry->last_hit.load());
+    }
+    visit(*past);
   });
 }
 

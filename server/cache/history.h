@@ -18,6 +18,8 @@ struct PastCompile {
   std::string writer;
   // As `compact_fields` gives them.
   Fields fields;
+  // `made_at`, or the entry's last hit if this daemon still has that in memory.
+  int64_t used_at = 0;
 };
 
 // Returns one field for each kind and name, with a short digest, in the order of first mention.

@@ -72,7 +72,7 @@ class NearestCompile {
     const auto counts = [](const FieldChange& change) {
       return change.kind != v1::KeyField::DERIVED;
     };
-    const Rank rank(std::ranges::count_if(*changes, counts), -past.made_at);
+    const Rank rank(std::ranges::count_if(*changes, counts), -past.used_at);
     if (nearest_ && nearest_->first <= rank) return;
     nearest_.emplace(rank, std::move(*changes));
   }
@@ -89,7 +89,8 @@ class NearestCompile {
   }
 
  private:
-  // The compile with the fewest changes comes first, and of those the newest.
+  // The compile with the fewest changes comes first, and of those the most recently used, which
+  // is the likeliest to be what the user ran last.
   using Rank = std::pair<ptrdiff_t, int64_t>;
 
   // Within one job, only a file or a variable can be said to have changed. Any other difference

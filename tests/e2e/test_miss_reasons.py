@@ -93,6 +93,7 @@ def fresh(start, tokens):
         ({"OPTION -DTILE": None}, ("OPTION_CHANGED", ["-DTILE"])),
         ({"VARIABLE CPATH": 1, "SOURCE k.toy": 2}, ("VARIABLE_CHANGED", ["CPATH", "k.toy"])),
         ({"GPU target": 2, "COMPILER toy": 1}, ("COMPILER_CHANGED", ["toy", "target"])),
+        ({"COMPILER toy": 1, "FILE a/tile.h": 2}, ("COMPILER_CHANGED", ["toy"])),
         ({"FILE new.h": 1}, ("FILE_CHANGED", ["new.h"])),
         ({"SOURCE k.toy": 2, "FILE new.h": 1}, ("SOURCE_CHANGED", ["k.toy"])),
         ({"FILE a/tile.h": 2, "FILE new.h": 1}, ("FILE_CHANGED", ["a/tile.h"])),
@@ -111,6 +112,13 @@ def test_the_nearest_compile_wins_and_then_the_newest(common):
     assert miss(common, {"GPU target": 2}, name="sweep") == ("GPU_CHANGED", ["target"])
     both = {"OPTION -DTILE": 7, "GPU target": 2}
     assert miss(common, both, name="sweep") == ("OPTION_CHANGED", ["-DTILE"])
+
+
+def test_of_two_compiles_as_near_the_last_that_hit_wins(common):
+    miss(common, name="again")
+    miss(common, {"VARIABLE ONCE": 1, "SOURCE k.toy": 2}, name="again")
+    assert find(common, tool="toy", key=toy_key({**TOY, "name": "again"})) == SMALL
+    assert miss(common, {"SOURCE k.toy": 2}, name="again") == ("SOURCE_CHANGED", ["k.toy"])
 
 
 def test_a_compile_of_the_same_job_is_a_sibling_unless_only_files_or_variables_differ(common):

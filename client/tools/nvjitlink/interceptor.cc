@@ -89,7 +89,7 @@ class LinkInterceptor : public LibraryInterceptor<LibraryBuild> {
     wire::Reader encoded(message.text("call"));
     const LinkCall given = read_link_call(encoded);
     const std::string first = given.inputs.empty() ? "" : given.inputs[0].name.value_or("");
-    call.set_name(first.empty() ? "a link" : base_name(first));
+    call.set_name(first.empty() ? "a link" : fmt::format("the link of {}", base_name(first)));
     call.begin_compiling();
 
     v1::LinkRequest request = strict_request(given);

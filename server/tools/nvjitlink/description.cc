@@ -26,7 +26,9 @@ bool tells_nothing(std::string_view input_name) {
 
 Description describe_link(const LinkPlan& plan, std::string_view build, const Outcome& outcome) {
   Description description{.name = tells_nothing(outcome.name) ? first_linked_kernel(outcome) : ""};
-  if (description.name.empty()) description.name = outcome.name.empty() ? "a link" : outcome.name;
+  if (description.name.empty()) description.name = outcome.name;
+  // Otherwise it would be taken for the compile of its first input.
+  description.name = description.name.empty() ? "a link" : "the link of " + description.name;
 
   description.add(v1::KeyField::COMPILER, "nvJitLink", build);
   description.add(v1::KeyField::OPTION, "strict mode", plan.strict ? "on" : "off");
@@ -51,7 +53,7 @@ Description describe_link(const LinkPlan& plan, std::string_view build, const Ou
                     fmt::format("{} {}", input.kind, name));
   }
   for (const v1::LinkRequest::SourceFile& file : plan.source_files) {
-    description.add(v1::KeyField::DERIVED, "a source file's time, which line information holds",
+    description.add(v1::KeyField::DERIVED, "a source file's modification time",
                     fmt::format("{} {} {}", file.size(), file.modified(), file.path()));
   }
   return description;

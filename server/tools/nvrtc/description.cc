@@ -124,7 +124,7 @@ class CompileDescriber {
         description_.add(v1::KeyField::FILE, name, look_up.sha256);
       }
       if (look_up.modified != 0) {
-        description_.add(v1::KeyField::DERIVED, "a header's time, which line information holds",
+        description_.add(v1::KeyField::DERIVED, "a header's modification time",
                          std::to_string(look_up.modified));
       }
     }
