@@ -4,6 +4,7 @@
 #include "client/traced/fields.h"
 
 #include "client/traced/trace.h"
+#include "client/traced/variable_values.h"
 #include "common/base/digest.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
@@ -161,7 +162,14 @@ std::vector<cli::Key::Field> key_fields(const Invocation& invocation, const Stat
   // The order in which the manifests listed the dependencies must not count.
   for (const auto& [dependency, state] : std::map(states.begin(), states.end()))
     collector.add_dependency(dependency, state);
-  return collector.finish();
+  std::vector<cli::Key::Field> fields = collector.finish();
+  const VariableValues values(invocation, states);
+  for (cli::Key::Field& field : fields) {
+    // Only these kinds are named by paths.
+    if (has(std::array{Field::FILE, Field::PATH, Field::DERIVED}, field.kind))
+      field.name = values.hide_in_text(field.name);
+  }
+  return fields;
 }
 
 }  // namespace kiln::traced

@@ -9,6 +9,7 @@
 #include "client/traced/fields.h"
 #include "client/traced/manifest.h"
 #include "client/traced/result.h"
+#include "client/traced/variable_values.h"
 #include "client/traced/verify.h"
 #include "common/base/check.h"
 #include "common/base/digest.h"
@@ -143,7 +144,8 @@ class TracedRun {
   void follow(std::string_view manifest, StateReader& reader) {
     std::string states;
     for (const std::string_view each : split(manifest, kBetweenDependencies[0])) {
-      const std::string& state = states_.emplace_back(each, reader.state_of(each)).second;
+      const std::string revealed = reveal_values(each, invocation_);
+      const std::string& state = states_.emplace_back(revealed, reader.state_of(revealed)).second;
       states.append(std::to_string(state.size())).append(":").append(state);
     }
     key_ = Hasher().add("after", key_).add("manifest", manifest).add("states", states).finish();
@@ -200,13 +202,17 @@ class TracedRun {
 
     refusal_ = why;
     Dependencies fresh = dependencies_of(trace, std::move(findings), invocation_);
-    v1::CallerEntry last = why.empty() ? entry_of(result, invocation_) : refusal_entry(why);
+    const VariableValues values(invocation_, states_, fresh);
+    v1::CallerEntry last =
+        why.empty() ? entry_of(result, invocation_) : refusal_entry(values.hide_in_text(why));
     last.set_seconds(seconds);
     StateReader reader(invocation_);
     if (!are_states_unchanged(reader))
       throw std::runtime_error("a file changed during the compile");
     for (const auto& [known, state] : states_) fresh.erase(known);
-    const std::string manifest = join(fresh, kBetweenDependencies);
+    Words hidden;
+    for (const std::string& each : fresh) hidden.push_back(values.hide_in_dependency(each));
+    const std::string manifest = join(hidden, kBetweenDependencies);
     if (!fresh.empty()) follow(manifest, reader);
     // This check comes after the states were taken, so that they are those that the compile saw.
     check_unchanged(trace, invocation_);

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import cli, write
 from kiln_run import kiln_run
-from nvcc_run import KERNEL, SMALL, define, nvcc_path
+from nvcc_run import KERNEL, SMALL, define, nvcc_path, value_in
 
 pytestmark = pytest.mark.nvcc
 
@@ -36,6 +36,32 @@ def test_the_real_cause_stands_alone():
     assert cause(*command, env=env) == ("file_changed", "include/tile.h")
     os.utime("k.cu", (1000, 1000))
     assert cause(*command, env=env) == ("input_changed", "the time of k.cu")
+
+
+def test_an_equal_header_is_not_blamed_for_a_move():
+    write("a/k.cu", f'#include "value.h"\n{KERNEL}')
+    write("a/include/value.h", "#define VALUE sizeof __FILE__\n")
+    shutil.copytree("a", "b")
+    for tree, reason in (("a", "never_seen"), ("b", "path_changed")):
+        folder = Path(tree).absolute()
+        found, *names = cause("-ptx", folder / "k.cu", f"-I{folder}/include")
+        assert found == reason and not any("value.h" in name for name in names)
+
+
+def test_a_folder_in_a_variable_is_neither_stored_nor_recorded():
+    write("k.cu", f"#include <value.h>\n{KERNEL}")
+    define("secret-one/value.h", 1)
+    folders = [str(Path(name).absolute()) for name in ("secret-absent", "secret-one")]
+    env, flags = {"CPATH": "/:".join(folders)}, ["--record", "recording"]
+    assert cause("-ptx", "k.cu", flags=flags, env=env) == ("never_seen",)
+    kiln_run([nvcc_path(), *SMALL, "-ptx", "k.cu"], "--require-hit", env=env)
+    define("secret-one/value.h", 2)
+    assert cause("-ptx", "k.cu", flags=flags, env=env) == ("file_changed", "$CPATH/value.h")
+    define("secret-absent/value.h", 3)
+    assert cause("-ptx", "k.cu", flags=flags, env=env)[0] == "file_changed"
+    assert value_in("k.ptx") == 3
+    # A recording has all that the daemon was sent.
+    assert not any(b"secret-" in path.read_bytes() for path in Path("recording").glob("*/*"))
 
 
 def test_a_recorded_hit_explains_a_miss_in_another_cache(monkeypatch):

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from pathlib import Path
 
 from harness import in_parallel, run, write
 from inductor_run import torch_variables
@@ -36,6 +37,13 @@ def job(launcher=(), **more):
     printed, said, tally = kiln_run(command, env=variables(**more))
     assert said == []
     return printed.split(), counts(tally, "inductor")
+
+
+def test_an_entry_does_not_hold_the_value_of_a_variable():
+    command = [sys.executable, write("job.py", JOB)]
+    kiln_run(command, "--record", "recording", env=variables(TORCH_COMPILE_CACHE_KEY_TAG="s3cr3t"))
+    stored = [path.read_bytes() for path in Path("recording").glob("*/*")]
+    assert len(stored) > 3 and not any(b"s3cr3t" in each for each in stored)
 
 
 def test_graphs_start_warm_and_the_users_switches_and_cpu_are_heeded():

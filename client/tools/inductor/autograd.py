@@ -7,6 +7,7 @@ Inductor's cache folder, where PyTorch then finds them.
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import json
@@ -134,6 +135,16 @@ def _read(paths: Paths, outputs: Outputs) -> tuple[Any, object]:
     return paths.loads(outputs[_ENTRY_FILE]), json.loads(outputs[_GRAPHS_FILE])
 
 
+def _without_debug_lines(entry: Any) -> Any:
+    """They are only for logs, and they spell out settings that may come from variables."""
+    entry = copy.copy(entry)
+    for name in ("compiled_fw", "compiled_bw"):
+        if part := copy.copy(getattr(entry, name)):
+            part.fx_graph_cache_info = part.fx_graph_cache_info[0], []
+            setattr(entry, name, part)
+    return entry
+
+
 def _store(request: _Request, entry: Any) -> None:
     compile = request.compile
     seconds = (compile.ended_at or clocks.cpu()) - compile.missed_at
@@ -146,7 +157,7 @@ def _store(request: _Request, entry: Any) -> None:
             return
         named.append([graph_key, guards, shared.key.digest.hex()])
     try:
-        data = request.paths.dumps(entry)
+        data = request.paths.dumps(_without_debug_lines(entry))
     except Exception:
         # PyTorch has failed to pickle it too, and has logged why.
         return

@@ -207,6 +207,8 @@ def _finish(compile: _Compile, graph: Any) -> None:
     if compile.triton_bundle is None:
         stored = copy.copy(graph)
         stored.guards_expr = guards
+        # These lines are only for logs, and they spell out settings that may come from variables.
+        stored._fx_graph_cache_debug_lines = []
         _store(compile, stored, compile.shared.key, compile.paths)
     shared_graphs[compile.pytorchs_key[0], guards] = compile.shared
 
