@@ -23,6 +23,8 @@ _TIMED_OPTIONS = (
 )
 # The parts of a graph that no timing decides.
 _UNTIMED_PARTS = {"format", "FX graph", "mutated inputs", "devices"}
+# A device assertion names its source file, which was in another cache folder in the first compile.
+_ASSERTING_KERNELS = "kernels with assertions"
 _AUTOGRAD_PARTS = (
     *("runtime_metadata", "maybe_subclass_meta"),
     *("num_fw_outs_saved_for_bw", "indices_of_inps_to_detach"),
@@ -34,24 +36,28 @@ def _without_comments(text: str) -> list[str]:
     return [line for line in text.splitlines() if line.strip() and not re.match(r"\s*# ", line)]
 
 
-def _cubins(graph: Any) -> dict[str, object]:
+def _cubins(graph: Any) -> dict[str, bytes]:
     return {
-        f"{kernel.kernel_hash}/{file.filename}": code_in(file.payload)
+        f"{kernel.kernel_hash}/{file.filename}": file.payload
         for kernel in graph._triton_bundle.kernel_artifacts
         for file in kernel.artifacts
         if file.filename.endswith(".cubin")
     }
 
 
-def _parts_of_graph(graph: Any, fresh_cubins: dict[str, object]) -> dict[str, object]:
+def _parts_of_graph(graph: Any, fresh_cubins: dict[str, bytes]) -> dict[str, object]:
     with loaded("torch.utils._python_dispatch")._disable_current_modes():
         constants = {name: str(value.tolist()) for name, value in (graph.constants or {}).items()}
     # Which of a kernel's configurations are compiled depends on the tunings that were known.
     cubins = _cubins(graph)
+    kernels: dict[str, list[object]] = {"kernels": [], _ASSERTING_KERNELS: []}
+    for name, fresh in fresh_cubins.items():
+        part = _ASSERTING_KERNELS if b"__assertfail" in fresh else "kernels"
+        kernels[part].append(code_in(cubins.get(name, fresh)))
     return {
+        **kernels,
         "FX graph": _without_comments(graph.inductor_post_grad_graph_str or ""),
         "generated code": _without_comments(graph.source_code),
-        "kernels": {name: cubins.get(name, fresh) for name, fresh in fresh_cubins.items()},
         "constants": constants,
         "mutated inputs": sorted(graph.mutated_input_idxs),
         "devices": [sorted(graph.device_types), sorted(graph.device_idxs)],
@@ -65,6 +71,8 @@ def compare_graphs(load: Callable[[Outputs], Any], stored: Outputs, fresh: Outpu
     differing = differing_parts(lambda entry: _parts_of_graph(load(entry), cubins), stored, fresh)
     if not differing or _UNTIMED_PARTS & set(differing):
         return differing
+    if differing == [_ASSERTING_KERNELS]:
+        raise NotComparable("an assertion in a kernel holds the path of generated source")
     if "guards" in differing:
         raise NotComparable("the graph was compiled under other guards on its sizes")
     config = loaded("torch._inductor.config")
