@@ -76,7 +76,9 @@ void Call::answered_by_daemon(const v1::TargetResult& result, const std::string&
     return compiled(v1::Miss::NOT_STORED, result.not_cached_reason());
   v1::ExplainMissRequest question;
   question.set_entry_id(entry_id);
-  compiled(std::move(question));
+  // An earlier request of the same link may have done the work.
+  const double elapsed = session_.seconds_since_start() - event_.start();
+  compiled(std::move(question), std::max(0.0, result.artifact().compile_seconds() - elapsed));
 }
 
 void Call::compiled(v1::ExplainMissRequest question, double seconds) {

@@ -25,7 +25,7 @@ void check_flags(const RunFlags& flags, const std::vector<Tool>& tools) {
   std::vector<std::string> names;
   std::ranges::transform(tools, std::back_inserter(names), &Tool::name);
   const auto check_name = [&](const char* flag, const std::string& name) {
-    if (has(names, name)) return;
+    if (names.empty() || has(names, name)) return;
     throw UsageError(fmt::format("{}: '{}' is not a tool; the tools are {}", flag, printable(name),
                                  join(names, ", ")));
   };
@@ -79,7 +79,7 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
         !flags.record.empty() || !flags.trace.empty()) {
       events = EventLog(scratch->path() / "events");
     }
-    start_relay(session, tools, scratch->path(), command, relay);
+    if (!tools.empty()) start_relay(session, tools, scratch->path(), command, relay);
   } catch (const std::runtime_error& problem) {
     print_error("kiln: running without Kiln: " + printable(problem.what()));
   }
@@ -111,7 +111,12 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
 }  // namespace
 
 int run(const Common& common, const RunFlags& flags) {
-  const std::vector<Tool> tools = installed_tools();
+  std::vector<Tool> tools;
+  try {
+    tools = installed_tools();
+  } catch (const std::runtime_error& problem) {
+    print_error("kiln: running without Kiln: " + printable(problem.what()));
+  }
   check_flags(flags, tools);
   if (!flags.record.empty()) Recorder::prepare(flags.record);
   const int status = run_to_end(common, flags, tools);

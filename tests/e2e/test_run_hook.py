@@ -1,10 +1,11 @@
 """The Python hook itself, with no framework or with one of a shape that it does not know."""
 
 import json
+import shutil
 import sys
 
 import pytest
-from harness import GUEST_ENV, cli, run, write
+from harness import BUILD, GUEST_ENV, cli, run, write
 from kiln_run import counts, kiln_run
 
 
@@ -101,3 +102,12 @@ def test_tools_chooses_what_is_put_into_the_program():
         assert ("drop_in" in printed, "/hook" in printed) == expected
     said = cli("run", "--tools", "trition", "--", "true", status=2, env=GUEST_ENV).stderr
     assert "trition" in said and "triton" in said
+
+
+def test_a_faulty_declaration_is_named_and_the_program_still_runs():
+    shutil.copytree(BUILD / "lib/kiln", "prefix/lib/kiln")
+    write("prefix/lib/kiln/hook/_kiln_hook/tools/new/tool.toml", 'label = "New"\n')
+    kiln = write("prefix/bin/kiln", (BUILD / "bin/kiln").read_bytes()).absolute()
+    kiln.chmod(0o755)
+    result = run(kiln, "run", "--require-hit", "--", "echo", "ran", status=1)
+    assert result.stdout == "ran\n" and "new/tool.toml: it needs a label" in result.stderr
