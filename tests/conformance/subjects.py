@@ -39,6 +39,7 @@ __attribute__((constructor)) static void pass_gate(void) {
 """
 WITH_C_GATE = "[ -e gate.so ] || cc -shared -fPIC gate.c -o gate.so\n"
 PRELOAD_GATE = 'export LD_PRELOAD="$LD_PRELOAD:./gate.so"\n'
+MOVE_JOB = " job.py", " $(install -D job.py moved/job.py; echo moved/job.py)"
 
 
 @dataclass
@@ -218,12 +219,7 @@ export TRITON_DEFAULT_FP_FUSION=1
             Edit("job.py", '"num_warps": 4', '"num_warps": 8', "option_changed", "num_warps"),
             Edit("job.sh", "FUSION=1", "FUSION=0", "variable_changed", "TRITON_DEFAULT_FP_FUSION"),
             Edit("job.py", '"cuda", 80', '"cuda", 86', "gpu_changed"),
-            Edit(
-                "job.sh",
-                " job.py",
-                " $(install -D job.py moved/job.py; echo moved/job.py)",
-                "path_changed",
-            ),
+            Edit("job.sh", *MOVE_JOB, "path_changed"),
         ],
         Edit("job.py", "mov.b32", "nonsense"),
         framework("triton-newest"),
@@ -250,12 +246,7 @@ print(jax.jit(work)(numpy.arange(3.0)))"""
         [
             Edit("job.py", "100", "101", "source_changed"),
             Edit("job.sh", "=true", "=false", "variable_changed", "XLA_FLAGS"),
-            Edit(
-                "job.sh",
-                " job.py",
-                " $(install -D job.py moved/job.py; echo moved/job.py)",
-                "path_changed",
-            ),
+            Edit("job.sh", *MOVE_JOB, "path_changed"),
         ],
         Edit("job.py", "x * 100", absent),
         framework("jax"),
@@ -263,29 +254,30 @@ print(jax.jit(work)(numpy.arange(3.0)))"""
 
 
 def inductor():
-    program = """import torch
+    # A product of matrices needs no C++ to be built, which would take most of the time.
+    program = f"""{GATE}
+import sys, torch
+def gate_generated_code(event, arguments):
+    if event == "compile" and "/cache." in str(arguments[1]):
+        pass_gate()
+sys.addaudithook(gate_generated_code)
 def work(x):
-    return (x * 100).relu()
-print(torch.compile(work, options={"epilogue_fusion": True})(torch.arange(3.0)))"""
-    job = f"""{WITH_C_GATE}{PRELOAD_GATE}
-export TORCHINDUCTOR_CACHE_DIR=$(mktemp -d $PWD/cache.XXXXXX)
+    return x @ x
+print(torch.compile(work, options={{"epilogue_fusion": True}})(torch.ones(3, 3)))"""
+    job = f"""export TORCHINDUCTOR_CACHE_DIR=$(mktemp -d $PWD/cache.XXXXXX) CPATH=$PWD/broken
 export TORCHINDUCTOR_COMPILE_THREADS=1 TORCHINDUCTOR_VEC_ISA_OK=1 OMP_NUM_THREADS=1
 export TORCHINDUCTOR_PERMUTE_FUSION=0
 {PYTHON} job.py"""
     return Subject(
         "work",
-        {
-            "job.sh": job,
-            "job.py": program,
-            "gate.c": C_GATE % "cc1plus",
-            "broken/omp.h": "#error broken\n",
-        },
+        {"job.sh": job, "job.py": program, "broken/omp.h": "#include <absent.h>\n"},
         [
-            Edit("job.py", "100", "101", "source_changed"),
+            Edit("job.py", "x @ x", "x @ x @ x", "source_changed"),
             Edit("job.py", "True", "False", "option_changed", "epilogue_fusion"),
             Edit("job.sh", "FUSION=0", "FUSION=1", "variable_changed", "PERMUTE_FUSION"),
+            Edit("job.sh", *MOVE_JOB, "path_changed"),
         ],
-        Edit("job.sh", "OMP_NUM_THREADS=1", "OMP_NUM_THREADS=1 CPATH=broken"),
+        Edit("job.py", "x @ x", "x.relu()"),
         framework("torch"),
     )
 
