@@ -13,7 +13,7 @@ constexpr size_t kMaxCauses = 12;
 constexpr int kMaxNamesInCause = 4;
 
 // Misses of one tool that have the same cause.
-struct Group {
+struct MissGroup {
   std::string cause;
   const Miss* first = nullptr;
   size_t count = 0;
@@ -53,25 +53,26 @@ std::string cause_of(const Miss& miss) {
 }
 
 // The costliest group comes first.
-std::vector<Group> group_by(const Misses& misses,
-                            const std::function<std::string(const Miss&)>& cause) {
-  std::map<std::tuple<std::string, bool, std::string>, Group> by_cause;
+std::vector<MissGroup> group_by(const Misses& misses,
+                                const std::function<std::string(const Miss&)>& cause) {
+  std::map<std::tuple<std::string, bool, std::string>, MissGroup> by_cause;
   for (const Miss& miss : misses) {
     const std::string text = cause(miss);
-    Group& group =
-        by_cause.try_emplace({miss.tool(), miss.other(), text}, Group{text, &miss}).first->second;
+    MissGroup& group =
+        by_cause.try_emplace({miss.tool(), miss.other(), text}, MissGroup{text, &miss})
+            .first->second;
     ++group.count;
     group.seconds += miss.seconds();
   }
-  std::vector<Group> groups;
+  std::vector<MissGroup> groups;
   groups.reserve(by_cause.size());
   for (auto& each : by_cause) groups.push_back(std::move(each.second));
-  std::ranges::stable_sort(groups, std::greater(), &Group::seconds);
+  std::ranges::stable_sort(groups, std::greater(), &MissGroup::seconds);
   return groups;
 }
 
 // As in "41 Triton kernels", or the name of a lone miss.
-std::string subject_of(const Group& group, const std::vector<Tool>& tools) {
+std::string subject_of(const MissGroup& group, const std::vector<Tool>& tools) {
   const Miss& first = *group.first;
   if (group.count == 1 && !first.name().empty()) return first.name();
   const auto tool = std::ranges::find(tools, first.tool(), &Tool::name);
@@ -81,8 +82,8 @@ std::string subject_of(const Group& group, const std::vector<Tool>& tools) {
   return fmt::format("{} {} {}{}", count, tool->label, tool->unit, group.count == 1 ? "" : "s");
 }
 
-std::vector<std::string> lines_for(const std::vector<Group>& groups,
-                                   const std::function<std::string(const Group&)>& line) {
+std::vector<std::string> lines_for(const std::vector<MissGroup>& groups,
+                                   const std::function<std::string(const MissGroup&)>& line) {
   std::vector<std::string> lines;
   for (size_t i = 0; i < std::min(groups.size(), kMaxCauses); ++i)
     lines.push_back(printable(line(groups[i])));
@@ -116,7 +117,7 @@ std::vector<std::string> count_lines(const reports::Run& report, const std::vect
 }
 
 std::vector<std::string> cause_lines(const Misses& misses, const std::vector<Tool>& tools) {
-  return lines_for(group_by(misses, cause_of), [&](const Group& group) {
+  return lines_for(group_by(misses, cause_of), [&](const MissGroup& group) {
     return fmt::format("{}, {}: {}", subject_of(group, tools), duration_text(group.seconds),
                        group.cause);
   });
@@ -124,7 +125,7 @@ std::vector<std::string> cause_lines(const Misses& misses, const std::vector<Too
 
 std::vector<std::string> uncompared_lines(const Misses& uncompared,
                                           const std::vector<Tool>& tools) {
-  return lines_for(group_by(uncompared, &Miss::detail), [&](const Group& group) {
+  return lines_for(group_by(uncompared, &Miss::detail), [&](const MissGroup& group) {
     return fmt::format("{} could not be compared: {}", subject_of(group, tools), group.cause);
   });
 }

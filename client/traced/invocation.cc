@@ -20,7 +20,7 @@ std::string key_word_of(const Argument& argument, Folders& folders) {
 }  // namespace
 
 void Invocation::parse() {
-  static_cast<Command&>(*this) = tool->parse(words);
+  static_cast<CommandLine&>(*this) = tool->parse(words);
   folders = {};
   key_words.clear();
   for (const Argument& argument : arguments) {

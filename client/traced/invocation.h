@@ -10,8 +10,8 @@
 
 namespace kiln::traced {
 
-struct Invocation : Command {
-  // Parses `words`, and sets the fields of the Command, `folders` and `key_words`.
+struct Invocation : CommandLine {
+  // Parses `words`, and sets the fields of the CommandLine, `folders` and `key_words`.
   void parse();
   // Throws std::runtime_error, with the reason, if the command cannot be cached.
   void check_command() const;

@@ -38,7 +38,7 @@ struct Argument {
 };
 
 // What a command line says. What an options file or a variable adds to it shows in the trace.
-struct Command {
+struct CommandLine {
   std::vector<Argument> arguments;
   // Empty if the command compiles nothing, as with --version or a link. It is then not counted.
   std::string source;
@@ -69,7 +69,7 @@ constexpr const char* kOutputPart = "output";
 
 struct ProcessTool {
   // The words do not include the program's name. This reads no file, and never throws.
-  Command (*parse)(const Words& words);
+  CommandLine (*parse)(const Words& words);
   Findings (*inspect)(const Trace& trace, const Invocation& invocation);
   // Blanks what differs between honest compiles. It may add parts that together make up the output.
   void (*normalise)(Parts& parts, const Invocation& invocation);

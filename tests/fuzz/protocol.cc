@@ -29,7 +29,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace kiln;
   // More could fill a socket's buffer, which nobody here empties.
   constexpr size_t kMaxBytes = 2000;
-  constexpr size_t kMaxMessages = 20;
+  constexpr int kMaxMessages = 20;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   try {
     Message::parse(wire::Reader(std::string(input))).number("lease");

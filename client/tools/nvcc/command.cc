@@ -103,8 +103,8 @@ std::string name_of(const Argument& argument) {
 
 }  // namespace
 
-Command parse_command(const Words& words) {
-  Command command;
+CommandLine parse_command(const Words& words) {
+  CommandLine command;
   // The last value of each known flag, by its short name.
   std::map<std::string_view, std::string> given;
   Words inputs;
@@ -130,14 +130,12 @@ Command parse_command(const Words& words) {
   if (source == inputs.end()) return {};
   command.source = *source;
   if (suffix.empty()) {
-    command.refusal =
-        fmt::format("only -c, -cubin, -ptx and -fatbin are cached, and the command for {} has none",
-                    base_name(*source));
+    command.refusal = "only -c, -cubin, -ptx and -fatbin are cached, and the command for " +
+                      fs::path(*source).filename().native() + " has none";
   } else if (inputs.size() > 1 && !unknown_flag.empty()) {
     command.refusal = "Kiln cannot tell whether the word after " + unknown_flag + " is an input";
   } else if (inputs.size() > 1) {
-    command.refusal =
-        fmt::format("it seems to have several inputs: {} and {}", inputs[0], inputs[1]);
+    command.refusal = "it seems to have several inputs: " + inputs[0] + " and " + inputs[1];
   } else if (given.contains("-v")) {
     command.refusal = "-v asks to see its steps";
   }

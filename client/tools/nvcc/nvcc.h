@@ -8,7 +8,7 @@ namespace kiln::nvcc {
 
 using namespace traced;
 
-Command parse_command(const Words& words);
+CommandLine parse_command(const Words& words);
 Findings inspect(const Trace& trace, const Invocation& invocation);
 void normalise(Parts& parts, const Invocation& invocation);
 // nvcc puts a hash of the source's path into internal names. This finds whether the names matter.
