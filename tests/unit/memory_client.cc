@@ -69,6 +69,8 @@ v1::CacheReport Client::prune_cache(const v1::PruneCacheRequest& /*request*/,
                                     const CallOptions& /*options*/) {
   return {};
 }
+
+bool Client::is_per_user() const { return true; }
 // NOLINTEND(readability-convert-member-functions-to-static)
 
 }  // namespace kiln
