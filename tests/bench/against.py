@@ -13,12 +13,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 
 from machine import Machine, report
 
-ROUNDS = 9
 SOURCE = 'extern "C" __global__ void k(float* x) { x[threadIdx.x] *= 3; }\n'
 
 
@@ -26,7 +24,7 @@ def nvrtc_hits():
     from direct_nvrtc import Program
 
     library = ctypes.CDLL(str(next(Path(shutil.which("nvcc")).parents[1].glob("lib/libnvrtc.so*"))))
-    return 2000, lambda _: Program(library, SOURCE).compile(["-arch=sm_90"])
+    return 300, lambda _: Program(library, SOURCE).compile(["-arch=sm_90"])
 
 
 def nvcc_hits():
@@ -56,12 +54,13 @@ def jax_hits():
     return 30, lambda number: jax.jit(lambda x: x * number)(numpy.ones(3))
 
 
+# The job, the flags and the rounds. A machine's speed drifts, so the sides take many short turns.
 WORK = {
-    "an NVRTC hit": (nvrtc_hits, []),
-    "an NVRTC hit, with --summary": (nvrtc_hits, ["--summary"]),
-    "an nvcc hit": (nvcc_hits, []),
-    "a Triton hit": (triton_hits, []),
-    "a JAX hit": (jax_hits, []),
+    "an NVRTC hit": (nvrtc_hits, [], 80),
+    "an NVRTC hit, with --summary": (nvrtc_hits, ["--summary"], 80),
+    "an nvcc hit": (nvcc_hits, [], 12),
+    "a Triton hit": (triton_hits, [], 12),
+    "a JAX hit": (jax_hits, [], 12),
 }
 WHOLE_RUN = "a whole kiln run of one nvcc hit"
 
@@ -78,17 +77,21 @@ def compare(programs, machines):
         command = [programs[side], "run", *words]
         return subprocess.run(command, env=env, check=True, capture_output=True).stdout
 
-    samples = defaultdict(list)
-    # The first round fills the caches.
-    for round_number in range(ROUNDS + 1):
-        for side in (0, 1)[:: -1 if round_number % 2 else 1]:
-            for name, (_, flags) in WORK.items():
-                seconds = json.loads(run(side, *flags, "--", sys.executable, __file__, "--", name))
-                samples[name, side] += seconds[1:] if round_number else []
-            start = functools.partial(run, side, "--", "nvcc", "-cubin", "k.cu")
-            samples[WHOLE_RUN, side] += [seconds_of(start) for _ in range(20)][1:]
-    for name in [*WORK, WHOLE_RUN]:
-        report(name, "the other build", 1.1, samples[name, 0], samples[name, 1], at_most=True)
+    def take_turns(name, rounds, measure):
+        samples = [], []
+        # The first round fills the caches.
+        for number in range(rounds + 1):
+            for side in (0, 1)[:: -1 if number % 2 else 1]:
+                samples[side].extend(measure(side)[: None if number else 0])
+        report(name, "the other build", 1.1, *samples, at_most=True)
+
+    def job(name, flags, side):
+        return json.loads(run(side, *flags, "--", sys.executable, __file__, "--", name))[1:]
+
+    for name, (_, flags, rounds) in WORK.items():
+        take_turns(name, rounds, functools.partial(job, name, flags))
+    whole_run = ["--", "nvcc", "-cubin", "k.cu"]
+    take_turns(WHOLE_RUN, 150, lambda side: [seconds_of(lambda: run(side, *whole_run))])
 
 
 if sys.argv[1] == "--":
