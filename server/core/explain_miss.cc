@@ -42,6 +42,8 @@ v1::Miss miss_for(FieldChanges changes) {
   miss.set_reason(static_cast<v1::Miss::Reason>(v1::Miss::INPUT_CHANGED + kind));
   for (const FieldChange& change : changes) {
     if (miss.changed_size() == kMaxChangedNames) break;
+    // Another release of a compiler comes with hundreds of other headers.
+    if (kind == v1::KeyField::COMPILER && change.kind == v1::KeyField::FILE) continue;
     if (!has(miss.changed(), change.name)) miss.add_changed(change.name);
   }
   return miss;

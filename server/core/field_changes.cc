@@ -110,10 +110,6 @@ FieldChanges changes_between(const Fields& ours, const Fields& theirs, bool may_
                       {Field::SOURCE, Field::OPTION, Field::VARIABLE, Field::GPU, Field::COMPILER}),
       may_name_theirs, changes);
 
-  // Another release of a compiler comes with hundreds of other headers.
-  if (std::ranges::find(changes, Field::COMPILER, &FieldChange::kind) != changes.end())
-    return changes;
-
   // A tree may lie elsewhere than it did, so a file is also known by its base name.
   FieldDifference files(ours, theirs, {Field::FILE});
   const auto name_of = [](const Field& file) { return std::string(base_name(file.name())); };
