@@ -149,7 +149,7 @@ def paused_holder(job, daemon):
         wait_until(lambda: daemon.stats().running if stopped else Path("gate/paused").exists())
         yield holder
     finally:
-        shutil.rmtree("gate")
+        os.rename("gate", "opened")
         for pid in stopped:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGCONT)

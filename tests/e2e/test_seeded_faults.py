@@ -4,6 +4,7 @@ KILN_TEST_FAULTS says how many in all, and KILN_TEST_SEED which."""
 
 import contextlib
 import functools
+import itertools
 import os
 import random
 import resource
@@ -18,7 +19,17 @@ from pathlib import Path
 import grpc
 import pytest
 from entry_calls import Exchange
-from harness import children_of, code_of, numbered, origin_of, proto, request, value_of, write
+from harness import (
+    children_of,
+    code_of,
+    numbered,
+    origin_of,
+    proto,
+    request,
+    value_of,
+    wait_until,
+    write,
+)
 from s3_server import error
 
 pytestmark = pytest.mark.endurance
@@ -221,4 +232,14 @@ def test_no_wrong_binary_and_no_stuck_caller(start, tier, daemon):
             counts[fault.__name__] += 1
             assert [each.process.poll() for each in replicas] == [None, None], (step, fault)
     print(dict(counts))
-    assert min(counts[origin] for origin in ("COMPILED", "DISK", "REMOTE")) > 0
+    assert counts["COMPILED"] > 0 and counts["DISK"] > 0
+    numbers = itertools.count(step // 4 + 10)
+
+    def shares_again():
+        number = next(numbers)
+        tools.nvrtc(replicas[0], number, 0)
+        replicas[0].wait_for_uploads()
+        return tools.nvrtc(replicas[1], number, 0) == "REMOTE"
+
+    # The faults of a short run can keep the shared tier out of use throughout.
+    wait_until(shares_again)
