@@ -42,6 +42,11 @@ TEST(Log, LosesNothingAfterANulOrInvalidUtf8) {
   EXPECT_EQ(diagnostics[1].message(), "second");
 }
 
+TEST(Failure, AMessageFromTheSourceMayHaveALoneQuote) {
+  const v1::Error error = failure_of("#error x\" is ambiguous\n", "sm_80");
+  EXPECT_EQ(error.code(), v1::COMPILE_FAILED);
+}
+
 TEST(Failure, WgmmaIsNamedOnceWithTheTargetThatHasIt) {
   for (const char* target : {"sm_90", "sm_100a"}) {
     const v1::Error error = failure_of(kernel_with("wgmma.fence.sync.aligned;"), target);

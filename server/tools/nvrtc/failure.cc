@@ -97,7 +97,7 @@ v1::Error plain_failure(const v1::Diagnostic& first) {
   if (contains(message, "unrecognized token") || contains(message, "character"))
     name_foreign_character(first, error);
   if (message.ends_with("\" is ambiguous") &&
-      has_host_layout(between(message, "\"", "\"").value())) {
+      has_host_layout(between(message, "\"", "\"").value_or(""))) {
     add_fix(error, "libcu++ has it too, so after `using namespace std` write std:: before it");
   }
   if (contains(first.context(), "cuda::std::") && contains(first.context(), "(declared at line") &&
