@@ -6,9 +6,19 @@ import functools
 import os
 import queue
 import weakref
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from ._errors import KernelError, KilnError, ServiceError, checked
 from ._judgements import Judgement, batches, judgements
@@ -37,6 +47,8 @@ from ._signatures import Probe, probing
 from ._types import Device, Json, Stats, Verdict, from_json
 
 Self = TypeVar("Self", bound="_Base")
+Result = TypeVar("Result")
+Parameters = ParamSpec("Parameters")
 
 
 def _roots(programs: Iterable[Program | str]) -> list[str]:
@@ -47,48 +59,11 @@ def _compile_request(job: Job) -> Json:
     return {"compile": job._json(), "roots": _roots([job.program])}
 
 
-def _link_request(
-    inputs: Sequence[LinkInput], target: str, options: Sequence[str], **fields: object
-) -> Json:
-    if isinstance(inputs, str | bytes):
-        raise TypeError("inputs is a list, also for one input")
-    parts = [link_input(each) for each in inputs]
-    link = {
-        "inputs": [part for part, _ in parts],
-        "targets": one_target(target, "call link for each"),
-        "options": [options] if isinstance(options, str) else list(options),
-        **fields,
-    }
-    return {"link": link, "roots": [root for _, roots in parts for root in roots]}
-
-
 def _batch_request(jobs: Mapping[str, Job]) -> Json:
     if not all(isinstance(name, str) for name in jobs):
         raise TypeError("the names of a batch's jobs are text")
     items = [{"id": name, "request": job._json()} for name, job in jobs.items()]
     return {"batch": {"items": items}, "roots": _roots(job.program for job in jobs.values())}
-
-
-def _select_request(
-    variants: Sequence[Variant], target: str, toolchain: str, budget: Budget | None
-) -> Json:
-    select = {
-        "variants": [variant._json() for variant in variants],
-        "targets": one_target(target, "call select for each"),
-        "toolchain": toolchain,
-        "budget": budget_json(budget),
-    }
-    return {"select": select, "roots": _roots(variant.program for variant in variants)}
-
-
-def _judge_requests(
-    variants: Sequence[Variant], gpus: Sequence[str], toolchain: str, budget: Budget | None
-) -> Iterator[Json]:
-    if not gpus:
-        raise ValueError("judge needs at least one GPU")
-    roots = sorted(set(_roots(variant.program for variant in variants)))
-    for items in batches(variants, gpus, budget, toolchain):
-        yield {"batch": {"items": items}, "roots": roots}
 
 
 def _jobs_of_sources(
@@ -126,6 +101,8 @@ def _ask_type(
 
 
 class _Base:
+    """The calls of both clients. Each is a coroutine, which waits only in `_replies`."""
+
     def __init__(
         self,
         server: str | None = None,
@@ -176,20 +153,11 @@ class _Base:
         except KernelError as error:
             return item["id"], error
 
-    def _selection(
-        self, reply: Json, variants: Sequence[Variant], target: str, toolchain: str
-    ) -> Selection:
-        selection = reply["select"]["selections"][0]
-        # Each variant before the chosen one was rejected.
-        chosen = variants[len(selection["rejected"]) :][:1]
-        jobs = [Job(variant.program, target, toolchain=toolchain) for variant in chosen]
-        return selection_or_raise(selection, self._probe(jobs))
+    async def _replies(self, request: Json) -> list[Json]:
+        """Returns all the replies to a request. Raises the error that the last reply holds."""
+        raise NotImplementedError
 
-
-class Client(_Base):
-    """A client that threads and forks may share. A refusal is raised as a KernelError."""
-
-    def compile(
+    async def _compile(
         self,
         program: Program | str,
         target: str = "native",
@@ -202,9 +170,10 @@ class Client(_Base):
         budget: Budget | None = None,
     ) -> Compiled:
         job = Job(program, target, launches, devices, output, toolchain, cache_only, budget)
-        return compiled_or_raise(self._ask(_compile_request(job))["compile"], self._probe([job]))
+        (reply,) = await self._replies(_compile_request(job))
+        return compiled_or_raise(reply["compile"], self._probe([job]))
 
-    def link(
+    async def _link(
         self,
         inputs: Sequence[LinkInput],
         target: str = "native",
@@ -217,26 +186,24 @@ class Client(_Base):
         cache_only: bool = False,
     ) -> Compiled:
         """Sources are compiled through the cache first. `options` are nvJitLink's."""
-        request = _link_request(
-            inputs,
-            target,
-            options,
-            lto=lto,
-            toolchain=toolchain,
-            cache_only=cache_only,
+        if isinstance(inputs, str | bytes):
+            raise TypeError("inputs is a list, also for one input")
+        parts = [link_input(each) for each in inputs]
+        link = {
+            "inputs": [part for part, _ in parts],
+            "targets": one_target(target, "call link for each"),
+            "options": listed(options),
+            "lto": lto,
+            "toolchain": toolchain,
+            "cache_only": cache_only,
             **checks(launches, devices),
-        )
+        }
+        roots = [root for _, its_roots in parts for root in its_roots]
         probe = self._probe(_jobs_of_sources(inputs, target, toolchain, cache_only))
-        return Compiled(self._ask(request)["compile"]["results"][0], probe=probe)
+        (reply,) = await self._replies({"link": link, "roots": roots})
+        return Compiled(reply["compile"]["results"][0], probe=probe)
 
-    def batch(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Compiled | KilnError]]:
-        """Yields each job's name and outcome as it finishes. One failure does not end the rest."""
-        with self._call(_batch_request(jobs)) as replies:
-            while not (reply := replies.get())["last"]:
-                yield self._batch_item(reply, jobs)
-        checked(reply)
-
-    def select(
+    async def _select(
         self,
         variants: Sequence[Variant],
         target: str = "native",
@@ -244,10 +211,21 @@ class Client(_Base):
         toolchain: str = "",
         budget: Budget | None = None,
     ) -> Selection:
-        reply = self._ask(_select_request(variants, target, toolchain, budget))
-        return self._selection(reply, variants, target, toolchain)
+        select = {
+            "variants": [variant._json() for variant in variants],
+            "targets": one_target(target, "call select for each"),
+            "toolchain": toolchain,
+            "budget": budget_json(budget),
+        }
+        roots = _roots(variant.program for variant in variants)
+        (reply,) = await self._replies({"select": select, "roots": roots})
+        selection = reply["select"]["selections"][0]
+        # Each variant before the chosen one was rejected.
+        chosen = variants[len(selection["rejected"]) :][:1]
+        jobs = [Job(variant.program, target, toolchain=toolchain) for variant in chosen]
+        return selection_or_raise(selection, self._probe(jobs))
 
-    def judge(
+    async def _judge(
         self,
         variants: Iterable[Variant],
         gpus: str | Sequence[str | Device] = "native",
@@ -257,114 +235,83 @@ class Client(_Base):
     ) -> list[Judgement]:
         """Judges each variant on each GPU, in that order. A refusal is returned, not raised."""
         variants, gpus = list(variants), gpu_names(gpus)
-        items = []
-        for request in _judge_requests(variants, gpus, toolchain, budget):
-            with self._call(request) as replies:
-                while not (reply := replies.get())["last"]:
-                    items.append(reply)
-            checked(reply)
-        return judgements(variants, gpus, items)
+        if not gpus:
+            raise ValueError("judge needs at least one GPU")
+        roots = sorted(set(_roots(variant.program for variant in variants)))
+        replies = []
+        for items in batches(variants, gpus, budget, toolchain):
+            replies += (await self._replies({"batch": {"items": items}, "roots": roots}))[:-1]
+        return judgements(variants, gpus, replies)
+
+
+def _blocking(
+    call: Callable[Parameters, Coroutine[Any, Any, Result]],
+) -> Callable[Parameters, Result]:
+    """Client's `_replies` blocks and never suspends, so its coroutines end in their first step."""
+
+    @functools.wraps(call)
+    def run(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+        try:
+            call(*arguments, **keywords).send(None)
+        except StopIteration as end:
+            return cast(Result, end.value)
+        raise AssertionError("a blocking call was suspended")
+
+    return run
+
+
+class Client(_Base):
+    """A client that threads and forks may share. A refusal is raised as a KernelError."""
+
+    compile = _blocking(_Base._compile)
+    link = _blocking(_Base._link)
+    select = _blocking(_Base._select)
+    judge = _blocking(_Base._judge)
+
+    def batch(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Compiled | KilnError]]:
+        """Yields each job's name and outcome as it finishes. One failure does not end the rest."""
+        with contextlib.closing(self._stream(_batch_request(jobs))) as replies:
+            yield from (self._batch_item(reply, jobs) for reply in replies if not reply["last"])
 
     def check(
         self, cubin: bytes, launches: Sequence[Launch] = (), devices: Sequence[str] = ()
     ) -> Sequence[Verdict]:
         """Checks launches of a cubin that may have been made elsewhere."""
-        request = {"validate": {"cubin": encoded(cubin), **checks(launches, devices)}}
-        return verdicts_or_raise(self._ask(request)["validate"])
+        (reply,) = self._stream(
+            {"validate": {"cubin": encoded(cubin), **checks(launches, devices)}}
+        )
+        return verdicts_or_raise(reply["validate"])
 
     def stats(self) -> Stats:
-        return from_json(Stats, self._ask({"stats": {}})["stats"])
+        (reply,) = self._stream({"stats": {}})
+        return from_json(Stats, reply["stats"])
 
-    @contextlib.contextmanager
-    def _call(self, request: Json) -> Iterator[queue.SimpleQueue[Json]]:
+    def _stream(self, request: Json) -> Generator[Json]:
         replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
         with self._pipe.call({**request, "timeout": self._timeout}, replies.put):
-            yield replies
+            while not (reply := replies.get())["last"]:
+                yield reply
+        yield checked(reply)
 
-    def _ask(self, request: Json) -> Json:
-        with self._call(request) as replies:
-            reply = replies.get()
-        return checked(reply)
+    async def _replies(self, request: Json) -> list[Json]:
+        return list(self._stream(request))
 
 
 class AsyncClient(_Base):
     """The calls of Client, for asyncio. Cancelling a task cancels its compile."""
 
-    async def compile(
-        self,
-        program: Program | str,
-        target: str = "native",
-        *,
-        launches: Sequence[Launch] = (),
-        devices: Sequence[str] = (),
-        output: Output = "cubin",
-        toolchain: str = "",
-        cache_only: bool = False,
-        budget: Budget | None = None,
-    ) -> Compiled:
-        job = Job(program, target, launches, devices, output, toolchain, cache_only, budget)
-        reply = await self._ask(_compile_request(job))
-        return compiled_or_raise(reply["compile"], self._probe([job]))
-
-    async def link(
-        self,
-        inputs: Sequence[LinkInput],
-        target: str = "native",
-        *,
-        lto: bool = False,
-        options: Sequence[str] = (),
-        launches: Sequence[Launch] = (),
-        devices: Sequence[str] = (),
-        toolchain: str = "",
-        cache_only: bool = False,
-    ) -> Compiled:
-        request = _link_request(
-            inputs,
-            target,
-            options,
-            lto=lto,
-            toolchain=toolchain,
-            cache_only=cache_only,
-            **checks(launches, devices),
-        )
-        probe = self._probe(_jobs_of_sources(inputs, target, toolchain, cache_only))
-        return Compiled((await self._ask(request))["compile"]["results"][0], probe=probe)
+    compile = _Base._compile
+    link = _Base._link
+    select = _Base._select
+    judge = _Base._judge
 
     async def batch(
         self, jobs: Mapping[str, Job]
     ) -> AsyncIterator[tuple[str, Compiled | KilnError]]:
-        with self._call(_batch_request(jobs)) as replies:
-            while not (reply := await replies.get())["last"]:
-                yield self._batch_item(reply, jobs)
-        checked(reply)
-
-    async def select(
-        self,
-        variants: Sequence[Variant],
-        target: str = "native",
-        *,
-        toolchain: str = "",
-        budget: Budget | None = None,
-    ) -> Selection:
-        reply = await self._ask(_select_request(variants, target, toolchain, budget))
-        return self._selection(reply, variants, target, toolchain)
-
-    async def judge(
-        self,
-        variants: Iterable[Variant],
-        gpus: str | Sequence[str | Device] = "native",
-        *,
-        toolchain: str = "",
-        budget: Budget | None = None,
-    ) -> list[Judgement]:
-        variants, gpus = list(variants), gpu_names(gpus)
-        items = []
-        for request in _judge_requests(variants, gpus, toolchain, budget):
-            with self._call(request) as replies:
-                while not (reply := await replies.get())["last"]:
-                    items.append(reply)
-            checked(reply)
-        return judgements(variants, gpus, items)
+        async with contextlib.aclosing(self._stream(_batch_request(jobs))) as replies:
+            async for reply in replies:
+                if not reply["last"]:
+                    yield self._batch_item(reply, jobs)
 
     async def __aenter__(self) -> AsyncClient:
         return self
@@ -372,8 +319,7 @@ class AsyncClient(_Base):
     async def __aexit__(self, *exception: object) -> None:
         self.close()
 
-    @contextlib.contextmanager
-    def _call(self, request: Json) -> Iterator[asyncio.Queue[Json]]:
+    async def _stream(self, request: Json) -> AsyncGenerator[Json]:
         loop = asyncio.get_running_loop()
         replies: asyncio.Queue[Json] = asyncio.Queue()
 
@@ -383,9 +329,9 @@ class AsyncClient(_Base):
                 loop.call_soon_threadsafe(replies.put_nowait, reply)
 
         with self._pipe.call({**request, "timeout": self._timeout}, deliver):
-            yield replies
+            while not (reply := await replies.get())["last"]:
+                yield reply
+        yield checked(reply)
 
-    async def _ask(self, request: Json) -> Json:
-        with self._call(request) as replies:
-            reply = await replies.get()
-        return checked(reply)
+    async def _replies(self, request: Json) -> list[Json]:
+        return [reply async for reply in self._stream(request)]
