@@ -3,7 +3,6 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include <future>
-#include <set>
 
 #include "client/sdk/cpp/connection.h"
 #include "client/sdk/cpp/driver.h"
@@ -52,15 +51,12 @@ template <class Request, class Response>
 Response ask_replicas_for_artifact(Connection& connection, Method<Request, Response> method,
                                    const Request& request, const CallOptions& options) {
   Response response;
-  std::set<std::optional<std::string>> asked;
-  while (true) {
-    const auto replica = connection.call(
-        Connection::Route::kLookUp, options, [&](const auto& link, grpc::ClientContext& context) {
-          return (*link.stub.*method)(&context, request, &response);
-        });
-    if (!replica || response.error().code() != v1::NOT_CACHED || !asked.insert(replica).second)
-      return response;
-  }
+  const auto ask = [&](const auto& link, grpc::ClientContext& context) {
+    return (*link.stub.*method)(&context, request, &response);
+  };
+  connection.call_replicas(Connection::Route::kLookUp, options, ask,
+                           [&](const auto&) { return response.error().code() != v1::NOT_CACHED; });
+  return response;
 }
 
 // A Compile that cannot take long, since it starts no compile. `meanwhile` must not throw.
@@ -315,24 +311,19 @@ v1::Stats Client::stats(const CallOptions& options) {
   return unary(*connection_, &Stub::GetStats, v1::GetStatsRequest(), options);
 }
 
-// gRPC does not say which replicas it has, but its round robin comes to each of them.
 std::vector<v1::Stats> Client::fleet_stats(const CallOptions& options) {
   if (!connection_->is_fleet()) return {stats(options)};
-  constexpr size_t kRoundsWithNoNewReplica = 2;
-  std::map<std::string, v1::Stats> by_replica;
-  for (size_t repeats = 0; repeats <= kRoundsWithNoNewReplica * by_replica.size();) {
-    v1::Stats answer;
-    const auto replica =
-        connection_->call(Connection::Route::kWork, options,
-                          [&](const Connection::Link& link, grpc::ClientContext& context) {
-                            return link.stub->GetStats(&context, {}, &answer);
-                          });
-    answer.set_replica(replica.value_or(""));
-    repeats = by_replica.insert_or_assign(answer.replica(), answer).second ? 0 : repeats + 1;
-  }
   std::vector<v1::Stats> all;
-  all.reserve(by_replica.size());
-  for (auto& [replica, each] : by_replica) all.push_back(std::move(each));
+  v1::Stats answer;
+  const auto ask = [&](const Connection::Link& link, grpc::ClientContext& context) {
+    return link.stub->GetStats(&context, {}, &answer);
+  };
+  connection_->call_replicas(Connection::Route::kWork, options, ask, [&](const auto& replica) {
+    if (std::ranges::count(all, replica, &v1::Stats::replica) == 0)
+      all.emplace_back(answer).set_replica(replica);
+    return false;
+  });
+  std::ranges::sort(all, {}, &v1::Stats::replica);
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <set>
 #include <thread>
 
 #include "common/base/text.h"
@@ -96,6 +97,19 @@ std::optional<std::string> Client::Connection::call(Route route, const CallOptio
     }
     // A daemon that was killed may accept connections for a moment longer.
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+// gRPC does not say which replicas it has, but its round robin comes to each of them. Other threads
+// take turns on the same channel, so a replica may come twice before all have come once.
+void Client::Connection::call_replicas(Route route, const CallOptions& options,
+                                       const Attempt& attempt,
+                                       const std::function<bool(const std::string&)>& is_enough) {
+  std::set<std::string> asked;
+  for (size_t repeats = 0; repeats <= std::max<size_t>(8, 2 * asked.size());) {
+    const std::optional<std::string> replica = call(route, options, attempt);
+    if (!replica || is_enough(*replica)) return;
+    repeats = asked.insert(*replica).second ? 0 : repeats + 1;
   }
 }
 

@@ -35,6 +35,10 @@ class Client::Connection {
   // Repeats the attempt, a few times, while the daemon is unavailable. Throws a ServiceError.
   // Returns the address of the replica that answered, or nothing if this is no fleet.
   std::optional<std::string> call(Route route, const CallOptions& options, const Attempt& attempt);
+  // Calls one replica after another, until all have been asked or `is_enough` returns true. That
+  // function is given the address of the replica that has just answered.
+  void call_replicas(Route route, const CallOptions& options, const Attempt& attempt,
+                     const std::function<bool(const std::string&)>& is_enough);
 
   LikelyFiles& likely_files() { return likely_files_; }
   bool is_per_user() const { return endpoint_.per_user.has_value(); }

@@ -1,6 +1,4 @@
 // The Client's calls for caller-made entries, and for the reason of a miss.
-#include <set>
-
 #include "client/sdk/cpp/connection.h"
 #include "common/base/text.h"
 #include "common/config/host_name.h"
@@ -128,20 +126,11 @@ v1::ExplainMissResponse Client::explain_miss(const v1::ExplainMissRequest& reque
   const auto ask = [&](const Connection::Link& link, grpc::ClientContext& context) {
     return link.stub->ExplainMiss(&context, request, &response);
   };
-  // Caller-made entries all go to one replica.
-  if (!request.has_entry_id()) {
-    connection_->call(Connection::Route::kOne, options, ask);
-    return response;
-  }
-  // Any replica may have compiled this entry, so each is asked until one knows its name. Other
-  // threads take turns on the same channel, so a replica may come twice before all have come once.
-  constexpr int kMaxRepeats = 8;
-  std::set<std::string> asked;
-  for (int repeats = 0; repeats < kMaxRepeats;) {
-    const auto replica = connection_->call(Connection::Route::kLookUp, options, ask);
-    if (!replica || !response.name().empty()) break;
-    repeats = asked.insert(*replica).second ? 0 : repeats + 1;
-  }
+  // Caller-made entries all go to one replica, whereas any replica may have done a compile.
+  const bool is_daemons = request.has_entry_id();
+  connection_->call_replicas(is_daemons ? Connection::Route::kLookUp : Connection::Route::kOne,
+                             options, ask,
+                             [&](const auto&) { return !is_daemons || !response.name().empty(); });
   return response;
 }
 
