@@ -12,6 +12,8 @@
 //        an `event` that has `differing`, or a `detail` if it cannot tell.
 // event  Ends a call that has nothing to store. It has a `reason`, which is a Miss.Reason in lower
 //        case, and a `detail` for the user. The call lasts until the connection is closed.
+// path   Has no tool. It asks ProgramPaths about a `path`, for a process with this `directory` and
+//        this `temporary` folder. The reply has `relative` and `generated`.
 // call   Goes to the tool's Interceptor, which defines the other fields and the replies.
 //
 // The Python hook's relay.py writes the same encoding.

@@ -39,12 +39,12 @@ bool was_removed_by_tempfile(const fs::path& path) {
 }
 
 // Any folder that is set up as /tmp is, and the folder that TMPDIR names.
-bool is_temporary_folder(const fs::path& folder) {
+bool is_temporary_folder(const fs::path& folder, const fs::path& tmpdir) {
   constexpr fs::perms kAsTmp = fs::perms::sticky_bit | fs::perms::others_write;
   std::error_code error;
   const fs::perms mode = fs::status(folder, error).permissions();
   if (error) return false;
-  return (mode & kAsTmp) == kAsTmp || fs::equivalent(folder, fs::temp_directory_path(error), error);
+  return (mode & kAsTmp) == kAsTmp || fs::equivalent(folder, tmpdir.empty() ? "/tmp" : tmpdir, error);
 }
 
 bool leads_down(const fs::path& relative) { return !relative.empty() && *relative.begin() != ".."; }
@@ -77,10 +77,10 @@ bool ProgramPaths::is_under_base_dir(const fs::path& real_path) const {
   return !base_dir_.empty() && leads_down(real_path.lexically_relative(real_base_dir_));
 }
 
-bool ProgramPaths::is_generated(const fs::path& path) const {
+bool ProgramPaths::is_generated(const fs::path& path, const fs::path& tmpdir) const {
   fs::path normal = path.lexically_normal();
   if (!normal.has_filename()) normal = normal.parent_path();
-  return normal.is_absolute() && is_temporary_folder(normal.parent_path()) &&
+  return normal.is_absolute() && is_temporary_folder(normal.parent_path(), tmpdir) &&
          (was_made_after(normal, kRunStart) || was_removed_by_tempfile(normal));
 }
 

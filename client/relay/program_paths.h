@@ -1,9 +1,9 @@
 // A hit has the program's own file names, so a path that reaches a compiler's output is part of
-// the key. These are the two exceptions. The Python hook's paths.py has the same rules.
-// Thread-safe.
+// the key. These are the two exceptions. Thread-safe.
 #pragma once
 
 #include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace kiln::cli {
 
@@ -23,8 +23,9 @@ class ProgramPaths {
 
   // Whether the program made this file or folder during this run, directly in a temporary folder,
   // as mkdtemp does. No user knows such a path, so it is left out of keys. What lies deeper than
-  // the files of such a folder may be a checkout, and does not count.
-  bool is_generated(const fs::path& path) const;
+  // the files of such a folder may be a checkout, and does not count. `tmpdir` is the program's
+  // TMPDIR.
+  bool is_generated(const fs::path& path, const fs::path& tmpdir = environment("TMPDIR")) const;
 
  private:
   // --base-dir as it was spelt, and with its links resolved.

@@ -15,6 +15,13 @@ using protocol::Message;
 
 constexpr std::chrono::seconds kStopTimeout{10};
 
+Message describe_path(const ProgramPaths& paths, const Message& question) {
+  const std::string& path = question.text("path");
+  return Message()
+      .add("relative", paths.relative(path, question.text("directory")))
+      .add("generated", paths.is_generated(path, question.text("temporary")) ? 1 : 0);
+}
+
 }  // namespace
 
 Relay::Relay(Session& session, const std::vector<Tool>& tools, const Interceptors& interceptors,
@@ -90,6 +97,7 @@ void Relay::accept_calls() {
 
 void Relay::serve(int socket, const std::stop_token& stop) noexcept try {
   const Message first = Message::receive(socket).value();
+  if (first.text("type") == "path") return describe_path(session_.paths(), first).send(socket);
   const auto tool = std::ranges::find(tools_, first.text("tool"), &Tool::name);
   if (tool == tools_.end()) return;
   Call call(session_, *tool, ProcessWatch::peer_of(socket), stop);

@@ -1,68 +1,35 @@
-"""The two kinds of path that a key does not hold as they are. See client/relay/program_paths.h."""
+"""The two kinds of path that a key does not hold as they are.
+
+The relay applies the rules, which client/relay/program_paths.h describes.
+"""
 
 from __future__ import annotations
 
-import ctypes
+import functools
 import os
 import re
-import stat
-import struct
+from contextlib import closing
 
-from . import BASE_DIR, RELAY_SOCKET
+from . import BASE_DIR
+from .relay import Connection, Reply
+
+
+@functools.lru_cache(maxsize=4096)
+def _ask(path: str, directory: str, temporary: str) -> Reply:
+    folders = {"directory": os.fsencode(directory), "temporary": os.fsencode(temporary)}
+    with closing(Connection()) as connection:
+        return connection.ask({"type": "path", "path": os.fsencode(path), **folders})
 
 
 def relative(path: str) -> str:
     """A path under --base-dir, made relative to the working directory. Any other is unchanged."""
-    if not BASE_DIR or not os.path.isabs(path):
-        return path
-    real_base = os.path.realpath(BASE_DIR)
-    for base in (BASE_DIR, real_base):
-        below = os.path.relpath(path, base)
-        if below.split(os.sep)[0] != os.pardir:
-            shortened = os.path.relpath(os.path.join(real_base, below))
-            # After a link, ".." leads elsewhere than its text says.
-            if os.path.realpath(shortened) == os.path.realpath(path):
-                return shortened
-    return path
-
-
-def _birth_time(path: str) -> int | None:
-    """In nanoseconds. None where the file system keeps no such time."""
-    at_cwd, no_follow, wants_birth, birth_offset = -100, 0x100, 0x800, 80
-    status = ctypes.create_string_buffer(256)
-    failed = ctypes.CDLL(None).statx(at_cwd, os.fsencode(path), no_follow, wants_birth, status)
-    if failed or not struct.unpack_from("=I", status)[0] & wants_birth:
-        return None
-    seconds, nanoseconds = struct.unpack_from("=qI", status, birth_offset)
-    return int(seconds * 10**9 + nanoseconds)
-
-
-def _was_made_after(path: str, time: int) -> bool:
-    if (born := _birth_time(path)) is not None:
-        return born > time
-    # Without birth times, a folder is known to be old by the old files in it.
-    status = os.lstat(path)
-    names = os.listdir(path) if stat.S_ISDIR(status.st_mode) else []
-    return status.st_ctime_ns > time and all(_was_made_after(f"{path}/{x}", time) for x in names)
-
-
-def _is_temporary_folder(folder: str) -> bool:
-    as_tmp = stat.S_ISVTX | stat.S_IWOTH
-    named = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
-    return os.stat(folder).st_mode & as_tmp == as_tmp or os.path.realpath(folder) == named
+    shortened = _ask(path, os.getcwd(), "")["relative"] if BASE_DIR else []
+    return os.fsdecode(shortened[0]) if shortened else path
 
 
 def is_generated(path: str) -> bool:
     """Whether this file or folder was made during this run, directly in a temporary folder."""
-    try:
-        path = os.path.abspath(path)
-        # `kiln run` makes its socket just before it starts the program.
-        started = os.stat(RELAY_SOCKET).st_ctime_ns
-        was_removed = os.path.basename(path).startswith("tmp") and not os.path.lexists(path)
-        is_temporary = _is_temporary_folder(os.path.dirname(path))
-        return is_temporary and (was_removed or _was_made_after(path, started))
-    except OSError:
-        return False
+    return _ask(os.path.abspath(path), "/", os.environ.get("TMPDIR", ""))["generated"] == [b"1"]
 
 
 def keyed_source(path: str) -> str:
