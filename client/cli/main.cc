@@ -370,14 +370,12 @@ class CommandLine {
   void add_cache_commands() {
     CLI::App& cache =
         *app_.add_subcommand("cache", "Look after the daemon's cache")->require_subcommand(1);
-    CLI::App& listing = add_command(cache, "list", "List its entries", [this] {
-      v1::ListCacheRequest request;
-      request.set_tool(valid_utf8(lower(list_tool_)));
-      request.set_name(valid_utf8(list_name_));
-      return list_cache(common_, request);
-    });
-    listing.add_option("--tool", list_tool_, "Only those of this tool, such as nvrtc");
-    listing.add_option("--name", list_name_, "Only those whose name matches, as in 'attn*'");
+    CLI::App& listing = add_command(cache, "list", "List its entries",
+                                    [this] { return list_cache(common_, list_); });
+    listing.add_option("--tool", "Only those of this tool, such as nvrtc")
+        ->each([this](const std::string& tool) { list_.set_tool(valid_utf8(lower(tool))); });
+    listing.add_option("--name", "Only those whose name matches, as in 'attn*'")
+        ->each([this](const std::string& pattern) { list_.set_name(valid_utf8(pattern)); });
     add_command(cache, "show", "Show one entry",
                 [this] { return show_cache_entry(common_, show_id_); })
         .add_option("id", show_id_, "Its id, whole or short")
@@ -440,8 +438,7 @@ class CommandLine {
   std::optional<double> prune_age_;
   std::vector<std::string> prune_ids_;
   std::vector<std::string> prune_tools_;
-  std::string list_tool_;
-  std::string list_name_;
+  v1::ListCacheRequest list_;
   std::string show_id_;
   std::string cache_file_;
   bool zero_stats_ = false;

@@ -40,9 +40,8 @@ void record(Call& call, const Key& key, const v1::CallerEntry& entry) {
 }
 
 MaybeEntry get(Call& call, const Key& key) {
-  MaybeEntry found;
-  call.session().call_daemon(
-      [&](Client& daemon) { found = daemon.find_entry(entry_key(call, key), call.options()); });
+  MaybeEntry found = call.session().call_daemon(
+      [&](Client& daemon) { return daemon.find_entry(entry_key(call, key), call.options()); });
   if (found) record(call, key, *found);
   return found;
 }

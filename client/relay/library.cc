@@ -31,14 +31,13 @@ std::string DaemonBuild::id(Client& client, const CallOptions& options, bool aga
 
 v1::TargetResult DaemonBuild::ask(
     Session& session, const std::function<v1::CompileResponse(Client&, const std::string&)>& send) {
-  v1::CompileResponse response;
-  session.call_daemon([&](Client& daemon) {
-    response = send(daemon, id(daemon, session.common().call, false));
+  return session.call_daemon([&](Client& daemon) {
+    v1::CompileResponse response = send(daemon, id(daemon, session.common().call, false));
     // The daemon has been started anew.
     if (response.results().at(0).error().code() == v1::UNKNOWN_TOOLCHAIN && daemon.is_per_user())
       response = send(daemon, id(daemon, session.common().call, true));
+    return std::move(response.mutable_results()->at(0));
   });
-  return std::move(response.mutable_results()->at(0));
 }
 
 }  // namespace kiln::cli

@@ -12,17 +12,15 @@ Client& Session::client() {
   return *client_;
 }
 
-void Session::call_daemon(const std::function<void(Client&)>& work) {
-  try {
-    work(client());
-  } catch (const ServiceError& problem) {
-    if (problem.code() != StatusCode::kUnavailable) throw;
-    const MutexLock lock(mutex_);
+ServiceError Session::noted(const ServiceError& problem) {
+  if (problem.code() != StatusCode::kUnavailable) return problem;
+  const MutexLock lock(mutex_);
+  // A call that was not even tried must not put off the next try.
+  if (Clock::now() >= unreachable_until_)
     unreachable_until_ = Clock::now() + std::chrono::seconds(30);
-    // The first wording is kept, so that the user gets only one line.
-    if (unreachable_because_.empty()) unreachable_because_ = problem.what();
-    throw ServiceError(StatusCode::kUnavailable, unreachable_because_);
-  }
+  // The first wording is kept, so that the user gets only one line.
+  if (unreachable_because_.empty()) unreachable_because_ = problem.what();
+  return {StatusCode::kUnavailable, unreachable_because_};
 }
 
 void Session::log(const Event& event) {

@@ -25,7 +25,11 @@ class Session {
 
   // Gives `work` the client. After the daemon has been out of reach, this throws a
   // ServiceError at once for a while, so that each compile does not wait for it again.
-  void call_daemon(const std::function<void(Client&)>& work);
+  auto call_daemon(const std::invocable<Client&> auto& work) try {
+    return work(client());
+  } catch (const ServiceError& problem) {
+    throw noted(problem);
+  }
 
   // Whether the run will report anything that it reads from events.
   bool keeps_events() const { return events_.is_kept(); }
@@ -38,6 +42,7 @@ class Session {
 
  private:
   Client& client();
+  ServiceError noted(const ServiceError& problem);
 
   const Common& common_;
   const RunFlags& flags_;

@@ -113,9 +113,8 @@ class NvrtcInterceptor : public LibraryInterceptor<NvrtcInstallation> {
     call.answered_by_daemon(result, id);
 
     const auto explain = [&] {
-      v1::ExplainResponse response;
-      session_.call_daemon([&](Client& daemon) { response = daemon.explain(request, options); });
-      return response.explanations().at(0);
+      return session_.call_daemon(
+          [&](Client& daemon) { return daemon.explain(request, options).explanations().at(0); });
     };
     session_.record([&] {
       recorder->keep_only_read(explain());
