@@ -44,7 +44,8 @@ bool is_temporary_folder(const fs::path& folder, const fs::path& tmpdir) {
   std::error_code error;
   const fs::perms mode = fs::status(folder, error).permissions();
   if (error) return false;
-  return (mode & kAsTmp) == kAsTmp || fs::equivalent(folder, tmpdir.empty() ? "/tmp" : tmpdir, error);
+  return (mode & kAsTmp) == kAsTmp ||
+         fs::equivalent(folder, tmpdir.empty() ? "/tmp" : tmpdir, error);
 }
 
 bool leads_down(const fs::path& relative) { return !relative.empty() && *relative.begin() != ".."; }
@@ -82,6 +83,14 @@ bool ProgramPaths::is_generated(const fs::path& path, const fs::path& tmpdir) co
   if (!normal.has_filename()) normal = normal.parent_path();
   return normal.is_absolute() && is_temporary_folder(normal.parent_path(), tmpdir) &&
          (was_made_after(normal, kRunStart) || was_removed_by_tempfile(normal));
+}
+
+bool ProgramPaths::is_named_by_digest(const fs::path& file) {
+  constexpr size_t kLength = 52;
+  const std::string name = file.filename();
+  return name.starts_with('c') &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kLength &&
+         name[kLength] == '.';
 }
 
 }  // namespace kiln::cli

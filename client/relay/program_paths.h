@@ -26,6 +26,9 @@ class ProgramPaths {
   // the files of such a folder may be a checkout, and does not count. `tmpdir` is the program's
   // TMPDIR.
   bool is_generated(const fs::path& path, const fs::path& tmpdir = environment("TMPDIR")) const;
+  // Whether a file is named by a digest of its text, as those that torch.compile writes are. No
+  // user knows the folder of such a file either.
+  static bool is_named_by_digest(const fs::path& file);
 
  private:
   // --base-dir as it was spelt, and with its links resolved.

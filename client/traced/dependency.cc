@@ -1,6 +1,7 @@
 #include "client/traced/dependency.h"
 
 #include "client/sdk/cpp/roots.h"
+#include "client/traced/host_machine.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
@@ -47,7 +48,7 @@ std::string StateReader::content_state(const ResolvedPath& file) {
   return digest;
 }
 
-std::string StateReader::program_state(std::string_view name) {
+std::string StateReader::program_state(Aspect aspect, std::string_view name) {
   Words folders = invocation_.search_path();
   if (invocation_.tool->prefers_own_folder)
     folders.emplace(folders.begin(), folder_of(invocation_.absolute(invocation_.program)));
@@ -55,9 +56,24 @@ std::string StateReader::program_state(std::string_view name) {
     const std::string path = invocation_.absolute(absolute_in(folder, name));
     if (::access(path.c_str(), X_OK) != 0) continue;
     const ResolvedPath file = resolve(path);
-    if (S_ISREG(file.status.mode)) return file.path + content_state(file);
+    if (S_ISREG(file.status.mode))
+      return (aspect == Aspect::kScript ? path : file.path) + content_state(file);
   }
   return "";
+}
+
+std::string StateReader::libraries_state(const std::vector<std::string_view>& names) {
+  const std::string folders = invocation_.variable("LD_LIBRARY_PATH");
+  std::string state;
+  for (const std::string_view name : names) {
+    for (const std::string_view folder : split(folders, ':')) {
+      const ResolvedPath file = resolve(absolute_in(folder, name));
+      if (file.error != 0) continue;
+      state.append(name).append(content_state(file));
+      break;
+    }
+  }
+  return state;
 }
 
 // Numbers the paths, so that equal paths have the same number.
@@ -84,6 +100,10 @@ std::string StateReader::state_of(std::string_view dependency) {
       const ResolvedPath file = resolve(text);
       return content_state(file) + (file.path.size() < text.size() ? real_path_state(file) : "");
     }
+    case Aspect::kExports: {
+      const std::optional<std::string> exports = digest_of_exports(invocation_.absolute(text));
+      return exports ? *exports : content_state(resolve(text));
+    }
     case Aspect::kListing: {
       std::error_code ignored;
       std::set<std::string> names;
@@ -98,7 +118,13 @@ std::string StateReader::state_of(std::string_view dependency) {
     case Aspect::kEqualFolders: return equality_state(aspect, split(text, kBetweenTexts));
     case Aspect::kVariable:
       return invocation_.variables.contains(text) ? "=" + invocation_.variable(text) : "";
-    case Aspect::kProgram: return program_state(text);
+    case Aspect::kProgram:
+    case Aspect::kScript: return program_state(aspect, text);
+    case Aspect::kLibraries: return libraries_state(split(text, kBetweenTexts));
+    case Aspect::kProcessor: {
+      const std::vector<std::string_view> texts = split(text, kBetweenTexts);
+      return resolve_native(std::string(texts.at(0)), texts.at(1), invocation_);
+    }
     case Aspect::kSpelling: return spelling_state(split(text, kBetweenTexts));
     case Aspect::kRealPath: return real_path_state(resolve(text));
     case Aspect::kHeldFolder:
@@ -108,8 +134,11 @@ std::string StateReader::state_of(std::string_view dependency) {
       if (invocation_.is_generated_folder(".")) return kGenerated;
       return invocation_.working_directory + '\0' + real_path_state(resolve("."));
     case Aspect::kSourceName:
-      return invocation_.generated_folder.empty() ? "at" + invocation_.source_name : kGenerated;
+      return invocation_.is_generated_folder(folder_of(invocation_.source))
+                 ? kGenerated
+                 : "at" + invocation_.source_name;
     case Aspect::kLinkName: return invocation_.link_name;
+    case Aspect::kOutputName: return std::string(base_name(invocation_.output));
     case Aspect::kOutputPath: {
       const fs::path output = invocation_.absolute(invocation_.output);
       return invocation_.hides_location ? output.lexically_relative(invocation_.working_directory)

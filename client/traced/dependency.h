@@ -14,15 +14,23 @@ enum class Aspect : char {
   kContent = 'F',
   // The content, and the real path if that is the shorter. GCC then uses the real path.
   kSystemHeader = 'C',
+  // For an input of the linker: what a shared library exports, or else the content.
+  kExports = 'X',
   kListing = 'L',
   kModificationTime = 'M',
   // Which of several paths have equal times.
   kEqualTimes = 'T',
-  // Which of several paths name one folder.
+  // Which of several paths name one file or folder.
   kEqualFolders = 'I',
   kVariable = 'V',
   // Which file a name finds on PATH.
   kProgram = 'P',
+  // The same, as PATH spells it. A script can see that spelling.
+  kScript = 'Q',
+  // Which files the names of several libraries find on LD_LIBRARY_PATH.
+  kLibraries = 'D',
+  // What a compiler's driver makes of a flag such as -march=native.
+  kProcessor = 'U',
   // How a folder is spelt, or where it is within a second folder.
   kSpelling = 'S',
   kRealPath = 'R',
@@ -34,6 +42,7 @@ enum class Aspect : char {
   // These two keep internal names apart in code that is linked later.
   kLinkName = 'K',
   kOutputPath = 'O',
+  kOutputName = 'B',
 };
 
 // The state of a path or a time that the key leaves out, because the program generated the source.
@@ -56,7 +65,8 @@ class StateReader {
  private:
   ResolvedPath resolve(std::string_view path);
   std::string content_state(const ResolvedPath& file);
-  std::string program_state(std::string_view name);
+  std::string program_state(Aspect aspect, std::string_view name);
+  std::string libraries_state(const std::vector<std::string_view>& names);
   std::string equality_state(Aspect aspect, const std::vector<std::string_view>& paths);
 
   const Invocation& invocation_;

@@ -110,18 +110,30 @@ bool write_output(const std::string& path, std::string_view bytes, bool is_objec
   return false;
 }
 
+// As the linker does.
+bool make_executable(const std::string& path) {
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 &&
+         ::chmod(path.c_str(), (status.st_mode | (0111 & ~mask)) & ACCESSPERMS) == 0;
+}
+
 // Returns the path that could not be written, or "".
 std::string write_files(const Message& delivery) {
   const std::vector<std::string> paths = delivery.texts("path");
   const std::vector<std::string> contents = delivery.texts("content");
   const std::vector<std::string> are_objects = delivery.texts("is_object");
+  const std::vector<std::string> are_executable = delivery.texts("is_executable");
   // A signal takes effect after the files are whole.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   ::sigprocmask(SIG_BLOCK, &all, &before);
   size_t i = 0;
-  while (i < paths.size() && write_output(paths[i], contents.at(i), are_objects.at(i) == "1")) ++i;
+  while (i < paths.size() && write_output(paths[i], contents.at(i), are_objects.at(i) == "1") &&
+         (are_executable.at(i) == "0" || make_executable(paths[i])))
+    ++i;
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
   return i < paths.size() ? paths[i] : "";
 }
@@ -188,15 +200,17 @@ void follow_orders(int relay, Message message, const char* name) {
 }  // namespace
 
 void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments) {
-  if (!guest::is_served(tool) || std::getenv(kTraceVariable) != nullptr) return;
   char path[PATH_MAX] = {};
-  if (::readlink("/proc/self/exe", path, sizeof path - 1) <= 0 || !is_program(base_name(path)))
+  if (std::getenv(kTraceVariable) != nullptr || std::getenv(kUntracedVariable) != nullptr ||
+      ::readlink("/proc/self/exe", path, sizeof path - 1) <= 0 || !is_program(path))
     return;
   Message call = guest::request("call", tool);
-  call.add("view", file_system_view()).add("program", started_by());
+  call.add("view", file_system_view()).add("called_as", arguments[0]).add("program", started_by());
   call.add("driver", std::string(base_name(path)))
       .add("working_directory", guest::working_directory());
   call.add_each("argument", strings_of(arguments + 1)).add_each("variable", strings_of(environ));
+  ::setenv(kUntracedVariable, "1", 1);
+  if (!guest::is_served(tool)) return;
   // The connection stays open while the tool runs as it is, so that the relay can time a fall-back.
   guest::with_relay(tool, [&](int relay) { follow_orders(relay, call, arguments[0]); }).release();
 }

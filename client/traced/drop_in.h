@@ -1,10 +1,11 @@
 // The drop-in takes over the process of a tool before its main runs, however the program found it.
-// Its `call` has `view`, which is its file_system_view(); `program`, the path that it was started
-// by; `driver`, the file name of its executable; `working_directory`; and each `argument` and
-// `variable`. Each reply is an `order`:
+// Its `call` has `view`, which is its file_system_view(); `called_as`, its argv[0]; `program`, the
+// path that it was started by; `driver`, the file name of its executable; `working_directory`; and
+// each `argument` and `variable`. Each reply is an `order`:
 //   run      with `scratch`, a folder, and each `argument` and `variable` to run the tool with.
 //            The process answers with the wait `status`, `stdout` and `stderr`.
-//   deliver  with those three, and the `path`, `content` and `is_object` of each file.
+//   deliver  with those three, and the `path`, `content`, `is_object` and `is_executable` of each
+//   file.
 //            The process answers with the path that it could not write, as `unwritten`.
 //   finish   If a delivery has succeeded, the process prints and ends as the delivery said. If not,
 //            the tool runs as it would without Kiln.
@@ -17,7 +18,7 @@
 namespace kiln::traced {
 
 // For a constructor in the tool's drop_in.cc, which is given main's arguments. `is_program` is
-// asked about the executable's file name. Returns if the process must run as it is.
+// asked about the executable's path. Returns if the process must run as it is.
 void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments);
 
 // Equal in two processes if a path means the same in both.

@@ -30,7 +30,7 @@ class FieldCollector {
   void add_command() {
     auto word = invocation_.key_words.begin();
     for (const Argument& argument : invocation_.arguments) {
-      if (argument.role == Argument::kOutput) continue;
+      if (argument.role == Argument::kNotKeyed) continue;
       word += argument.has_value ? 2 : 1;
       const std::string value = without_placeholders(*std::prev(word));
       if (argument.flag.empty()) continue;
@@ -44,11 +44,11 @@ class FieldCollector {
     // Which helpers run depends on the options, so all of them count. Their sizes tell releases
     // apart without reading them. The content of each helper that ran is a DERIVED field.
     const std::string program = invocation_.absolute(invocation_.program);
-    add(Field::COMPILER, invocation_.driver, program);
+    add(Field::COMPILER, own_name_, program);
     for (const std::string& helper : invocation_.tool->helpers) {
       std::error_code absent;
       const uintmax_t size = fs::file_size(before_base_name(program) + helper, absent);
-      add(Field::COMPILER, invocation_.driver, std::to_string(size));
+      add(Field::COMPILER, own_name_, std::to_string(size));
     }
   }
 
@@ -58,10 +58,18 @@ class FieldCollector {
     const std::string name(base_name(text));
     switch (static_cast<Aspect>(dependency[0])) {
       case Aspect::kContent:
-        if (state.size() == kDigestBytes) return add_file(portable, text, state);
+      case Aspect::kExports:
+        if (state.size() == kDigestBytes)
+          return add_file(portable, text, state,
+                          dependency[0] == static_cast<char>(Aspect::kExports));
         break;
+      case Aspect::kProcessor: return add(Field::GPU, "the processor", state);
+      case Aspect::kLibraries:
+        if (!state.empty()) add(Field::DERIVED, "a library on LD_LIBRARY_PATH", state);
+        return;
       case Aspect::kProgram:
-        if (!is_gcc_driver(name)) break;
+      case Aspect::kScript:
+        if (!is_compiler_driver(name)) break;
         host_name_ = name;
         host_states_.insert(state);
         return;
@@ -82,6 +90,7 @@ class FieldCollector {
       case Aspect::kSourceName: return add(Field::PATH, "the source's path", state);
       case Aspect::kLinkName: return add(Field::PATH, "the source's path in linked names", state);
       case Aspect::kOutputPath: return add(Field::PATH, "the output's path", state);
+      case Aspect::kOutputName: return add(Field::PATH, "the output's name", state);
       default: break;
     }
     add(Field::DERIVED, kSearch, fmt::format("{}={}", dependency, state));
@@ -89,7 +98,7 @@ class FieldCollector {
 
   std::vector<cli::Key::Field> finish() {
     for (const std::string& state : host_states_) add(Field::COMPILER, host_name_, state);
-    for (const std::string& state : own_states_) add(Field::COMPILER, invocation_.driver, state);
+    for (const std::string& state : own_states_) add(Field::COMPILER, own_name_, state);
     for (const auto& [path, file] : files_) add(Field::FILE, file.first, file.second);
     std::vector<cli::Key::Field> fields;
     fields.reserve(values_.size());
@@ -120,7 +129,8 @@ class FieldCollector {
                                [&](const char* prefix) { return portable.starts_with(prefix); });
   }
 
-  void add_file(std::string_view portable, std::string_view path, const std::string& digest) {
+  void add_file(std::string_view portable, std::string_view path, const std::string& digest,
+                bool is_linked) {
     const std::string name(base_name(path));
     const std::string real = real_path(path);
     if (real == source_) {
@@ -128,9 +138,9 @@ class FieldCollector {
       values_[{Field::SOURCE, std::string(base_name(invocation_.source))}] = digest;
     } else if (name == invocation_.driver) {
       own_states_.insert(digest);
-    } else if (is_gcc_driver(name) || name == "cc1" || name == "cc1plus") {
+    } else if (is_compiler_driver(name) || name == "cc1" || name == "cc1plus") {
       host_states_.insert(digest);
-    } else if (name.ends_with(".so") || contains(name, ".so.")) {
+    } else if (contains(name, ".so.") || (name.ends_with(".so") && !is_linked)) {
       add(Field::DERIVED, name, digest);
     } else if (is_installed(portable, real)) {
       values_[{Field::DERIVED, real}] = digest;
@@ -149,7 +159,8 @@ class FieldCollector {
   std::map<std::pair<Field::Kind, std::string>, std::string> values_;
   // The name and the digest of each of the user's files, by its real path.
   std::map<std::string, std::pair<std::string, std::string>> files_;
-  std::string host_name_ = "g++";
+  const std::string own_name_{plain_name(invocation_.driver)};
+  std::string host_name_ = is_compiler_driver(own_name_) ? own_name_ : "g++";
   std::set<std::string> host_states_;
   std::set<std::string> own_states_;
 };

@@ -37,9 +37,24 @@ class HeldPaths {
 
   Dependencies find(const Trace& trace, const Headers& headers) {
     const std::vector<fs::path> preprocessed = trace.intermediate_files({".ii"});
-    if (preprocessed.empty()) hold_everything();
+    if (preprocessed.empty()) return find_without_text(trace, headers);
     for (const fs::path& file : preprocessed) search_preprocessed(read_file(file));
     for (const fs::path& file : trace.binaries(*invocation_.tool)) search_binary(read_file(file));
+    return find_in_the_rest(trace, headers);
+  }
+
+ private:
+  // A host compiler keeps no preprocessed text, so any folder may have reached its output.
+  Dependencies find_without_text(const Trace& trace, const Headers& headers) {
+    hold_all_folders();
+    has_relative_file_ = true;
+    if (trace.has_output() &&
+        holds(MappedFile(trace.scratch / kOutputName).bytes(), invocation_.output))
+      found_.insert(dependency(Aspect::kOutputPath));
+    return find_in_the_rest(trace, headers);
+  }
+
+  Dependencies find_in_the_rest(const Trace& trace, const Headers& headers) {
     for (const Event& event : trace.events) {
       if (event.kind == TraceRecord::kArgument) consider_argument(event);
     }
@@ -47,7 +62,6 @@ class HeldPaths {
     return std::move(found_);
   }
 
- private:
   void hold(const Folders::Folder* folder) {
     if (folder != nullptr && !folder->placeholder.empty())
       found_.insert(dependency(Aspect::kHeldFolder, folder->placeholder));
@@ -67,6 +81,8 @@ class HeldPaths {
   void consider_argument(const Event& event) {
     const std::string& flag = event.text;
     if (contains(flag, "-prefix-map")) return hold_everything();
+    // clang always tells its front end which debugger to suit, and where it runs.
+    if (flag.starts_with("-debugger-tuning") || contains(flag, "-compilation-dir=")) return;
     if (event.program == invocation_.driver || !flag.starts_with('-') || flag.starts_with("-D") ||
         flag.starts_with("-U") || contains(flag, "/")) {
       return;
@@ -74,8 +90,8 @@ class HeldPaths {
     if (contains(flag, "line-info") || contains(flag, "lineinfo")) {
       hold_all_folders();
       if (has_relative_file_) found_.insert(dependency(Aspect::kWorkingDirectory));
-    } else if ((flag.starts_with("-g") && flag != "-g0") || contains(flag, "debug") ||
-               contains(flag, "lto")) {
+    } else if ((flag.starts_with("-g") && flag != "-g0") || flag.starts_with("--gdwarf") ||
+               contains(flag, "debug") || contains(flag, "lto")) {
       hold_everything();
     }
   }

@@ -9,6 +9,7 @@
 #include "client/traced/fields.h"
 #include "client/traced/manifest.h"
 #include "client/traced/result.h"
+#include "client/traced/shell.h"
 #include "client/traced/variable_values.h"
 #include "client/traced/verify.h"
 #include "common/base/check.h"
@@ -32,6 +33,7 @@ constexpr const char* kRefusalOutput = "refusal";
 
 Invocation read_invocation(const ProcessTool& tool, const Message& request) {
   Invocation invocation{.tool = &tool,
+                        .called_as = request.text("called_as"),
                         .program = request.text("program"),
                         .driver = request.text("driver"),
                         .working_directory = request.text("working_directory"),
@@ -44,11 +46,18 @@ Invocation read_invocation(const ProcessTool& tool, const Message& request) {
   return invocation;
 }
 
-// Sets the fields that depend on where the source is.
+// Sets the fields that depend on where the source and the other inputs are.
 void locate_source(const cli::ProgramPaths& paths, Invocation& invocation) {
   const std::string source = invocation.absolute(invocation.source);
-  const std::string folder = normal_folder(folder_of(source));
-  if (paths.is_generated(folder)) invocation.generated_folder = folder;
+  for (const Argument& input : invocation.arguments) {
+    const bool is_file = input.role == Argument::kInputFile;
+    if (!is_file && input.role != Argument::kIncludeFolder) continue;
+    const std::string path = invocation.absolute(input.value);
+    const std::string folder = normal_folder(is_file ? folder_of(path) : path);
+    if (paths.is_generated(folder, invocation.variable("TMPDIR")) ||
+        (is_file && cli::ProgramPaths::is_named_by_digest(path)))
+      invocation.generated_folders.insert(folder);
+  }
   Resolver resolver;
   const std::string real = resolver.resolve(source).path;
   invocation.source_name = invocation.link_name = real;
@@ -67,7 +76,8 @@ Message traced_command(const Invocation& invocation, const fs::path& scratch) {
   variables[kTraceVariable] = scratch / kTraceName;
   variables[kOutputVariable] = invocation.output;
   variables[kDepfileVariable] = invocation.depfile;
-  variables[kOutputWritersVariable] = listed(invocation.tool->output_writers);
+  variables[kOutputWritersVariable] =
+      listed(invocation.tool->output_writers) + std::string(base_name(invocation.called_as)) + "/";
   if (invocation.hides_location) {
     variables[kPathRecordersVariable] = listed(invocation.tool->path_recorders);
     variables[kTimeRecordersVariable] = listed(invocation.tool->time_recorders);
@@ -76,6 +86,7 @@ Message traced_command(const Invocation& invocation, const fs::path& scratch) {
   }
   // Where ccache stands in for the host compiler, the real compiler must run.
   variables["CCACHE_DISABLE"] = "1";
+  variables.try_emplace(kClangOptionsVariable, fmt::format("#+{}", kSeparateFrontEndFlag));
   Message order;
   order.add("order", "run").add("scratch", scratch).add_each("argument", invocation.words);
   for (const auto& [name, value] : variables)
@@ -134,6 +145,8 @@ class TracedRun {
     Hasher hasher;
     hasher.add("format", kKeyVersion)
         .add(call_.tool().name, invocation_.absolute(invocation_.program));
+    // The name tells clang which language it links for.
+    hasher.add("called-as", base_name(invocation_.called_as));
     hasher.add("base-dir", invocation_.hides_location ? "yes" : "no");
     for (const std::string& word : invocation_.key_words) hasher.add("argument", word);
     for (const std::string& library : invocation_.preloaded()) hasher.add("preloaded", library);
@@ -192,12 +205,14 @@ class TracedRun {
     trace.printed = result.printed;
 
     Findings findings = invocation_.tool->inspect(trace, invocation_);
+    inspect_shells(trace, invocation_, findings);
     const std::string why =
         findings.refusal.empty() ? why_uncacheable(trace, invocation_) : findings.refusal;
     // If tracing changed what the compile did, the tool runs again as it is.
-    const bool is_as_plain = !findings.was_disturbed && !missed_the_output(trace, invocation_);
+    const bool is_as_plain = !findings.was_disturbed && !was_disturbed(trace, invocation_);
     if (is_as_plain) result_ = result;
-    if (result.status != 0 && !is_as_plain) throw std::runtime_error(why);
+    if (!is_as_plain && (result.status != 0 || why.empty()))
+      throw std::runtime_error(why.empty() ? "tracing it has changed what it does" : why);
     if (result.status != 0) return std::nullopt;
 
     refusal_ = why;

@@ -19,13 +19,24 @@ std::string key_word_of(const Argument& argument, Folders& folders) {
 
 }  // namespace
 
+std::string option_name(const Argument& argument) {
+  const std::string_view word = argument.flag;
+  std::string start(word.substr(0, 2));
+  if (start == "-D" || start == "-U")
+    return start.append(
+        leading_identifier(word == start ? std::string_view(argument.value) : word.substr(2)));
+  if (start == "-O" || start == "-L" || start == "-l") return start;
+  const auto ends_name = [](char c) { return c != '-' && (is_digit(c) || !is_identifier_char(c)); };
+  return {word.begin(), std::ranges::find_if(word, ends_name)};
+}
+
 void Invocation::parse() {
   static_cast<CommandLine&>(*this) = tool->parse(words);
   folders = {};
   key_words.clear();
   for (const Argument& argument : arguments) {
     KILN_CHECK(argument.word < words.size() && words[argument.word].ends_with(argument.value));
-    if (argument.role == Argument::kOutput) continue;
+    if (argument.role == Argument::kNotKeyed) continue;
     key_words.push_back(argument.flag);
     if (argument.has_value) key_words.push_back(key_word_of(argument, folders));
   }
@@ -71,7 +82,7 @@ std::string Invocation::absolute(std::string_view path) const {
 }
 
 bool Invocation::is_generated_folder(std::string_view folder) const {
-  return !generated_folder.empty() && normal_folder(absolute(folder)) == generated_folder;
+  return !generated_folders.empty() && generated_folders.contains(normal_folder(absolute(folder)));
 }
 
 }  // namespace kiln::traced

@@ -25,7 +25,8 @@ struct Invocation : CommandLine {
   bool is_generated_folder(std::string_view folder) const;
 
   const ProcessTool* tool = nullptr;
-  // The path that the process was started by, and the file name of the program behind its links.
+  // The process's argv[0], the path that it was started by, and the file name behind those links.
+  std::string called_as;
   std::string program;
   std::string driver;
   std::string working_directory;
@@ -36,8 +37,8 @@ struct Invocation : CommandLine {
   bool hides_location = false;
   // For the start of each path in `words`, how the caller spelt it before --base-dir applied.
   std::map<std::string, std::string> given_prefixes;
-  // The source's folder, if ProgramPaths says that the program generated it.
-  std::string generated_folder;
+  // The folders of the inputs that the program has generated, as ProgramPaths judges that.
+  std::set<std::string> generated_folders;
   // The path of the source that internal names hold a hash of, in a whole program and in
   // relocatable code. Without --base-dir, both are the real path.
   std::string source_name;

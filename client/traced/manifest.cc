@@ -1,5 +1,6 @@
 #include "client/traced/manifest.h"
 
+#include "client/traced/host_machine.h"
 #include "client/traced/search.h"
 #include "common/base/path_text.h"
 
@@ -31,7 +32,9 @@ std::vector<const Event*> inputs_of(const Trace& trace, const Invocation& invoca
   std::set<std::tuple<int, std::string_view, std::string_view, int64_t, uint64_t>> seen;
   for (const Event& event : trace.events) {
     if (event.kind >= TraceRecord::kWritten || left_out.contains(event.text) ||
-        is_system_status(event.text) || base_name(event.text).starts_with("libkiln_")) {
+        is_system_status(event.text) || base_name(event.text).starts_with("libkiln_") ||
+        // clang asks for the names of the files that it has open.
+        event.text.starts_with("/proc/self/fd")) {
       continue;
     }
     if (seen.emplace(event.kind, event.program, event.text, event.stamp.changed_nanoseconds,
@@ -44,8 +47,16 @@ std::vector<const Event*> inputs_of(const Trace& trace, const Invocation& invoca
 
 class Collector {
  public:
-  Collector(const Invocation& invocation, Dependencies& found)
-      : invocation_(invocation), found_(found) {}
+  Collector(const Trace& trace, const Invocation& invocation, Dependencies& found)
+      : trace_(trace), invocation_(invocation), found_(found) {
+    for (const Event& event : trace.events) {
+      if (event.is_script()) scripts_.insert(event.text);
+      if (event.reads_file() && is_linker(event.program)) linked_.insert(event.stamp.inode);
+      // With `-b binary`, the linker copies a whole file into its output.
+      links_raw_files_ |= event.kind == TraceRecord::kArgument && is_linker(event.program) &&
+                          event.text.ends_with("binary");
+    }
+  }
 
   void add_input(const Event& event) {
     const std::string& path = event.text;
@@ -54,7 +65,7 @@ class Collector {
     // Another PATH that finds the same programs must hit.
     if (event.kind >= TraceRecord::kExecuted && !event.is_from_preprocessor() &&
         event.kind != TraceRecord::kOpened && is_on_path(path)) {
-      add(Aspect::kProgram, base_name(path));
+      add(scripts_.contains(path) ? Aspect::kScript : Aspect::kProgram, base_name(path));
       if (!is_tool || event.stamp.type == 0) return;
     }
     if (is_tool) {
@@ -68,7 +79,12 @@ class Collector {
         is_absent ? first_absent(path, owner != nullptr ? owner->path.size() : 1) : path);
     const bool is_resolved = event.kind == TraceRecord::kResolved && !is_absent;
     const bool is_system_header = is_resolved && event.is_from_preprocessor();
-    add(is_system_header ? Aspect::kSystemHeader : Aspect::kContent, portable);
+    const bool is_linked = linked_.contains(event.stamp.inode) && !links_raw_files_ &&
+                           !event.is_from_preprocessor() && !is_assembler(event.program);
+    add(is_system_header ? Aspect::kSystemHeader
+        : is_linked      ? Aspect::kExports
+                         : Aspect::kContent,
+        portable);
     if (is_resolved && !is_system_header && path != invocation_.source)
       add(Aspect::kRealPath, portable);
     if (event.kind == TraceRecord::kListed) add(Aspect::kListing, portable);
@@ -79,11 +95,38 @@ class Collector {
     }
   }
 
+  // The loader's search cannot be traced.
+  void add_libraries() {
+    std::set<std::string> names;
+    for (const Event& event : trace_.events) {
+      const std::string name(base_name(event.text));
+      if (event.kind == TraceRecord::kLibrary && !name.starts_with("libkiln_")) names.insert(name);
+    }
+    found_.insert(dependency_of_all(Aspect::kLibraries, {names.begin(), names.end()}));
+  }
+
+  // `options` are all the texts from which a driver may have taken a flag.
+  void add_processor(const Words& options) {
+    for (const char* flag : kNativeFlags) {
+      const auto has_flag = [&](std::string_view text) { return holds(text, flag); };
+      const auto passes_flag = [&](const Event& event) {
+        return event.kind >= TraceRecord::kArgument && has_flag(event.text);
+      };
+      if (std::ranges::none_of(options, has_flag) &&
+          std::ranges::none_of(trace_.events, passes_flag))
+        continue;
+      for (const Event& event : trace_.events) {
+        if (event.kind == TraceRecord::kStarted && is_compiler_driver(event.program))
+          found_.insert(dependency_of_all(Aspect::kProcessor, {event.text, flag}));
+      }
+    }
+  }
+
   // GCC drops an include folder that is the same folder as another, which changes the order of the
   // search and what #include_next finds.
-  void add_include_folders(const Trace& trace) {
+  void add_include_folders() {
     std::set<std::string> folders;
-    for (const Event& event : trace.events) {
+    for (const Event& event : trace_.events) {
       if (event.kind == TraceRecord::kProbed && event.stamp.type == S_IFDIR &&
           event.is_from_preprocessor()) {
         folders.insert(portable_path(event.text));
@@ -92,8 +135,9 @@ class Collector {
     found_.insert(dependency_of_all(Aspect::kEqualFolders, {folders.begin(), folders.end()}));
   }
 
-  // If a header is included once only, GCC skips an equal file that has the same time. Any macro
-  // may expand to that pragma, so all equal files count.
+  // If a header is included once only, GCC skips an equal file that has the same time, and clang
+  // skips another name of the same file. Any macro may expand to that pragma, so all equal files
+  // count.
   void add_header_times(const Headers& headers) {
     std::unordered_map<std::string_view, std::set<std::string>> paths_by_text;
     for (const auto& [path, text] : headers) {
@@ -102,9 +146,11 @@ class Collector {
     // This pragma warns of a file that is newer than its own.
     const bool compares_times = std::ranges::any_of(
         paths_by_text, [](const auto& each) { return holds(each.first, "GCC dependency"); });
+    const bool is_clangs = std::ranges::any_of(trace_.events, is_clang, &Event::program);
     for (const auto& [text, paths] : paths_by_text) {
       if (paths.size() > 1)
-        found_.insert(dependency_of_all(Aspect::kEqualTimes, {paths.begin(), paths.end()}));
+        found_.insert(dependency_of_all(is_clangs ? Aspect::kEqualFolders : Aspect::kEqualTimes,
+                                        {paths.begin(), paths.end()}));
       if (!compares_times) continue;
       for (const std::string& path : paths) add(Aspect::kModificationTime, path);
     }
@@ -139,7 +185,12 @@ class Collector {
     return path;
   }
 
+  const Trace& trace_;
   const Invocation& invocation_;
+  std::set<std::string_view> scripts_;
+  // The inodes of the files that the linker has read, which the driver finds by other paths.
+  std::set<uint64_t> linked_;
+  bool links_raw_files_ = false;
   const Words search_path_ = invocation_.search_path();
   std::unordered_map<std::string_view, bool> is_absent_;
   Dependencies& found_;
@@ -166,9 +217,11 @@ Dependencies dependencies_of(const Trace& trace, Findings findings, Invocation& 
     inputs.options.push_back(invocation.variable(name));
   for (const Event* event : inputs.events) {
     const std::string& path = event->text;
-    if (event->kind != TraceRecord::kOpened || event->stamp.type != S_IFREG) continue;
+    // A precompiled header is large, and has no text to search.
+    if (!event->reads_file() || path.ends_with(".gch") || path.ends_with(".pch")) continue;
     // A driver may have opened an options file, a response file or GCC's specs.
-    if ((event->program == invocation.driver || is_gcc_driver(event->program)) &&
+    if ((event->program == invocation.driver || is_compiler_driver(event->program) ||
+         event->is_script()) &&
         path != invocation.source)
       inputs.options.push_back(read_file(invocation.absolute(path)));
     if (event->is_from_preprocessor() && !inputs.headers.contains(path))
@@ -179,18 +232,19 @@ Dependencies dependencies_of(const Trace& trace, Findings findings, Invocation& 
   Dependencies found = pinned_folders(trace, inputs, invocation);
   for (const std::string& name : findings.variables)
     found.insert(dependency(Aspect::kVariable, name));
-  Collector collector(invocation, found);
+  Collector collector(trace, invocation, found);
   for (const Event* event : inputs.events) collector.add_input(*event);
-  collector.add_include_folders(trace);
+  collector.add_libraries();
+  collector.add_processor(inputs.options);
+  collector.add_include_folders();
   collector.add_header_times(inputs.headers);
   findings.held_paths.merge(held_paths(trace, inputs.headers, invocation));
   // A temporary folder with folders in it may be a checkout, whose paths the user knows.
   for (const auto& [path, text] : inputs.headers) {
-    if (findings.held_paths.empty() || invocation.generated_folder.empty()) break;
-    if (normal_folder(folder_of(invocation.absolute(path)))
-            .starts_with(invocation.generated_folder + "/"))
-      found.insert(
-          dependency(Aspect::kRealPath, invocation.folders.portable_path(invocation.source)));
+    const std::string folder = normal_folder(folder_of(invocation.absolute(path)));
+    const auto is_above = [&](const std::string& each) { return folder.starts_with(each + "/"); };
+    if (!findings.held_paths.empty() && std::ranges::any_of(invocation.generated_folders, is_above))
+      found.insert(dependency(Aspect::kRealPath, invocation.folders.portable_path(path)));
   }
   found.merge(findings.held_paths);
   return found;
@@ -201,9 +255,9 @@ void check_unchanged(const Trace& trace, const Invocation& invocation) {
   for (const Event* event : inputs_of(trace, invocation)) {
     const auto [stamp, is_new] = now.try_emplace(event->text);
     if (is_new) stamp->second = stamp_of(invocation.absolute(event->text));
-    const bool was_read = event->kind == TraceRecord::kOpened && event->stamp.type == S_IFREG;
     if (stamp->second != event->stamp ||
-        (was_read && checksum_of(invocation.absolute(event->text).c_str()) != event->checksum))
+        (event->reads_file() &&
+         checksum_of(invocation.absolute(event->text).c_str()) != event->checksum))
       throw std::runtime_error(event->text + " changed during the compile");
   }
 }

@@ -1,6 +1,6 @@
 // A process tool is a compiler that runs as a program of its own. This folder traces it, caches it
-// and delivers its files, and knows the shell and GCC's programs. The tool's own folder has a
-// drop_in.cc that calls take_over, and an interceptor.cc that fills in a ProcessTool.
+// and delivers its files, and knows the shell and the host's toolchains. The tool's own folder has
+// a drop_in.cc that calls take_over, and an interceptor.cc that fills in a ProcessTool.
 #pragma once
 
 #include <map>
@@ -23,8 +23,9 @@ using Words = std::vector<std::string>;
 using Dependencies = std::set<std::string, std::less<>>;
 
 struct Argument {
-  // The key holds neither an output's flag nor its value, and only the flag of a kDepfileName.
-  enum Role { kOption, kGpu, kInputFile, kIncludeFolder, kOptionsFile, kOutput, kDepfileName };
+  // The key holds neither the flag nor the value of a kNotKeyed, and only the flag of a
+  // kDepfileName.
+  enum Role { kOption, kGpu, kInputFile, kIncludeFolder, kOptionsFile, kNotKeyed, kDepfileName };
 
   Role role = kOption;
   // Empty for a source or another input.
@@ -37,6 +38,9 @@ struct Argument {
   std::string name;
 };
 
+// The `name` for an argument whose flag may have its value attached, as in -O3 and -DTILE=4.
+std::string option_name(const Argument& argument);
+
 // What a command line says. What an options file or a variable adds to it shows in the trace.
 struct CommandLine {
   std::vector<Argument> arguments;
@@ -45,7 +49,9 @@ struct CommandLine {
   // Why the compile cannot be cached, or "".
   std::string refusal;
   std::string output;
+  // Whether the output replaces an old file, as an object does, and whether it can be run.
   bool is_object = false;
+  bool is_executable = false;
   // Empty if there is none.
   std::string depfile;
   std::string depfile_target;
@@ -72,14 +78,14 @@ struct ProcessTool {
   CommandLine (*parse)(const Words& words);
   Findings (*inspect)(const Trace& trace, const Invocation& invocation);
   // Blanks what differs between honest compiles. It may add parts that together make up the output.
-  void (*normalise)(Parts& parts, const Invocation& invocation);
+  void (*normalise)(Parts& parts, const Invocation& invocation) = nullptr;
 
   // The tool's other programs, by their paths from the folder of the program that the user starts.
   Words helpers;
   // Whether the tool puts that folder first on PATH.
   bool prefers_own_folder = false;
-  // The programs, besides GCC's, that write the output or the depfile, that put the working
-  // directory into the output, and that put the times of files into it.
+  // The programs, besides the tool's own and the host's, that write the output or the depfile, that
+  // put the working directory into the output, and that put the times of files into it.
   Words output_writers;
   Words path_recorders;
   Words time_recorders;

@@ -74,12 +74,12 @@ protocol::Message delivery_of(const Result& result, const Invocation& invocation
   message.add("stdout", result.printed.out).add("stderr", result.printed.errors);
   // The output comes last, so that a build which is killed in between makes both again.
   if (result.depfile) {
-    message.add("path", invocation.depfile).add("is_object", 0);
+    message.add("path", invocation.depfile).add("is_object", 0).add("is_executable", 0);
     message.add("content", with_given_paths(*result.depfile, invocation));
   }
   if (result.output) {
     message.add("path", invocation.output).add("is_object", invocation.is_object ? 1 : 0);
-    message.add("content", *result.output);
+    message.add("is_executable", invocation.is_executable ? 1 : 0).add("content", *result.output);
   }
   return message;
 }

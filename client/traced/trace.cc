@@ -1,5 +1,6 @@
 #include "client/traced/trace.h"
 
+#include "client/traced/search.h"
 #include "common/base/path_text.h"
 #include "common/base/text.h"
 
@@ -10,9 +11,10 @@ namespace {
 bool is_understood(std::string_view program, const Invocation& invocation) {
   const Words& helpers = invocation.tool->helpers;
   return program == invocation.driver ||
-         std::ranges::find(helpers, program, base_name) != helpers.end() ||
-         has(std::array{"cc1", "cc1plus", "ccache"}, program) || is_shell(program) ||
-         is_gcc_driver(program) || has(split(program, '-'), "as");
+         std::ranges::find(helpers, program, base_name) != helpers.end() || is_front_end(program) ||
+         is_compiler_driver(program) || is_assembler(program) || is_linker(program) ||
+         is_shell(program) ||
+         has(std::array{"collect2", "ccache", "env", "dirname", "basename"}, program);
 }
 
 std::runtime_error write_failure(const fs::path& scratch) {
@@ -22,10 +24,9 @@ std::runtime_error write_failure(const fs::path& scratch) {
 }
 
 std::string why_from_argument(const std::string& argument, const Invocation& invocation) {
-  if (argument == "-gsplit-dwarf" && invocation.is_object)
+  if ((argument == "-gsplit-dwarf" || argument == "-split-dwarf-file") && invocation.is_object)
     return "-gsplit-dwarf makes it also write a .dwo file";
-  if (argument.starts_with("-m") && contains(argument, "=native"))
-    return argument + " depends on this machine";
+  if (argument == "-emit-pch") return "clang's precompiled header holds the times of files";
   // With these flags, an object holds its own name or random numbers.
   for (const char* flag : {"-flto", "-fprofile", "-ftest-coverage"}) {
     if (argument.starts_with(flag)) return "the host compiler is given " + argument;
@@ -39,11 +40,12 @@ std::string why_from_event(const Event& event, const Trace& trace, const Invocat
     case TraceRecord::kStarted:
       if (is_understood(event.program, invocation)) return "";
       return fmt::format(
-          "it runs {}, and Kiln knows all the inputs only of {}'s programs, GCC and as",
+          "it runs {}, and Kiln knows all the inputs only of {}'s programs, GCC, clang and "
+          "binutils",
           event.program, invocation.driver);
     case TraceRecord::kExecuted:
       if (event.stamp.type != S_IFREG || started.contains(event.stamp.inode)) return "";
-      return event.text + " is a script or a static program, and cannot be traced";
+      return event.text + " is neither a shell script nor a dynamic program, and cannot be traced";
     case TraceRecord::kOpened:
       if (has(std::array<uint64_t, 3>{0, S_IFREG, S_IFDIR}, event.stamp.type) &&
           !event.text.starts_with("/proc/") && !event.text.starts_with("/dev/fd/")) {
@@ -67,10 +69,11 @@ std::string why_from_event(const Event& event, const Trace& trace, const Invocat
       }
       return "";
     case TraceRecord::kVariable:
-      // GCC reads this variable only when it expands __DATE__ or __TIME__.
-      if (event.text != "SOURCE_DATE_EPOCH" || !event.is_from_preprocessor()) return "";
-      return invocation.variable(event.text).empty() ? "it uses __DATE__ or __TIME__" : "";
-    case TraceRecord::kFormattedTime: return "it uses __TIMESTAMP__";
+      return event.text == kClangOptionsVariable && invocation.variables.contains(event.text)
+                 ? event.text + " is set"
+                 : "";
+    case TraceRecord::kLocalTime:
+      return event.is_from_preprocessor() ? "it uses __DATE__, __TIME__ or __TIMESTAMP__" : "";
     case TraceRecord::kLeftFolder: return event.program + " left the working directory";
     default: return "";
   }
@@ -103,6 +106,9 @@ Trace parse_trace(std::string_view records, const fs::path& scratch) {
       throw std::runtime_error("its trace is cut short");
     records.remove_prefix(copied + text.size());
     if (record.kind == TraceRecord::kStarted) trace.programs[record.process] = base_name(text);
+    if (record.kind == TraceRecord::kArgument && text.starts_with("-cc1") &&
+        is_clang(trace.programs[record.process]))
+      trace.programs[record.process] = text.substr(1);
     if (record.kind == TraceRecord::kWriteFailed) throw write_failure(scratch);
     if (is_within(text, scratch.native())) continue;
     trace.events.push_back({record.kind, trace.programs[record.process], std::string(text),
@@ -117,11 +123,11 @@ Trace read_trace(const fs::path& scratch) {
 }
 
 std::string why_uncacheable(const Trace& trace, const Invocation& invocation) {
-  if (trace.events.empty() || trace.events[0].program != invocation.driver)
+  if (std::ranges::count(trace.events, invocation.driver, &Event::program) == 0)
     return "the tracer was not loaded";
   std::set<uint64_t> started;
   for (const Event& event : trace.events) {
-    if (event.kind == TraceRecord::kStarted) started.insert(event.stamp.inode);
+    if (event.kind == TraceRecord::kStarted || event.is_script()) started.insert(event.stamp.inode);
   }
   for (const Event& event : trace.events) {
     if (std::string why = why_from_event(event, trace, invocation, started); !why.empty())
@@ -130,21 +136,18 @@ std::string why_uncacheable(const Trace& trace, const Invocation& invocation) {
   return "";
 }
 
-bool missed_the_output(const Trace& trace, const Invocation& invocation) {
-  return trace.has_output() && std::ranges::any_of(trace.events, [&](const Event& event) {
-           return event.text == invocation.output && !is_understood(event.program, invocation);
-         });
-}
-
-bool is_shell(std::string_view program) {
-  return has(std::array{"sh", "dash", "bash", "busybox"}, program);
-}
-
-bool is_gcc_driver(std::string_view program) {
-  // As in x86_64-linux-gnu-g++-12.
-  return std::ranges::any_of(split(program, '-'), [](std::string_view part) {
-    return has(std::array{"gcc", "g++", "c++", "cc"}, part);
-  });
+bool was_disturbed(const Trace& trace, const Invocation& invocation) {
+  // An old clang refuses the flag that was added, and any clang may record its flags.
+  if (holds(trace.printed.errors, kSeparateFrontEndFlag)) return true;
+  if (!trace.has_output()) return false;
+  // A program that the tracer does not know has looked for the output where it was not written.
+  const auto misses_output = [&](const Event& event) {
+    return event.text == invocation.output &&
+           (is_shell(event.program) ? event.kind != TraceRecord::kArgument
+                                    : !is_understood(event.program, invocation));
+  };
+  return std::ranges::any_of(trace.events, misses_output) ||
+         holds(MappedFile(trace.scratch / kOutputName).bytes(), kSeparateFrontEndFlag);
 }
 
 bool is_system_status(std::string_view path) {

@@ -2,12 +2,20 @@
 #pragma once
 
 #include "client/traced/invocation.h"
+#include "client/traced/programs.h"
 #include "client/traced/tracer.h"
 
 namespace kiln::traced {
 
+// clang is made to run its front end as a process of its own, as GCC does, so that the trace has
+// that process's final options, and tells headers from the driver's own files.
+constexpr const char* kClangOptionsVariable = "CCC_OVERRIDE_OPTIONS";
+constexpr const char* kSeparateFrontEndFlag = "-fno-integrated-cc1";
+
 struct Event {
-  bool is_from_preprocessor() const { return program.starts_with("cc1"); }
+  bool is_from_preprocessor() const { return is_front_end(program); }
+  bool reads_file() const { return kind == TraceRecord::kOpened && stamp.type == S_IFREG; }
+  bool is_script() const { return reads_file() && is_shell(program); }
 
   TraceRecord::Kind kind;
   // The file name of the program that caused the event.
@@ -41,15 +49,13 @@ struct Trace {
 Trace parse_trace(std::string_view records, const fs::path& scratch);
 Trace read_trace(const fs::path& scratch);
 
-// Whether a program that the tracer does not know looked for the output where it was not written.
-bool missed_the_output(const Trace& trace, const Invocation& invocation);
+// Whether the compile would have done something else without the tracer.
+bool was_disturbed(const Trace& trace, const Invocation& invocation);
 
 // Why the same inputs might not give the same outputs again, or why some inputs or outputs are
 // unknown. Empty if the run can be cached.
 std::string why_uncacheable(const Trace& trace, const Invocation& invocation);
 
-bool is_shell(std::string_view program);
-bool is_gcc_driver(std::string_view program);
 // Whether the path is one of the kernel's files that describe the machine and reach no output.
 bool is_system_status(std::string_view path);
 

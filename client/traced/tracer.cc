@@ -13,6 +13,7 @@
 #include <ctime>
 #include <utility>
 
+#include "client/traced/programs.h"
 #include "client/traced/tracer.h"
 
 namespace kiln::traced {
@@ -46,18 +47,20 @@ bool is_listed_in(const char* variable) {
   return list != nullptr && std::strstr(list, name) != nullptr;
 }
 
-// GNU as may have its target's name in front.
-bool is_assembler() { return own_name().ends_with("as"); }
+bool makes_host_code() {
+  return is_front_end(own_name()) || is_clang(own_name()) || is_assembler(own_name());
+}
 
 // Under --base-dir, the tools that write paths into their output do not learn where they run.
 bool hides_location() {
   return variable_in_tracer(kPathRecordersVariable) != nullptr &&
-         (own_name().starts_with("cc1") || is_assembler() || is_listed_in(kPathRecordersVariable));
+         (makes_host_code() || is_listed_in(kPathRecordersVariable));
 }
 
 // The path to write in place of `path`. If the two differ, the result is kept in `buffer`.
 const char* redirected(const char* path, char (&buffer)[PATH_MAX]) {
-  const bool writes_outputs = is_assembler() || is_listed_in(kOutputWritersVariable);
+  const bool writes_outputs =
+      makes_host_code() || is_linker(own_name()) || is_listed_in(kOutputWritersVariable);
   if (path == nullptr || *path == '\0' || !writes_outputs) return path;
   for (const auto& [holder, name] :
        {std::pair(kOutputVariable, kOutputName), std::pair(kDepfileVariable, kDepfileName)}) {
@@ -164,8 +167,18 @@ int traced_status(int folder, const char* path, void* status, int flags) {
   return result;
 }
 
-[[gnu::destructor]] void finish_tracing() {
-  checked_write(std::fflush(nullptr));
+// The scratch folder may be on another file system, where renaming would fail.
+int move_by_copying(const char* from, const char* to) {
+  const long source = ::syscall(SYS_openat, AT_FDCWD, from, O_RDONLY | O_CLOEXEC);
+  const long copy = ::syscall(SYS_openat, AT_FDCWD, to, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  long count = 0;
+  while ((count = ::syscall(SYS_sendfile, copy, source, nullptr, INT_MAX)) > 0) continue;
+  if (count < 0 || ::syscall(SYS_close, copy) != 0) note(TraceRecord::kWriteFailed, "");
+  ::syscall(SYS_close, source);
+  return static_cast<int>(::syscall(SYS_unlinkat, AT_FDCWD, from, 0));
+}
+
+void note_libraries() {
   ::dl_iterate_phdr(
       [](dl_phdr_info* library, size_t, void*) {
         if (library->dlpi_name[0] == '/') note(TraceRecord::kLibrary, library->dlpi_name);
@@ -174,10 +187,17 @@ int traced_status(int folder, const char* path, void* status, int flags) {
       nullptr);
 }
 
+[[gnu::destructor]] void finish_tracing() {
+  checked_write(std::fflush(nullptr));
+  note_libraries();
+}
+
 [[gnu::constructor]] void start_tracing(int count, char** arguments) {
   char program[PATH_MAX] = {};
   ::syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
   note(TraceRecord::kStarted, program);
+  // Some programs end without running their destructors.
+  note_libraries();
   if (const char* options = variable_in_tracer("COLLECT_GCC_OPTIONS"))
     note(TraceRecord::kDriverOptions, options);
   for (int i = 1; i < count; ++i) note(TraceRecord::kArgument, arguments[i]);
@@ -240,6 +260,13 @@ KILN_TRACED(int, access, (const char* path, int mode)) {
   note_at(TraceRecord::kProbed, AT_FDCWD, path);
   return static_cast<int>(::syscall(SYS_faccessat, AT_FDCWD, path, mode));
 }
+KILN_TRACED(int, faccessat, (int folder, const char* path, int mode, int flags)) {
+  note_at(TraceRecord::kProbed, folder, path);
+  return next<int(int, const char*, int, int)>("faccessat")(folder, path, mode, flags);
+}
+KILN_TRACED(int, eaccess, (const char* path, int mode)) {
+  return traced_faccessat(AT_FDCWD, path, mode, AT_EACCESS);
+}
 KILN_TRACED(ssize_t, readlink, (const char* path, char* target, size_t size)) {
   note_at(TraceRecord::kProbed, AT_FDCWD, path);
   return ::syscall(SYS_readlinkat, AT_FDCWD, path, target, size);
@@ -261,6 +288,8 @@ KILN_TRACED(int, chdir, (const char* path)) {
 }
 KILN_TRACED(int, rename, (const char* from, const char* to)) {
   note_at(TraceRecord::kWritten, AT_FDCWD, to);
+  char buffer[PATH_MAX];
+  if (redirected(to, buffer) != to) return move_by_copying(from, buffer);
   return next<int(const char*, const char*)>("rename")(from, to);
 }
 // Intermediate files lie beside the trace. They stay, since they show what the output holds.
@@ -303,9 +332,9 @@ KILN_TRACED(char*, getcwd, (char* buffer, size_t size)) {
   if (found != nullptr && hides_location()) std::memcpy(found, ".", sizeof ".");
   return found;
 }
-KILN_TRACED(char*, asctime, (const tm* time)) {
-  note(TraceRecord::kFormattedTime, "");
-  return next<char*(const tm*)>("asctime")(time);
+KILN_TRACED(tm*, localtime, (const time_t* time)) {
+  note(TraceRecord::kLocalTime, "");
+  return next<tm*(const time_t*)>("localtime")(time);
 }
 
 }  // namespace kiln::traced

@@ -2,6 +2,7 @@
 // its text. It never outlives a compile, so it has no version.
 #pragma once
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,6 +16,8 @@ namespace kiln::traced {
 
 // Holds the path of that file. The names of the other variables start with the same words.
 constexpr const char* kTraceVariable = "KILN_TRACE";
+// Set in a tool that runs as it is, so that the compilers which it starts are not taken over.
+constexpr const char* kUntracedVariable = "KILN_TRACE_NOTHING";
 constexpr const char* kTraceName = "trace";
 // These hold the paths of the two outputs. The tools write them beside the trace instead, under
 // the names that follow, where no old file and no other process can get in the way.
@@ -34,7 +37,7 @@ constexpr const char* kLinkNameVariable = "KILN_TRACE_LINK_NAME";
 char* variable_in_tracer(std::string_view name);
 
 // Shows whether a regular file has changed where its stamp does not, as after a write through mmap.
-// It calls nothing that the tracer stands in for.
+// It calls nothing that the tracer stands in for. A shared library is not read, and gives 0.
 inline uint64_t checksum_of(const char* path) {
   const long file = ::syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return 0;
@@ -42,6 +45,9 @@ inline uint64_t checksum_of(const char* path) {
   uint64_t checksum = 0;
   char block[16384];
   for (long size = 0; (size = ::syscall(SYS_read, file, block, sizeof block)) > 0;) {
+    if (checksum == 0 && size > EI_NIDENT && std::memcmp(block, ELFMAG, SELFMAG) == 0 &&
+        block[EI_NIDENT] == ET_DYN)
+      break;
     checksum = checksum * kOddMultiplier +
                std::hash<std::string_view>()({block, static_cast<size_t>(size)});
   }
@@ -84,8 +90,8 @@ struct TraceRecord {
     kDriverOptions,
     // Some file is not whole, although the tool may not have noticed.
     kWriteFailed,
-    // GCC calls asctime for __TIMESTAMP__ alone.
-    kFormattedTime,
+    // A front end asks for the local time only to expand __DATE__, __TIME__ or __TIMESTAMP__.
+    kLocalTime,
     // After this call, relative paths cannot be followed.
     kLeftFolder,
   };

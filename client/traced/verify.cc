@@ -15,7 +15,7 @@ Parts parts_of(const Result& result, const Invocation& invocation) {
                  {"stdout", result.printed.out},
                  {"stderr", result.printed.errors}};
   KILN_CHECK(parts.size() == kPlainParts);
-  invocation.tool->normalise(parts, invocation);
+  if (invocation.tool->normalise != nullptr) invocation.tool->normalise(parts, invocation);
   return parts;
 }
 

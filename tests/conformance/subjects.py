@@ -37,7 +37,7 @@ __attribute__((constructor)) static void pass_gate(void) {
   while (!syscall(SYS_faccessat, AT_FDCWD, "gate", F_OK)) usleep(10000);
 }
 """
-WITH_C_GATE = "[ -e gate.so ] || cc -shared -fPIC gate.c -o gate.so\n"
+WITH_C_GATE = "[ -e gate.so ] || LD_PRELOAD= cc -shared -fPIC gate.c -o gate.so\n"
 PRELOAD_GATE = 'export LD_PRELOAD="$LD_PRELOAD:./gate.so"\n'
 MOVE_JOB = " job.py", " $(install -D job.py moved/job.py; echo moved/job.py)"
 
@@ -155,6 +155,27 @@ cat $$.ptx"""
         {**CUDA_FILES, "job.sh": job, "gate.c": C_GATE % "cicc"},
         [*CUDA_EDITS, Edit("job.sh", "CPATH=here", "CPATH=there", "variable_changed", "CPATH")],
         Edit("k.cu", "100", "undefined"),
+    )
+
+
+def cxx():
+    job = f"""{WITH_C_GATE}{PRELOAD_GATE}export CPATH=here
+g++ -shared -DSTEP=1 -Iinclude k.cc -o k-$$/k.so && cksum <k-$$/k.so"""
+    files = {
+        "job.sh": f"mkdir k-$$\n{job}",
+        "k.cc": '#include "tile.h"\nint value = TILE + STEP + 100;\n',
+        "include/tile.h": CUDA_FILES["include/tile.h"],
+        "gate.c": C_GATE % "cc1plus",
+    }
+    return Subject(
+        "k.cc",
+        files,
+        [
+            Edit("k.cc", "100", "101", "source_changed", "k.cc"),
+            *CUDA_EDITS[1:3],
+            Edit("job.sh", "CPATH=here", "CPATH=there", "variable_changed", "CPATH"),
+        ],
+        Edit("k.cc", "100", "undefined"),
     )
 
 
@@ -283,6 +304,7 @@ export TORCHINDUCTOR_PERMUTE_FUSION=0
 
 
 SUBJECTS = {
-    each.__name__: each for each in (toy, nvrtc, nvjitlink, nvcc, driver, triton, jax, inductor)
+    each.__name__: each
+    for each in (toy, nvrtc, nvjitlink, nvcc, cxx, driver, triton, jax, inductor)
 }
 TOY_FOLDER = Path(__file__).parent / "toy"

@@ -74,19 +74,16 @@ def test_what_compiles_nothing_is_not_counted():
     [
         ("", ["-ptx", "-v"], "-v asks"),
         ("", ["-ptx", "--keep"], "it also writes k."),
-        ("", ["-ptx", "-ccbin", "./g++"], "g++ is a script"),
-        ("", ["-ptx", "-ccbin", "clang++"], "it runs clang"),
+        ("", ["-ptx", "-ccbin", "./g++"], "it runs date"),
         ("", ["-c", "-x", "c++", "-Xcompiler", "-gsplit-dwarf"], "-gsplit-dwarf makes it"),
         ("", ["-ptx", "-odir", "."], "does not follow -odir"),
-        ("#define J(a, b) a##b\nconst char* t = J(__TI, ME__);", ["-ptx"], "__DATE__ or __TIME__"),
+        ("#define J(a, b) a##b\nconst char* t = J(__TI, ME__);", ["-ptx"], "__TIME__"),
         ("const char* t = __TIMESTAMP__;", ["-ptx"], "__TIMESTAMP__"),
     ],
 )
 def test_what_cannot_be_cached_runs_as_it_is_and_says_why(source, arguments, cause):
-    if "clang++" in arguments and not shutil.which("clang++"):
-        pytest.skip("clang is not installed")
     write("k.cu", source)
-    write("g++", '#!/bin/sh\nexec /usr/bin/g++ "$@"\n').chmod(0o755)
+    write("g++", '#!/bin/sh\ndate >/dev/null\nexec /usr/bin/g++ "$@"\n').chmod(0o755)
     for _ in range(2):
         counted, line = nvcc("k.cu", *SMALL, *arguments)
         assert counted == FELL_BACK and cause in line

@@ -1,4 +1,4 @@
-"""Edit a program and compile it again: nvcc under Kiln gives what plain nvcc gives.
+"""Edit a program and compile it again: nvcc, GCC and clang give under Kiln what they give without it.
 
 A chain of edits shares one program, so that each compile is the "after" of one edit and the
 "before" of the next. Files that no edit has touched for a while have their digests remembered.
@@ -43,6 +43,8 @@ SYSTEM = "third_party_libraries"
 
 class Program:
     """A kernel that stores one value for each way in which an input can reach nvcc."""
+
+    tool = "nvcc"
 
     def __init__(self, seed, memory_folder, resources):
         self.random = random.Random(seed)
@@ -180,6 +182,33 @@ class Program:
         )
 
 
+class GccProgram(Program):
+    """The same source for a host compiler, which takes on its command line what only nvcc reads."""
+
+    tool, compiler = "cxx", "g++"
+
+    def command(self):
+        folders = ["first", "include", self.memory_folder, "one", "two"]
+        return [
+            *[self.compiler, "-S", "-w", "-xc++", self.folder / "k.cu", "-o", "k.out", "-MD"],
+            *[*(f"-I{folder}" for folder in folders), "-isystem", self.here / SYSTEM],
+            *[self.flag, "@options", f"-DSHELL={self.env['KERNEL_VALUE']}", "@response"],
+            *[f"-I{self.env['HOME']}/include", self.env["NVCC_APPEND_FLAGS"]],
+        ]
+
+
+class ClangProgram(GccProgram):
+    compiler = "clang++"
+
+    def touch_twin(self):
+        """clang takes two headers for the same if they are one file, whatever their times."""
+        twin, other = Path("include/twin_b.h"), Path("include/twin_a.h")
+        were_one = twin.samefile(other)
+        twin.unlink()
+        shutil.copy2(other, twin) if were_one else os.link(other, twin)
+        Path("include/twin_c.h").write_text("")
+
+
 # These also make the program's first version.
 FIRST_EDITS = [
     Program.edit_constant,
@@ -232,20 +261,21 @@ def compile_plainly(program):
 
 def compile_under_kiln(program):
     _, said, tally = kiln_run(program.command(), env=program.env)
-    assert counts(tally, "nvcc") != FELL_BACK, said
-    return take_outputs(), counts(tally, "nvcc")
+    assert counts(tally, program.tool) != FELL_BACK, said
+    return take_outputs(), counts(tally, program.tool)
 
 
 @pytest.mark.parametrize("chain", CHAINS, ids=lambda chain: f"seed{chain[0]}")
-def test_after_each_edit_kiln_gives_what_nvcc_gives(chain):
+@pytest.mark.parametrize("kind", [Program, GccProgram, ClangProgram])
+def test_after_each_edit_kiln_gives_what_the_compiler_gives(kind, chain):
     with contextlib.ExitStack() as resources:
         memory_folder = Path(resources.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
-        program = Program(chain[0], memory_folder, resources)
+        program = kind(chain[0], memory_folder, resources)
         before = compile_plainly(program)
         assert compile_under_kiln(program)[0] == before
         differences = []
         for edit in program.random.sample(2 * EDITS, len(chain)):
-            edit(program)
+            getattr(program, edit.__name__)()
             after = compile_plainly(program)
             assert after != before, f"{edit.__name__} changed nothing"
             if compile_under_kiln(program)[0] != after:

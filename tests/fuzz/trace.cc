@@ -8,7 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     const Trace trace = parse_trace({reinterpret_cast<const char*>(data), size}, "/scratch");
     why_uncacheable(trace, invocation);
-    missed_the_output(trace, invocation);
+    was_disturbed(trace, invocation);
   } catch (const std::runtime_error&) {
     return 0;
   }

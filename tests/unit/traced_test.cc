@@ -86,18 +86,22 @@ TEST(TraceReader, SaysWhyACompileCannotBeCached) {
   for (const auto& [records, reason] : std::map<std::string, std::string>{
            {trace_record(kStarted, "/libexec/helper", 3), ""},
            {trace_record(kStarted, "/bin/aarch64-linux-gnu-g++-12", 3), ""},
-           {trace_record(kStarted, "/bin/clang", 3), "it runs clang,"},
+           {trace_record(kStarted, "/bin/clang-19", 3), ""},
+           {trace_record(kStarted, "/bin/x86_64-linux-gnu-ld.gold", 3), ""},
+           {trace_record(kStarted, "/bin/gcc-ar-12", 3), "it runs gcc-ar-12,"},
            {trace_record(kExecuted, "/lib/cc1plus", 1, {S_IFREG, 7}), ""},
-           {trace_record(kExecuted, "g++", 1, {S_IFREG, 8}), "g++ is a script"},
+           {trace_record(kExecuted, "g++", 1, {S_IFREG, 8}), "g++ is neither a shell script"},
+           {trace_record(kExecuted, "g++", 1, {S_IFREG, 8}) + trace_record(kStarted, "/bin/sh", 3) +
+                trace_record(kOpened, "g++", 3, {S_IFREG, 8}),
+            ""},
            {trace_record(kOpened, "pipe.h", 2, {S_IFIFO}), "pipe.h is not a regular file"},
            {trace_record(kOpened, "/proc/self/fd/3", 2, {S_IFREG}), "/proc/self/fd/3 is not"},
            {trace_record(kOpened, "/proc/cpuinfo", 2, {S_IFREG}), ""},
-           {trace_record(kArgument, "-mtune=native", 2), "-mtune=native depends"},
            {trace_record(kArgument, "-gsplit-dwarf", 2), "-gsplit-dwarf makes"},
            {trace_record(kDriverOptions, "'-O2' '-flto=auto'", 2),
             "the host compiler is given -flto"},
-           {trace_record(kVariable, "SOURCE_DATE_EPOCH", 2), "it uses __DATE__"},
-           {trace_record(kFormattedTime, "", 2), "it uses __TIMESTAMP__"},
+           {trace_record(kLocalTime, "", 1), ""},
+           {trace_record(kLocalTime, "", 2), "it uses __DATE__"},
            {trace_record(kLeftFolder, "..", 2), "cc1plus left"}}) {
     const std::string why = why_uncacheable(parse_trace(start + records, "/scratch"), invocation);
     EXPECT_TRUE(why.starts_with(reason) && why.empty() == reason.empty()) << reason << ": " << why;

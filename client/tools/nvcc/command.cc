@@ -29,7 +29,7 @@ constexpr Flag kFlags[] = {
     {"-MD", "generate-dependencies-with-compile", false},
     {"-MMD", "generate-nonsystem-dependencies-with-compile", false},
 
-    {"-o", "output-file", true, Argument::kOutput},
+    {"-o", "output-file", true, Argument::kNotKeyed},
     {"-MF", "dependency-output", true, Argument::kDepfileName},
     {"-MT", "dependency-target-name", true, Argument::kDepfileName},
     {"-I", "include-path", true, Argument::kIncludeFolder},
@@ -86,19 +86,10 @@ Argument argument_at(const Words& words, size_t at) {
   return {Argument::kOption, word, "", false, at};
 }
 
-// A word may have its value attached, as in -O3, -DTILE=4, -L/lib and -Wl,-rpath.
 std::string name_of(const Argument& argument) {
-  const std::string_view word = argument.flag;
-  const std::string_view known = flag_named(word).name;
-  if (known == "-D" || known == "-U")
-    return fmt::format("{}{}", known, leading_identifier(argument.value));
-  if (!known.empty() || word.empty()) return argument.flag;
-  std::string start(word.substr(0, 2));
-  if (start == "-D" || start == "-U")
-    return start + std::string(leading_identifier(word.substr(2)));
-  if (start == "-O" || start == "-L" || start == "-l") return start;
-  const auto ends_name = [](char c) { return c != '-' && (is_digit(c) || !is_identifier_char(c)); };
-  return {word.begin(), std::ranges::find_if(word, ends_name)};
+  const std::string known(flag_named(argument.flag).name);
+  if (known == "-D" || known == "-U") return option_name({.flag = known, .value = argument.value});
+  return known.empty() ? option_name(argument) : argument.flag;
 }
 
 }  // namespace

@@ -2,5 +2,5 @@
 
 [[gnu::constructor]] static void take_over_nvcc(int /*count*/, char** arguments) {
   kiln::traced::take_over(
-      "nvcc", [](std::string_view name) { return name == "nvcc"; }, arguments);
+      "nvcc", [](std::string_view path) { return path.ends_with("/nvcc"); }, arguments);
 }

@@ -10,7 +10,7 @@ std::unique_ptr<Interceptor> make_nvcc_interceptor(Session& /*session*/) {
        .normalise = nvcc::normalise,
        .helpers = {"../nvvm/bin/cicc", "cudafe++", "ptxas", "fatbinary", "nvlink", "tileiras"},
        .prefers_own_folder = true,
-       .output_writers = {"nvcc", "cicc", "ptxas", "fatbinary"},
+       .output_writers = {"cicc", "ptxas", "fatbinary"},
        .path_recorders = {"cicc", "cudafe++", "ptxas"},
        .time_recorders = {"ptxas"},
        .packed_suffixes = {".ptx", ".cubin"}});

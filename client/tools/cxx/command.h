@@ -1,0 +1,10 @@
+// The command line of GCC and of clang.
+#pragma once
+
+#include "client/traced/process_tool.h"
+
+namespace kiln::cxx {
+
+traced::CommandLine parse_command(const traced::Words& words);
+
+}  // namespace kiln::cxx

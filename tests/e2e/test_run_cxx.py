@@ -1,0 +1,193 @@
+"""The host's C and C++ compilers under `kiln run`, each result beside the plain compiler's."""
+
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import GUEST_ENV, missing_tool, run, write
+from kiln_run import counts, kiln_run
+from nvcc_run import COMPILED, FELL_BACK, HIT, IGNORED, define
+
+MAIN = '#include "value.h"\nint main(void) { return VALUE; }\n'
+
+
+@pytest.fixture(params=["gcc", "clang"])
+def cc(request):
+    write("k.c", MAIN)
+    define("value.h", 1)
+    return shutil.which(request.param) or missing_tool(f"{request.param} is not installed")
+
+
+def served(*command, flags=(), **settings):
+    """Returns the counts, and Kiln's lines if there are any."""
+    _, said, tally = kiln_run(command, *flags, **settings)
+    return (counts(tally, "cxx"), *said) if said else counts(tally, "cxx")
+
+
+def taken(files, folder="."):
+    """Removes the files, and returns the mode and the content of each."""
+    paths = [Path(folder, name) for name in files]
+    found = [(stat.S_IMODE(path.stat().st_mode), path.read_bytes()) for path in paths]
+    for path in paths:
+        path.unlink()
+    return found
+
+
+def as_plain(command, files, expected, **settings):
+    run(*command, **settings)
+    plain = taken(files, settings.get("cwd", "."))
+    assert served(*command, **settings) == expected
+    assert taken(files, settings.get("cwd", ".")) == plain
+
+
+@pytest.mark.parametrize(
+    ("arguments", "files"),
+    [
+        ("-c k.c -g -MMD -MP", ["k.o", "k.d"]),
+        ("-S -xc++ k.c -MD -MF deps -MT one -MT two", ["k.s", "deps"]),
+        ("k.c -O2 -lm -march=native", ["a.out"]),
+        ("k.c -shared -fPIC -olibk.so -fuse-ld=gold", ["libk.so"]),
+        ("k.c -shared -fPIC -o libk.so -fuse-ld=lld", ["libk.so"]),
+    ],
+)
+def test_a_hit_is_the_plain_result_and_an_edit_misses(cc, arguments, files):
+    if "lld" in arguments and not shutil.which("ld.lld"):
+        missing_tool("lld is not installed")
+    command = [cc, *arguments.split()]
+    as_plain(command, files, COMPILED)
+    as_plain(command, files, HIT)
+    define("value.h", 2)
+    as_plain(command, files, COMPILED)
+
+
+def test_a_link_follows_its_libraries_and_the_name_of_its_output(cc):
+    write("k.c", "int value(void);\nint main(void) { return value(); }\n")
+    write("versions", "ONE { global: *; };\n")
+
+    def library(path, value, more=""):
+        write("value.c", f"int value(void) {{ return {value}; }}\n{more}")
+        if path.endswith(".a"):
+            run("sh", "-c", f"{cc} -c -fPIC value.c && ar rc {path} value.o")
+        else:
+            run(cc, "-shared", "-fPIC", "value.c", "-o", path)
+
+    Path("first").mkdir()
+    command = [cc, "k.c", "-shared", "-fPIC", "-Lfirst", "-L.", "-lvalue"]
+    command += ["-Wl,--version-script=versions", "-o"]
+    for change in [("libvalue.a", 1), ("libvalue.a", 2), ("first/libvalue.so", 3)]:
+        library(*change)
+        as_plain([*command, "k.so"], ["k.so"], COMPILED)
+    library("first/libvalue.so", 3, '__asm__(".section .gnu.warning.value\\n.string \\"old\\"");')
+    assert "old" in run("kiln", "run", "--", *command, "k.so", env=GUEST_ENV).stderr
+    as_plain([*command, "other.so"], ["other.so"], COMPILED)
+
+
+def test_native_in_a_response_file_keys_the_processor():
+    write("k.c", "int f(void) { return 1; }\n")
+    write("flags", "-march=native\n")
+    command = ["gcc", "-c", "k.c", "@flags"]
+    _, _, tally = kiln_run(command, "--record", "recording")
+    entries = b"".join(path.read_bytes() for path in Path().glob("recording/entries/*"))
+    assert counts(tally, "cxx") == COMPILED and b'"the processor"' in entries
+    assert served(*command) == HIT
+
+
+def test_another_checkout_hits_only_under_base_dir(cc):
+    def build(name, *flags):
+        source = write(f"{name}/src/k.c", 'const char* file = __FILE__;\n#include "value.h"\n')
+        include = define(f"{name}/include/value.h", 1).parent
+        command = [cc, "-g", "-c", source.absolute(), f"-I{include.absolute()}", "-MD"]
+        outcome = served(*command, flags=flags, cwd=name)
+        assert str(include.absolute()) in Path(name, "k.d").read_text()
+        return outcome, Path(name, "k.o").read_bytes()
+
+    assert build("one")[0] == build("two")[0] == COMPILED
+    first, second = (build(name, "--base-dir", Path(name).absolute()) for name in ("one", "two"))
+    assert (first[0], second[0]) == (COMPILED, HIT)
+    assert first[1] == second[1] and os.getcwd().encode() not in first[1]
+
+
+def test_generated_source_hits_from_any_folder(cc):
+    temporary = {"TMPDIR": tempfile.mkdtemp(dir=Path.cwd())}
+    script = 'cd $1; d=$(mktemp -d); echo "int x;" >$d/main.c; $0 $d/main.c -shared -I$d -o $d/m.so'
+    for folder, expected in [(".", COMPILED), ("/", HIT)]:
+        assert served("sh", "-c", script, cc, folder, env=temporary) == expected
+    for folder, expected in [("one", COMPILED), ("two", HIT)]:
+        source = write(f"{folder}/ab/cab{'a' * 49}.main.cpp", "int x;\n").absolute()
+        assert served(cc, "-c", source, "-o", f"{folder}/k.o") == expected
+
+
+def test_a_precompiled_header_and_its_user_hit():
+    write("all.h", "#include <cstddef>\n#define VALUE 4\n")
+    write("k.cc", "int value = VALUE;\n")
+    script = "g++ -x c++-header all.h -o all.h.gch && g++ -H -c -include all.h k.cc"
+    for expected in [(2, 0, 0), (0, 2, 0)]:
+        done = run("kiln", "run", "--summary", "--", "sh", "-c", script, env=GUEST_ENV)
+        assert "! ./all.h.gch" in done.stderr
+        assert "{} compiles, {} hits, {} fall-backs".format(*expected) in done.stderr
+        taken(["all.h.gch", "k.o"])
+
+
+def test_another_release_of_a_program_or_a_library_misses():
+    write("k.c", "int x;\n")
+    own = Path(run("gcc", "-print-prog-name=cc1").stdout.strip())
+    command = ["gcc", "-c", "k.c", "-Bbin/"]
+    assert [served(*command), served(*command)] == [COMPILED, HIT]
+    write("bin/cc1", "").write_bytes(own.read_bytes() + b"newer")
+    Path("bin/cc1").chmod(0o755)
+    _, _, tally = kiln_run(command)
+    assert [miss["reason"] for miss in tally["misses"]] == ["compiler_changed"]
+
+    library = next(word for word in run("ldd", own).stdout.split() if "/libmpfr" in word)
+    assert served(*command, env={"LD_LIBRARY_PATH": "lib"}) == HIT
+    write(f"lib/{Path(library).name}", "").write_bytes(Path(library).read_bytes() + b"newer")
+    assert served(*command, env={"LD_LIBRARY_PATH": "lib"}) == COMPILED
+
+
+def test_what_a_script_reads_is_keyed():
+    write("k.c", "int x;\n")
+    script = '#!/bin/sh\n[ -e marker ] && N=9\nexec /usr/bin/as --defsym n=${N:-0} "$@"\n'
+    write("bin/as", script).chmod(0o755)
+    command = ["gcc", "-c", "k.c", "-Bbin/"]
+    for env, expected in [({}, COMPILED), ({}, HIT), ({"N": "1"}, COMPILED)]:
+        as_plain(command, ["k.o"], expected, env=env)
+    write("marker", "")
+    as_plain(command, ["k.o"], COMPILED)
+
+
+@pytest.mark.parametrize(
+    ("source", "arguments", "cause"),
+    [
+        ("const char* t = __TIME__;", "-c", "__TIME__"),
+        ("const char* t = __TIMESTAMP__;", "-c", "__TIMESTAMP__"),
+        ("", "-c -g -gsplit-dwarf", "-gsplit-dwarf"),
+        ("", "-c -flto", "-flto"),
+        ("", "-c --coverage", ""),
+        ("", "-c value.c", "several sources"),
+    ],
+)
+def test_what_cannot_be_cached_runs_as_it_is_and_says_why(cc, source, arguments, cause):
+    write("k.c", source)
+    write("value.c", "")
+    for _ in range(2):
+        counted, line = served(cc, "k.c", *arguments.split())
+        assert counted == FELL_BACK and cause in line
+        taken(["k.o"])
+
+
+def test_clangs_recorded_flags_are_the_users_own():
+    write("k.c", "int x;\n")
+    clang = shutil.which("clang") or missing_tool("clang is not installed")
+    command = [clang, "-c", "-frecord-command-line", "k.c"]
+    run(*command)
+    plain = taken(["k.o"])
+    assert (served(*command)[0], taken(["k.o"])) == (FELL_BACK, plain)
+
+
+def test_what_compiles_nothing_is_not_counted(cc):
+    run(cc, "-c", "k.c")
+    for arguments in ["--version", "-E k.c", "k.o -o k", "-c k.c -o /dev/null"]:
+        assert served(cc, *arguments.split()) == IGNORED
