@@ -26,8 +26,6 @@ def note_builds(event, arguments):
     if event != "subprocess.Popen":
         return
     words = [str(word) for word in arguments[1]]
-    if "-shared" in words and not {"-E", "-###"} & set(words):
-        built.append("module")
     if any(word.startswith("--gpu-name") for word in words):
         threads = re.search(r"\.(?:reqntid|maxntid) (\d+)", Path(words[-3]).read_text())[1]
         if clock.get(int(threads) // 32) == "killed":
@@ -139,16 +137,15 @@ def strided(stride):
     return tuner.best_config.num_warps
 
 
-def launcher(flag=None):
+def launcher():
     source = """#include <Python.h>
-    #warning "built from source"
     static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "launcher", "built", -1};
     PyMODINIT_FUNC PyInit_launcher(void) { return PyModule_Create(&module); }"""
     from triton.backends.nvidia import driver
     from triton.runtime import build
 
     if hasattr(build, "compile_module_from_src"):
-        return build.compile_module_from_src(source, "launcher", ccflags=flag and [flag]).__doc__
+        return build.compile_module_from_src(source, "launcher").__doc__
     driver.library_dirs, driver.libraries = list, []
     return driver.compile_module_from_src(source, "launcher").__doc__
 

@@ -45,14 +45,15 @@ def test_kernels_launchers_and_tunings_start_warm(release, fake_gpus):
     cold = job(*steps, release=release)
     warm = job(*steps, release=release, flags=["--require-hit=all"])
     assert plain["results"] == cold["results"] == warm["results"]
-    assert sorted(plain["built"]) == ["kernel"] * 4 + ["module"] + ["timing"] * 3
+    assert sorted(plain["built"]) == ["kernel"] * 4 + ["timing"] * 3
     assert (cold["built"], warm["built"]) == (plain["built"], [])
     assert cold["said"] == warm["said"] == []
     assert counts(cold["tally"], "triton") == (4, 0, 0)
-    # Three timings, the launcher, and Triton's hash of itself.
-    assert counts(cold["tally"], "triton", OTHERS) == (5, 0)
+    assert (counts(cold["tally"], "cxx"), counts(warm["tally"], "cxx")) == ((1, 0, 0), (0, 1, 0))
+    # Three timings, and Triton's hash of itself.
+    assert counts(cold["tally"], "triton", OTHERS) == (4, 0)
     assert counts(warm["tally"], "triton") == (0, 4, 0)
-    assert counts(warm["tally"], "triton", OTHERS) == (0, 5)
+    assert counts(warm["tally"], "triton", OTHERS) == (0, 4)
 
 
 def test_a_hit_has_the_programs_own_path_unless_the_source_is_generated(monkeypatch):
@@ -81,26 +82,11 @@ def test_checkouts_share_kernels_under_base_dir(release, monkeypatch):
         assert (done["results"], done["built"]) == ([["src/model.py"]], expected)
 
 
-def test_a_c_module_misses_with_another_compiler_or_flag_and_repeats_its_warnings():
-    def build(*steps, **settings):
-        done = cli("run", "--", *JOB, *steps, env={**GUEST_ENV, **variables("newest", **settings)})
-        assert done.stderr.count("warning:") >= len(steps)
-        return json.loads(done.stdout)["built"]
-
-    assert build("launcher") == ["module"]
-    assert build("launcher", "launcher:-O0", "launcher:-g") == ["module"] * 2
-    # Debug information holds folders, so it is never served.
-    assert build("launcher:-O0", "launcher:-g") == ["module"]
-    script = write("cc", '#!/bin/sh\nexec gcc "$@"\n')
-    script.chmod(0o755)
-    assert build("launcher", CC=str(script.absolute())) == ["module"]
-
-
-def test_launchers_share_their_headers_until_one_changes():
-    assert job("launchers:1:1:2", release="newest")["built"] == ["module"] * 3
-    done = job("launchers:1:3:2", release="newest")
-    assert [miss["changed"] for miss in done["tally"]["misses"]] == [["value.h"]]
-    assert (done["results"], done["built"]) == ([["1 0", "3 1", "2 2"]], ["module"])
+def test_a_launcher_misses_only_after_its_header_has_changed():
+    assert counts(job("launchers:1:2", release="newest")["tally"], "cxx") == (2, 0, 0)
+    done = job("launchers:1:3", release="newest")
+    assert [miss["changed"][0] for miss in done["tally"]["misses"]] == ["headers/value.h"]
+    assert (done["results"], counts(done["tally"], "cxx")) == ([["1 0", "3 1"]], (1, 1, 0))
 
 
 def test_tritons_hash_of_itself_follows_its_files():
@@ -119,7 +105,7 @@ def test_verify_passes_over_temporary_folders_and_timings(fake_gpus):
         folder = tempfile.mkdtemp(dir=Path.cwd())
         done = job(*(step.format(last) for step in steps), flags=flags, TMPDIR=folder)
     # These are four kernels, the launcher, Triton's hash of itself and two of three timings.
-    assert counts(done["tally"], "triton", ("verified", "differences")) == (8, 0)
+    assert (done["tally"]["verified"], done["tally"]["differences"]) == (8, 0)
     assert [each["name"] for each in done["tally"]["uncompared"]] == ["timing of fill"]
 
 
@@ -245,7 +231,8 @@ def test_a_recording_warms_a_daemon_that_opts_in(monkeypatch):
     assert "--trust-caller-entries" in cli("warm", "recording", status=1).stderr
     cli("daemon", "stop")
     monkeypatch.setenv("KILN_TRUST_CALLER_ENTRIES", "1")
-    assert cli_json("warm", "recording")["entries_stored"] == 3
+    # These are the kernel, Triton's hash of itself, and the launcher with its manifest.
+    assert cli_json("warm", "recording")["entries_stored"] == 4
     warm = job("kernel", "launcher", flags=["--require-hit=all"])
     assert (warm["results"], warm["built"]) == (cold["results"], [])
 

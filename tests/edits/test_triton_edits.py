@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import GUEST_ENV
+from harness import GUEST_ENV, cli_json
 from kiln_run import framework
 from rerun import seeds
 from triton_programs import Program, ways_in
@@ -24,6 +24,7 @@ CODE = (".ptx", ".cubin", ".so")
 def runner(release, *prefix):
     """Gives a function that runs a program with an empty cache folder."""
     variables = {**framework(f"triton-{release}"), "TRITON_CACHE_DIR": tempfile.mkdtemp(dir=".")}
+    stored = [int(cli_json("stats")["tools"].get("cxx", {}).get("compiles", 0))]
     with subprocess.Popen(
         [*prefix, sys.executable, Path(__file__).with_name("triton_runner.py")],
         env={**os.environ, **GUEST_ENV, **variables},
@@ -34,7 +35,12 @@ def runner(release, *prefix):
 
         def run_program(program):
             print(program.folder, file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
+            result = json.loads(process.stdout.readline())
+            if prefix and any(name.endswith(".so") for name in result.get("made", ())):
+                # The program starts the C compiler for a hit too, so only the daemon can tell.
+                stored.append(int(cli_json("stats")["tools"]["cxx"]["compiles"]))
+                result["builds"] += stored[-1] - stored[-2]
+            return result
 
         yield run_program
 

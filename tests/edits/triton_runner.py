@@ -25,7 +25,7 @@ builds = []
 def note_build(event, arguments):
     if event == "subprocess.Popen":
         words = [str(word) for word in arguments[1]]
-        if "-o" in words and "-###" not in words:
+        if any(word.startswith("--gpu-name") for word in words):
             builds.append(words[0])
 
 

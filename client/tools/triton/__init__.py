@@ -1,4 +1,4 @@
-"""Triton's kernels, its C modules and its autotuner's timings."""
+"""Triton's kernels and its autotuner's timings."""
 
 from _kiln_hook.entries import Tool
 
@@ -9,7 +9,6 @@ PATCHES = {
     "triton.compiler.compiler": "kernels.patch_compiler",
     "triton.compiler.code_generator": "kernels.patch_front_end",
     "triton": "pipeline.remember",
-    "triton.runtime.build": "modules.patch_build",
     "triton.runtime.autotuner": "timings.patch_autotuner",
     "torch._dynamo.trace_rules": "switches.hide_from_dynamo",
 }

@@ -1,4 +1,4 @@
-"""What the hooks for Triton's kernels, C modules and timings share."""
+"""What the hooks for Triton's kernels and timings share."""
 
 from __future__ import annotations
 
