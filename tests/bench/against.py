@@ -60,7 +60,7 @@ WORK = {
     "an NVRTC hit, with --summary": (nvrtc_hits, ["--summary"], 80),
     "an nvcc hit": (nvcc_hits, [], 12),
     "a Triton hit": (triton_hits, [], 12),
-    "a JAX hit": (jax_hits, [], 12),
+    "a JAX hit": (jax_hits, [], 24),
 }
 WHOLE_RUN = "a whole kiln run of one nvcc hit"
 

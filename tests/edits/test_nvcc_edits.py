@@ -1,4 +1,4 @@
-"""Edit a program and compile it again: nvcc, GCC and clang give under Kiln what they give without it.
+"""After an edit, nvcc, GCC and clang give under Kiln what they give without it.
 
 A chain of edits shares one program, so that each compile is the "after" of one edit and the
 "before" of the next. Files that no edit has touched for a while have their digests remembered.
