@@ -109,6 +109,7 @@ class TracedRun {
       if (!sees_our_files || invocation_.working_directory.empty())
         throw std::runtime_error("it sees other files than `kiln run` does");
       invocation_.check_command();
+      inline_include_options(invocation_);
       apply_base_dir(call_.session().paths(), invocation_);
       locate_source(call_.session().paths(), invocation_);
       hit = find_or_compile();

@@ -49,6 +49,10 @@ struct Invocation : CommandLine {
   Words key_words;
 };
 
+// Replaces each options file that names only include folders, as CMake's do, by its words. Those
+// folders can then move like any others. The words must have been parsed.
+void inline_include_options(Invocation& invocation);
+
 // `kiln run --base-dir`: makes the input paths under that folder relative in the invocation's
 // command, so that another checkout gets the same result. The words must have been parsed.
 void apply_base_dir(const cli::ProgramPaths& paths, Invocation& invocation);

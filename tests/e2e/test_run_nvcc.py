@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -76,7 +77,6 @@ def test_what_compiles_nothing_is_not_counted():
         ("", ["-ptx", "--keep"], "it also writes k."),
         ("", ["-ptx", "-ccbin", "./g++"], "it runs date"),
         ("", ["-c", "-x", "c++", "-Xcompiler", "-gsplit-dwarf"], "-gsplit-dwarf makes it"),
-        ("", ["-ptx", "-odir", "."], "does not follow -odir"),
         ("#define J(a, b) a##b\nconst char* t = J(__TI, ME__);", ["-ptx"], "__TIME__"),
         ("const char* t = __TIMESTAMP__;", ["-ptx"], "__TIMESTAMP__"),
     ],
@@ -87,6 +87,46 @@ def test_what_cannot_be_cached_runs_as_it_is_and_says_why(source, arguments, cau
     for _ in range(2):
         counted, line = nvcc("k.cu", *SMALL, *arguments)
         assert counted == FELL_BACK and cause in line
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "files"),
+    [
+        ("-ccbin clang++", "-ccbin clang++", ["k.ptx", "k.d"]),
+        ("-ccbin ./g++", "-ccbin ./g++", ["k.ptx", "k.d"]),
+        ("-Xcompiler -march=native", "-Xcompiler -march=native", ["k.ptx", "k.d"]),
+        ("--threads 2", "-t4", ["k.ptx", "k.d"]),
+        ("-odir one", "-odir two", ["two/k.ptx", "two/k.d"]),
+        ("-optf one/folders", "-optf two/folders", ["k.ptx", "k.d"]),
+    ],
+)
+def test_the_second_command_hits_and_gives_what_nvcc_gives(first, second, files):
+    write("k.cu", KERNEL)
+    script = "#!/bin/sh\nif $(dirname /usr/bin/x)/g++ --version >/dev/null; then cc=g++; fi\n"
+    write("g++", script + 'exec /usr/bin/${cc} "$@"\n').chmod(0o755)
+    for name in ("one", "two"):
+        write(f"{name}/folders", f"-I{Path(name).absolute()}\n")
+    common = ["-ptx", *SMALL, "-DVALUE=1", "k.cu", "-MD"]
+    assert nvcc(*common, *first.split()) == COMPILED
+    again = [*common, *second.split()]
+    served = everything(["kiln", "run", "--require-hit", "--"], again, files)
+    assert served == everything([], again, files)
+
+
+def test_a_renamed_nvcc_is_served():
+    shutil.copytree(nvcc_path().parents[1], "cuda", copy_function=os.symlink)
+    Path("cuda/bin/nvcc").unlink()
+    shutil.copy(nvcc_path(), "cuda/bin/nvcc.real")
+    command = ["cuda/bin/nvcc.real", "-ptx", *SMALL, "-DVALUE=1", write("k.cu", KERNEL), "-MD"]
+    assert [counts(kiln_run(command)[2], "nvcc") for _ in range(2)] == [COMPILED, HIT]
+
+
+@pytest.mark.compat
+def test_each_flag_that_takes_a_value_is_known():
+    listed = re.findall(r"^(--[\w-]+) [<{]", run(nvcc_path(), "--help").stdout, re.MULTILINE)
+    words = [word for flag in listed for word in (flag, "5")]
+    _, said, _ = kiln_run([nvcc_path(), *words, "-c", write("k.cu", "")], status=None)
+    assert len(listed) > 50 and not any("input" in line for line in said), said
 
 
 def test_a_recording_warms_an_export_as_for_an_image_and_holds_no_input(monkeypatch):

@@ -20,9 +20,11 @@ TEST(NvccCommand, NamesItsFiles) {
   for (const auto& [line, files] : std::map<std::string, std::string>{
            {"-c src/k.cu", "src/k.cu k.o  k.o"},
            {"--device-c k.cu -o=out/a.o -MD", "k.cu out/a.o out/a.d out/a.o"},
-           {"--cubin k.ptx", "k.ptx k.cubin  k.cubin"},
+           {"--cubin k.ptx", "k.ptx k.cubin  k.o"},
+           {"-ptx k.cu -odir out -MD", "k.cu out/k.ptx out/k.d out/k.o"},
+           {"-c k.cu -odir out -o a.o -MT all", "k.cu a.o  out/all"},
            {"-ptx k.cu -MMD -MF deps -MT all", "k.cu k.ptx deps all"},
-           {"-fatbin k.cu -MF deps", "k.cu k.fatbin  k.fatbin"},
+           {"-fatbin k.cu -MF deps", "k.cu k.fatbin  k.o"},
            {"-x cu -c k.txt --output-file a", "k.txt a  a"},
            {"-c -include a.cu -Xcompiler b.cu -D c.cu --threads 4 k.cu", "k.cu k.o  k.o"},
            {"-c k.cu -o", "k.cu k.o  k.o"}}) {
@@ -66,7 +68,8 @@ TEST(NvccCommand, SaysWhyItIsNotCachedAndStillNamesTheSource) {
 
 TEST(NvccCommand, KeysNeitherOutputsNorWhereFoldersAre) {
   const Words key = parsed("-c a/k.cu -Ia/inc -include a/p.h -DN=1 -MD -MF x.d -o x.o").key_words;
-  EXPECT_EQ(parsed("-c /b/k.cu -I /c -include=/b/p.h -DN=1 -MD -MF y.d").key_words, key);
+  EXPECT_EQ(parsed("-c /b/k.cu -I /c -include=/b/p.h -DN=1 -MD -MF y.d -t4 -odir z").key_words,
+            key);
   for (const char* other : {"-c a/j.cu -Ia/inc -include a/p.h -DN=1 -MD -MF x.d",
                             "-c a/k.cu -Ia -include a/p.h -DN=1 -MD -MF x.d",
                             "-c a/k.cu -Ia/in$ -include a/p.h -DN=1 -MD -MF x.d",
@@ -106,6 +109,7 @@ TEST(NvccCommand, UnderBaseDirHasRelativePathsAndItsDepfileDoesNot) {
   fs::create_directory(root.path() / "build");
   write_file(root.path() / "build/flags", rooted("-I\"@/my inc\" -isystem=/usr/x\n"));
   Invocation command = parsed(rooted("-c -optf flags @/k.cu -DP=@"), rooted("@/build"));
+  inline_include_options(command);
   apply_base_dir(cli::ProgramPaths(root.path()), command);
   EXPECT_EQ(join(command.words, ","), rooted("-c,-I,../my inc,-isystem,/usr/x,../k.cu,-DP=@"));
   EXPECT_EQ(

@@ -30,6 +30,8 @@ constexpr Flag kFlags[] = {
     {"-MMD", "generate-nonsystem-dependencies-with-compile", false},
 
     {"-o", "output-file", true, Argument::kNotKeyed},
+    {"-odir", "output-directory", true, Argument::kNotKeyed},
+    {"-t", "threads", true, Argument::kNotKeyed},
     {"-MF", "dependency-output", true, Argument::kDepfileName},
     {"-MT", "dependency-target-name", true, Argument::kDepfileName},
     {"-I", "include-path", true, Argument::kIncludeFolder},
@@ -43,19 +45,23 @@ constexpr Flag kFlags[] = {
 
     {"-lineinfo", "generate-line-info", false}, {"-lto", "", false},
     {"-D", "define-macro"}, {"-U", "undefine-macro"}, {"-l", "library"}, {"-L", "library-path"},
-    {"-odir", "output-directory"}, {"-ccbin", "compiler-bindir"}, {"-arbin", "archiver-binary"},
+    {"-ccbin", "compiler-bindir"}, {"-arbin", "archiver-binary"},
     {"-ldir", "libdevice-directory"}, {"-target-dir", "target-directory"}, {"-keep-dir"},
     {"-O", "optimize"}, {"-Ofc", "Ofast-compile"}, {"-dopt"}, {"-opt-info", "optimization-info"},
     {"-x"}, {"-std"}, {"-m", "machine"}, {"-ftemplate-backtrace-limit"}, {"-ftemplate-depth"},
     {"-Xcompiler", "compiler-options"}, {"-Xlinker", "linker-options"}, {"-Xcudafe"}, {"-Xcicc"},
     {"-Xptxas", "ptxas-options"}, {"-Xnvlink", "nvlink-options"}, {"-Xarchive", "archive-options"},
-    {"-Xfatbin"}, {"-t", "threads"}, {"-split-compile"}, {"-split-compile-extended"}, {"-time"},
+    {"-Xfatbin"}, {"-split-compile"}, {"-split-compile-extended"}, {"-time"},
     {"-static-global-template-stub"}, {"-device-entity-has-hidden-visibility"}, {"-e", "entries"},
     {"-rdc", "relocatable-device-code"}, {"-maxrregcount"}, {"-default-stream"}, {"-cudart"},
     {"-cudadevrt"}, {"-ftz"}, {"-prec-div"}, {"-prec-sqrt"}, {"-fmad"}, {"-frandom-seed"},
     {"-Werror"}, {"-diag-error"}, {"-diag-suppress"}, {"-diag-warn"}, {"-compress-mode"},
     {"-brief-diag", "brief-diagnostics"}, {"-jtd", "jump-table-density"},
-    {"-device-stack-protector"}};
+    {"-device-stack-protector"}, {"-fmax-errors"}, {"-Xtileiras", "tileiras-options"}, {"-stdlib"},
+    {"-apply-controls"}, {"-fdevice-sanitize"}, {"-tile-preview"}, {"-hls", "host-linker-script"},
+    {"-Xnvprune", "nvprune-options"}, {"-fdevice-time-trace"}, {"-fdevice-time-trace-granularity"},
+    {"-run-args"}, {"-idp", "input-drive-prefix"}, {"-ddp", "dependency-drive-prefix"},
+    {"-dp", "drive-prefix"}, {"-sanitize"}};
 // clang-format on
 constexpr Flag kUnknownFlag{.takes_value = false};
 constexpr std::array kFlagsThatCompileNothing = {"-E", "-M", "-MM",   "-dryrun",
@@ -83,6 +89,8 @@ Argument argument_at(const Words& words, size_t at) {
   if (flag.takes_value && at + 1 < words.size())
     return {flag.role, name, words[at + 1], true, at + 1};
   if (word.starts_with("-I")) return {Argument::kIncludeFolder, "-I", word.substr(2), true, at};
+  if (word.starts_with("-t") && parse_unsigned(word.substr(2)))
+    return {Argument::kNotKeyed, "-t", word.substr(2), true, at};
   return {Argument::kOption, word, "", false, at};
 }
 
@@ -134,10 +142,12 @@ CommandLine parse_command(const Words& words) {
     return given[flag].empty() ? otherwise : given[flag];
   };
   command.is_object = suffix == ".o";
-  command.output = value_or("-o", fs::path(*source).stem().native() + suffix);
+  const std::string stem = fs::path(*source).stem();
+  const std::string folder = given["-odir"].empty() ? "" : given["-odir"] + "/";
+  command.output = value_or("-o", folder + stem + suffix);
   if (given.contains("-MD") || given.contains("-MMD"))
     command.depfile = value_or("-MF", fs::path(command.output).replace_extension(".d"));
-  command.depfile_target = value_or("-MT", command.output);
+  command.depfile_target = folder + value_or("-MT", value_or("-o", stem + ".o"));
   return command;
 }
 

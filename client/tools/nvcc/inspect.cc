@@ -8,13 +8,6 @@ Findings inspect(const Trace& trace, const Invocation& invocation) {
   for (const auto& [process, program] : trace.programs) {
     if (program == "__nvcc_device_query") found.refusal = "-arch=native depends on this machine";
   }
-  const auto is_odir = [](const Event& event) {
-    const std::string flag = event.text.substr(0, event.text.find('='));
-    return event.kind == TraceRecord::kArgument &&
-           (flag == "-odir" || flag == "--output-directory");
-  };
-  if (!trace.has_output() && std::ranges::any_of(trace.events, is_odir))
-    found.refusal = "Kiln does not follow -odir to where the output is written";
   // The steps come with the values of variables, which must not be stored.
   if (contains(trace.printed.errors, "#$ _HERE_=")) found.refusal = "-v asks to see its steps";
   return found;
