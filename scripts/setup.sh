@@ -159,6 +159,16 @@ need_python_tools() {
   cp tests/requirements.txt "$BUILD/venv/.installed"
 }
 
+# need_libraries NAME...: the newest releases of what tests/libraries/requirements/NAME.txt lists.
+# Each list is whole, since resolving it would fetch another PyTorch.
+need_libraries() {
+  local name
+  for name in "$@"; do
+    # shellcheck disable=SC2046
+    newest_wheels "$name" --no-deps $(grep -v '^#' "tests/libraries/requirements/$name.txt")
+  done
+}
+
 need_test_material() {
   need_python_tools
   local release

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, ROOT, Release, cli, run, write
+from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, ROOT, Release, cli, missing_tool, run, write
 
 DRIVER = ROOT / "tests/direct_nvrtc.py"
 ARCH = "-arch=sm_80"
@@ -58,6 +58,20 @@ def framework(name):
     if not folder.is_dir():
         pytest.skip(f"{name} is not there; ./dev fetches it")
     return {"PYTHONPATH": f"{folder}:{RELEASE.folder}"}
+
+
+def library(*names):
+    """As `framework`, for JIT libraries. They get PyTorch, and CUDA's programs on PATH."""
+    folders = [RELEASE.folder.parent / name for name in names]
+    for folder in folders:
+        if not folder.is_dir():
+            missing_tool(f"{folder.name} is not there; ./dev libraries fetches it")
+    toolkit = RELEASE.folder / "nvidia/cu13"
+    return {
+        "PYTHONPATH": ":".join([*map(str, folders), framework("torch")["PYTHONPATH"]]),
+        "PATH": f"{toolkit / 'bin'}:{os.environ['PATH']}",
+        "CUDA_HOME": str(toolkit),
+    }
 
 
 def counts(tally, tool, fields=("compiles", "hits", "fall_backs")):

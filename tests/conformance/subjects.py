@@ -3,6 +3,7 @@
 A job is a folder with a job.sh that prints what was compiled. Its own caches start empty each time.
 """
 
+import importlib
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -307,4 +308,9 @@ SUBJECTS = {
     each.__name__: each
     for each in (toy, nvrtc, nvjitlink, nvcc, cxx, driver, triton, jax, inductor)
 }
+# The subject of a JIT library is beside its other tests, as `subject` in TOOL_subject.py.
+for path in sorted(ROOT.glob("tests/libraries/*_subject.py")):
+    SUBJECTS[path.stem.removesuffix("_subject")] = lambda path=path: importlib.import_module(
+        f"libraries.{path.stem}"
+    ).subject()
 TOY_FOLDER = Path(__file__).parent / "toy"
