@@ -45,15 +45,29 @@ bool Relay::stop() {
   MutexLock lock(mutex_);
   is_stopping_ = true;
   ::shutdown(listener_.get(), SHUT_RDWR);
-  for (auto& [socket, stop] : calls_) {
-    stop.request_stop();
-    ::shutdown(socket, SHUT_RDWR);
-  }
+  for (const auto& [socket, stop] : calls_) ::shutdown(socket, SHUT_RDWR);
+  lock.unlock();
+  return finish_abandoned_calls();
+}
+
+bool Relay::finish_abandoned_calls() {
   const Clock::time_point deadline = Clock::now() + kStopTimeout;
-  while (!calls_.empty()) {
+  MutexLock lock(mutex_);
+  while (cancel_abandoned_calls()) {
     if (!call_ended_.wait_until(lock, deadline)) return false;
   }
   return true;
+}
+
+bool Relay::cancel_abandoned_calls() {
+  bool has_any = false;
+  for (auto& [socket, stop] : calls_) {
+    pollfd watched{.fd = socket, .events = POLLRDHUP};
+    if (::poll(&watched, 1, 0) <= 0) continue;
+    stop.request_stop();
+    has_any = true;
+  }
+  return has_any;
 }
 
 bool Relay::start_thread() {
@@ -122,10 +136,7 @@ void Relay::watch() {
     print_error(*line);
   // A rank that is killed should not keep a worker of the daemon busy.
   const MutexLock lock(mutex_);
-  for (auto& [socket, stop] : calls_) {
-    pollfd watched{.fd = socket, .events = POLLRDHUP};
-    if (::poll(&watched, 1, 0) > 0) stop.request_stop();
-  }
+  cancel_abandoned_calls();
 }
 
 }  // namespace kiln::cli

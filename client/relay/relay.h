@@ -18,10 +18,14 @@ class Relay {
   // Cuts off the calls that are still under way, and takes no more. Returns when all of their
   // events have been logged, or false if that took too long.
   bool stop();
+  // As `stop`, but only for the calls whose processes have gone. The relay goes on serving.
+  bool finish_abandoned_calls();
 
  private:
   // Returns false if no thread can be had.
   bool start_thread() KILN_REQUIRES(mutex_);
+  // Returns whether there are any.
+  bool cancel_abandoned_calls() KILN_REQUIRES(mutex_);
   void accept_calls();
   void serve(int socket, const std::stop_token& stop) noexcept;
   void watch();

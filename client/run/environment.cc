@@ -14,18 +14,20 @@ std::string colon_list(std::vector<std::string> items) {
 
 }  // namespace
 
-std::vector<std::string> environment_with_hooks(const RunFlags& flags,
+std::vector<std::string> environment_with_hooks(const Session& session,
                                                 const std::vector<Tool>& tools,
                                                 const fs::path& socket,
                                                 std::vector<fs::path> preloads,
                                                 std::map<std::string, std::string> variables) {
+  const RunFlags& flags = session.flags();
   bool needs_drop_in = false;
   std::vector<std::string> served;
   std::vector<std::string> packages;
   for (const Tool& tool : tools) {
     if (flags.serves(tool.name)) served.push_back(tool.name);
     needs_drop_in |= tool.drop_in && flags.serves(tool.name);
-    if (!flags.serves(tool.name) && !flags.explain) continue;
+    // A library that is not served must not pass for a library that has compiled nothing.
+    if (!flags.serves(tool.name) && !flags.explain && !session.keeps_events()) continue;
     for (const std::string& package : tool.python_packages)
       packages.push_back(fmt::format("{}={}", package, tool.name));
   }

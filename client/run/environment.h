@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "client/relay/flags.h"
+#include "client/relay/session.h"
 #include "client/relay/tool.h"
 
 namespace kiln::cli {
@@ -11,7 +11,7 @@ namespace kiln::cli {
 // This process's environment with `variables`, and with what the served tools need: the Python
 // hook, and the drop-in followed by `preloads`. `socket` is in a private folder that outlives the
 // program. Throws std::runtime_error.
-std::vector<std::string> environment_with_hooks(const RunFlags& flags,
+std::vector<std::string> environment_with_hooks(const Session& session,
                                                 const std::vector<Tool>& tools,
                                                 const fs::path& socket,
                                                 std::vector<fs::path> preloads,

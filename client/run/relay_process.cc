@@ -1,11 +1,14 @@
 #include "client/run/relay_process.h"
 
+#include <fcntl.h>
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "client/console/print.h"
 #include "client/relay/relay.h"
+#include "client/run/survivors.h"
 
 namespace kiln::cli {
 namespace {
@@ -35,9 +38,29 @@ void quietly(const std::function<void()>& work) {
   }
 }
 
+// Lets this process outlive `kiln run`, and lets go of the job's terminal or pipe.
+void detach_relay() {
+  ::prctl(PR_SET_PDEATHSIG, 0);
+  ::setsid();
+  ::dup2(Fd(::open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDERR_FILENO);
+}
+
+// Returns when the survivors have ended, or at a SIGTERM.
+void wait_for_survivors(Survivors& survivors) {
+  sigset_t terminate;
+  sigemptyset(&terminate);
+  sigaddset(&terminate, SIGTERM);
+  // A signal that is already pending was meant for the job.
+  constexpr timespec kNow{};
+  ::sigtimedwait(&terminate, nullptr, &kNow);
+  constexpr timespec kInterval{.tv_nsec = 250'000'000};
+  while (survivors.are_any() && ::sigtimedwait(&terminate, nullptr, &kInterval) < 0) continue;
+}
+
 // Ends the process without unwinding, since the relay's threads may still be running.
 [[noreturn]] void be_relay(Session& session, const std::vector<Tool>& tools,
-                           const Interceptors& interceptors, Fd listener, int control) {
+                           const Interceptors& interceptors, Fd listener, const fs::path& socket,
+                           int control) {
   spare_address_space();
   // This reads the credentials. A token may come through one of the inherited descriptors.
   quietly([&] { session.call_daemon([](Client&) {}); });
@@ -53,7 +76,9 @@ void quietly(const std::function<void()>& work) {
   });
 
   const bool has_program_failed = Message::receive(control).value().number("failed") != 0;
-  const bool has_stopped = relay.stop();
+  Survivors survivors(socket);
+  const bool stays = survivors.are_any();
+  const bool has_stopped = stays ? relay.finish_abandoned_calls() : relay.stop();
   for (const auto& [tool, interceptor] : interceptors) {
     try {
       interceptor->finish(has_program_failed);
@@ -61,7 +86,15 @@ void quietly(const std::function<void()>& work) {
       print_error("kiln: " + printable(problem.what()));
     }
   }
-  Message().add("is_whole", has_stopped && !session.has_lost_events() ? 1 : 0).send(control);
+  if (stays) detach_relay();
+  Message reply;
+  reply.add("is_whole", has_stopped && !session.has_lost_events() ? 1 : 0);
+  reply.add("stays", stays ? 1 : 0).send(control);
+  if (stays) {
+    wait_for_survivors(survivors);
+    relay.stop();
+    quietly([&] { fs::remove_all(socket.parent_path()); });
+  }
   std::_Exit(EXIT_SUCCESS);
 }
 
@@ -71,8 +104,9 @@ RelayProcess::RelayProcess(Session& session, const std::vector<Tool>& tools,
                            const Interceptors& interceptors, const fs::path& socket) {
   Fd listener = wire::listen_on(socket);
   std::pair<Fd, Fd> ends = wire::socket_pair();
-  process_.emplace(
-      [&] { be_relay(session, tools, interceptors, std::move(listener), ends.second.get()); });
+  process_.emplace([&] {
+    be_relay(session, tools, interceptors, std::move(listener), socket, ends.second.get());
+  });
   control_ = std::move(ends.first);
 }
 
@@ -85,6 +119,8 @@ std::string RelayProcess::finish(bool has_program_failed) {
     if (wire::is_readable(control_.get(), kFinishTimeout)) {
       const Message reply = Message::parse(wire::Reader::expect(control_.get()));
       problem = reply.number("is_whole") != 0 ? "" : "the relay could not log all compiles";
+      stays_ = reply.number("stays") != 0;
+      if (stays_) process_->release();
     }
   } catch (const wire::Broken&) {
     problem = "the relay ended early, with " + describe_exit(process_->wait());

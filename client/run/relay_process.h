@@ -18,10 +18,14 @@ class RelayProcess {
   // Lets the relay log its last events, and ends it. Returns why some calls may have no event, or
   // an empty text.
   std::string finish(bool has_program_failed);
+  // Whether the relay, once finished, goes on for processes that have outlived the program. It
+  // then removes its socket's folder when they have ended.
+  bool stays() const { return stays_; }
 
  private:
   Fd control_;
   std::optional<Child> process_;
+  bool stays_ = false;
 };
 
 }  // namespace kiln::cli

@@ -1,6 +1,7 @@
 // `kiln run`: starts a program with the drop-in and the Python hook, and a relay for its compiles.
 #include "client/run/run.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <sys/wait.h>
 
 #include "client/console/print.h"
@@ -59,7 +60,7 @@ void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scra
   }
   const fs::path socket = scratch / "relay.sock";
   std::vector<std::string> hooked =
-      environment_with_hooks(session.flags(), tools, socket, preloads, variables);
+      environment_with_hooks(session, tools, socket, preloads, variables);
   relay.emplace(session, tools, interceptors, socket);
   command.environment = std::move(hooked);
 }
@@ -68,18 +69,24 @@ void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scra
 int run_to_end(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools) {
   Supervisor supervisor;
   Command command{flags.command, environment_without({})};
-  std::optional<ScopedPath> scratch;
+  fs::path scratch;
   EventLog events;
   Session session(common, flags, events);
   std::optional<RelayProcess> relay;
+  const absl::Cleanup remove_scratch = [&] {
+    if (scratch.empty() || (relay && relay->stays())) return;
+    relay.reset();
+    std::error_code ignored;
+    fs::remove_all(scratch, ignored);
+  };
   try {
     check_transport_security(common.client);
-    scratch.emplace(make_private_folder());
+    scratch = make_private_folder();
     if (common.json || flags.summary || flags.verify || !flags.require_hit.empty() ||
         !flags.record.empty() || !flags.trace.empty()) {
-      events = EventLog(scratch->path() / "events");
+      events = EventLog(scratch / "events");
     }
-    if (!tools.empty()) start_relay(session, tools, scratch->path(), command, relay);
+    if (!tools.empty()) start_relay(session, tools, scratch, command, relay);
   } catch (const std::runtime_error& problem) {
     print_error("kiln: running without Kiln: " + printable(problem.what()));
   }

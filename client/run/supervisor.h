@@ -25,6 +25,8 @@ class Child {
   std::optional<int> poll();
   // Waits for it to end, and returns its wait status.
   int wait();
+  // For a child that has detached itself: it is then neither killed nor waited for.
+  void release() { ended_ = true; }
 
  private:
   pid_t pid_;

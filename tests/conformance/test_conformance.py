@@ -25,6 +25,7 @@ COMPILED, HIT, NOTHING = (1, 0, 0), (0, 1, 0), (0, 0, 0)
 class Job:
     def __init__(self, tool, kiln):
         self.tool, self.kiln, self.subject = tool, kiln, SUBJECTS[tool]()
+        self.served = tool
         for name, text in self.subject.files.items():
             write(name, text)
         self.env = {**GUEST_ENV, **self.subject.env}
@@ -33,7 +34,7 @@ class Job:
         return run("sh", "job.sh", env=self.env, status=status)
 
     def command(self, daemon, *flags):
-        chosen = ["--server", daemon.address, "--tools", self.tool]
+        chosen = ["--server", daemon.address, "--tools", self.served]
         return [self.kiln, "run", "--json", *chosen, *flags, "--", "sh", "job.sh"]
 
     def run(self, daemon, *flags, status=0):
@@ -60,10 +61,11 @@ class Run:
         own = self.report["tools"][job.tool]
         self.counts = tuple(own[field] for field in ("compiles", "hits", "fall_backs"))
         self.verdicts = tuple(own.get(f) for f in ("verified", "differences", "not_compared"))
-        self.misses = [miss for miss in self.report["misses"] if not miss["other"]]
+        misses = [miss for miss in self.report["misses"] if miss["tool"] == job.tool]
+        self.misses = [miss for miss in misses if not miss["other"]]
         self.reasons = [miss["reason"] for miss in self.misses]
-        # Only this tool is served, so its counts are the totals.
-        assert {field: self.report[field] for field in own} == own
+        # Only this tool is served, so its compiles and hits are the totals.
+        assert (self.report["compiles"], self.report["hits"]) == self.counts[:2]
 
 
 @pytest.fixture(params=SUBJECTS if os.environ.get("KILN_TEST_SUBJECTS") == "all" else QUICK)
@@ -74,7 +76,7 @@ def job(request, folder):
         shutil.copytree(BUILD / "lib/kiln", prefix / "lib/kiln")
         shutil.copytree(TOY_FOLDER, prefix / TOOLS / "toy")
         (prefix / "bin").mkdir()
-        kiln = shutil.copy(kiln, prefix / "bin")
+        kiln = Path(shutil.copy(kiln, prefix / "bin"))
     return Job(request.param, kiln)
 
 
@@ -103,7 +105,7 @@ def test_a_fresh_machine_hits_and_is_told_each_changed_input(job, replica, folde
 
     fresh = replica(*fleet)
     warm = job.run(fresh, f"--require-hit={job.tool}")
-    assert (warm.counts, warm.report["misses"]) == (HIT, [])
+    assert (warm.counts, warm.misses) == (HIT, [])
     assert warm.printed == cold.printed == job.plain().stdout != ""
     for edit in job.subject.edits:
         with job.edited(edit):
@@ -112,6 +114,16 @@ def test_a_fresh_machine_hits_and_is_told_each_changed_input(job, replica, folde
         names = changed.misses[0]["changed"]
         assert len(names) == (edit.reason != "never_seen") and edit.named in "".join(names), names
     assert fresh.stats().tools[job.tool].compiles >= len(job.subject.edits)
+
+
+def test_a_library_that_is_left_out_is_named_and_fails_require_hit(job, replica):
+    declared = job.kiln.parents[1] / TOOLS / job.tool / "tool.toml"
+    if "python_packages" not in declared.read_text():
+        pytest.skip("this tool is no library of Python's")
+    job.served = "driver"
+    left_out = job.run(replica(), "--require-hit", status=1)
+    assert (left_out.counts, left_out.reasons) == ((0, 0, 1), ["switched_off"])
+    assert "was not a hit" in left_out.said or "were not hits" in left_out.said
 
 
 def test_a_failed_compile_fails_as_without_kiln_and_is_counted(job, replica):

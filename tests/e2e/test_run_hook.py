@@ -98,7 +98,7 @@ def test_tools_chooses_what_is_put_into_the_program():
         (["--tools", "nvrtc,nvjitlink"], (True, False)),
         (["--verify"], (True, True)),
     ]:
-        printed = kiln_run(show, *flags)[0]
+        printed = cli("run", *flags, "--", *show, env=GUEST_ENV).stdout
         assert ("drop_in" in printed, "/hook" in printed) == expected
     said = cli("run", "--tools", "trition", "--", "true", status=2, env=GUEST_ENV).stderr
     assert "trition" in said and "triton" in said

@@ -18,6 +18,7 @@ from harness import (
     SANITIZER,
     children_of,
     cli,
+    cli_json,
     is_running,
     run,
     wait_until,
@@ -199,6 +200,22 @@ print({{child.join() or child.exitcode for child in children}})
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1000 << 20, 1000 << 20)),
     )
     assert (printed, said, tally) == ("{0}\n", [], (32, 0, 0))
+
+
+def test_a_child_that_outlives_the_run_is_served_and_then_nothing_is_left(monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(write("temporary/keep", "").parent.absolute()))
+    monkeypatch.delenv("KILN_SERVER")
+    write("k.c", "int x;\n")
+    later = "until [ -e go ]; do sleep 0.02; done; cc -c k.c; cc -c k.c; touch done"
+    script = f"setsid sh -c '{later}' >/dev/null 2>said </dev/null &"
+    # This reads the output to its end, so it returns only if the relay has let go of the pipes.
+    cli("run", "--summary", "--", "sh", "-c", script, env=GUEST_ENV)
+    write("go", "")
+    wait_until(Path("done").exists)
+    assert Path("said").read_text() == ""
+    counts = cli_json("stats")["tools"]["cxx"]
+    assert (int(counts["compiles"]), int(counts["hits"])) == (1, 1)
+    wait_until(lambda: os.listdir("temporary") == ["keep"])
 
 
 def test_the_program_outlives_its_relay_and_the_run_does_not_pass_for_hits():

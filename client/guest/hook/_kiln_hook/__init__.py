@@ -7,6 +7,8 @@ tool.toml lists is first imported, the tool's own package is loaded from `tools`
 - `PATCHES`, which maps a module's name, or the start of a name and a `*`, to the function that is
   given the module once it has been imported. To load the function only then, name it as
   "file.function";
+- `COMPILER`, a module's name and the name of its function that runs once for each compile, followed
+  by that function's names in other releases. It is only counted, if `--tools` leaves the tool out;
 - optionally `EXPLAIN_PATCHES`, which are applied in the same way under `--explain`.
 """
 
@@ -42,7 +44,8 @@ def _patches_for(name: str) -> list[tuple[Any, Any]]:
         from importlib import import_module
 
         owner = import_module(f"{PACKAGE}.tools.{tool}")
-        patches = [*owner.PATCHES.items()] if tool in _SERVED_TOOLS else []
+        counted = [(module, None) for module in getattr(owner, "COMPILER", ())[:1]]
+        patches = [*owner.PATCHES.items()] if tool in _SERVED_TOOLS else counted
         patches += getattr(owner, "EXPLAIN_PATCHES", {}).items() if _IS_EXPLAINING else []
         for pattern, patch in patches:
             is_match = name.startswith(pattern[:-1]) if pattern[-1] == "*" else name == pattern
@@ -55,7 +58,9 @@ def _apply(owner: Any, patch: Any, module: ModuleType) -> None:
     from importlib import import_module
 
     def apply() -> None:
-        if callable(patch):
+        if patch is None:
+            import_module(f"{PACKAGE}.patching").count(owner.tool, module, owner.COMPILER[1:])
+        elif callable(patch):
             patch(module)
         else:
             file, function = patch.split(".")

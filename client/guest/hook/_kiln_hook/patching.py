@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
-from .entries import Tool
+from .entries import NotServed, Tool
 
 Function = Callable[..., Any]
 
@@ -144,3 +144,16 @@ def wrap(
             owner.__abstractmethods__ -= {name}
 
     return replace
+
+
+def count(tool: Tool, module: Any, names: Collection[str]) -> None:
+    """Counts each call of the first of these functions that the module has as a fall-back."""
+    for dotted in names:
+        *classes, name = dotted.split(".")
+        owner = functools.reduce(lambda outer, inner: getattr(outer, inner, None), classes, module)
+        if hasattr(owner, name):
+            break
+
+    @wrap(tool, owner, name, any_arguments=True)
+    def _(call: Call) -> Any:
+        return tool.run_unserved(NotServed("--tools leaves it out", "switched_off"), call)

@@ -1,0 +1,26 @@
+// The processes of a run that are still there when its program has ended, such as those that
+// `ray start` leaves. They are found by the relay's socket in their environment.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/files.h"
+
+namespace kiln::cli {
+
+class Survivors {
+ public:
+  explicit Survivors(const fs::path& socket);
+
+  bool are_any();
+
+ private:
+  // The variable that leads to the relay, as /proc/PID/environ spells it.
+  const std::string setting_;
+  // Folders in /proc. A process that was found still counts after it has overwritten its
+  // environment with a title.
+  std::vector<fs::path> found_;
+};
+
+}  // namespace kiln::cli
