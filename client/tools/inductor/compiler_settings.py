@@ -63,10 +63,9 @@ def variables() -> list[Field]:
 
 def of_triton() -> list[Field]:
     """What Triton's kernels depend on, beside its build and the variables."""
-    triton.require_on()
-    if triton.knob("runtime", "add_stages_inspection_hook") or triton.is_set(
-        triton.PLUGIN_VARIABLES
-    ):
+    triton.require_on("triton")
+    has_hook = triton.knob("triton", "runtime", "add_stages_inspection_hook")
+    if has_hook or triton.is_set(triton.PLUGIN_VARIABLES):
         raise NotServed("a hook or a plugin takes part in Triton's compiles")
     # Inductor sets these two variables at its first kernel, which must not change the key.
     tasks = loaded("torch._inductor.runtime.compile_tasks")

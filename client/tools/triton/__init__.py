@@ -1,15 +1,41 @@
-"""Triton's kernels and its autotuner's timings."""
+"""Triton's kernels and its autotuner's timings.
 
+A process may load several builds of Triton under different names. So a function here that needs
+Triton takes a `package`, which is that name.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from _kiln_hook import _PACKAGES_AND_TOOLS
 from _kiln_hook.entries import Tool
 
 tool = Tool("triton")
 
+_PACKAGES = [name for name, owner in _PACKAGES_AND_TOOLS if owner == tool.name and name != "torch"]
+_PATCHES_OF_PACKAGE = {
+    ".runtime.cache": "build_hash.serve_triton_key",
+    ".compiler.compiler": "kernels.patch_compiler",
+    ".compiler.code_generator": "kernels.patch_front_end",
+    "": "pipeline.remember",
+    ".runtime.autotuner": "tuners.patch_autotuner",
+    ".testing": "tuners.patch_testing",
+}
 PATCHES = {
-    "triton.runtime.cache": "build_hash.serve_triton_key",
-    "triton.compiler.compiler": "kernels.patch_compiler",
-    "triton.compiler.code_generator": "kernels.patch_front_end",
-    "triton": "pipeline.remember",
-    "triton.runtime.autotuner": "timings.patch_autotuner",
+    **{name + part: patch for name in _PACKAGES for part, patch in _PATCHES_OF_PACKAGE.items()},
     "torch._dynamo.trace_rules": "switches.hide_from_dynamo",
 }
-EXPLAIN_PATCHES = {"triton.runtime.errors": "refusals.patch_errors"}
+EXPLAIN_PATCHES = {f"{name}.runtime.errors": "refusals.patch_errors" for name in _PACKAGES}
+# Every kind of source ends here, in every release, and Inductor does not watch this module.
+COMPILER = ("triton.runtime.cache", "FileCacheManager.put_group")
+
+
+def package_of(module_name: object) -> str:
+    return str(module_name).partition(".")[0]
+
+
+def loaded(package: str, submodule: str) -> Any:
+    """A module of this Triton. None if it has not been imported, or if this release lacks it."""
+    return sys.modules.get(f"{package}.{submodule}")

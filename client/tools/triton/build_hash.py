@@ -14,7 +14,7 @@ from _kiln_hook import files
 from _kiln_hook.keys import COMPILER
 from _kiln_hook.patching import Call, wrap
 
-from . import tool
+from . import package_of, tool
 from .switches import is_on
 
 # The releases that are known to hash no file beyond those that `_digests` reads.
@@ -23,12 +23,14 @@ _RELEASES = tuple(f"3.{minor}." for minor in range(2, 10))
 
 def _digests(root: str) -> dict[str, str]:
     found = [f"{root}/runtime/cache.py", f"{root}/_C/libtriton.so"]
-    for package in ("backends", "compiler", "language"):
-        for folder, folders, names in os.walk(f"{root}/{package}", followlinks=True):
+    for part in ("backends", "compiler", "language"):
+        for folder, folders, names in os.walk(f"{root}/{part}", followlinks=True):
             # Triton goes only into packages.
             is_package = any(name.startswith("__init__.") for name in names)
             folders[:] = [name for name in folders if is_package and name != "__pycache__"]
-            found += [f"{folder}/{name}" for name in names if name.endswith((".py", ".pyc", ".so"))]
+            modules = [name for name in names if name.endswith((".py", ".pyc", ".so"))]
+            if is_package or folder == f"{root}/{part}":
+                found += [f"{folder}/{name}" for name in modules]
     return {path.removeprefix(root): files.digest(path) for path in sorted(found)}
 
 
@@ -37,19 +39,20 @@ def serve_triton_key(module: Any) -> None:
     original = getattr(module, "triton_key", None)
     if getattr(original, "__module__", None) != module.__name__:
         return
+    package = package_of(module.__name__)
     known: list[str] = []
 
     @wrap(tool, module, "triton_key")
     def _(call: Call) -> Any:
         if known:
             return known[0]
-        version = sys.modules["triton"].__version__
-        if not is_on() or not version.startswith(_RELEASES):
+        version = sys.modules[package].__version__
+        if not is_on(package) or not version.startswith(_RELEASES):
             return call()
         root = os.path.dirname(os.path.dirname(os.path.abspath(module.__file__)))
         outputs = tool.get_or_make(
             "Triton's hash of itself",
-            [(COMPILER, "Triton", [version, _digests(root)])],
+            [(COMPILER, "Triton", [package, version, _digests(root)])],
             lambda: {"hash": call().encode()},
             auxiliary=True,
         )

@@ -18,7 +18,7 @@ from _kiln_hook.entries import NotServed, Outputs
 from _kiln_hook.keys import DERIVED, GPU, Key, key_of
 from _kiln_hook.patching import Call, Function, wrap
 
-from . import hints, pipeline, tool, verify
+from . import hints, package_of, pipeline, tool, verify
 from .build_hash import serve_triton_key
 from .switches import require_on
 
@@ -53,7 +53,10 @@ def _named_files(options: dict[str, Any]) -> dict[str, object]:
 class _Lowering:
     """One kernel on its way through the stages."""
 
-    def __init__(self, source: Any, backend: Any, add_stages: Function, call: Call) -> None:
+    def __init__(
+        self, package: str, source: Any, backend: Any, add_stages: Function, call: Call
+    ) -> None:
+        self._package = package
         self._source = source
         self._backend = backend
         # The hook's wrapper, which is the only function that the backend may have of its own.
@@ -90,7 +93,7 @@ class _Lowering:
         return run
 
     def _make_key(self, first_stage: str, module: Any) -> Key:
-        fields, hinted = pipeline.describe(self._backend)
+        fields, hinted = pipeline.describe(self._package, self._backend)
         code, keyed_paths = paths.keyed_locations(str(module))
         self._is_generated = any(path != keyed for path, keyed in keyed_paths.items())
         # The place of a library does not matter. The other files' paths are among the options.
@@ -105,7 +108,8 @@ class _Lowering:
             [first_stage, *self._stages],
         ]
         fields += [(GPU, "the GPU", repr(options["target"])), (DERIVED, "the kernel's IR", inputs)]
-        hinted += hints.of_source(self._source) + hints.of_options(self._given_options)
+        hinted += hints.of_source(self._package, self._source)
+        hinted += hints.of_options(self._package, self._given_options)
         hinted += sources.of_named_files(digests)
         hinted += [hint for keyed in keyed_paths.values() for hint in sources.place_of(keyed)]
         return key_of(_name_of(self._source), fields, hints=hinted)
@@ -151,16 +155,16 @@ class _Lowering:
         return self._key
 
 
-def _serve_stages(source: Any, backend: Any) -> None:
+def _serve_stages(package: str, source: Any, backend: Any) -> None:
     # Triton calls this method only if its own cache has missed.
     @wrap(tool, backend, "add_stages", any_arguments=True)
     def _(call: Call) -> Any:
-        require_on()
+        require_on(package)
         result = call()
         stages = call.get("stages")
         if stages is None or call.get("options") is None:
             raise NotServed("the program has replaced add_stages in Triton's compiler")
-        lowering = _Lowering(source, backend, wrapper, call)
+        lowering = _Lowering(package, source, backend, wrapper, call)
         stages.update({stage: lowering.served(stage, lower) for stage, lower in stages.items()})
         return result
 
@@ -184,7 +188,7 @@ def patch_compiler(module: Any) -> None:
         backend = call()
         source, _compile.source = _compile.source, None
         if source is not None:
-            _serve_stages(source, backend)
+            _serve_stages(package_of(module.__name__), source, backend)
         return backend
 
 

@@ -9,15 +9,15 @@ from __future__ import annotations
 import inspect
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from _kiln_hook import files
 from _kiln_hook.entries import NotServed
 from _kiln_hook.keys import COMPILER, DERIVED, OPTION, VARIABLE, Field, each
 
+from . import loaded
 from .switches import PLUGIN_VARIABLES, is_set, knob
 
 _COMPILER_VARIABLES = re.compile(
@@ -27,10 +27,16 @@ _COMPILER_VARIABLES = re.compile(
 _OTHER_VARIABLES = re.compile(r"_(PATH|DIR|HOME)$|CACHE|AUTOTUNING|REDIS|PROTON|SERVER")
 _OTHER_KNOB_GROUPS = {"amd", "autotuning", "build", "cache", "proton", "redis", "runtime"}
 
-# Each namespace whose members the stages call, with a copy from just after `import triton`.
-_as_imported: list[tuple[Mapping[str, Any], dict[str, Any]]] = []
-_backend_class: Any = None
-_triton_key: Any = None
+
+class _Pipeline(NamedTuple):
+    backend_class: Any
+    triton_key: Any
+    # Each namespace whose members the stages call, with a copy from just after Triton's import.
+    namespaces: list[tuple[Mapping[str, Any], dict[str, Any]]]
+
+
+# By package. A Triton that has no backend for NVIDIA is absent.
+_as_imported: dict[str, _Pipeline] = {}
 
 
 def _native_namespaces(module: ModuleType) -> Iterator[Mapping[str, Any]]:
@@ -44,29 +50,28 @@ def _native_namespaces(module: ModuleType) -> Iterator[Mapping[str, Any]]:
 
 def remember(triton: Any) -> None:
     """Notes what the pipeline is made of, before the program can have changed it."""
-    global _backend_class, _triton_key
-    if not hasattr(triton, "jit"):
+    if not hasattr(triton, "jit") or "nvidia" not in triton.backends.backends:
         return
-    cache, compiler = sys.modules["triton.runtime.cache"], sys.modules["triton.compiler.compiler"]
-    _triton_key = (cache if hasattr(cache, "triton_key") else compiler).triton_key
-    if "nvidia" in triton.backends.backends:
-        _backend_class = triton.backends.backends["nvidia"].compiler
-        # In 3.2 the module that defines the backend is not in sys.modules.
-        namespaces = [_backend_class.add_stages.__globals__, vars(_backend_class)]
-        namespaces += _native_namespaces(sys.modules["triton._C.libtriton"])
-        _as_imported[:] = [(namespace, dict(namespace)) for namespace in namespaces]
+    package, backend_class = triton.__name__, triton.backends.backends["nvidia"].compiler
+    cache, compiler = loaded(package, "runtime.cache"), loaded(package, "compiler.compiler")
+    triton_key = (cache if hasattr(cache, "triton_key") else compiler).triton_key
+    # In 3.2 the module that defines the backend is not in sys.modules.
+    namespaces = [backend_class.add_stages.__globals__, vars(backend_class)]
+    namespaces += _native_namespaces(loaded(package, "_C.libtriton"))
+    copies = [(namespace, dict(namespace)) for namespace in namespaces]
+    _as_imported[package] = _Pipeline(backend_class, triton_key, copies)
 
 
-def _require_unchanged(backend: Any) -> None:
-    if type(backend) is not _backend_class:
+def _require_unchanged(package: str, backend: Any) -> None:
+    if package not in _as_imported or type(backend) is not _as_imported[package].backend_class:
         raise NotServed(f"its backend, {type(backend).__name__}, is not Triton's own for NVIDIA")
-    for namespace, imported in _as_imported:
+    for namespace, imported in _as_imported[package].namespaces:
         for name, member in imported.items():
             if namespace.get(name) is not member and not name.startswith("__"):
                 raise NotServed(f"the program has replaced {name} in Triton's compiler")
     if (
-        knob("runtime", "add_stages_inspection_hook")
-        or getattr(sys.modules.get("triton._instrumentation"), "_callbacks", None)
+        knob(package, "runtime", "add_stages_inspection_hook")
+        or getattr(loaded(package, "_instrumentation"), "_callbacks", None)
         or is_set(PLUGIN_VARIABLES)
     ):
         raise NotServed("a hook or a plugin takes part in Triton's compiles")
@@ -74,7 +79,7 @@ def _require_unchanged(backend: Any) -> None:
 
 def _ptxas_path(backend: Any) -> str:
     """The ptxas that the last stage will run. Triton's own key has the first that it met."""
-    functions = _backend_class.add_stages.__globals__
+    functions = type(backend).add_stages.__globals__
     if "get_ptxas" not in functions:
         return str(functions["_path_to_binary"]("ptxas")[0])
     takes_arch = inspect.signature(functions["get_ptxas"]).parameters
@@ -82,9 +87,9 @@ def _ptxas_path(backend: Any) -> str:
     return str(found[0] if isinstance(found, tuple) else found.path)
 
 
-def _knobs() -> Iterator[tuple[str, str, bool]]:
+def _knobs(package: str) -> Iterator[tuple[str, str, bool]]:
     """Each knob's name and value, and whether the program has set it in Python."""
-    knobs = sys.modules.get("triton.knobs")
+    knobs = loaded(package, "knobs")
     for group_name, group in vars(knobs).items() if knobs else ():
         if group_name in _OTHER_KNOB_GROUPS or not hasattr(type(group), "knob_descriptors"):
             continue
@@ -97,21 +102,21 @@ def _knobs() -> Iterator[tuple[str, str, bool]]:
                     yield f"knobs.{group_name}.{name}", str(value), name in vars(group)
 
 
-def variables() -> list[Field]:
-    keyed_by_triton = sys.modules["triton._C.libtriton"].get_cache_invalidating_env_vars()
+def variables(package: str) -> list[Field]:
+    keyed_by_triton = loaded(package, "_C.libtriton").get_cache_invalidating_env_vars()
     names = filter(_COMPILER_VARIABLES.match, os.environ)
     spelt = {name: os.environ[name] for name in names if not _OTHER_VARIABLES.search(name)}
     return each(VARIABLE, {**keyed_by_triton, **spelt})
 
 
-def describe(backend: Any) -> tuple[list[Field], list[Field]]:
+def describe(package: str, backend: Any) -> tuple[list[Field], list[Field]]:
     """The fields and the hints for all that the stages depend on, but the kernel's own inputs."""
-    _require_unchanged(backend)
-    knobs = list(_knobs())
+    _require_unchanged(package, backend)
+    knobs = list(_knobs(package))
     fields: list[Field] = [
-        (COMPILER, "Triton", _triton_key()),
+        (COMPILER, "Triton", [package, _as_imported[package].triton_key()]),
         (COMPILER, "ptxas", files.program(_ptxas_path(backend))),
-        *variables(),
+        *variables(package),
         # A knob that the program has not set follows from a variable.
         (DERIVED, "Triton's knobs", [f"{name}={value}" for name, value, _ in knobs]),
     ]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from typing import Any
 
 from _kiln_hook import PACKAGE
 from _kiln_hook.entries import NotServed
+
+from . import loaded
 
 TRUE_WORDS = ("1", "true", "on", "yes", "y")
 PLUGIN_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR)_\w*PLUGIN_PATHS?")
@@ -23,9 +24,9 @@ _WATCHING_KNOBS = {
 }
 
 
-def knob(group: str, name: str) -> Any:
+def knob(package: str, group: str, name: str) -> Any:
     """A setting that a program can also make in Python. None before 3.4, which has no knobs."""
-    return getattr(getattr(sys.modules.get("triton.knobs"), group, None), name, None)
+    return getattr(getattr(loaded(package, "knobs"), group, None), name, None)
 
 
 def is_set(pattern: re.Pattern[str]) -> bool:
@@ -34,18 +35,20 @@ def is_set(pattern: re.Pattern[str]) -> bool:
     return any(os.environ[name] not in ("", "0") for name in names)
 
 
-def is_on() -> bool:
+def is_on(package: str) -> bool:
     """False if the user has another cache manager, or wants the compiler to run."""
     return not (
         os.environ.get("TRITON_CACHE_MANAGER")
-        or knob("cache", "manager_class")
+        or knob(package, "cache", "manager_class")
         or is_set(_WATCHING_VARIABLES)
-        or any(knob(group, name) for group, names in _WATCHING_KNOBS.items() for name in names)
+        or any(
+            knob(package, group, name) for group, names in _WATCHING_KNOBS.items() for name in names
+        )
     )
 
 
-def require_on() -> None:
-    if not is_on():
+def require_on(package: str) -> None:
+    if not is_on(package):
         cause = "Triton has been told to compile or dump every kernel, or has another cache"
         raise NotServed(cause, "switched_off")
 

@@ -1,0 +1,133 @@
+"""Stands in front of Triton's benchmarkers while an autotuner times a configuration.
+
+A tuner's `do_bench` may be the program's own function, which may have effects or wait for other
+ranks. So that function always runs, and only its calls of Triton's benchmarkers are served.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import os
+import threading
+from typing import Any
+
+from _kiln_hook.entries import NotServed
+from _kiln_hook.patching import Call, Function, wrap
+
+from . import loaded, package_of, timings, tool
+from .switches import TRUE_WORDS, knob, require_on
+from .timings import Benchmark, Candidate, Timing
+
+
+@dataclasses.dataclass
+class _Trial:
+    """One call of a tuner's `_bench`."""
+
+    candidate: Candidate
+    benchmarks: int = 0
+
+
+class _Current(threading.local):
+    trial: _Trial | None = None
+
+
+_current = _Current()
+
+
+def _under(trial: _Trial | None, work: Function) -> Any:
+    outer, _current.trial = _current.trial, trial
+    try:
+        return work()
+    finally:
+        _current.trial = outer
+
+
+def _measure(trial: _Trial, function: Function, bound: inspect.BoundArguments) -> Timing:
+    trial.benchmarks += 1
+    benchmark = tool.attempt(lambda: Benchmark(function, bound, trial.benchmarks))
+    if benchmark is None:
+        return function(*bound.args, **bound.kwargs)
+    return timings.measure(trial.candidate, benchmark)
+
+
+def _served(function: Function) -> Function:
+    signature = inspect.signature(function)
+
+    # This cannot use `wrap`, which would take the error of a launch for a fault of the hook's.
+    @functools.wraps(function)
+    def benchmarker(*arguments: Any, **keywords: Any) -> Any:
+        trial = _current.trial
+        try:
+            bound = signature.bind(*arguments, **keywords) if trial else None
+        except TypeError:
+            # The function will refuse these arguments in its own words.
+            bound = None
+        if trial is None or bound is None:
+            return function(*arguments, **keywords)
+        return _under(None, functools.partial(_measure, trial, function, bound))
+
+    return benchmarker
+
+
+def patch_testing(module: Any) -> None:
+    for name, function in list(vars(module).items()):
+        if name.startswith("do_bench") and inspect.isfunction(function):
+            setattr(module, name, _served(function))
+
+
+def _require_wanted(package: str) -> None:
+    require_on(package)
+    knobs = getattr(loaded(package, "knobs"), "autotuning", None)
+    if "cache" in getattr(knobs, "__dict__", ()):
+        is_wanted = bool(knob(package, "autotuning", "cache"))
+    else:
+        is_wanted = os.environ.get("TRITON_CACHE_AUTOTUNING", "1").lower() in TRUE_WORDS
+    if not is_wanted:
+        raise NotServed("Triton has been told not to cache its tunings", "switched_off")
+
+
+def _start(package: str, call: Call) -> _Trial:
+    _require_wanted(package)
+    tuner = call["self"]
+    # A driver may bring a benchmarker that `patch_testing` has not seen.
+    is_tritons = getattr(tuner.do_bench, "__module__", None) == f"{package}.testing"
+    if is_tritons and not hasattr(tuner.do_bench, "__wrapped__"):
+        tuner.do_bench = _served(tuner.do_bench)
+    declared = inspect.getfullargspec(inspect.unwrap(call.original))
+    given = dict(zip(tuner.arg_names, call.get(declared.varargs or "") or ()))
+    given |= call.get(declared.varkw or "") or {}
+    return _Trial(Candidate(package, tuner, call["config"], given))
+
+
+def _serve_bench(package: str, tuner_class: Any, *, is_tritons: bool) -> None:
+    @wrap(tool, tuner_class, "_bench", "self", "config", any_arguments=True)
+    def _(call: Call) -> Any:
+        if knob(package, "runtime", "interpret"):
+            return call()
+        with tool.scope(f"timing of {call['self'].base_fn.__name__}", auxiliary=True):
+            trial = tool.attempt(lambda: _start(package, call))
+            with timings.noting_launches(call["self"].fn):
+                result = _under(trial, call)
+            # A subclass may have passed the call on to Triton's method, or have timed nothing.
+            if is_tritons and trial and not trial.benchmarks and timings.times_in(result):
+                tool.fall_back("an autotuner has a do_bench that does not call Triton's")
+            return result
+
+    tuner_class._bench.kiln_is_served = True
+
+
+def patch_autotuner(module: Any) -> None:
+    package = package_of(module.__name__)
+    _serve_bench(package, module.Autotuner, is_tritons=True)
+
+    @wrap(tool, module.Autotuner, "__init__", "self", any_arguments=True)
+    def _(call: Call) -> Any:
+        # A subclass may have a `_bench` of its own, which calls a benchmarker by itself.
+        for subclass in type(call["self"]).__mro__:
+            bench: Any = vars(subclass).get("_bench")
+            is_new = inspect.isfunction(bench) and not hasattr(bench, "kiln_is_served")
+            if is_new and {"self", "config"} <= inspect.signature(bench).parameters.keys():
+                _serve_bench(package, subclass, is_tritons=False)
+        return call()
