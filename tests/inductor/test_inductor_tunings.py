@@ -91,3 +91,24 @@ def test_a_choice_is_shared_only_if_it_is_sound(tune):
     assert [tune("failed", fails=True), tune("failed")] == [(2, True), (1, True)]
     tune("endless", {block: [float("inf")] for block in STEADY})
     assert tune("endless") == (1, True)
+
+
+CACHED_KERNEL = """
+import os, pathlib
+from torch._inductor import async_compile, codecache
+from torch._inductor.runtime import compile_tasks
+
+def main():
+    # PyTorch 2.11 ships a ptxas, and looks for it from this module's place.
+    compile_tasks.__file__ = os.path.abspath("torch/_inductor/runtime/compile_tasks.py")
+    pathlib.Path("torch/bin").mkdir(parents=True)
+    pathlib.Path("torch/bin/ptxas").touch(0o755)
+    async_compile.CompiledTritonKernels.save("source", codecache.LambdaFuture(lambda: None))
+    async_compile.AsyncCompile().triton("kernel", "source")
+    return os.environ.get("TRITON_PTXAS_PATH")
+"""
+
+
+def test_later_kernels_get_the_same_ptxas_after_a_cached_kernel_as_after_a_compile():
+    with runner(kiln_flags=[]) as kiln:
+        assert str(kiln(".", {"program.py": CACHED_KERNEL})["answer"]).endswith("torch/bin/ptxas")

@@ -27,11 +27,13 @@ PATCHES = {
     "torch._inductor.pattern_matcher": "patches.patch_patterns",
     "torch._inductor.graph": "patches.patch_implicit_fallbacks",
     "torch._inductor.compile_fx": "patches.patch_compiler",
+    "torch._inductor.async_compile": "patches.patch_choice_of_ptxas",
     "torch._inductor.runtime.triton_heuristics": "tunings.patch",
     "torch._functorch._aot_autograd.autograd_cache": "autograd.patch_cache",
     "torch": "compiler_changes.watch",
     **{f"{package}*": "compiler_changes.watch" for package in _COMPILER_PACKAGES},
 }
+COMPILER = ("torch._inductor.compile_fx", "fx_codegen_and_compile")
 
 
 def is_part_of_compiler(name: str) -> bool:

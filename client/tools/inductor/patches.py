@@ -7,7 +7,7 @@ from typing import Any
 from _kiln_hook.patching import Call, wrap
 
 from . import compiler_changes, registrations, tool
-from .foreign_code import OWN_NAMESPACES
+from .foreign_code import OWN_NAMESPACES, loaded
 
 
 def patch_library(module: Any) -> None:
@@ -33,6 +33,24 @@ def patch_implicit_fallbacks(module: Any) -> None:
     @wrap(tool, module, "make_fallback", "op", any_arguments=True)
     def _(call: Call) -> Any:
         with compiler_changes.made_by_pytorch(call["op"]):
+            return call()
+
+
+def patch_choice_of_ptxas(module: Any) -> None:
+    """Where PyTorch ships a ptxas, Inductor gives it to Triton when it first compiles a kernel.
+
+    It does not do so for a cached kernel, nor if its workers happen to be ready. Later kernels,
+    such as a tuner's choice, would then be built by one ptxas in a cold run and by another after
+    a hit. So every kernel has the effect that it has when it is compiled in this process.
+    """
+    choose = getattr(
+        loaded("torch._inductor.runtime.compile_tasks"), "_set_triton_ptxas_path", None
+    )
+    if choose is not None:
+
+        @wrap(tool, module.AsyncCompile, "triton", any_arguments=True)
+        def _(call: Call) -> Any:
+            choose()
             return call()
 
 
