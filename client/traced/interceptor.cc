@@ -54,9 +54,12 @@ void locate_source(const cli::ProgramPaths& paths, Invocation& invocation) {
     if (!is_file && input.role != Argument::kIncludeFolder) continue;
     const std::string path = invocation.absolute(input.value);
     const std::string folder = normal_folder(is_file ? folder_of(path) : path);
-    if (paths.is_generated(folder, invocation.variable("TMPDIR")) ||
-        (is_file && cli::ProgramPaths::is_named_by_digest(path)))
+    const bool has_digest = is_file && cli::ProgramPaths::is_named_by_digest(path);
+    if (has_digest || paths.is_generated(folder, invocation.variable("TMPDIR")))
       invocation.generated_folders.insert(folder);
+    // torch.compile builds each file in a folder that it makes beside the file.
+    if (has_digest && folder_of(invocation.working_directory) == folder)
+      invocation.generated_folders.insert(invocation.working_directory);
   }
   Resolver resolver;
   const std::string real = resolver.resolve(source).path;

@@ -117,7 +117,8 @@ def test_generated_source_hits_from_any_folder(cc):
         assert served("sh", "-c", script, cc, folder, env=temporary) == expected
     for folder, expected in [("one", COMPILED), ("two", HIT)]:
         source = write(f"{folder}/ab/cab{'a' * 49}.main.cpp", "int x;\n").absolute()
-        assert served(cc, "-c", source, "-o", f"{folder}/k.o") == expected
+        source.with_name("build").mkdir()
+        assert served(cc, "-g1", "-c", source, cwd=source.with_name("build")) == expected
 
 
 def test_a_precompiled_header_and_its_user_hit():
