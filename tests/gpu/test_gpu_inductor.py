@@ -69,6 +69,8 @@ def test_the_second_run_of_flex_attention_with_max_autotune_compiles_nothing(thr
     pytest.importorskip("torch")
     command = [sys.executable, write("job.py", FLEX_ATTENTION)]
     variables = {"TORCHINDUCTOR_COMPILE_THREADS": threads}
+    # These statistics are lines of JSON on stderr, like Kiln's counts.
+    variables["TORCHINDUCTOR_MAX_AUTOTUNE_REPORT_CHOICES_STATS"] = "0"
     _, _, cold = kiln_run(command, env=variables | empty_caches(), timeout=600)
     assert counts(cold, "inductor") == (2, 0, 0)
     _, _, warm = kiln_run(command, "--require-hit", env=variables | empty_caches(), timeout=300)
