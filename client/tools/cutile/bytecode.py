@@ -1,0 +1,76 @@
+"""Reads Tile IR's bytecode, in order to find the paths of the sources among its strings."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import re
+import struct
+
+from _kiln_hook import paths
+
+_HEADER_BYTES = 12
+_END, _STRINGS = 0, 1
+# This bit of a section's id says that an alignment follows its size.
+_IS_ALIGNED = 0x80
+
+
+def _varint(stream: io.BytesIO) -> int:
+    value, shift = 0, 0
+    while (byte := stream.read(1)[0]) & 0x80:
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
+    return value | byte << shift
+
+
+def _align(stream: io.BytesIO, alignment: int) -> None:
+    stream.read(-stream.tell() % alignment)
+
+
+def _strings_in(section: bytes) -> list[str]:
+    stream = io.BytesIO(section)
+    count = _varint(stream)
+    _align(stream, 4)
+    starts = struct.unpack(f"<{count}I", stream.read(4 * count))
+    text = stream.read()
+    return [os.fsdecode(text[start:end]) for start, end in zip(starts, [*starts[1:], len(text)])]
+
+
+class Bytecode:
+    def __init__(self, content: bytes) -> None:
+        stream = io.BytesIO(content)
+        rest = hashlib.sha256(stream.read(_HEADER_BYTES))
+        self.strings: list[str] = []
+        while (kind := stream.read(1)[0]) != _END:
+            size = _varint(stream)
+            _align(stream, _varint(stream) if kind & _IS_ALIGNED else 1)
+            section = stream.read(size)
+            if kind & ~_IS_ALIGNED == _STRINGS:
+                self.strings += _strings_in(section)
+            else:
+                rest.update(b"%d %d %b" % (kind, size, section))
+        rest.update(stream.read())
+        self._digest_of_rest = rest.hexdigest()
+        # Debug information has each source's path whole, and also as a folder and a file name.
+        known = set(self.strings)
+        sources = [each for each in self.strings if each and known >= set(os.path.split(each))]
+        # How a key spells the path of each source.
+        self.keyed_paths = {
+            path: paths.keyed_source(path) for path in sources if os.path.isfile(path)
+        }
+        self.generated = [path for path, keyed in self.keyed_paths.items() if keyed != path]
+
+    def keyed(self) -> object:
+        """All of the bytecode, except where generated source lies."""
+        strings = self.strings
+        for path in self.generated:
+            keyed = self.keyed_paths[path]
+            spellings = dict(zip([path, *os.path.split(path)], [keyed, *os.path.split(keyed)]))
+            # The symbol of a function that the kernel calls is NAME@STEM:LINE:COLUMN.
+            stem, keyed_stem = (f"@{_stem_of(each)}:" for each in (path, keyed))
+            strings = [spellings.get(each, each).replace(stem, keyed_stem) for each in strings]
+        return [self._digest_of_rest, strings]
+
+
+def _stem_of(path: str) -> str:
+    return re.sub(r"\W", "_", os.path.splitext(os.path.basename(path))[0], flags=re.ASCII)
