@@ -1,14 +1,10 @@
 """Compiles a cuTile product of matrices for sm_90. It needs no GPU."""
 
-import hashlib
-import io
-import json
-import os
-
 import cuda.tile as ct
 from cuda.tile import compilation
+from measure import cpu_seconds, report
 
-started = sum(os.times()[:4])
+started = cpu_seconds()
 
 
 @ct.kernel
@@ -30,7 +26,5 @@ matrix = compilation.ArrayConstraint(
 )
 convention = compilation.CallingConvention.cutile_python_v1()
 signature = compilation.KernelSignature([matrix] * 3, convention)
-cubin = io.BytesIO()
-compilation.export_kernel(matmul, [signature], cubin, gpu_code="sm_90", output_format="cubin")
-seconds = sum(os.times()[:4]) - started
-print(json.dumps({"digest": hashlib.sha256(cubin.getvalue()).hexdigest(), "seconds": seconds}))
+compilation.export_kernel(matmul, [signature], "k.cubin", gpu_code="sm_90", output_format="cubin")
+report(started, "k.cubin")
