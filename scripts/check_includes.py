@@ -39,9 +39,11 @@ ALLOWED = {
     ],
     "server/cache/shared/s3": [
         "common/base",
+        "common/config/loopback.h",
         "common/ipc/process.h",
         "common/nvrtc/source_text.h",
         "server/cache",
+        "server/support/log.h",
     ],
     "server/inputs": ["common/base", "server/support", "server/step"],
     "server/run": ["common/base", "common/ipc", "server/support"],

@@ -30,7 +30,7 @@ kiln_test(kiln_unit_tests
     unit/cubin_test.cc unit/diagnostics_test.cc unit/files_test.cc unit/key_test.cc
     unit/launch_test.cc unit/occupancy_test.cc unit/options_test.cc unit/placement_test.cc
     unit/process_watch_test.cc unit/round_trips_test.cc unit/source_test.cc unit/store_test.cc
-    unit/summary_test.cc unit/nvcc_command_test.cc unit/traced_test.cc
+    unit/summary_test.cc unit/nvcc_command_test.cc unit/s3_test.cc unit/traced_test.cc
   LINKS kiln_test_support kiln_cli)
 # Apart, and with no gRPC in it, since this is what ThreadSanitizer runs.
 kiln_test(kiln_concurrency_tests

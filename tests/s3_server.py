@@ -16,6 +16,7 @@ from harness import wait_until
 
 KEY = {"AWS_ACCESS_KEY_ID": "writer", "AWS_SECRET_ACCESS_KEY": "writer-secret/+"}
 IDENTITIES = {"writer": ["Admin"], "second": ["Admin"], "reader": ["Read", "List"]}
+KEPT_HEADERS = ("Last-Modified", "x-amz-version-id")
 
 
 def free_ports(count):
@@ -46,6 +47,7 @@ class S3:
         command = [program, "server", "-s3", "-dir=.", "-s3.config=s3.json", "-s3.port.iceberg=0"]
         command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
         command += ["-master.volumeSizeLimitMB=256", "-volume.max=64", "-volume.minFreeSpace=0"]
+        command += ["-s3.domainName=localhost"]
         command += ["-master.raftHashicorp", *(f"-{name}={port}" for name, port in ports.items())]
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
@@ -136,18 +138,19 @@ class _Request(http.server.BaseHTTPRequestHandler):
         ) as upstream:
             upstream.request(self.command, self.path, self.body, dict(self.headers))
             reply = upstream.getresponse()
-            self.modified = reply.getheader("Last-Modified")
+            self.kept_headers = {name: reply.getheader(name) for name in KEPT_HEADERS}
             return reply.status, reply.read()
 
     def answer(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.modified = None
+        self.kept_headers = {}
         self.server.requests.append((self.command, self.path, self.headers))
         status, body = self.server.meddle(self, self.forward)
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
-        if self.modified:
-            self.send_header("Last-Modified", self.modified)
+        for name, value in self.kept_headers.items():
+            if value:
+                self.send_header(name, value)
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else body)
 

@@ -78,6 +78,12 @@ void add_cache_flags(FlagTable& flags, CacheOptions& cache) {
   flags.option("--remote-password-file", shared.password_file,
                "Redis's password, to keep it out of the URL");
   flags.option("--remote-ca", shared.ca_file, "The CA of a rediss:// or S3 server (the system's)");
+  auto* certificate = flags.option("--remote-cert-file", shared.cert_file,
+                                   "A client certificate for a rediss:// server, in PEM");
+  flags.option("--remote-key-file", shared.key_file, "Its private key (in the same file)")
+      ->needs(certificate);
+  flags.flag("--remote-instance-role", shared.use_instance_role,
+             "Ask EC2's instance metadata service for S3's credentials if there are no others");
   flags.flag("--remote-allow-plaintext", shared.allow_plaintext,
              "Use redis:// or an http:// endpoint beyond loopback, with no encryption");
   flags.time("--remote-timeout", shared.timeout,

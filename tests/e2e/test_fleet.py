@@ -9,6 +9,7 @@ import pytest
 from certificates import issue
 from harness import (
     ENDLESS,
+    LARGE,
     children_of,
     in_parallel,
     numbered,
@@ -182,21 +183,95 @@ def test_running_out_of_threads_does_not_end_the_daemon(start, redis, folder):
     assert value_of(daemon.compile(numbered(1))) == 1
 
 
+def start_tls_redis(start_redis, *flags):
+    """Returns the daemon's flags for it, up to the name of the CA."""
+    for name, *signer in (("ca",), ("other",), ("server", "ca")):
+        issue(name, *signer)
+    files = ["--tls-cert-file", "server.pem", "--tls-key-file", "server.key"]
+    files += ["--tls-ca-cert-file", "ca.pem"]
+    redis = start_redis("--port", "0", "--tls-port", "PORT", *files, *flags)
+    return "--remote-cache", f"rediss://localhost:{redis.port}", "--remote-ca"
+
+
 def test_redis_over_tls(start, start_redis):
-    issue("ca")
-    issue("other")
-    issue("server", "ca")
-    files = [
-        "--tls-cert-file",
-        "server.pem",
-        "--tls-key-file",
-        "server.key",
-        "--tls-ca-cert-file",
-        "ca.pem",
-    ]
-    redis = start_redis("--port", "0", "--tls-port", "PORT", "--tls-auth-clients", "no", *files)
+    flags = start_tls_redis(start_redis, "--tls-auth-clients", "no")
     for ca, origin in (("ca", "COMPILED"), ("ca", "REMOTE"), ("other", "COMPILED")):
-        daemon = start(
-            "--remote-cache", f"rediss://localhost:{redis.port}", "--remote-ca", f"{ca}.pem"
-        )
-        assert origin_of(daemon.compile(numbered(1))) == origin
+        assert origin_of(start(*flags, f"{ca}.pem").compile(numbered(1))) == origin
+
+
+@pytest.mark.parametrize("protocol", ["TLSv1.2", "TLSv1.3"])
+def test_redis_gets_the_client_certificate_that_it_asks_for(start, start_redis, protocol):
+    flags = (*start_tls_redis(start_redis, "--tls-protocols", protocol), "ca.pem")
+    assert "give --remote-cert-file" in start(*flags).warnings()[0]
+    issue("stranger", "other")
+    flags += ("--remote-cert-file",)
+    stranger = start(*flags, "stranger.pem", "--remote-key-file", "stranger.key")
+    assert "may not accept the certificate" in stranger.warnings()[0]
+
+    issue("client", "ca")
+    write("both.pem", Path("client.pem").read_text() + Path("client.key").read_text())
+    replicas = (
+        start(*flags, "client.pem", "--remote-key-file", "client.key"),
+        start(*flags, "both.pem"),
+    )
+    assert [origin_of(each.compile(numbered(1))) for each in replicas] == ["COMPILED", "REMOTE"]
+
+
+# The commands that docs/shared-tiers.md lists.
+READING = "+ping +select +hexists +hgetall +hkeys +hmget +mget +pttl +scan"
+WRITING = "+del +hdel +hset +pexpire +set"
+
+
+def as_user(redis, rules):
+    assert redis.call("ACL", "SETUSER", "kiln", "on", ">word", "~kiln:*", *rules.split()) == ["OK"]
+    return "--remote-cache", redis.url.replace("//", "//kiln:word@")
+
+
+def test_a_user_that_may_run_no_script_can_do_everything(start, redis):
+    flags = (*as_user(redis, f"{READING} {WRITING}"), "--remote-max-age", "1h")
+    first, second, third = (start(*flags) for _ in range(3))
+    entry = first.compile(LARGE).artifact.id
+    wait_until(lambda: first.stats().pending_uploads == 0, 10)
+    assert origin_of(second.compile(LARGE)) == "REMOTE"
+    wait_until(lambda: "cmdstat_hexists" in " ".join(redis.call("INFO", "commandstats")))
+    assert third.json("cache", "prune", "--id", entry[:12])
+    assert redis.call("HEXISTS", f"kiln:1:entries:{entry[:32]}", entry) == ["0"]
+    assert redis.call("ACL", "LOG") == first.warnings() == second.warnings() == []
+
+
+@pytest.mark.parametrize("said", ["NOPERM", "READONLY"])
+def test_a_replica_that_may_only_read_says_so_and_writes_once_it_may(
+    start, start_redis, redis, said
+):
+    writer = start("--remote-cache", redis.url)
+    writer.compile(numbered(1))
+    writer.stop()
+    flags = as_user(redis, READING if said == "NOPERM" else "+@all")
+    if said == "READONLY":
+        # This primary never answers, so the replica keeps its own data.
+        primary = start_redis()
+        primary.process.send_signal(signal.SIGSTOP)
+        redis.call("REPLICAOF", "127.0.0.1", primary.port)
+    reader = start(*flags)
+    assert [origin_of(reader.compile(numbered(n))) for n in (1, 2)] == ["REMOTE", "COMPILED"]
+    wait_until(lambda: reader.stats().pending_uploads == 0, 10)
+    (warning,) = reader.warnings()
+    assert "does not let this replica write" in warning and said in warning
+
+    as_user(redis, WRITING)
+    redis.call("REPLICAOF", "NO", "ONE")
+    reader.compile(numbered(3))
+    assert origin_of(start(*flags).compile(numbered(3))) == "REMOTE"
+    wait_until(lambda: "takes this replica's entries again" in reader.log())
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_a_replica_that_may_only_read_a_folder_keeps_no_write_waiting(start, folder):
+    for path in (folder, folder.parent):
+        path.chmod(0o777)
+    Path("tier/v1").mkdir(0o755, parents=True)
+    flags = ("--listen", f"unix:{folder}/s", "--cache", folder / "c.db")
+    reader = start(*flags, "--remote-cache", f"file://{folder}/tier", user=54323)
+    reader.compile(numbered(1))
+    wait_until(lambda: reader.stats().pending_uploads == 0, 10)
+    assert "does not let this replica write" in reader.warnings()[0]

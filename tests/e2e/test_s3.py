@@ -1,5 +1,6 @@
-"""What only the S3 tier has: credentials, signatures, pages and throttling."""
+"""What only the S3 tier has: credentials, signatures, versions, pages and throttling."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -8,6 +9,7 @@ import ssl
 import time
 from collections import defaultdict
 from datetime import UTC, datetime
+from email.utils import formatdate
 from pathlib import Path
 from urllib.parse import parse_qs
 
@@ -15,6 +17,7 @@ import pytest
 from certificates import issue
 from harness import BUILD, numbered, origin_of, run, value_of, wait_until, write
 from s3_server import KEY, Proxy, error
+from tiers import is_history
 
 
 def profile(name):
@@ -132,14 +135,87 @@ def test_bad_credentials_are_named_and_mended_with_no_restart(
         wait_until(bucket.names)
 
 
-def test_a_replica_that_may_only_read_still_hits(start, bucket, monkeypatch):
+def test_a_replica_that_may_only_read_hits_and_repeats_no_write(start, bucket, monkeypatch):
     assert stores(start(*bucket.flags), bucket)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "reader")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "reader-secret/+")
     reader = start(*bucket.flags)
     assert not stores(reader, bucket, 2)
+    wait_until(lambda: reader.stats().pending_uploads == 0, 10)
+    bucket.proxy.requests.clear()
     assert origin_of(reader.compile(numbered(1))) == "REMOTE"
-    assert len(reader.warnings()) == 1 and "PUT got 403 AccessDenied" in reader.warnings()[0]
+    assert origin_of(reader.compile(numbered(2))) == "MEMORY"
+    # Each of the two daemons asks for new prunes once a second.
+    wait_until(lambda: sum("last-prune" in each[1] for each in bucket.proxy.requests) > 4)
+    assert {method for method, _, _ in bucket.proxy.requests} == {"GET"}
+    (warning,) = reader.warnings()
+    assert "does not let this replica write" in warning and "PUT got 403 AccessDenied" in warning
+
+
+def test_the_bucket_goes_in_the_host_name_if_the_profile_says_so(start, bucket):
+    def refuse_paths(request, forward):
+        is_hosted = request.headers["Host"].startswith("kiln.localhost:")
+        return forward() if is_hosted else error(400, "PathStyleRequestNotAllowed")
+
+    bucket.proxy.meddle = refuse_paths
+    endpoint = f"http://localhost:{bucket.proxy.server_port}"
+    flags = ("--remote-cache", bucket.url, "--remote-endpoint", endpoint)
+    assert "s3.addressing_style virtual" in start(*flags).warnings()[0]
+    write("config", "[default]\ns3 =\n  addressing_style = virtual\n")
+    assert stores(start(*flags), bucket)
+    assert origin_of(start(*flags).compile(numbered(1))) == "REMOTE"
+
+
+class VersionedBucket:
+    def __init__(self, bucket):
+        self.client, self.prefix = bucket.s3.client, f"{bucket.prefix}/v1/entries/"
+        with contextlib.suppress(self.client.exceptions.ClientError):
+            self.client.create_bucket(Bucket="versioned")
+        enabled = {"Status": "Enabled"}
+        self.client.put_bucket_versioning(Bucket="versioned", VersioningConfiguration=enabled)
+        # A bucket's first write waits for its volumes.
+        self.client.put_object(Bucket="versioned", Key="ready", Body=os.urandom(5000))
+        url = f"s3://versioned/{bucket.prefix}"
+        self.flags = ("--remote-cache", url, "--remote-endpoint", bucket.proxy.endpoint)
+
+    def versions(self):
+        listed = self.client.list_object_versions(Bucket="versioned", Prefix=self.prefix)
+        found = listed.get("Versions", []) + listed.get("DeleteMarkers", [])
+        return [each["VersionId"] for each in found if not is_history(each["Key"])]
+
+
+@pytest.mark.parametrize("may_delete_versions", [True, False])
+def test_rewrites_do_not_pile_up_in_a_versioned_bucket(start, bucket, may_delete_versions):
+    def two_days_later(request, forward):
+        if "versionId" in request.path and not may_delete_versions:
+            return error(403, "AccessDenied")
+        reply = forward()
+        request.kept_headers["Last-Modified"] = formatdate(time.time() - 2 * 86400, usegmt=True)
+        return reply
+
+    def count(method):
+        paths = [path for each, path, _ in bucket.proxy.requests if each == method]
+        return sum(path.endswith(entry) for path in paths)
+
+    versioned = VersionedBucket(bucket)
+    bucket.proxy.meddle = two_days_later
+    daemon = start(*versioned.flags)
+    entry = daemon.compile(numbered(1)).artifact.id
+    daemon.wait_for_uploads()
+    for day in (1, 2):
+        daemon.restart()
+        assert origin_of(daemon.compile(numbered(1))) == "DISK"
+        wait_until(lambda day=day: count("HEAD") == day)
+        wait_until(lambda day=day: count("PUT") == day + 1 or daemon.warnings())
+    if may_delete_versions:
+        wait_until(lambda: len(versioned.versions()) == 1, 10)
+        assert origin_of(start(*versioned.flags).compile(numbered(1))) == "REMOTE"
+        daemon.cli("cache", "prune", "--id", entry)
+        assert versioned.versions() == daemon.warnings() == []
+    else:
+        daemon.stop()
+        assert len(versioned.versions()) == 2
+        assert "s3:DeleteObjectVersion" in daemon.warnings()[0]
 
 
 def test_a_full_bucket_is_still_read(start, bucket):

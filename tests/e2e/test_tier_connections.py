@@ -113,6 +113,7 @@ def test_endpoints_are_looked_up_as_awss_tools_do(launch, mock, config, variable
 
 
 S3 = ("--remote-cache", "s3://kiln", "--remote-endpoint")
+CERTIFICATE = ("--remote-cert-file", "ca.pem")
 IN_CLEAR = "--remote-allow-plaintext"
 
 
@@ -130,6 +131,8 @@ IN_CLEAR = "--remote-allow-plaintext"
         ((*S3, "https://localhost:PORT"), {**KEY, "AWS_CA_BUNDLE": "absent"}, "AWS_CA_BUNDLE"),
         (("--remote-cache", "redis://localhost:PORT", "--remote-ca", "ca.pem"), {}, "no TLS"),
         ((*S3, HERE, "--remote-ca", "ca.pem"), KEY, "no TLS"),
+        (("--remote-cache", "redis://localhost:PORT", *CERTIFICATE), {}, "only for a rediss://"),
+        (("--remote-cache", "rediss://localhost:PORT", *CERTIFICATE), {}, "no PEM private key"),
     ],
 )
 def test_an_unsafe_connection_stops_the_daemon_first(launch, mock, flags, settings, said):

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "common/base/text.h"
 #include "common/config/loopback.h"
 #include "server/cache/shared/url.h"
 
@@ -36,7 +37,8 @@ void Curl::reset(const std::string& url, const std::string& ca_file, Seconds con
   if (!url.starts_with("https:")) {
     // A proxy would carry in clear, and beyond this machine, what was meant for loopback.
     const std::string origin = url.substr(0, url.find('/', url.find("//") + 2));
-    if (is_loopback_host(parse_url(origin).value_or(Url()).host)) set(CURLOPT_PROXY, "");
+    const std::string host = lower(parse_url(origin).value_or(Url()).host);
+    if (is_loopback_host(host) || host.ends_with(".localhost")) set(CURLOPT_PROXY, "");
     return;
   }
   if (ca_file.empty()) return;

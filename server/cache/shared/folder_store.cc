@@ -240,7 +240,7 @@ class FolderStore : public SharedStore {
     throw Unreachable(problem.what());
   }
 
-  void write(const fs::path& path, const std::string& bytes) {
+  void write(const fs::path& path, const std::string& bytes) try {
     const mode_t mode = prepare_top();
     make_folders(path.parent_path(), mode);
     const ScopedPath partial(partial_path(path));
@@ -251,6 +251,11 @@ class FolderStore : public SharedStore {
     // NFS reports a failed write at close.
     if (::close(fd.release()) != 0 || ::rename(partial.path().c_str(), path.c_str()) != 0)
       throw_errno("cannot write " + path.string());
+  } catch (const std::system_error& problem) {
+    // If only a folder within the tier is closed to this user, other writes will succeed.
+    if (::access(root_.c_str(), W_OK) != 0 && (errno == EACCES || errno == EROFS))
+      throw WriteDenied(problem.what());
+    throw;
   }
 
   const SharedOptions options_;

@@ -24,6 +24,9 @@ class GuardedStore {
   std::string address() const { return store_->address(); }
   bool is_down() const { return down_; }
   void mark_up();
+  // True for an hour after a write was denied, unless a write has succeeded since.
+  bool is_read_only() const { return std::time(nullptr) < read_only_until_; }
+  void mark_writable();
 
   // On a thread of its own, since neither a name look-up nor a hung NFS mount can be interrupted.
   template <class Result>
@@ -56,10 +59,11 @@ class GuardedStore {
     return std::nullopt;
   }
 
-  // Counts the error, and warns of the first.
+  // Counts the error, and warns of it unless that would repeat a warning.
   void report_refusal(const std::exception& problem);
 
  private:
+  void report_denial(const std::exception& problem);
   void report_outage(const std::exception& problem);
   void report_timeout(Seconds waited);
 
@@ -67,7 +71,11 @@ class GuardedStore {
   Counters& counters_;
   const std::shared_ptr<SharedStore> store_;
   std::atomic<bool> down_ = false;
-  std::atomic<bool> warned_of_refusal_ = false;
+  // It is 0 unless the last write was denied.
+  std::atomic<std::time_t> read_only_until_ = 0;
+  std::atomic<std::time_t> warned_of_denial_at_ = 0;
+  std::atomic<std::time_t> warned_of_refusal_at_ = 0;
+  std::atomic<size_t> hash_of_warned_refusal_ = 0;
   std::atomic<std::time_t> warned_of_timeout_at_ = 0;
 };
 

@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kLastPruneRecord = "last-prune";
 // A writer can die between a tombstone and "last-prune", so the records are also listed this often.
 constexpr std::chrono::minutes kListingInterval{10};
-// A replica that may only read is refused every time.
+// A store that is full refuses every time.
 constexpr std::chrono::seconds kRetryAfterRefusal{20};
 // More would keep a replica from reading new tombstones for too long.
 constexpr size_t kMaxWritesAtOnce = 50;
@@ -58,6 +58,8 @@ void PruneLog::write(SharedStore& store, const std::string& id) {
     store.put_record(tombstone_record(id, time), "");
     store.put_record(kLastPruneRecord, random_name());
   } catch (const Unreachable&) {
+    throw;
+  } catch (const WriteDenied&) {
     throw;
   } catch (const std::runtime_error&) {
     // A store that is full still lets the entry be erased.

@@ -10,6 +10,40 @@
 #include "server/cache/shared/url.h"
 
 namespace kiln {
+namespace {
+
+constexpr std::string_view kRedisTimedOut = "it did not answer within --remote-timeout";
+
+std::string formatted_command(const RedisCommand& command) {
+  std::vector<const char*> starts;
+  std::vector<size_t> sizes;
+  for (const std::string_view argument : command) {
+    starts.push_back(argument.data());
+    sizes.push_back(argument.size());
+  }
+  char* formatted = nullptr;
+  const long long size = redisFormatCommandArgv(&formatted, static_cast<int>(starts.size()),
+                                                starts.data(), sizes.data());
+  if (size < 0) throw std::bad_alloc();
+  const std::unique_ptr<char, void (*)(char*)> owned(formatted, &redisFreeCommand);
+  return {owned.get(), static_cast<size_t>(size)};
+}
+
+void collect_strings(const redisReply& reply, std::vector<std::string>& values) {
+  if (reply.type == REDIS_REPLY_STRING || reply.type == REDIS_REPLY_STATUS)
+    values.emplace_back(reply.str, reply.len);
+  for (size_t i = 0; i < reply.elements; ++i) collect_strings(*reply.element[i], values);
+}
+
+std::string with_certificate_hint(const char* problem, const RedisAddress& address) {
+  return fmt::format("{}; {}", problem,
+                     address.cert_file.empty()
+                         ? "Redis may want a client certificate, as it does by default: give "
+                           "--remote-cert-file and --remote-key-file"
+                         : "Redis may not accept the certificate in --remote-cert-file");
+}
+
+}  // namespace
 
 RedisAddress::RedisAddress(const SharedOptions& options) : timeout(options.timeout) {
   std::string_view rest = options.url;
@@ -34,6 +68,11 @@ RedisAddress::RedisAddress(const SharedOptions& options) : timeout(options.timeo
   }
   if (tls) {
     ca_file = ca_file_or_systems(options.ca_file, "--remote-ca");
+    if (!options.cert_file.empty()) {
+      cert_file = checked_pem_file(options.cert_file, "CERTIFICATE", "--remote-cert-file");
+      key_file = checked_pem_file(options.key_file.empty() ? options.cert_file : options.key_file,
+                                  "PRIVATE KEY", "--remote-key-file");
+    }
   } else {
     check_no_ca_is_given(options, "redis://");
     check_plaintext_is_allowed(host, options.allow_plaintext, "--remote-cache", "rediss://");
@@ -50,17 +89,36 @@ RedisConnection::RedisConnection(const RedisAddress& address)
   curl_.set(CURLOPT_CONNECT_ONLY, 1L);
   curl_.set(CURLOPT_SSL_ENABLE_ALPN, 0L);
   curl_.set(CURLOPT_PROXY, "");
-  curl_.perform();
+  if (!address.cert_file.empty()) {
+    curl_.set(CURLOPT_SSLCERT, address.cert_file.c_str());
+    curl_.set(CURLOPT_SSLKEY, address.key_file.c_str());
+  }
   try {
-    if (!address.user.empty()) {
-      command({"AUTH", address.user, address.password});
-    } else if (!address.password.empty()) {
-      command({"AUTH", address.password});
-    }
-    if (!address.database.empty()) command({"SELECT", address.database});
-    command({"PING"});
-  } catch (const std::runtime_error& problem) {
-    throw Unreachable(problem.what());
+    curl_.perform();
+  } catch (const Unreachable& problem) {
+    // Up to TLS 1.2, a server refuses a client with an alert in the handshake.
+    if (!contains(problem.what(), " alert ")) throw;
+    throw Unreachable(with_certificate_hint(problem.what(), address));
+  }
+
+  std::vector<RedisCommand> greeting;
+  if (!address.user.empty()) {
+    greeting.push_back({"AUTH", address.user, address.password});
+  } else if (!address.password.empty()) {
+    greeting.push_back({"AUTH", address.password});
+  }
+  if (!address.database.empty()) greeting.push_back({"SELECT", address.database});
+  greeting.push_back({"PING"});
+  std::vector<RedisReply> replies;
+  try {
+    replies = pipeline(greeting);
+  } catch (const Unreachable& problem) {
+    // In TLS 1.3, a client learns that it was refused only when it uses the connection.
+    if (!address.tls || problem.what() == kRedisTimedOut) throw;
+    throw Unreachable(with_certificate_hint(problem.what(), address));
+  }
+  for (const RedisReply& reply : replies) {
+    if (!reply.error.empty()) throw Unreachable(reply.error);
   }
 }
 
@@ -70,7 +128,7 @@ void RedisConnection::check(CURLcode result, short events) {
   pollfd socket{.fd = -1, .events = events};
   ::curl_easy_getinfo(curl_.get(), CURLINFO_ACTIVESOCKET, &socket.fd);
   if (::poll(&socket, 1, static_cast<int>(std::min(timeout_.count(), 1e6) * 1000)) == 0)
-    throw Unreachable("it did not answer within --remote-timeout");
+    throw Unreachable(std::string(kRedisTimedOut));
 }
 
 void RedisConnection::send(std::string_view bytes) {
@@ -90,33 +148,28 @@ void RedisConnection::receive() {
   redisReaderFeed(reader_.get(), buffer, received);
 }
 
-RedisReply RedisConnection::command(const std::vector<std::string_view>& arguments) {
-  std::vector<const char*> starts;
-  std::vector<size_t> sizes;
-  for (const std::string_view argument : arguments) {
-    starts.push_back(argument.data());
-    sizes.push_back(argument.size());
-  }
-  char* formatted = nullptr;
-  const long long size = redisFormatCommandArgv(&formatted, static_cast<int>(starts.size()),
-                                                starts.data(), sizes.data());
-  if (size < 0) throw std::bad_alloc();
-  const std::unique_ptr<char, void (*)(char*)> request(formatted, &redisFreeCommand);
-  send({request.get(), static_cast<size_t>(size)});
+RedisReply RedisConnection::next_reply() {
   void* parsed = nullptr;
-  while (parsed == nullptr) {
-    receive();
+  while (true) {
     if (redisReaderGetReply(reader_.get(), &parsed) != REDIS_OK) throw Unreachable(reader_->errstr);
+    if (parsed != nullptr) break;
+    receive();
   }
   const std::unique_ptr<redisReply, void (*)(void*)> raw(static_cast<redisReply*>(parsed),
                                                          &freeReplyObject);
-  if (raw->type == REDIS_REPLY_ERROR) throw std::runtime_error(std::string(raw->str, raw->len));
+  if (raw->type == REDIS_REPLY_ERROR) return {.error = std::string(raw->str, raw->len)};
   RedisReply reply{.number = raw->integer};
-  for (size_t i = 0; i < raw->elements; ++i) {
-    const redisReply& element = *raw->element[i];
-    if (element.type == REDIS_REPLY_STRING) reply.values.emplace_back(element.str, element.len);
-  }
+  collect_strings(*raw, reply.values);
   return reply;
+}
+
+std::vector<RedisReply> RedisConnection::pipeline(const std::vector<RedisCommand>& commands) {
+  std::string request;
+  for (const RedisCommand& command : commands) request += formatted_command(command);
+  send(request);
+  std::vector<RedisReply> replies(commands.size());
+  for (RedisReply& reply : replies) reply = next_reply();
+  return replies;
 }
 
 }  // namespace kiln

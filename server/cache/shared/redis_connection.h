@@ -19,12 +19,19 @@ struct RedisAddress {
   std::string database;
   bool tls = false;
   std::string ca_file;
+  // Both are empty if there is no client certificate.
+  std::string cert_file;
+  std::string key_file;
   Seconds timeout;
 };
 
+using RedisCommand = std::vector<std::string_view>;
+
 struct RedisReply {
+  // The server's own error, or empty.
+  std::string error;
   int64_t number = 0;
-  // The elements of an array.
+  // The reply's string, or all the strings in its arrays.
   std::vector<std::string> values;
 };
 
@@ -33,15 +40,16 @@ class RedisConnection {
   // Throws Unreachable, also for a wrong password.
   explicit RedisConnection(const RedisAddress& address);
 
-  // Throws Unreachable, after which the connection is of no use, or std::runtime_error with
-  // the server's own error.
-  RedisReply command(const std::vector<std::string_view>& arguments);
+  // Sends the commands together, and returns a reply for each. Throws Unreachable, after which the
+  // connection is of no use.
+  std::vector<RedisReply> pipeline(const std::vector<RedisCommand>& commands);
 
  private:
   // `result` is of a send or a receive. Waits for `events` if that could do nothing yet.
   void check(CURLcode result, short events);
   void send(std::string_view bytes);
   void receive();
+  RedisReply next_reply();
 
   Curl curl_;
   Seconds timeout_;

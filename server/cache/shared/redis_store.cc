@@ -1,6 +1,10 @@
 // The shared tier in Redis. "kiln:1:entries:<group>" is a hash from id to sealed entry,
 // "kiln:1:chunk:<digest>" is a chunk, and "kiln:1:lease:<name>" holds the name of the replica that
 // is compiling. "kiln:1:records-1" is a hash from a record's name to its text.
+//
+// Only plain commands are used, since many users may not run scripts. None of their races can give
+// a wrong entry: at worst, two replicas compile the same thing. Each write also mends a key that
+// has the wrong type or would never expire.
 #include <atomic>
 
 #include "common/base/mutex.h"
@@ -11,44 +15,16 @@
 namespace kiln {
 namespace {
 
-// Each script also mends a key that has the wrong type or would never expire. No script brings an
-// entry's expiry forward, since another daemon may have been asked to keep it for longer.
-constexpr std::string_view kPutScript = R"(
-  if redis.call('TYPE', KEYS[1]).ok ~= 'hash' then redis.call('DEL', KEYS[1]) end
-  local ids = redis.call('HKEYS', KEYS[1])
-  for i = 1, #ids + 1 - tonumber(ARGV[4]) do redis.call('HDEL', KEYS[1], ids[i]) end
-  redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
-  if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[3]) then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end)";
-constexpr std::string_view kPutChunkScript = R"(
-  local left = redis.call('PTTL', KEYS[1])
-  redis.call('SET', KEYS[1], ARGV[1], 'PX', string.format('%.0f', math.max(left, tonumber(ARGV[2])))))";
-// ARGV[2] is the id of an entry. A chunk has none.
-constexpr std::string_view kTouchScript = R"(
-  if ARGV[2] and redis.pcall('HEXISTS', KEYS[1], ARGV[2]) ~= 1 then return 0 end
-  if redis.call('PTTL', KEYS[1]) >= tonumber(ARGV[1]) then return redis.call('TOUCH', KEYS[1]) end
-  return redis.call('PEXPIRE', KEYS[1], ARGV[1]))";
-constexpr std::string_view kLeaseScript = R"(
-  local left = redis.call('PTTL', KEYS[1])
-  if left >= 0 and left <= 60000 and redis.pcall('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-  redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-  return 1)";
-constexpr std::string_view kIsLeasedScript = R"(
-  local left = redis.call('PTTL', KEYS[1])
-  return left >= 0 and left <= 60000 and redis.pcall('GET', KEYS[1]) ~= ARGV[1])";
-constexpr std::string_view kReleaseScript = R"(
-  if redis.pcall('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end)";
-// One step of a scan, as a flat list: the keys, and then the cursor for the next step.
-constexpr std::string_view kScanScript = R"(
-  local reply = redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT', 5000)
-  table.insert(reply[2], reply[1])
-  return reply[2])";
+using RedisReplies = std::vector<RedisReply>;
+
+// No replica takes a longer lease, so a longer one is damage.
+constexpr int64_t kLongestLeaseMilliseconds = 60000;
 
 // It has no expiry, so a Redis with `volatile-lru` never evicts it.
 constexpr std::string_view kRecordsKey = "kiln:1:records-1";
 
-std::string milliseconds(Seconds time) {
-  return std::to_string(
-      std::max<int64_t>(1, static_cast<int64_t>(std::min(time.count(), 1e12) * 1000)));
+int64_t in_milliseconds(Seconds time) {
+  return std::max<int64_t>(1, static_cast<int64_t>(std::min(time.count(), 1e12) * 1000));
 }
 
 std::string entries_key(std::string_view group_or_id) {
@@ -59,12 +35,31 @@ std::string chunk_key(const std::string& digest) { return "kiln:1:chunk:" + dige
 
 std::string lease_key(const std::string& name) { return "kiln:1:lease:" + name; }
 
+bool is_wrong_type(const RedisReply& reply) { return reply.error.starts_with("WRONGTYPE"); }
+
+void require_success(const RedisReply& reply) {
+  if (!reply.error.empty()) throw std::runtime_error(reply.error);
+}
+
+// The error is from an ACL, from a replica of Redis, or for a command that was disabled.
+bool is_denial(const RedisReply& reply) {
+  return reply.error.starts_with("NOPERM") || reply.error.starts_with("READONLY") ||
+         reply.error.starts_with("ERR unknown command");
+}
+
+// Takes the replies to PTTL and to MGET for a lease's key.
+bool is_anothers_lease(const RedisReply& left, const RedisReply& held, const std::string& holder) {
+  require_success(left);
+  require_success(held);
+  return left.number >= 0 && left.number <= kLongestLeaseMilliseconds && !has(held.values, holder);
+}
+
 class RedisStore : public SharedStore {
  public:
   explicit RedisStore(const SharedOptions& options)
       : address_(options),
         max_age_(options.max_age.value_or(kDefaultRemoteMaxAge)),
-        lease_(milliseconds(options.lease)) {}
+        lease_(std::to_string(in_milliseconds(options.lease))) {}
 
   std::string address() const override {
     return fmt::format("redis{}://{}:{}", address_.tls ? "s" : "", address_.host, address_.port);
@@ -82,10 +77,10 @@ class RedisStore : public SharedStore {
     std::string cursor = "0";
     do {
       std::vector<std::string> keys =
-          command({"EVAL", kScanScript, "0", cursor, entries_key(prefix) + "*"}).values;
+          command({"SCAN", cursor, "MATCH", entries_key(prefix) + "*", "COUNT", "5000"}).values;
       if (keys.empty()) throw std::runtime_error("a scan of its keys gave no cursor");
-      cursor = keys.back();
-      keys.pop_back();
+      cursor = keys.front();
+      keys.erase(keys.begin());
       for (const std::string& key : keys) {
         for (std::string& id : command({"HKEYS", key}).values) ids.push_back(std::move(id));
       }
@@ -97,14 +92,23 @@ class RedisStore : public SharedStore {
 
   std::vector<std::string> get(const std::vector<std::string>& ids) override {
     const std::string key = entries_key(ids.at(0));
-    std::vector<std::string_view> arguments = {"HMGET", key};
+    RedisCommand arguments = {"HMGET", key};
     arguments.insert(arguments.end(), ids.begin(), ids.end());
     return command(arguments).values;
   }
 
   void put(const std::string& id, const std::string& sealed) override {
-    command({"EVAL", kPutScript, "1", entries_key(id), id, sealed, milliseconds(max_age_),
-             std::to_string(kMaxInGroup)});
+    const std::string key = entries_key(id);
+    const RedisReplies found = write({{"HKEYS", key}, {"PTTL", key}});
+    const std::vector<std::string>& ids = found[0].values;
+    const std::string expiry = expiry_after(found[1]);
+    std::vector<RedisCommand> commands;
+    if (is_wrong_type(found[0])) commands.push_back({"DEL", key});
+    for (size_t i = 0; i + kMaxInGroup <= ids.size(); ++i)
+      commands.push_back({"HDEL", key, ids[i]});
+    commands.push_back({"HSET", key, id, sealed});
+    commands.push_back({"PEXPIRE", key, expiry});
+    for (const RedisReply& reply : write(commands)) require_success(reply);
   }
 
   std::optional<std::string> get_chunk(const std::string& digest) override {
@@ -115,17 +119,19 @@ class RedisStore : public SharedStore {
   }
 
   void put_chunk(const std::string& digest, const std::string& bytes) override {
-    command({"EVAL", kPutChunkScript, "1", chunk_key(digest), bytes, milliseconds(max_age_)});
+    const std::string key = chunk_key(digest);
+    require_success(write({{"SET", key, bytes, "PX", expiry_after(write({{"PTTL", key}})[0])}})[0]);
   }
 
   bool touch(const std::string& id) override {
-    return command({"EVAL", kTouchScript, "1", entries_key(id), milliseconds(max_age_), id})
-               .number == 1;
+    const std::string key = entries_key(id);
+    const RedisReplies found = write({{"HEXISTS", key, id}, {"PTTL", key}});
+    return found[0].number == 1 && put_off_expiry(key, found[1]);
   }
 
   bool touch_chunk(const std::string& digest) override {
-    return command({"EVAL", kTouchScript, "1", chunk_key(digest), milliseconds(max_age_)}).number ==
-           1;
+    const std::string key = chunk_key(digest);
+    return put_off_expiry(key, write({{"PTTL", key}})[0]);
   }
 
   void set_max_age(Seconds max_age) override { max_age_ = max_age; }
@@ -143,13 +149,15 @@ class RedisStore : public SharedStore {
   }
 
   void put_record(const std::string& name, const std::string& text) override {
-    command({"HSET", kRecordsKey, name, text});
+    require_success(write({{"HSET", kRecordsKey, name, text}})[0]);
   }
 
   void erase_record(const std::string& name) override { command({"HDEL", kRecordsKey, name}); }
 
   bool is_leased_to_another(const std::string& name, const std::string& holder) override {
-    return command({"EVAL", kIsLeasedScript, "1", lease_key(name), holder}).number == 1;
+    const std::string key = lease_key(name);
+    const RedisReplies found = pipeline({{"PTTL", key}, {"MGET", key}});
+    return is_anothers_lease(found[0], found[1], holder);
   }
 
   std::string holder_of(const std::string& name) override {
@@ -158,45 +166,94 @@ class RedisStore : public SharedStore {
   }
 
   bool lease(const std::string& name, const std::string& holder) override {
-    return command({"EVAL", kLeaseScript, "1", lease_key(name), holder, lease_}).number == 1;
+    const std::string key = lease_key(name);
+    const RedisReplies found =
+        write({{"SET", key, holder, "NX", "PX", lease_}, {"PTTL", key}, {"MGET", key}});
+    if (!found[0].values.empty()) return true;
+    if (is_anothers_lease(found[1], found[2], holder)) return false;
+    // The lease has just ended, and other replicas that wait for it may have seen that too.
+    constexpr int64_t kNoKey = -2;
+    if (found[1].number == kNoKey)
+      return !write({{"SET", key, holder, "NX", "PX", lease_}})[0].values.empty();
+    write({{"SET", key, holder, "PX", lease_}});
+    return true;
   }
 
   void release(const std::string& name, const std::string& holder) override {
-    command({"EVAL", kReleaseScript, "1", lease_key(name), holder});
+    if (holder_of(name) == holder) command({"DEL", lease_key(name)});
   }
 
  private:
-  RedisReply command(const std::vector<std::string_view>& arguments) {
+  // Takes the reply to PTTL. An expiry is never brought forward, since another daemon may have been
+  // asked to keep the entry for longer.
+  std::string expiry_after(const RedisReply& left) const {
+    return std::to_string(std::max(left.number, in_milliseconds(max_age_)));
+  }
+
+  bool put_off_expiry(const std::string& key, const RedisReply& left) {
+    return write({{"PEXPIRE", key, expiry_after(left)}})[0].number == 1;
+  }
+
+  RedisReply command(const RedisCommand& arguments) {
+    RedisReplies replies = pipeline({arguments});
+    require_success(replies[0]);
+    return std::move(replies[0]);
+  }
+
+  // Runs commands that are part of a write. It throws for every error but that of a wrong type.
+  RedisReplies write(const std::vector<RedisCommand>& commands) {
+    RedisReplies replies = pipeline(commands);
+    for (size_t i = 0; i < replies.size(); ++i) {
+      // The rest of the error for an unknown command repeats its arguments.
+      const std::string& error = replies[i].error;
+      if (is_denial(replies[i])) {
+        throw WriteDenied(
+            fmt::format("{} got {}", commands[i][0], error.substr(0, error.find(", with args"))));
+      }
+      if (!is_wrong_type(replies[i])) require_success(replies[i]);
+    }
+    return replies;
+  }
+
+  RedisReplies pipeline(const std::vector<RedisCommand>& commands) {
     MutexLock lock(mutex_);
     if (!idle_.empty()) {
       RedisConnection connection = std::move(idle_.back());
       idle_.pop_back();
       lock.unlock();
-      if (std::optional<RedisReply> reply = try_run(std::move(connection), arguments))
-        return std::move(*reply);
+      if (std::optional<RedisReplies> replies = try_run(std::move(connection), commands))
+        return std::move(*replies);
       // The server may have closed idle connections, or restarted.
       lock.lock();
       idle_.clear();
     }
     lock.unlock();
-    return run(RedisConnection(address_), arguments);
+    return run(RedisConnection(address_), commands);
   }
 
-  std::optional<RedisReply> try_run(RedisConnection connection,
-                                    const std::vector<std::string_view>& arguments) {
+  std::optional<RedisReplies> try_run(RedisConnection connection,
+                                      const std::vector<RedisCommand>& commands) {
     try {
-      return run(std::move(connection), arguments);
+      return run(std::move(connection), commands);
     } catch (const Unreachable&) {
       return std::nullopt;
     }
   }
 
-  RedisReply run(RedisConnection connection, const std::vector<std::string_view>& arguments) {
+  RedisReplies run(RedisConnection connection, const std::vector<RedisCommand>& commands) {
     constexpr size_t kMaxIdle = 16;
-    RedisReply reply = connection.command(arguments);
+    RedisReplies replies = connection.pipeline(commands);
+    const auto is_from_replica = [](const RedisReply& reply) {
+      return reply.error.starts_with("READONLY");
+    };
     const MutexLock lock(mutex_);
-    if (idle_.size() < kMaxIdle) idle_.push_back(std::move(connection));
-    return reply;
+    if (std::ranges::any_of(replies, is_from_replica)) {
+      // After a failover, a new connection may lead to the new primary.
+      idle_.clear();
+    } else if (idle_.size() < kMaxIdle) {
+      idle_.push_back(std::move(connection));
+    }
+    return replies;
   }
 
   const RedisAddress address_;

@@ -24,6 +24,11 @@ struct SharedOptions {
   std::string endpoint;
   std::string password_file;
   std::string ca_file;
+  // A client certificate for Redis. With no key file, the key is in the certificate's file.
+  std::string cert_file;
+  std::string key_file;
+  // Whether EC2's instance metadata service may be asked for S3's credentials.
+  bool use_instance_role = false;
   // Whether a server beyond loopback may be reached without TLS.
   bool allow_plaintext = false;
   // For all that one request asks of the tier.
@@ -40,6 +45,12 @@ struct SharedOptions {
 
 // The store as a whole is out of reach, as opposed to refusing one command.
 class Unreachable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// The store does not let this replica add to it, so it is of no use to try the write again.
+class WriteDenied : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

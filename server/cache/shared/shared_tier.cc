@@ -49,10 +49,10 @@ struct SharedTier::State {
         limits(options) {}
 
   // Learns what may have changed in the tier. A folder can be opened to others at any time.
-  void survey(SharedStore& store) {
+  void survey(SharedStore& store, bool may_write) {
     caller_entries = is_trusted || store.is_private() ? Trust::kShared : Trust::kNotShared;
     prunes.read(store);
-    limits.agree_if_due(store);
+    if (may_write) limits.agree_if_due(store);
   }
 
   const bool is_trusted;
@@ -79,7 +79,7 @@ SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, 
   // A replica must not start by answering from a copy that was pruned while it was stopped.
   budget = std::max(timeout_, kUploadTimeout);
   store_.attempt<bool>(budget, [state = state_](SharedStore& store) {
-    state->survey(store);
+    state->survey(store, true);
     return true;
   });
   log_start();
@@ -97,7 +97,7 @@ SharedTier::~SharedTier() {
   keeper_ = {};
   // The process should not tear down its libraries under a request, unless that request hangs.
   if (survey_.valid()) survey_.wait_for(kSurveyInterval);
-  if (!state_->limits.has_claims()) return;
+  if (!state_->limits.has_claims() || store_.is_read_only()) return;
   Budget budget = timeout_;
   store_.attempt<bool>(budget, [state = state_](SharedStore& store) {
     state->limits.withdraw_claims(store);
@@ -133,12 +133,13 @@ void SharedTier::keep_up() {
 void SharedTier::check_health() {
   if (!is_idle(check_)) return;
   if (check_.valid() && check_.get()) return store_.mark_up();
-  check_ = store_.start<bool>([state = state_, timeout = timeout_](SharedStore& store) {
+  const bool may_write = !store_.is_read_only();
+  check_ = store_.start<bool>([state = state_, timeout = timeout_, may_write](SharedStore& store) {
     try {
       const Clock::time_point asked = Clock::now();
       store.ping();
       if (Clock::now() - asked > timeout) return false;
-      state->survey(store);
+      state->survey(store, may_write);
       return true;
     } catch (const Unreachable&) {
       return false;
@@ -155,26 +156,28 @@ void SharedTier::start_survey_if_due() {
   if (!is_idle(survey_) || Clock::now() - surveyed_at_ < interval) return;
   if (survey_.valid()) survey_.get();
   surveyed_at_ = Clock::now();
-  survey_ = store_.start<bool>([state = state_](SharedStore& store) {
-    try {
-      state->survey(store);
-      state->prunes.write_missing(store);
-      return true;
-    } catch (const Unreachable&) {
-      // An outage is reported by the first request that it affects.
-      return false;
-    }
-  });
+  survey_ =
+      store_.start<bool>([state = state_, may_write = !store_.is_read_only()](SharedStore& store) {
+        try {
+          state->survey(store, may_write);
+          if (may_write) state->prunes.write_missing(store);
+          return true;
+        } catch (const Unreachable&) {
+          // An outage is reported by the first request that it affects.
+          return false;
+        }
+      });
 }
 
 void SharedTier::start_tidying() {
   if (!is_idle(tidying_)) return;
   if (tidying_.valid()) tidying_.get();
-  tidying_ = store_.start<bool>([state = state_](SharedStore& store) {
-    store.renew_credentials();
-    state->limits.tidy_if_due(store);
-    return true;
-  });
+  tidying_ =
+      store_.start<bool>([state = state_, may_write = !store_.is_read_only()](SharedStore& store) {
+        store.renew_credentials();
+        if (may_write) state->limits.tidy_if_due(store);
+        return true;
+      });
 }
 
 void SharedTier::renew_leases() {
@@ -295,7 +298,9 @@ void SharedTier::put_later(SealedEntry sealed, Lease lease) {
   }
   const auto kept = std::make_shared<const SealedEntry>(std::move(sealed));
   auto upload = [this, kept, lease = std::move(lease)] {
-    if (!put(kept)) expiry_refresher_->note_missed(kept->entry->id);
+    // A replica that may only read still offers each new entry once, since that shows when it has
+    // been given the permission.
+    if (!put(kept) && !store_.is_read_only()) expiry_refresher_->note_missed(kept->entry->id);
   };
   // Moved, so that the lease is released by the upload's thread and not by the request's.
   if (!uploads_->add(kept->entry->id, kept->stored_bytes() + kept->entry->memory_bytes(),
@@ -336,6 +341,7 @@ bool SharedTier::put(const std::shared_ptr<const SealedEntry>& sealed) {
     return true;
   });
   if (!written) return false;
+  store_.mark_writable();
   state_->limits.count_written(sealed->stored_bytes());
   if (is_caller_made(sealed->entry->id)) record_caller_tool(sealed->entry->outcome.tool);
   erase_if_pruned(sealed->entry);
@@ -350,6 +356,7 @@ std::optional<bool> SharedTier::erase_if_pruned(const SharedEntry& entry) {
 }
 
 bool SharedTier::refresh(const std::string& id, bool was_missed) {
+  if (store_.is_read_only()) return true;
   if (store_.is_down()) return false;
   if (excludes(id)) return state_->caller_entries != State::Trust::kNotYetKnown;
   const SealedEntry local = read_local_(id, false);

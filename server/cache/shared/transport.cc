@@ -26,15 +26,24 @@ void check_no_ca_is_given(const SharedOptions& options, const std::string& schem
       scheme));
 }
 
-std::string ca_file_or_systems(const std::string& given, const std::string& what) {
-  if (!given.empty()) {
-    try {
-      if (contains(read_file(given), "CERTIFICATE-----")) return fs::absolute(given);
-    } catch (const std::system_error& problem) {
-      throw std::runtime_error(fmt::format("{}: {}", what, problem.what()));
-    }
-    throw std::runtime_error(fmt::format("{}: {} holds no PEM certificate", what, given));
+std::string checked_pem_file(const std::string& file, const std::string& kind,
+                             const std::string& what) {
+  std::string text;
+  try {
+    text = read_file(file);
+  } catch (const std::system_error& problem) {
+    throw std::runtime_error(fmt::format("{}: {}", what, problem.what()));
   }
+  if (!contains(text, kind + "-----"))
+    throw std::runtime_error(fmt::format("{}: {} holds no PEM {}", what, file, lower(kind)));
+  // OpenSSL would ask for the passphrase at the terminal, for each connection.
+  if (kind == "PRIVATE KEY" && (contains(text, "BEGIN ENCRYPTED") || contains(text, ",ENCRYPTED")))
+    throw std::runtime_error(fmt::format("{}: the key in {} needs a passphrase", what, file));
+  return fs::absolute(file);
+}
+
+std::string ca_file_or_systems(const std::string& given, const std::string& what) {
+  if (!given.empty()) return checked_pem_file(given, "CERTIFICATE", what);
   for (const std::string& path : std::initializer_list<std::string>{
            environment("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
            "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {

@@ -14,6 +14,11 @@ void check_plaintext_is_allowed(const std::string& host, bool is_allowed, const 
 // Refuses --remote-ca for a tier that has no TLS, since the operator believes that it has.
 void check_no_ca_is_given(const SharedOptions& options, const std::string& scheme);
 
+// Returns the absolute path of a PEM file that has a block of this `kind`, such as "CERTIFICATE".
+// `what` names its setting.
+std::string checked_pem_file(const std::string& file, const std::string& kind,
+                             const std::string& what);
+
 // The certificates to trust, as an absolute path, since a daemon that detaches leaves its working
 // directory. A `given` file must hold a certificate, and `what` names its setting. With none given,
 // the system's: a bundled libcurl knows only those of the machine that built it.

@@ -1,5 +1,6 @@
-// AWS credentials, from the first of: the variables, a web identity token, the shared files, and
-// credential_process. No metadata service is asked. No error holds a secret. Thread-safe.
+// AWS credentials, from the first of: the variables, a web identity token, the shared files,
+// credential_process, the container's endpoint if the variables name one, and the instance's role
+// if the operator allows that. No error holds a secret. Thread-safe.
 #pragma once
 
 #include "server/cache/shared/s3/http.h"
@@ -16,9 +17,9 @@ struct AwsKey {
 
 class AwsCredentials {
  public:
-  // `http` must outlive this. Throws std::runtime_error if `profile` would have a web identity
-  // token sent to an endpoint that is malformed or not safe.
-  AwsCredentials(HttpClient& http, const AwsProfile& profile, bool allow_plaintext);
+  // `http` must outlive this. Throws std::runtime_error if the settings name an endpoint for
+  // credentials that is malformed or not safe.
+  AwsCredentials(HttpClient& http, const AwsProfile& profile, const SharedOptions& options);
 
   // Waits for new ones only if the last have expired or were refused. Throws Unreachable.
   AwsKey get();
@@ -32,10 +33,15 @@ class AwsCredentials {
   AwsKey renew() KILN_REQUIRES(renewing_);
   AwsKey look_up();
   AwsKey assume_role(const AwsProfile& profile);
+  AwsKey ask_container(const std::string& url, const AwsProfile& profile);
+  AwsKey ask_instance(const std::string& url);
+  // Empty if the instance's metadata service may not be asked.
+  std::string instance_url(const AwsProfile& profile) const;
   std::string sts_url(const AwsProfile& profile) const;
 
   HttpClient& http_;
   const bool allow_plaintext_;
+  const bool use_instance_role_;
   const fs::path folder_ = fs::current_path();
   Mutex renewing_;
   Clock::time_point due_ KILN_GUARDED_BY(renewing_);

@@ -19,6 +19,17 @@ size_t append_to_body(char* data, size_t, size_t size, void* target) noexcept {
   return size;
 }
 
+size_t read_version_header(char* data, size_t, size_t size, void* target) noexcept {
+  const std::string_view line(data, size);
+  const size_t colon = line.find(':');
+  if (colon != std::string_view::npos && lower(line.substr(0, colon)) == "x-amz-version-id") {
+    // A bucket whose versioning is suspended gives "null", and overwrites that version.
+    const std::string_view version = trim(line.substr(colon + 1));
+    if (version != "null") *static_cast<std::string*>(target) = version;
+  }
+  return size;
+}
+
 }  // namespace
 
 std::string checked_endpoint(std::string endpoint, const std::string& service,
@@ -54,6 +65,9 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   curl.set(CURLOPT_HTTPHEADER, headers.get());
   curl.set(CURLOPT_WRITEFUNCTION, &append_to_body);
   curl.set(CURLOPT_WRITEDATA, &reply.body);
+  curl.set(CURLOPT_HEADERFUNCTION, &read_version_header);
+  curl.set(CURLOPT_HEADERDATA, &reply.version);
+  if (!request.may_use_proxy) curl.set(CURLOPT_PROXY, "");
   curl.set(CURLOPT_BUFFERSIZE, static_cast<long>(256 * kKiB));
   curl.set(CURLOPT_FILETIME, 1L);
   if (request.method == "PUT" || request.method == "POST") {

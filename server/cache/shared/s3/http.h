@@ -16,6 +16,7 @@ struct HttpRequest {
   std::string signature_scope;
   std::string key_id;
   std::string secret;
+  bool may_use_proxy = true;
 };
 
 struct HttpReply {
@@ -23,6 +24,8 @@ struct HttpReply {
   std::string body;
   // From Last-Modified, or -1.
   long modified = -1;
+  // From x-amz-version-id. It is empty unless the bucket keeps versions.
+  std::string version;
 };
 
 // The endpoint of the service "S3" or "STS", with no closing slash. An empty one stays empty.

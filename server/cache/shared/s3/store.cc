@@ -24,9 +24,7 @@ std::string record_object(const std::string& name) { return "v1/kiln-records-1/"
 class S3Store : public SharedStore {
  public:
   explicit S3Store(const SharedOptions& options)
-      : bucket_(options),
-        rewrite_after_(
-            std::min(options.max_age.value_or(kDefaultRemoteMaxAge) / 4, Seconds(86400))) {}
+      : bucket_(options), max_age_(options.max_age.value_or(kDefaultRemoteMaxAge)) {}
 
   std::string address() const override { return bucket_.address(); }
 
@@ -116,9 +114,14 @@ class S3Store : public SharedStore {
 
  private:
   bool keep(const std::string& key) {
-    const std::optional<std::time_t> written = bucket_.written_at(key);
-    if (!written || std::difftime(std::time(nullptr), *written) < rewrite_after_.count())
-      return written.has_value();
+    const std::optional<ObjectHead> head = bucket_.head(key);
+    if (!head) return false;
+    const Seconds age(std::difftime(std::time(nullptr), head->written));
+    if (age < std::min(max_age_ / 4, Seconds(86400))) return true;
+    // Where old versions stay, an object is written only as often as it must be to stay in the
+    // tier.
+    if (head->is_versioned && age < max_age_ * 0.75 && !bucket_.remove_old_versions(key))
+      return true;
     // Not a copy onto itself, which some services take for a change of metadata alone.
     const std::optional<std::string> bytes = bucket_.get(key);
     if (bytes) bucket_.put(key, *bytes);
@@ -126,7 +129,7 @@ class S3Store : public SharedStore {
   }
 
   Bucket bucket_;
-  const Seconds rewrite_after_;
+  const Seconds max_age_;
 };
 
 }  // namespace
