@@ -7,8 +7,8 @@ kiln_protobuf(kiln_stored ${PROJECT_SOURCE_DIR} FILES server/cache/stored.proto 
 kiln_library(kiln_cache
   SOURCES
     cache/admin.cc cache/cache.cc cache/entry.cc cache/flights.cc cache/location.cc
-    cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc cache/tombstones.cc
-    cache/history.cc cache/history_key.cc cache/short_ids.cc cache/transfer.cc
+    cache/export_cpu.cc cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc
+    cache/history.cc cache/history_key.cc cache/short_ids.cc cache/tombstones.cc cache/transfer.cc
     cache/disk/cache_file.cc cache/disk/disk_tier.cc cache/disk/saved_counts.cc
     cache/disk/schema.cc cache/disk/sqlite.cc
     cache/shared/curl.cc cache/shared/folder_store.cc cache/shared/guarded_store.cc

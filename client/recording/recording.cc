@@ -4,6 +4,7 @@
 #include "common/base/digest.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/cpu_kind.h"
 #include "common/nvrtc/source_text.h"
 
 namespace kiln::cli {
@@ -80,7 +81,10 @@ std::string read_recorded_file(const fs::path& file) {
 }
 
 void Recorder::prepare(const fs::path& folder) {
-  for (const char* part : {"absent", "compiles", "files"}) fs::create_directories(folder / part);
+  for (const char* part : {"absent", "compiles", "cpus", "files"})
+    fs::create_directories(folder / part);
+  // An empty file names each kind of CPU on which a run has added to the recording.
+  write_file(folder / "cpus" / cpu_kind(), "");
 }
 
 v1::FileAnswer Recorder::answer(const v1::FileQuery& query) {

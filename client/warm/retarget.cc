@@ -49,7 +49,7 @@ void explain_unrecorded_header(const WarmItem& item, v1::CompileResponse& respon
     add_fix(error, dynamic_cast<RecordedFiles&>(*item.files).knows_absent_paths()
                        ? "record the program on that GPU"
                        : "record the program on that GPU; or on any, if release 1.0 "
-                         "distinct_options this recording");
+                         "made this recording");
   }
 }
 

@@ -3,6 +3,7 @@
 #include "client/console/print.h"
 #include "client/sdk/cpp/fleet.h"
 #include "client/warm/binary_folder.h"
+#include "client/warm/cpu_notes.h"
 #include "client/warm/prebuilt.h"
 #include "client/warm/warm_report.h"
 #include "common/base/check.h"
@@ -14,6 +15,10 @@
 
 namespace kiln::cli {
 namespace {
+
+void print_cpu_note(const std::string& note) {
+  if (!note.empty()) print_error("note: " + note);
+}
 
 // Has the per-user daemon load each `missing` build that this machine has, and erases it from the
 // map. The recorded paths are not searched, since a recording must not choose what code is loaded.
@@ -71,6 +76,7 @@ void add_recording(const fs::path& folder, const WarmFlags& flags, Client& clien
   if (!flags.gpus.devices.empty())
     throw UsageError("a recording has no launches for --device to check");
   Recording recording = read_recording(folder);
+  print_cpu_note(note_on_recorded_cpus(folder));
   if (!flags.gpus.targets.empty()) retarget(recording, flags.gpus.targets, run.dropped);
   require_builds(kNvrtc, recording.toolchains, flags.nvrtcs, client, call);
   require_builds(kNvJitLink, recording.linkers, flags.nvjitlinks, client, call);
@@ -230,6 +236,8 @@ int warm(const Common& common, const WarmFlags& flags) {
         printable(fmt::format("wrote {} binaries and index.json to {}",
                               write_index(flags.output_folder, saved), flags.output_folder)));
   }
+  // The binaries themselves run beside any CPU.
+  if (!saves) print_cpu_note(note_on_arm_gpus(run, flags.gpus.targets));
   const int status = print_warm_report(run, common);
   if (flags.report.any())
     flags.report.write(page_of(run, "kiln warm " + join(flags.inputs, " "), status == kDone));

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "kiln/errors.h"
+#include "server/cache/export_cpu.h"
 #include "server/cache/history_key.h"
 #include "server/support/log.h"
 
@@ -74,6 +75,7 @@ Cache::Cache(const CacheOptions& options, Counters& counters)
   disks_.push_back(
       std::make_unique<DiskTier>(options.file, options.file_bytes, true, counters, tombstones_));
   for (const fs::path& file : options.read_only_files) {
+    warn_if_from_another_cpu(file, file.native());
     disks_.push_back(std::make_unique<DiskTier>(file, 0, false, counters));
   }
 }

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/config/private_files.h"
 #include "kiln/errors.h"
+#include "server/cache/export_cpu.h"
 #include "server/cache/export_key.h"
 
 namespace kiln {
@@ -41,6 +42,7 @@ void export_cache(Cache& cache, const fs::path& key_file,
   create_private_file(copy.path());
   cache.disk().administer(false, [&](CacheFile& file) {
     file.copy_to(copy.path());
+    write_export_cpu(copy.path());
     if (!key_file.empty()) sign_caller_entries(copy.path(), key_file);
   });
   const MappedFile mapped(copy.path());
@@ -60,6 +62,7 @@ v1::CacheReport import_cache(Cache& cache, const fs::path& key_file,
     if (!fd) throw_errno("cannot write " + upload.path().string());
     for (std::string piece; read(piece);) write_all(fd.get(), piece, upload.path());
   }
+  warn_if_from_another_cpu(upload.path(), "the one being imported");
   v1::CacheReport report;
   // By id. A later entry may push an earlier one out again.
   std::unordered_map<std::string, uint64_t> stored_bytes;

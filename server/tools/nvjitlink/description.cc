@@ -1,6 +1,7 @@
 #include "server/tools/nvjitlink/description.h"
 
 #include "common/base/path_text.h"
+#include "common/config/cpu_kind.h"
 #include "kiln/launch.h"
 #include "server/tools/made_up_names.h"
 
@@ -31,6 +32,7 @@ Description describe_link(const LinkPlan& plan, std::string_view build, const Ou
   description.name = description.name.empty() ? "a link" : "the link of " + description.name;
 
   description.add(v1::KeyField::COMPILER, "nvJitLink", build);
+  description.add(v1::KeyField::COMPILER, "the kind of CPU", cpu_kind());
   description.add(v1::KeyField::OPTION, "strict mode", plan.strict ? "on" : "off");
   description.add(v1::KeyField::DERIVED, "the last call", plan.call.complete ? "complete" : "add");
   for (const std::string& option : plan.call.options) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "common/config/cpu_kind.h"
 #include "common/nvrtc/options.h"
 #include "server/tools/made_up_names.h"
 #include "server/tools/nvrtc/source_scan.h"
@@ -156,6 +157,7 @@ Description describe_compile(const Plan& plan, const Manifest& read) {
 
   description.add(v1::KeyField::COMPILER, "NVRTC", plan.toolchain->installation.id);
   description.add(v1::KeyField::COMPILER, "NVRTC", plan.toolchain->banner);
+  description.add(v1::KeyField::COMPILER, "the kind of CPU", cpu_kind());
   description.add(v1::KeyField::GPU, "the target", plan.target);
   description.add(v1::KeyField::SOURCE, is_made_up ? "the source" : file, call.source);
   description.add(v1::KeyField::OPTION, "strict mode", plan.strict ? "on" : "off");

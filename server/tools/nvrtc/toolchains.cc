@@ -3,6 +3,7 @@
 #include "common/base/digest.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "common/config/cpu_kind.h"
 #include "common/nvrtc/install_label.h"
 #include "server/support/log.h"
 #include "server/tools/nvrtc/probes.h"
@@ -103,9 +104,11 @@ Toolchain& Toolchains::find(std::string_view name) {
   for (const auto& toolchain : toolchains_) {
     error.add_names(fmt::format("{} ({})", toolchain->info.version, toolchain->id));
   }
-  error.set_message(toolchains_.empty() ? "the daemon has no toolchain: " + why_none_
-                                        : fmt::format("the daemon has no NVRTC '{}'; it has {}",
-                                                      valid_utf8(name), join(error.names(), ", ")));
+  // A client on another kind of CPU has the same version under another id.
+  error.set_message(toolchains_.empty()
+                        ? "the daemon has no toolchain: " + why_none_
+                        : fmt::format("the daemon has no NVRTC '{}'; it has {}, built for {}",
+                                      valid_utf8(name), join(error.names(), ", "), cpu_kind()));
   add_fix(error,
           "give the library with --nvrtc: to kiln for your own daemon, to kilnd for a shared one");
   throw Refusal(error);

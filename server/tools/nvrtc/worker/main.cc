@@ -69,6 +69,7 @@ int main(int argc, char** argv) {
     std::fputs("kiln-worker is started by kilnd\n", stderr);
     return 2;
   }
+  worker::choose_huge_pages();
   worker::serve([&](wire::Writer& greeting) {
     worker::prepare_file_calls();
     // NVRTC asks for its builtins by name alone, which finds them only if they are loaded.

@@ -1,12 +1,15 @@
 #include "server/tools/nvrtc/worker/pch_heap.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "server/run/worker/define_libc.h"
@@ -24,6 +27,10 @@ constexpr size_t kResidentBytes = size_t{384} << 20U;
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 constexpr int kInPlace = MAP_PRIVATE | MAP_FIXED;
 
+// The first touch of a huge page makes all of it resident.
+constexpr size_t kLargestUsefulHugePage = size_t{2} << 20U;
+
+int huge_page_advice = MADV_NOHUGEPAGE;
 char* heap = nullptr;
 // All is zeros from `used` on, and nothing is mapped from a file before `kept`.
 size_t used = 0;
@@ -93,7 +100,7 @@ bool release_heap() {
   char* const rest = heap + kept;
   if (map(rest, kHeapBytes - kept, kReadWrite, kInPlace | MAP_ANONYMOUS, -1, 0) != rest)
     return false;
-  ::madvise(rest, kHeapBytes - kept, MADV_HUGEPAGE);
+  ::madvise(rest, kHeapBytes - kept, huge_page_advice);
   used = std::min(used, kept);
   ahead = {};
   kept = kResidentBytes;
@@ -109,12 +116,33 @@ void* map_or_fill(void* address, size_t size, int protection, int flags, int fil
   void* const result = map(address, size, protection, flags, file, offset);
   if (heap == nullptr && size == kHeapBytes && result != MAP_FAILED) {
     heap = static_cast<char*>(result);
-    ::madvise(heap, kHeapBytes, MADV_HUGEPAGE);
+    ::madvise(heap, kHeapBytes, huge_page_advice);
   }
   return result;
 }
 
+size_t huge_page_bytes() {
+  // This program's own open() sees only a compile's files.
+  const Fd file(::openat(AT_FDCWD, "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size",
+                         O_RDONLY | O_CLOEXEC));
+  char text[32] = {};
+  if (file && ::read(file.get(), text, sizeof text - 1) > 0)
+    return std::strtoull(text, nullptr, 10);
+  // A huge page is what one page of 8-byte page table entries maps.
+  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+  return page / 8 * page;
+}
+
 }  // namespace
+
+void choose_huge_pages() {
+  if (huge_page_bytes() <= kLargestUsefulHugePage) {
+    huge_page_advice = MADV_HUGEPAGE;
+  } else {
+    // A kernel may give huge pages unasked, and the allocator may ask for them too.
+    ::prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
+  }
+}
 
 bool set_up_pch_heap(const NvrtcLibrary& nvrtc) {
   if (nvrtc.symbol("nvrtcSetPCHHeapSize") == nullptr) return false;

@@ -10,6 +10,10 @@
 
 namespace kiln::worker {
 
+// Call this first. It turns huge pages off for this process and its children where they are too
+// large to pay, such as the 512 MiB of an aarch64 kernel with 64 KiB pages.
+void choose_huge_pages();
+
 // A precompiled header is tied to its heap's address, so call this before any fork. Returns false
 // for an NVRTC that has no precompiled headers. Throws std::runtime_error if there is no room.
 bool set_up_pch_heap(const NvrtcLibrary& nvrtc);
