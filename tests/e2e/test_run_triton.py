@@ -147,14 +147,14 @@ def test_the_users_own_manager_and_switches_win(release):
     job("kernel", release=release)
     write("own.py", "from triton.runtime.cache import FileCacheManager as F\nclass Own(F): pass\n")
     path = framework(f"triton-{release}")["PYTHONPATH"] + ":."
-    for settings, fall_backs in [
-        ({"TRITON_CACHE_MANAGER": "own:Own", "PYTHONPATH": path}, 1),
-        ({"TRITON_ALWAYS_COMPILE": "1"}, 1),
-        ({"flags": ["--tools", "NVRTC, jax"]}, 0),
+    for settings in [
+        {"TRITON_CACHE_MANAGER": "own:Own", "PYTHONPATH": path},
+        {"TRITON_ALWAYS_COMPILE": "1"},
+        {"flags": ["--tools", "NVRTC, jax"]},
     ]:
         done = job("kernel", release=release, **settings)
         assert (done["built"], done["said"]) == (["kernel"], [])
-        assert counts(done["tally"], "triton") == (0, 0, fall_backs)
+        assert counts(done["tally"], "triton") == (0, 0, 1)
 
 
 def test_a_hit_fills_the_users_folder_and_a_ptxas_that_is_a_script_is_not_served():
