@@ -9,7 +9,8 @@
 // put    Has the outputs, and as a call's first message the fields of a `get`. It may have the
 //        `microseconds` that a hit saves, if those differ from the time since the miss. With
 //        `compares`, the reply under --verify has the stored outputs, and the caller answers with
-//        an `event` that has `differing`, or a `detail` if it cannot tell.
+//        an `event` that has `differing`, or a `detail` if it cannot tell. With `note`, no compile
+//        has run, so the call is not counted, and under --verify nothing is stored.
 // event  Ends a call that has nothing to store. It has a `reason`, which is a Miss.Reason in lower
 //        case, and a `detail` for the user. The call lasts until the connection is closed.
 // path   Has no tool. It asks ProgramPaths about a `path`, for a process with this `directory` and

@@ -60,6 +60,11 @@ class Exchange {
 
   void serve_put() {
     take(first_, 0);
+    if (first_.number("note") != 0) {
+      if (!is_verifying()) try_daemon([&] { put(call_, key_, *made_); });
+      call_.dismiss();
+      return Message().send(socket_);
+    }
     MaybeEntry found;
     try_daemon([&] {
       if (is_verifying()) found = get(call_, key_);

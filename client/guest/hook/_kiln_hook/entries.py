@@ -183,6 +183,12 @@ class Tool:
                     verdict = {"detail": f"Kiln cannot read this release's results: {problem!r}"}
                 connection.ask({"type": "event", **verdict})
 
+    def note(self, key: Key, outputs: Outputs) -> None:
+        """Stores what was learnt without a compile. It is not counted, and --verify skips it."""
+        request = {**self._request("put", key), "note": True, "output_name": list(outputs)}
+        with closing(Connection()) as connection:
+            connection.ask({**request, "output": list(outputs.values())})
+
     def fall_back(self, detail: str, reason: str = "unsupported") -> None:
         """Counts the current compile as not served, unless it has been counted and has ended.
 
