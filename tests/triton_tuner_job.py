@@ -7,10 +7,12 @@ import ctypes
 import functools
 import importlib
 import json
+import os
 import sys
 import types
 from collections import Counter
 
+CACHE = os.environ["TRITON_CACHE_DIR"]
 # The milliseconds that a kernel takes, by its warps.
 CLOCK = {1: 9.0, 2: 5.0, 4: 7.0, 8: 1.0}
 # A full timing of the slowest kernel has more launches than this, and a check has fewer.
@@ -58,8 +60,8 @@ class Gpu:
 class Tensor:
     dtype = "float32"
 
-    def data_ptr(self):
-        return 0
+    def __init__(self, address):
+        self.data_ptr = lambda: address
 
 
 class Limits:
@@ -108,17 +110,19 @@ def tuner_for(triton, kind, configs, kernel, calls):
     )
 
 
-def tune(kind="wrapper", package="triton", clock=(), warps=tuple(CLOCK), n=100, value=1):
+def tune(kind="wrapper", package="triton", clock=(), warps=tuple(CLOCK), n=100, value=1, address=0):
     """Gives the warps that were chosen, launched at all and timed in full."""
     global tl
     triton, tl = (importlib.import_module(package + part) for part in ("", ".language"))
     gpu = Gpu(triton.backends.compiler.GPUTarget("cuda", 80, 32))
     gpu.clock, gpu.get_benchmarker = CLOCK | dict(clock), lambda: triton.testing.do_bench
     triton.runtime.driver.set_active(gpu)
+    # Triton's own folder would answer for another value.
+    os.environ["TRITON_CACHE_DIR"] = f"{CACHE}/{value}"
     Limits.VALUE, calls = tl.constexpr(value), []
     configs = [triton.Config({"WARPS": count}, num_warps=count) for count in warps]
     tuner = tuner_for(triton, kind, configs, triton.jit(fill), calls)
-    tuner.run(Tensor(), n, LIMITS=Limits, grid=(1,), warmup=False)
+    tuner.run(Tensor(address), n, LIMITS=Limits, grid=(1,), warmup=False)
     return {
         "chosen": tuner.best_config.num_warps,
         "launched": sorted(gpu.launches),

@@ -5,7 +5,7 @@ import sys
 import tempfile
 
 import pytest
-from harness import ROOT
+from harness import ROOT, write
 from kiln_run import framework, kiln_run
 
 pytestmark = pytest.mark.usefixtures("fake_gpus")
@@ -16,8 +16,8 @@ def tune(*steps, flags=(), **variables):
     """Gives the result of each step of triton_tuner_job.py."""
     command = [sys.executable, ROOT / "tests/triton_tuner_job.py", *map(json.dumps, steps)]
     variables |= {**framework("triton-newest"), "TRITON_CACHE_DIR": tempfile.mkdtemp(dir=".")}
-    printed, said, _ = kiln_run(command, *flags, env=variables)
-    assert said == []
+    printed, _, tally = kiln_run(command, *flags, env=variables)
+    assert tally["fall_backs"] == 0
     return json.loads(printed)
 
 
@@ -34,3 +34,34 @@ def test_a_librarys_own_code_runs_and_its_calls_of_do_bench_are_served():
     assert each("timed", warm) == [[]] * 5
     assert each("chosen", cold) == each("chosen", warm) == [8] * 5
     assert each("calls", cold) == each("calls", warm) == list(calls.values())
+
+
+def test_losers_are_left_out_once_two_runs_have_agreed_and_while_the_winner_holds():
+    # Each step has its own `n`, and so its own sweep. The first two runs may meet a bad moment.
+    def steps(*changes):
+        return [{"n": 2 + n, **change} for n, change in enumerate(changes)]
+
+    busy, failing = {"clock": [[8, 20.0]]}, {"warps": [16, 2, 8]}
+    first = tune(*steps({}, busy, {}, {}, failing), {"n": 2})
+    second = tune(*steps({}, {}, busy, {}, failing), flags=["--require-hit"])
+    # The process that took a timing does not confirm it.
+    assert second[0]["launched"] == ALL
+    assert (each("chosen", first), each("chosen", second)) == ([8, 2, 8, 8, 8, 8], [8, 8, 2, 8, 8])
+
+    third = tune(*steps({}, {}, {}, busy, failing), flags=["--require-hit"])
+    assert each("chosen", third) == [8, 8, 8, 2, 8]
+    assert each("launched", third) == [[8], [2, 8], [2, 8], ALL, [8]]
+    assert each("calls", third) == [4, 4, 4, 4, 3]
+
+    # An edit that Triton's own key overlooks, and an argument with another alignment.
+    edited = {"n": 2, "value": 2, "clock": [[4, 0.5]]}
+    fourth = tune(edited, {"n": 3}, {"n": 4, "address": 4, "clock": [[4, 0.5]]})
+    assert (each("chosen", fourth), each("launched", fourth)) == ([4, 8, 4], [ALL, [8], ALL])
+
+
+def test_a_caller_with_no_role_passes_require_hit_when_it_confirms_timings(start):
+    daemon = start("--token-file", write("tokens", "writes writer\nreads\n"))
+    step = {"warps": [4, 8]}
+    tune(step, KILN_SERVER=daemon.address, KILN_TOKEN="writes")
+    (read,) = tune(step, flags=["--require-hit"], KILN_SERVER=daemon.address, KILN_TOKEN="reads")
+    assert (read["launched"], read["timed"]) == ([4, 8], [])

@@ -13,6 +13,7 @@ import json
 import math
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -31,6 +32,9 @@ _MAX_NOISE = 0.1
 # Up to this share the stored timing is kept, but this run goes by its own brief one.
 _MAX_DRIFT = 0.25
 _TIMING_FILE = "timing.json"
+# When the timing was taken, by the clock of the machine that took it.
+_DATE_FILE = "date.json"
+_STARTED = time.time()
 
 # In milliseconds: one statistic, or a list of quantiles.
 Timing = Any
@@ -39,7 +43,7 @@ Timing = Any
 def times_in(timing: Timing) -> list[float]:
     """Empty unless a measurement has worked. A tuner compares the first time, which is a median."""
     times = timing if type(timing) is list else [timing]
-    return times if all(isinstance(time, float) and 0 < time < math.inf for time in times) else []
+    return times if all(isinstance(ms, float) and 0 < ms < math.inf for ms in times) else []
 
 
 def _differ(first: Timing, second: Timing, share: float) -> bool:
@@ -54,10 +58,10 @@ def _noise(*timings: Timing) -> float:
     return min(_MAX_NOISE, 3 * sum((max(times) - min(times)) / times[0] for times in lists))
 
 
-def _read(outputs: Outputs) -> Timing:
-    """Returns None if the outputs hold no timing."""
+def _read(outputs: Outputs, name: str = _TIMING_FILE) -> Timing:
+    """Returns None unless this output holds a positive number, or a list of them."""
     try:
-        timing = json.loads(outputs[_TIMING_FILE])
+        timing = json.loads(outputs[name])
     except (KeyError, ValueError):
         return None
     return timing if times_in(timing) else None
@@ -140,12 +144,12 @@ def launch_once(launch: Function) -> Any:
     return _launched.compiled
 
 
-def _identity(compiled: Any) -> list[object]:
+def identity(compiled: Any) -> list[object]:
     """A kernel's code, and the numbers among its metadata, which say how it is launched."""
     if not isinstance(getattr(compiled, "kernel", None), bytes):
         raise NotServed("an autotuner times something other than a cubin on a GPU")
     metadata = compiled.metadata._asdict().items()
-    launch = {k: v for k, v in metadata if isinstance(v, int) or k == "cluster_dims"}
+    launch = {k: repr(v) for k, v in metadata if isinstance(v, int) or k == "cluster_dims"}
     return [hashlib.sha256(compiled.kernel).hexdigest(), launch]
 
 
@@ -175,7 +179,7 @@ class Candidate(NamedTuple):
 
 def _key(candidate: Candidate, compiled: Any, benchmark: Benchmark) -> Key:
     package, config = candidate.package, candidate.config
-    inputs = [_identity(compiled), str(config), benchmark.method]
+    inputs = [identity(compiled), str(config), benchmark.method]
     fields = [*candidate.circumstances(), (DERIVED, "the compiled kernel", inputs)]
     # What has changed the kernel is also why its timing misses.
     hinted = [(COMPILER, "Triton", sys.modules[package].__version__), *pipeline.variables(package)]
@@ -184,18 +188,35 @@ def _key(candidate: Candidate, compiled: Any, benchmark: Benchmark) -> Key:
     return key_of(candidate.name, fields, hints=hinted, auxiliary=True)
 
 
-def measure(candidate: Candidate, benchmark: Benchmark) -> Timing:
+class Measurement(NamedTuple):
+    timing: Timing
+    compiled: Any = None
+    # If this run agrees with an earlier run: the lower timing, since a disturbance only adds time.
+    confirmed: Timing = None
+
+
+def measure(candidate: Candidate, benchmark: Benchmark) -> Measurement:
     """Stands for the benchmarker, and raises what that would raise."""
     # The lease ends with this scope, before a program's own function can wait for other ranks.
     with tool.scope(candidate.name, auxiliary=True):
         compiled = launch_once(benchmark.launch)
         key = tool.attempt(lambda: _key(candidate, compiled, benchmark))
         if key is None:
-            return benchmark.time_fully()
-        stored = _read(tool.get(key, lease=not host.in_process_group()))
+            return Measurement(benchmark.time_fully())
+        outputs = tool.get(key, lease=not host.in_process_group())
+        stored = _read(outputs)
         if stored and (brief := benchmark.check(benchmark.launch, stored)):
-            return brief if _differ(brief, stored, _noise(brief, stored)) else stored
-        measured = benchmark.time_fully()
-        if times_in(measured) and (not stored or _differ(measured, stored, _MAX_DRIFT)):
-            tool.put(key, {_TIMING_FILE: json.dumps(measured).encode()}, compare=_compare)
-        return measured
+            timing = brief if _differ(brief, stored, _noise(brief, stored)) else stored
+        else:
+            timing = benchmark.time_fully()
+            if not times_in(timing):
+                return Measurement(timing)
+            if not stored or _differ(timing, stored, _MAX_DRIFT):
+                made = {_TIMING_FILE: timing, _DATE_FILE: time.time()}
+                tool.put(
+                    key, {k: json.dumps(v).encode() for k, v in made.items()}, compare=_compare
+                )
+                return Measurement(timing)
+        # Processes that run at the same time may share one bad moment.
+        is_earlier = (_read(outputs, _DATE_FILE) or math.inf) < _STARTED
+        return Measurement(timing, compiled, min(timing, stored) if is_earlier else None)

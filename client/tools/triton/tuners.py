@@ -6,6 +6,7 @@ ranks. So that function always runs, and only its calls of Triton's benchmarkers
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import inspect
@@ -16,7 +17,7 @@ from typing import Any
 from _kiln_hook.entries import NotServed
 from _kiln_hook.patching import Call, Function, wrap
 
-from . import loaded, package_of, timings, tool
+from . import loaded, package_of, sweeps, timings, tool
 from .switches import TRUE_WORDS, knob, require_on
 from .timings import Benchmark, Candidate, Timing
 
@@ -26,11 +27,26 @@ class _Trial:
     """One call of a tuner's `_bench`."""
 
     candidate: Candidate
+    call: Call
+    sweep: sweeps.Sweep | None = None
+    # How often a benchmarker has been called, and what it last gave.
     benchmarks: int = 0
+    timing: Timing = None
 
 
 class _Current(threading.local):
     trial: _Trial | None = None
+    sweep: sweeps.Sweep | None = None
+
+
+class _WithBenchmarker:
+    """A tuner with another `do_bench`."""
+
+    def __init__(self, tuner: Any, do_bench: Function) -> None:
+        self._tuner, self.do_bench = tuner, do_bench
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tuner, name)
 
 
 _current = _Current()
@@ -49,7 +65,22 @@ def _measure(trial: _Trial, function: Function, bound: inspect.BoundArguments) -
     benchmark = tool.attempt(lambda: Benchmark(function, bound, trial.benchmarks))
     if benchmark is None:
         return function(*bound.args, **bound.kwargs)
-    return timings.measure(trial.candidate, benchmark)
+    candidate, sweep = trial.candidate, trial.sweep
+    # A program's function around the launch may have effects, so that launch is never left out.
+    is_tritons = getattr(benchmark.launch, "__module__", None) == trial.call.original.__module__
+    if sweep is None or not is_tritons or trial.benchmarks > 1:
+        return timings.measure(candidate, benchmark).timing
+
+    def bench(config: Any, do_bench: Function) -> Any:
+        tuner, call = _WithBenchmarker(candidate.tuner, do_bench), trial.call
+        return call.original(tuner, *call["args"], config=config, **call["meta"])
+
+    trial.timing = tool.attempt(lambda: sweep.trusted_timing(candidate, benchmark, bench))
+    if trial.timing is None:
+        trial.timing, compiled, confirmed = timings.measure(candidate, benchmark)
+        if confirmed is not None:
+            tool.attempt(lambda: sweep.confirm(confirmed, compiled, benchmark))
+    return copy.copy(trial.timing)
 
 
 def _served(function: Function) -> Function:
@@ -98,7 +129,29 @@ def _start(package: str, call: Call) -> _Trial:
     declared = inspect.getfullargspec(inspect.unwrap(call.original))
     given = dict(zip(tuner.arg_names, call.get(declared.varargs or "") or ()))
     given |= call.get(declared.varkw or "") or {}
-    return _Trial(Candidate(package, tuner, call["config"], given))
+    return _Trial(Candidate(package, tuner, call["config"], given), call)
+
+
+def _sweep_of(candidate: Candidate) -> sweeps.Sweep | None:
+    """None if every configuration is to be launched, as for a user who watches the tuner."""
+    if knob(candidate.package, "autotuning", "print"):
+        return None
+    configurations, sweep = sweeps.configurations_of_caller(candidate.package), _current.sweep
+    if sweep is None or sweep.configurations is not configurations:
+        sweep = sweeps.Sweep(configurations)
+    is_next = any(each is candidate.config for each in configurations[sweep.position :][:1])
+    return sweep if is_next else None
+
+
+def _finish(trial: _Trial, result: Any) -> None:
+    if not trial.benchmarks and timings.times_in(result):
+        tool.fall_back("an autotuner has a do_bench that does not call Triton's")
+    if sweep := trial.sweep:
+        # A program's function that alters a timing could choose a kernel that was not checked.
+        if trial.benchmarks != 1 or not timings.times_in(result) or result != trial.timing:
+            sweep.retract()
+        sweep.advance()
+        _current.sweep = sweep if sweep.position < len(sweep.configurations) else None
 
 
 def _serve_bench(package: str, tuner_class: Any, *, is_tritons: bool) -> None:
@@ -108,11 +161,13 @@ def _serve_bench(package: str, tuner_class: Any, *, is_tritons: bool) -> None:
             return call()
         with tool.scope(f"timing of {call['self'].base_fn.__name__}", auxiliary=True):
             trial = tool.attempt(lambda: _start(package, call))
+            # A subclass may pass the call on to Triton's method, or time nothing.
+            if trial and is_tritons:
+                trial.sweep, _current.sweep = _sweep_of(trial.candidate), None
             with timings.noting_launches(call["self"].fn):
                 result = _under(trial, call)
-            # A subclass may have passed the call on to Triton's method, or have timed nothing.
-            if is_tritons and trial and not trial.benchmarks and timings.times_in(result):
-                tool.fall_back("an autotuner has a do_bench that does not call Triton's")
+            if trial and is_tritons:
+                _finish(trial, result)
             return result
 
     tuner_class._bench.kiln_is_served = True

@@ -1,0 +1,120 @@
+"""Spares a tuner its losing configurations, once two runs have agreed on their timings.
+
+To check a timing, a run must first put its configuration through Triton's front end, and that is
+most of a warm start. So a run whose checks confirm an earlier run's timings stores them together.
+Later runs check only the fastest of them, and trust the rest if its code and its time are the same.
+A configuration that has failed, or that only one run has timed, is still tried.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+from _kiln_hook import PACKAGE, paths
+from _kiln_hook.keys import DERIVED, Key, key_of
+from _kiln_hook.patching import Function
+
+from . import hints, package_of, pipeline, timings, tool
+from .timings import Benchmark, Candidate, Timing
+
+_SWEEP_FILE = "sweep.json"
+# Runs Triton's `_bench` for a configuration, with this function in place of the tuner's `do_bench`.
+Bench = Callable[[Any, Function], Any]
+
+
+class Confirmed(NamedTuple):
+    """A timing on which two runs have agreed, and what was timed."""
+
+    timing: Timing
+    kernel: list[object]
+    method: list[object]
+
+
+def _kernel_of(compiled: Any) -> list[object]:
+    """Triton's hash has the arguments' alignment, which may change only the losers' cubins."""
+    return [*timings.identity(compiled), compiled.src.hash()]
+
+
+def configurations_of_caller(package: str) -> Sequence[Any]:
+    """All that the current sweep will launch, which is known only in Triton's own `run`."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and package_of(frame.f_globals.get("__name__")) == PACKAGE:
+        frame = frame.f_back
+    while frame is not None and frame.f_globals.get("__name__") == f"{package}.runtime.autotuner":
+        if isinstance(found := frame.f_locals.get("pruned_configs"), (list, tuple)):
+            return found
+        frame = frame.f_back
+    return ()
+
+
+class Sweep:
+    """One tuner's pass over its configurations."""
+
+    def __init__(self, configurations: Sequence[Any]) -> None:
+        self.configurations = configurations
+        # The index of the configuration that is being timed.
+        self.position = 0
+        self._key: Key | None = None
+        # These are by index: what Kiln had, what this run trusts, and what it will leave stored.
+        self._stored: dict[int, Confirmed] = {}
+        self._trusted: dict[int, Confirmed] = {}
+        self._confirmed: dict[int, Confirmed] = {}
+
+    def _make_key(self, candidate: Candidate, benchmark: Benchmark) -> Key:
+        """This only finds an entry. The winner's cubin decides whether the entry applies."""
+        package, kernel = candidate.package, candidate.tuner.fn
+        while not hasattr(kernel, "params"):
+            kernel = kernel.fn
+        names = [each.name for each in kernel.params if each.is_constexpr]
+        constants = [hints.text_of(package, candidate.given.get(name)) for name in names]
+        path = paths.keyed_source(paths.relative(kernel.fn.__code__.co_filename))
+        code = [sys.modules[package].__version__, kernel.cache_key, path, constants]
+        inputs = [code, list(map(str, self.configurations)), benchmark.method]
+        fields = [*candidate.circumstances(), *pipeline.variables(package)]
+        fields.append((DERIVED, "the sweep", inputs))
+        return key_of(f"timings of {kernel.__name__}", fields, auxiliary=True)
+
+    def _winner_holds(self, benchmark: Benchmark, bench: Bench) -> bool:
+        index = min(self._stored, key=lambda each: self._stored[each].timing)
+        winner = self._stored[index]
+
+        def check(launch: Function, **_: Any) -> bool:
+            is_same = _kernel_of(timings.launch_once(launch)) == winner.kernel
+            return is_same and benchmark.check(launch, winner.timing) is not None
+
+        # An error of this configuration's is raised again when its turn comes.
+        with contextlib.suppress(Exception):
+            return bench(self.configurations[index], check) is True
+        return False
+
+    def trusted_timing(self, candidate: Candidate, benchmark: Benchmark, bench: Bench) -> Timing:
+        """Returns None if the current configuration must be launched."""
+        if self._key is None:
+            self._key = self._make_key(candidate, benchmark)
+            with contextlib.suppress(KeyError, TypeError, ValueError):
+                items = json.loads(tool.probe(self._key)[_SWEEP_FILE])
+                self._stored = {index: Confirmed(*item) for index, item in items}
+            if self._stored and self._winner_holds(benchmark, bench):
+                self._trusted = self._stored
+        trusted = self._trusted.get(self.position)
+        if trusted is None or trusted.method != benchmark.method:
+            return None
+        self._confirmed[self.position] = trusted
+        return trusted.timing
+
+    def confirm(self, timing: Timing, compiled: Any, benchmark: Benchmark) -> None:
+        self._confirmed[self.position] = Confirmed(timing, _kernel_of(compiled), benchmark.method)
+
+    def retract(self) -> None:
+        self._confirmed.pop(self.position, None)
+
+    def advance(self) -> None:
+        self.position += 1
+        is_done = self.position == len(self.configurations)
+        if is_done and self._key is not None and self._confirmed != self._stored:
+            tool.note(self._key, {_SWEEP_FILE: json.dumps(list(self._confirmed.items())).encode()})
