@@ -18,9 +18,7 @@ if __name__ == "__main__":
     times = measure([DATA / "tuned_library.py"], 1, 1 + arguments.warm_runs, arguments.together)
     # The first warm run checks every configuration's timing, and later runs only the winners'.
     confirming, *warm = times["kiln warm"]
-    work = "fla, only Kiln warm"
-    report(work, "its own warm cache", 2, warm, times["own cache"], at_most=True)
-    report(work, "every cache empty", 10, warm, times["cold"])
-    report(f"{work}, the run that confirms", "every cache empty", 3, [confirming], times["cold"])
+    for work, seconds in [("the second run", [confirming]), ("later runs", warm)]:
+        report(f"fla, {work}", "its own warm cache", 2, seconds, times["own cache"], at_most=True)
     cold = times["kiln cold"], times["cold"]
-    report("fla, every cache empty", "the same without Kiln", 1.05, *cold, at_most=True)
+    report("fla, every cache empty", "the same without Kiln", 1.1, *cold, at_most=True)

@@ -9,12 +9,12 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from _kiln_hook import _PACKAGES_AND_TOOLS
+from _kiln_hook import PACKAGES_AND_TOOLS
 from _kiln_hook.entries import Tool
 
 tool = Tool("triton")
 
-_PACKAGES = [name for name, owner in _PACKAGES_AND_TOOLS if owner == tool.name and name != "torch"]
+_PACKAGES = [name for name, owner in PACKAGES_AND_TOOLS if owner == tool.name and name != "torch"]
 _PATCHES_OF_PACKAGE = {
     ".runtime.cache": "build_hash.serve_triton_key",
     ".compiler.compiler": "kernels.patch_compiler",
@@ -29,7 +29,7 @@ PATCHES = {
 }
 EXPLAIN_PATCHES = {f"{name}.runtime.errors": "refusals.patch_errors" for name in _PACKAGES}
 # Every kind of source ends here, in every release, and Inductor does not watch this module.
-COMPILER = ("triton.runtime.cache", "FileCacheManager.put_group")
+COMPILER = (" ".join(f"{name}.runtime.cache" for name in _PACKAGES), "FileCacheManager.put_group")
 
 
 def package_of(module_name: object) -> str:

@@ -7,8 +7,8 @@ tool.toml lists is first imported, the tool's own package is loaded from `tools`
 - `PATCHES`, which maps a module's name, or the start of a name and a `*`, to the function that is
   given the module once it has been imported. To load the function only then, name it as
   "file.function";
-- `COMPILER`, a module's name and the name of its function that runs once for each compile, followed
-  by that function's names in other releases. It is only counted, if `--tools` leaves the tool out;
+- `COMPILER`, which is counted if `--tools` leaves the tool out. It has one or more modules, with
+  spaces between them, and then each name that a release gives to the function that compiles;
 - optionally `EXPLAIN_PATCHES`, which are applied in the same way under `--explain`.
 """
 
@@ -32,20 +32,20 @@ RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
 BASE_DIR = os.environ.get("KILN_BASE_DIR", "")
 _IS_EXPLAINING = bool(os.environ.get("KILN_EXPLAIN"))
 _SERVED_TOOLS = os.environ.get("KILN_HOOKS", "").split(",")
-_PACKAGES_AND_TOOLS = [pair.split("=") for pair in os.environ.get("KILN_PACKAGES", "").split()]
+PACKAGES_AND_TOOLS = [pair.split("=") for pair in os.environ.get("KILN_PACKAGES", "").split()]
 
 
 def _patches_for(name: str) -> list[tuple[Any, Any]]:
     """The patches for a module, each with the package of its tool."""
     found = []
-    for package, tool in _PACKAGES_AND_TOOLS:
+    for package, tool in PACKAGES_AND_TOOLS:
         if package != name.partition(".")[0]:
             continue
         from importlib import import_module
 
         owner = import_module(f"{PACKAGE}.tools.{tool}")
-        counted = [(module, None) for module in getattr(owner, "COMPILER", ())[:1]]
-        patches = [*owner.PATCHES.items()] if tool in _SERVED_TOOLS else counted
+        counted = dict.fromkeys(getattr(owner, "COMPILER", [""])[0].split())
+        patches = [*(owner.PATCHES if tool in _SERVED_TOOLS else counted).items()]
         patches += getattr(owner, "EXPLAIN_PATCHES", {}).items() if _IS_EXPLAINING else []
         for pattern, patch in patches:
             is_match = name.startswith(pattern[:-1]) if pattern[-1] == "*" else name == pattern
