@@ -169,11 +169,14 @@ print(x.numpy())"""
     assert (printed, counts(report, "warp")) == ("[7]", (0, 0, 1))
 
 
-def test_a_module_that_links_with_mathdx_hits(warp):
-    job = write("job.py", FFT)
+def test_a_module_that_links_with_mathdx_hits_in_the_same_directory(warp):
+    job = write("job.py", FFT).absolute()
     cold, _ = run_served(warp, job)
     warm, report = run_served(warp, job, flags=["--require-hit"])
     assert warm == cold and counts(report, "warp", ("hits",)) == (1,) and report["other_hits"] >= 1
+    Path("elsewhere").mkdir()
+    moved, report = run_served(warp, job, cwd="elsewhere")
+    assert moved != cold and report["other_hits"] == 0
 
 
 def test_a_release_with_another_layout_is_named():

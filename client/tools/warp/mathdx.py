@@ -1,8 +1,4 @@
-"""Serves the LTO IR that MathDx makes for a tile's product, solver or FFT.
-
-That IR holds a temporary path, so no two builds are equal. A module that links with it can hit only
-if the IR is served too.
-"""
+"""Serves the LTO IR that MathDx makes for a tile's product, solver or FFT."""
 
 from __future__ import annotations
 
@@ -13,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from _kiln_hook import keys
-from _kiln_hook.entries import NotComparable, NotServed, Outputs, differing_parts
+from _kiln_hook.entries import NotServed, Outputs
 from _kiln_hook.patching import Call, wrap
 
 from . import library, tool
@@ -24,16 +20,6 @@ _Reference: Any = type(ctypes.byref(ctypes.c_int()))
 
 class _Refused(Exception):
     """MathDx has returned false."""
-
-
-def _compare(stored: Outputs, fresh: Outputs) -> list[str]:
-    def without_code(outputs: Outputs) -> dict[str, object]:
-        return {name: name.startswith("file") or outputs[name] for name in outputs}
-
-    differing = differing_parts(without_code, stored, fresh)
-    if stored != fresh and not differing:
-        raise NotComparable("MathDx puts a temporary path into its LTO IR")
-    return differing
 
 
 def _serve(function: str, call: Call) -> bool:
@@ -64,8 +50,10 @@ def _serve(function: str, call: Call) -> bool:
 
     (symbol,) = symbols
     fields = [(keys.SOURCE, "the routine's parameters", inputs), *library.fields()]
+    # The IR has line information, which puts MathDx's built-in headers in the working directory.
+    fields.append((keys.PATH, "the working directory", os.getcwd()))
     try:
-        outputs = tool.get_or_make(symbol, fields, make, auxiliary=True, compare=_compare)
+        outputs = tool.get_or_make(symbol, fields, make, auxiliary=True)
     except _Refused:
         return False
     for name, path in written.items():
