@@ -85,7 +85,12 @@ class Collector {
         : is_linked      ? Aspect::kExports
                          : Aspect::kContent,
         portable);
-    if (is_resolved && !is_system_header && path != invocation_.source)
+    const auto is_this_source = [&](const Argument& argument) {
+      return argument.role == Argument::kInputFile && argument.flag.empty() &&
+             argument.value == path;
+    };
+    if (is_resolved && !is_system_header && path != invocation_.source &&
+        std::ranges::none_of(invocation_.arguments, is_this_source))
       add(Aspect::kRealPath, portable);
     if (event.kind == TraceRecord::kListed) add(Aspect::kListing, portable);
     // Line information holds the time of each file that its writer can find.

@@ -85,6 +85,20 @@ def test_a_link_follows_its_libraries_and_the_name_of_its_output(cc):
     as_plain([*command, "other.so"], ["other.so"], COMPILED)
 
 
+def test_a_link_of_several_sources_follows_each_and_may_have_any_name(cc):
+    def link(output, expected):
+        as_plain([cc, "-shared", "-fPIC", "k.c", "second.c", "-o", output], [output], expected)
+
+    write("second.c", '#include "second.h"\nint second = VALUE;\n')
+    define("second.h", 1)
+    link("one-name.so", COMPILED)
+    link("another-name.so", HIT)
+    define("second.h", 2)
+    link("one-name.so", COMPILED)
+    write("second.c", "int second = 3;\n")
+    link("one-name.so", COMPILED)
+
+
 def test_native_in_a_response_file_keys_the_processor():
     write("k.c", "int f(void) { return 1; }\n")
     write("flags", "-march=native\n")

@@ -73,8 +73,8 @@ def tilelang():
 def test_the_job_hits_with_an_empty_home(tilelang):
     job = JOBS / "tilelang_gemm.py"
     cold, _ = run_served(tilelang, job)
-    warm, report = run_served(tilelang, job, flags=["--require-hit=nvcc"])
-    assert counts(report, "nvcc") == (0, 1, 0)
+    warm, report = run_served(tilelang, job, flags=["--require-hit"])
+    assert counts(report, "nvcc") == counts(report, "cxx") == (0, 1, 0)
     assert json.loads(warm)["digest"] == json.loads(cold)["digest"]
 
 

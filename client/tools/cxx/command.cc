@@ -99,7 +99,12 @@ CommandLine parse_command(const Words& words) {
                                            : given["-MF"];
   }
   command.depfile_target = targets.empty() ? named_after.native() : join(targets, " ");
-  if (sources.size() > 1) {
+  // Several sources have one output only if they are linked, as those of a TVM module are.
+  const auto is_code = [](const fs::path& file) {
+    return has(kCodeSuffixes, file.extension().native());
+  };
+  if (sources.size() > 1 &&
+      !(links && command.depfile.empty() && std::ranges::all_of(sources, is_code))) {
     command.refusal = "it has several sources: " + sources[0] + " and " + sources[1];
   } else if (given.contains("-v")) {
     command.refusal = "-v asks to see its steps";

@@ -2,7 +2,9 @@
 #include "client/relay/interceptor.h"
 #include "client/tools/cxx/command.h"
 #include "client/traced/dependency.h"
+#include "client/traced/search.h"
 #include "client/traced/trace.h"
+#include "common/base/path_text.h"
 
 namespace kiln::cli {
 namespace {
@@ -17,7 +19,9 @@ traced::Findings inspect_host_compile(const traced::Trace& trace,
       }))
     found.refusal = invocation.driver + " ran neither GCC's compiler nor clang's";
   // A library with versioned symbols holds its own file name.
-  if (invocation.is_executable) found.held_paths.insert(dependency(Aspect::kOutputName));
+  if (invocation.is_executable && trace.has_output() &&
+      holds(MappedFile(trace.scratch / kOutputName).bytes(), base_name(invocation.output)))
+    found.held_paths.insert(dependency(Aspect::kOutputName));
   return found;
 }
 
