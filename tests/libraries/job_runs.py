@@ -21,13 +21,22 @@ class Job(NamedTuple):
     goal: float = 1
 
 
-JOBS = {
+CUTE = ("cute", "cute/nvidia_cutlass_dsl/dsl_packages", "flash_attention")
+# These need no tool but the traced compilers. Each of the others has a test file of its own.
+TRACED_JOBS = {
     "load_inline": Job("load_inline.py", ("tvm_ffi",), 0.15),
     "tvm-ffi": Job("tvm_ffi_module.py", ("tvm_ffi",), 0.15),
     "FlashInfer": Job("flashinfer_module.py", ("flashinfer",), 0.1),
     "Inductor's C++": Job("inductor_cpp.py", goal=0.35),
     "Inductor's C++ wrapper": Job("inductor_cpp.py wrapper", goal=0.35),
     "DeepGEMM": Job("deep_gemm_command.py", ("deep_gemm",), 0.1),
+}
+JOBS = {
+    **TRACED_JOBS,
+    "TileLang": Job("tilelang_gemm.py", ("tilelang",), 0.3),
+    "cuTile": Job("cutile_matmul.py", ("cutile",), 0.3),
+    "Warp": Job("warp_module.py", ("warp",), 0.5),
+    "FlashAttention 4": Job("flash_attention.py", CUTE, 0.5),
 }
 
 

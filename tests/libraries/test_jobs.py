@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import write
-from libraries.job_runs import JOBS, run_job
+from libraries.job_runs import JOBS, TRACED_JOBS, run_job
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def kiln(start, monkeypatch):
     return ["kiln", "run", "--summary", "--server", daemon.address]
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name", TRACED_JOBS)
 def test_a_job_hits_and_gives_the_plain_binary(name, kiln):
     job, home = JOBS[name], Path("home").absolute()
     cold = run_job(job, home, *kiln, "--")
