@@ -9,6 +9,7 @@ kiln_library(kiln_cache
     cache/admin.cc cache/cache.cc cache/entry.cc cache/flights.cc cache/location.cc
     cache/export_cpu.cc cache/export_key.cc cache/loaded_entries.cc cache/memory_tier.cc
     cache/history.cc cache/history_key.cc cache/short_ids.cc cache/tombstones.cc cache/transfer.cc
+    cache/storage_warnings.cc
     cache/disk/cache_file.cc cache/disk/disk_tier.cc cache/disk/saved_counts.cc
     cache/disk/schema.cc cache/disk/sqlite.cc
     cache/shared/curl.cc cache/shared/folder_store.cc cache/shared/guarded_store.cc
@@ -62,7 +63,8 @@ kiln_library(kiln_core
     core/compile_fixes.cc core/compile_run.cc core/exchange.cc core/explain.cc
     core/explain_miss.cc core/field_changes.cc
     core/guarded_kernels.cc core/launch_fixes.cc core/link_run.cc
-    core/pipeline.cc core/program_text.cc core/request_run.cc core/results.cc core/select.cc
+    core/pipeline.cc core/program_text.cc core/reported_misses.cc core/request_run.cc
+    core/results.cc core/select.cc
     core/service.cc core/stand_in_choice.cc core/statistics.cc core/trials.cc
   LINKS kiln_cache kiln_tools)
 

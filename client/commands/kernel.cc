@@ -70,7 +70,10 @@ int build_and_report(const Common& common, const BuildFlags<Request>& flags, std
     *result.mutable_error() = refusal.error();
   }
   bool refused = false;
+  std::set<std::string> warned;
   const auto report = [&](const v1::TargetResult& result, std::string_view how) {
+    if (result.has_storage_warning() && warned.insert(result.storage_warning()).second)
+      print_error("warning: " + printable(result.storage_warning()));
     const v1::Error* error = error_of(result);
     refused = refused || error != nullptr;
     if (!common.json) print_result(result, how, common.full_log);

@@ -8,8 +8,9 @@ namespace {
 
 constexpr size_t kMaxNameBytes = 200;
 constexpr size_t kMaxDetailBytes = 1000;
-// `kiln run` waits for the answer before it ends.
+// `kiln run` waits for the answer before it ends, but less long if only the metrics need it.
 constexpr Seconds kExplainTimeout{5};
+constexpr Seconds kExplainTimeoutForMetrics{1};
 
 }  // namespace
 
@@ -30,6 +31,7 @@ Call::~Call() {
   if (event_.outcome() == Event::INTERRUPTED) set_reason(v1::Miss::INTERRUPTED);
   if (event_.outcome() == Event::COMPILED && question_) explain_miss();
   session_.log(event_);
+  session_.report(event_);
 }
 
 void Call::set_name(std::string_view name, bool auxiliary) {
@@ -72,6 +74,7 @@ void Call::hit(double seconds_when_compiled) {
 void Call::answered_by_daemon(const v1::TargetResult& result, const std::string& entry_id) {
   has_waited_ = result.origin() == v1::JOINED;
   if (result.origin() != v1::COMPILED) return hit(result.artifact().compile_seconds());
+  warn_of_storage(result.storage_warning());
   if (!result.not_cached_reason().empty())
     return compiled(v1::Miss::NOT_STORED, result.not_cached_reason());
   v1::ExplainMissRequest question;
@@ -114,14 +117,19 @@ void Call::fall_back(const std::exception& problem) {
   fall_back(is_daemons ? v1::Miss::SERVICE_FAILED : v1::Miss::UNSUPPORTED, problem.what());
 }
 
+void Call::warn_of_storage(const std::string& warning) {
+  if (!warning.empty()) session_.say_once("kiln: " + printable(warning));
+}
+
 void Call::explain_miss() {
-  // The fields of a caller-made entry must reach the daemon even if this run reports nothing.
-  if (!session_.keeps_events() && !question_->has_key()) return;
+  // The fields of a caller-made entry are needed to explain later misses, whoever has them.
+  const bool is_for_metrics = !session_.keeps_events() && !question_->has_key();
+  const Seconds timeout = is_for_metrics ? kExplainTimeoutForMetrics : kExplainTimeout;
   question_->set_job_seconds(session_.seconds_since_start());
   try {
     session_.call_daemon([&](Client& daemon) {
-      const v1::ExplainMissResponse answer =
-          daemon.explain_miss(*question_, {.timeout = kExplainTimeout});
+      const v1::ExplainMissResponse answer = daemon.explain_miss(*question_, {.timeout = timeout});
+      warn_of_storage(answer.storage_warning());
       if (!answer.name().empty()) event_.set_name(answer.name());
       // That a result was not stored matters less than an input that has changed.
       const bool outweighs =

@@ -1,5 +1,6 @@
 // One call of a tool, from one of the program's processes. Whatever happens, it ends in exactly one
-// event, which is logged when the Call is destroyed. For one thread at a time.
+// event, which is logged and reported to the daemon when the Call is destroyed. So answer the
+// process before that. For one thread at a time.
 #pragma once
 
 #include "client/relay/session.h"
@@ -66,6 +67,7 @@ class Call {
 
  private:
   void end_as(Event::Outcome outcome);
+  void warn_of_storage(const std::string& warning);
   void explain_miss();
   std::string evict(const std::string& entry_id);
 

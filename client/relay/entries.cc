@@ -19,16 +19,21 @@ v1::EntryKey entry_key(const Call& call, const Key& key) {
   return named;
 }
 
-// A caller that may not store is still served.
-void call_to_store(Call& call, const std::function<void(Client&)>& work) {
-  try {
-    call.session().call_daemon(work);
-  } catch (const ServiceError& problem) {
-    if (problem.code() != StatusCode::kPermissionDenied) throw;
+// Returns false for a problem that is no refusal to store. A caller whose entry is refused has its
+// result all the same, so its call does not fall back.
+bool note_refused_entry(Call& call, const ServiceError& problem) {
+  if (problem.code() == StatusCode::kPermissionDenied) {
     call.set_reason(v1::Miss::NOT_STORED, "storing needs the writer role");
     call.session().say_once(
-        "kiln: what this program compiles itself is not stored: it lacks the writer role");
+        "kiln: what this program compiles itself is not stored, since it lacks the writer role; "
+        "give it a token that is marked `writer`, or a certificate of a --writer-subject");
+  } else if (problem.code() == StatusCode::kResourceExhausted) {
+    call.set_reason(v1::Miss::NOT_STORED, problem.what());
+    call.session().say_once("kiln: a result is not stored, since " + printable(problem.what()));
+  } else {
+    return false;
   }
+  return true;
 }
 
 }  // namespace
@@ -48,9 +53,13 @@ MaybeEntry get(Call& call, const Key& key) {
 
 void put(Call& call, const Key& key, const v1::CallerEntry& entry) {
   record(call, key, entry);
-  call_to_store(call, [&](Client& daemon) {
-    daemon.store_entry(entry_key(call, key), entry, false, call.options());
-  });
+  try {
+    call.session().call_daemon([&](Client& daemon) {
+      daemon.store_entry(entry_key(call, key), entry, false, call.options());
+    });
+  } catch (const ServiceError& problem) {
+    if (!note_refused_entry(call, problem)) throw;
+  }
 }
 
 MaybeEntry get_or_make(Call& call, const Key& key, const std::function<MaybeEntry()>& make) {
@@ -67,17 +76,24 @@ MaybeEntry get_or_make(Call& call, const Key& key, const std::function<MaybeEntr
             call.session().say_once(fmt::format("kiln: {} waits for {}, which has stalled",
                                                 call.tool().label, printable(waiting.holder())));
           }};
+  bool has_made = false;
   const auto make_and_record = [&] {
     is_making = true;
     call.begin_compiling();
     MaybeEntry made = make();
+    has_made = made.has_value();
     if (made) record(call, key, *made);
     return made;
   };
   MaybeEntry found;
-  call_to_store(call, [&](Client& daemon) {
-    found = daemon.find_or_make_entry(entry_key(call, key), make_and_record, call.options(), lease);
-  });
+  try {
+    found = call.session().call_daemon([&](Client& daemon) {
+      return daemon.find_or_make_entry(entry_key(call, key), make_and_record, call.options(),
+                                       lease);
+    });
+  } catch (const ServiceError& problem) {
+    if (!has_made || !note_refused_entry(call, problem)) throw;
+  }
   if (found) record(call, key, *found);
   return found;
 }

@@ -23,6 +23,13 @@ ServiceError Session::noted(const ServiceError& problem) {
   return {StatusCode::kUnavailable, unreachable_because_};
 }
 
+// It bypasses call_daemon, since a failed report must not keep the next compile from the daemon.
+void Session::send_report(const v1::ReportMissesRequest& request) {
+  // `kiln run` waits for the last report before it ends.
+  constexpr Seconds kReportTimeout{1};
+  client().report_misses(request, {.timeout = kReportTimeout});
+}
+
 void Session::log(const Event& event) {
   if (!events_.add(event)) has_lost_events_ = true;
 }

@@ -6,6 +6,7 @@
 
 #include "client/relay/event_log.h"
 #include "client/relay/flags.h"
+#include "client/relay/miss_reporter.h"
 #include "client/relay/program_paths.h"
 #include "client/relay/progress.h"
 
@@ -34,6 +35,8 @@ class Session {
   // Whether the run will report anything that it reads from events.
   bool keeps_events() const { return events_.is_kept(); }
   void log(const Event& event);
+  // Adds a call's event to the daemon's metrics, as MissReporter::report does.
+  void report(const Event& event) { reporter_.report(event); }
   bool has_lost_events() const { return has_lost_events_; }
   // Calls `save` if there is a recording. A failure is reported, and does not harm the program.
   void record(const std::function<void()>& save);
@@ -43,6 +46,7 @@ class Session {
  private:
   Client& client();
   ServiceError noted(const ServiceError& problem);
+  void send_report(const v1::ReportMissesRequest& request);
 
   const Common& common_;
   const RunFlags& flags_;
@@ -50,6 +54,7 @@ class Session {
   const ProgramPaths paths_;
   const Clock::time_point start_ = Clock::now();
   Progress progress_;
+  MissReporter reporter_{std::bind_front(&Session::send_report, this)};
   std::atomic<bool> has_recording_failed_ = false;
   std::atomic<bool> has_lost_events_ = false;
   Mutex mutex_;

@@ -117,6 +117,7 @@ void print_warnings(const WarmRun& run, bool full_log) {
       variants[text].insert(i);
     };
     for (const v1::TargetResult& result : run.results[i].response().results()) {
+      if (result.has_storage_warning()) add("warning: " + printable(result.storage_warning()));
       // A recorded program has already shown its own warnings.
       if (result.has_raw() || result.has_raw_link()) continue;
       for (const v1::Diagnostic& diagnostic : result.diagnostics()) {

@@ -57,10 +57,9 @@ std::optional<v1::CallerEntry> EntryStream::receive(v1::EntryMessage& last, uint
                      "an output's name must be a plain file name");
     require_of_entry(!piece.data().empty(), "an output may not be empty");
     if ((bytes += piece.data().size()) > max_bytes) {
-      throw ServiceError(
-          StatusCode::kResourceExhausted,
-          fmt::format("the entry has over {} B, which is the daemon's --max-entry-size",
-                      grouped(max_bytes)));
+      throw ServiceError(StatusCode::kResourceExhausted,
+                         fmt::format("the entry has over {} B; raise the daemon's --max-entry-size",
+                                     grouped(max_bytes)));
     }
     (*received.mutable_outputs())[piece.output()] += piece.data();
     require_of_entry(received.outputs().size() <= kMaxOutputs,

@@ -10,6 +10,7 @@
 #include "server/cache/admin.h"
 #include "server/cache/export_key.h"
 #include "server/cache/transfer.h"
+#include "server/core/reported_misses.h"
 
 namespace kiln {
 namespace {
@@ -151,6 +152,13 @@ class Handlers final : public v1::Kiln::CallbackService {
           *response = service_.explain_miss(*request, call.requester, is_writer(*context));
           summary.detail = v1::Miss::Reason_Name(response->miss().reason());
         });
+  }
+
+  grpc::ServerUnaryReactor* ReportMisses(Context* context, const v1::ReportMissesRequest* request,
+                                         v1::ReportMissesResponse*) override {
+    return serve<Unary>("ReportMisses", Role::kUser, context, [=, this](Unary&, CallSummary&) {
+      count_reported_misses(*request, service_.tools(), is_writer(*context));
+    });
   }
 
   grpc::ServerUnaryReactor* GetArtifact(Context* context, const v1::GetArtifactRequest* request,

@@ -67,10 +67,16 @@ class Collector : public prometheus::Collectable {
     }
     std::vector<Sample> tool_compiles;
     std::vector<Sample> tool_hits;
+    std::vector<Sample> tool_misses;
+    std::vector<Sample> tool_fall_backs;
     for (const auto& [tool, counts] : stats.tools()) {
       tool_compiles.push_back({counts.compiles(), {{"tool", tool}, {"result", "ok"}}});
       tool_compiles.push_back({counts.failed_compiles(), {{"tool", tool}, {"result", "failed"}}});
       tool_hits.push_back({counts.hits(), {{"tool", tool}}});
+      for (const auto& [reason, count] : counts.misses())
+        tool_misses.push_back({count, {{"tool", tool}, {"reason", reason}}});
+      for (const auto& [reason, count] : counts.fall_backs())
+        tool_fall_backs.push_back({count, {{"tool", tool}, {"reason", reason}}});
     }
     const auto with = [](const char* label, const char* value, uint64_t count) {
       return Sample(count, {{label, value}});
@@ -86,6 +92,9 @@ class Collector : public prometheus::Collectable {
                 with("result", "failed", stats.failed_compiles())}),
         family("tool_compiles_total", "Runs of each tool", tool_compiles),
         family("tool_hits_total", "Results of each tool that needed no run", tool_hits),
+        family("tool_misses_total", "Misses that callers have reported, by reason", tool_misses),
+        family("tool_fall_backs_total", "Compiles that callers ran without Kiln, by reason",
+               tool_fall_backs),
         histogram("compile_seconds", "Time in the compiler", compile_times),
         histogram("queue_seconds", "Time waiting for a worker", {&service_.counters().queue_time}),
         family("compile_seconds_saved_total", "What the hits took when they were compiled",

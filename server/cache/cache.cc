@@ -71,7 +71,8 @@ Cache::Cache(const CacheOptions& options, Counters& counters)
     : trust_caller_entries_(options.trust_caller_entries),
       memory_(options.memory_bytes),
       shared_(options.shared, options.trust_caller_entries, counters, tombstones_,
-              std::bind_front(&Cache::read_local, this)) {
+              std::bind_front(&Cache::read_local, this)),
+      warnings_(shared_, options.shared, options.trust_caller_entries) {
   disks_.push_back(
       std::make_unique<DiskTier>(options.file, options.file_bytes, true, counters, tombstones_));
   for (const fs::path& file : options.read_only_files) {
@@ -287,7 +288,11 @@ SharedEntry Cache::store(const std::string& key, Outcome outcome, SharedTier::Le
   SealedEntry sealed = seal(key, std::move(outcome));
   SharedEntry entry = sealed.entry;
   if (entry->outcome.reuse == Outcome::Reuse::kStore) {
-    keep(sealed);
+    using enum StorageWarnings::DiskResult;
+    const std::optional<std::vector<std::string>> evicted = keep(sealed);
+    warnings_.note_stored(key, !evicted                   ? kUnwritable
+                               : has(*evicted, entry->id) ? kTooLarge
+                                                          : kWritten);
     shared_.put_later(std::move(sealed), std::move(lease));
   }
   return entry;

@@ -5,6 +5,7 @@
 #include "server/cache/loaded_entries.h"
 #include "server/cache/memory_tier.h"
 #include "server/cache/shared/shared_tier.h"
+#include "server/cache/storage_warnings.h"
 #include "server/step/inputs.h"
 
 namespace kiln {
@@ -57,6 +58,8 @@ class Cache {
 
   // Stores it if it may be reused. The shared tier gets it later, and `lease` is held until then.
   SharedEntry store(const std::string& key, Outcome outcome, SharedTier::Lease lease);
+  // See StorageWarnings::warning_for.
+  std::string storage_warning(const std::string& key) { return warnings_.warning_for(key); }
   // On this machine. Returns the ids that it pushed off the disk, or nothing if it did not get
   // there. An entry that has been pruned by id or by tool is pushed off at once.
   std::optional<std::vector<std::string>> keep(const SealedEntry& sealed);
@@ -98,6 +101,7 @@ class Cache {
   // The daemon's own file comes first.
   std::vector<std::unique_ptr<DiskTier>> disks_;
   SharedTier shared_;
+  StorageWarnings warnings_;
 };
 
 }  // namespace kiln

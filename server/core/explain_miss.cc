@@ -157,6 +157,8 @@ v1::ExplainMissResponse explain_caller_made(const v1::ExplainMissRequest& reques
                              compact_fields({request.fields().begin(), request.fields().end()})};
   v1::ExplainMissResponse response;
   *response.mutable_miss() = reason_for(missed, cache, requester, request.job_seconds());
+  if (std::string warning = writer ? cache.storage_warning(key) : ""; !warning.empty())
+    response.set_storage_warning(std::move(warning));
   // A compile that stored nothing would later pass for one whose entry was evicted.
   if (writer && missed.entry && missed.entry->outcome.tool == tool.name())
     add_to_history(cache, *missed.entry, request.name(), missed.fields, requester.name);

@@ -129,6 +129,10 @@ SharedEntry RequestRun::get(Step& step, bool omit_binary, v1::TargetResult& resu
   scope_.requester.grant(Grants::Kind::kArtifact, found.entry->id);
   result.set_origin(found.origin);
   result.set_not_cached_reason(outcome.why_not_stored);
+  if (found.origin == v1::COMPILED && outcome.reuse == Outcome::Reuse::kStore) {
+    if (std::string warning = scope_.cache.storage_warning(step.key()); !warning.empty())
+      result.set_storage_warning(std::move(warning));
+  }
   step.present(outcome, result);
   if (result.has_raw()) result.mutable_raw()->set_entry_id(to_hex(found.entry->id));
   if (result.has_raw_link()) result.mutable_raw_link()->set_entry_id(to_hex(found.entry->id));

@@ -41,8 +41,16 @@ uint64_t count_named(const Counts& counts, const std::string& name) {
                                       : static_cast<uint64_t>(std::max<int64_t>(found->second, 0));
 }
 
+// Calls `visit` with each reason and its code, such as "never_seen".
+void for_each_reason(const std::function<void(size_t, const std::string&)>& visit) {
+  for (int reason = 0; reason < v1::Miss::Reason_ARRAYSIZE; ++reason)
+    visit(static_cast<size_t>(reason), lower(v1::Miss::Reason_Name(reason)));
+}
+
 void add_tool_counts(const Counts& counts, const std::string& tool, v1::Stats& stats) {
-  const auto count = [&](const char* name) { return count_named(counts, tool + "/" + name); };
+  const auto count = [&](const std::string& name) {
+    return count_named(counts, tool + "/" + name);
+  };
   const auto seconds = [&](const char* name) {
     return static_cast<double>(count(name)) / kMicrosecondsPerSecond;
   };
@@ -51,6 +59,12 @@ void add_tool_counts(const Counts& counts, const std::string& tool, v1::Stats& s
   own.set_failed_compiles(count("failed_compiles"));
   own.set_hits(count("memory_hits") + count("disk_hits") + count("remote_hits") + count("joined"));
   own.set_saved_seconds(seconds("saved_time"));
+  for_each_reason([&](size_t, const std::string& code) {
+    if (const uint64_t misses = count("misses/" + code); misses != 0)
+      (*own.mutable_misses())[code] = misses;
+    if (const uint64_t fall_backs = count("fall_backs/" + code); fall_backs != 0)
+      (*own.mutable_fall_backs())[code] = fall_backs;
+  });
 
   stats.set_compiles(stats.compiles() + own.compiles());
   stats.set_failed_compiles(stats.failed_compiles() + own.failed_compiles());
@@ -71,7 +85,7 @@ Counts counts_of(const Counters& counters, const std::map<std::string, ToolCount
     counts.values[each.name] = static_cast<int64_t>(counters.*each.counter);
   for (const auto& tool : tools) {
     const ToolCounters& own = *tool.second;
-    const auto set = [&](const char* name, auto value) {
+    const auto set = [&](const std::string& name, auto value) {
       counts.values[fmt::format("{}/{}", tool.first, name)] = static_cast<int64_t>(value);
     };
     set("compiles", own.compiles.load());
@@ -82,6 +96,10 @@ Counts counts_of(const Counters& counters, const std::map<std::string, ToolCount
     set("joined", own.joined.load());
     set("compile_time", in_microseconds(own.compile_time.total_seconds));
     set("saved_time", in_microseconds(own.saved_seconds));
+    for_each_reason([&](size_t reason, const std::string& code) {
+      if (own.misses[reason] != 0) set("misses/" + code, own.misses[reason].load());
+      if (own.fall_backs[reason] != 0) set("fall_backs/" + code, own.fall_backs[reason].load());
+    });
   }
   return counts;
 }

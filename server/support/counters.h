@@ -26,6 +26,9 @@ struct Timings {
   std::atomic<double> total_seconds = 0;
 };
 
+// Indexed by v1::Miss::Reason.
+using CountsByReason = std::array<Counter, v1::Miss::Reason_ARRAYSIZE>;
+
 struct ToolCounters {
   uint64_t hits() const { return memory_hits + disk_hits + remote_hits + joined; }
 
@@ -52,6 +55,9 @@ struct ToolCounters {
   Counter joined = 0;
   std::atomic<double> saved_seconds = 0;
   Timings compile_time;
+  // Callers report these two.
+  CountsByReason misses{};
+  CountsByReason fall_backs{};
 };
 
 struct Counters {

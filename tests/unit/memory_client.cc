@@ -65,6 +65,9 @@ v1::ExplainMissResponse Client::explain_miss(const v1::ExplainMissRequest& /*req
   return response;
 }
 
+void Client::report_misses(const v1::ReportMissesRequest& /*request*/,
+                           const CallOptions& /*options*/) {}
+
 v1::CacheReport Client::prune_cache(const v1::PruneCacheRequest& /*request*/,
                                     const CallOptions& /*options*/) {
   return {};

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "common/base/text.h"
+#include "common/ipc/wire.h"
 #include "common/nvrtc/install_label.h"
 
 namespace kiln {
@@ -68,6 +69,10 @@ std::shared_ptr<const Client::Connection::Link> Client::Connection::link(
     current = std::make_shared<const Link>(Link{address, channel, v1::Kiln::NewStub(channel)});
   }
   return current;
+}
+
+bool Client::Connection::lacks_per_user_daemon() const {
+  return endpoint_.per_user && !wire::connect_to(endpoint_.per_user->socket());
 }
 
 std::optional<std::string> Client::Connection::call(Route route, const CallOptions& options,

@@ -43,6 +43,8 @@ class Client::Connection {
   LikelyFiles& likely_files() { return likely_files_; }
   bool is_per_user() const { return endpoint_.per_user.has_value(); }
   bool is_fleet() const { return endpoint_.is_fleet(); }
+  // Whether a call would first have to start the per-user daemon, or wait for its start.
+  bool lacks_per_user_daemon() const;
 
  private:
   // Returns the route's link, and opens a new link if the current link is `broken`.

@@ -1,4 +1,4 @@
-// The Client's calls for caller-made entries, and for the reason of a miss.
+// The Client's calls for caller-made entries, and for the reasons of misses.
 #include "client/sdk/cpp/connection.h"
 #include "common/base/text.h"
 #include "common/config/host_name.h"
@@ -132,6 +132,16 @@ v1::ExplainMissResponse Client::explain_miss(const v1::ExplainMissRequest& reque
                              options, ask,
                              [&](const auto&) { return !is_daemons || !response.name().empty(); });
   return response;
+}
+
+void Client::report_misses(const v1::ReportMissesRequest& request, const CallOptions& options) {
+  if (connection_->lacks_per_user_daemon())
+    throw ServiceError(StatusCode::kUnavailable, "the per-user daemon is not running");
+  v1::ReportMissesResponse response;
+  connection_->call(Connection::Route::kOne, options,
+                    [&](const Connection::Link& link, grpc::ClientContext& context) {
+                      return link.stub->ReportMisses(&context, request, &response);
+                    });
 }
 
 }  // namespace kiln

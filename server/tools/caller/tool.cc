@@ -19,10 +19,10 @@ bool is_tool_name(std::string_view name) {
 
 }  // namespace
 
-ToolCounters& CallerTools::counters_of(std::string_view name) {
+ToolCounters& CallerTools::counters_of(std::string_view name, size_t max_counted) {
   const MutexLock lock(mutex_);
   if (const auto found = counters_.find(name); found != counters_.end()) return found->second;
-  return counters_[std::string(counters_.size() < kMaxCounted ? name : kOtherTools)];
+  return counters_[std::string(counters_.size() < max_counted ? name : kOtherTools)];
 }
 
 std::map<std::string, ToolCounters*> CallerTools::counters() {

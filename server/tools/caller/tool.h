@@ -14,11 +14,15 @@ class CallerTools {
  public:
   // Callers choose the names, so only this many tools are counted apart.
   static constexpr size_t kMaxCounted = 64;
+  // A caller that is no writer starts the count of a tool only while fewer than this are counted,
+  // so that it cannot crowd out the writers' tools.
+  static constexpr size_t kMaxCountedForReaders = kMaxCounted / 2;
   // The rest are counted together under this name, which no tool can have.
   static constexpr std::string_view kOtherTools = "(other)";
 
-  // Starts to count the tool if it is new. The counters last as long as this object.
-  ToolCounters& counters_of(std::string_view name);
+  // Starts to count the tool if it is new, and fewer than `max_counted` are counted. The counters
+  // last as long as this object.
+  ToolCounters& counters_of(std::string_view name, size_t max_counted = kMaxCounted);
   // The counters of each tool that has been counted, by name.
   std::map<std::string, ToolCounters*> counters();
   LeaseHolders& holders() { return holders_; }

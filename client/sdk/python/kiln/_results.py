@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import base64
 import functools
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,11 @@ def verdicts_or_raise(result: Json) -> Sequence[Verdict]:
     return [from_json(Verdict, verdict) for verdict in result["verdicts"]]
 
 
+@functools.cache
+def _warn_once(warning: str) -> None:
+    logging.getLogger("kiln").warning("kiln: %s", warning)
+
+
 class Compiled:
     """The binary and the diagnostics of one program, compiled for one target."""
 
@@ -30,6 +36,8 @@ class Compiled:
         self, result: Json, fatbin: Json | None = None, probe: Probe | None = None
     ) -> None:
         self._probe = probe
+        if warning := result.get("storage_warning"):
+            _warn_once(warning)
         self.verdicts = verdicts_or_raise(result)
         self._artifact: Json = dict(result["artifact"])
         self.binary = base64.b64decode(self._artifact.pop("binary"))

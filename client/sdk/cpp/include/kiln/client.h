@@ -103,6 +103,8 @@ class Client {
   // Says why a compile missed. Call it once the compile's entry has been stored.
   v1::ExplainMissResponse explain_miss(const v1::ExplainMissRequest& request,
                                        const CallOptions& options = {});
+  // Adds to the daemon's statistics and metrics. It never starts a per-user daemon.
+  void report_misses(const v1::ReportMissesRequest& request, const CallOptions& options = {});
 
   // Unless the caller is an admin, an id must be one that its own requests were answered with.
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request,
