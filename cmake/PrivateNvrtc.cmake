@@ -16,13 +16,10 @@ install(FILES ${libraries} DESTINATION ${private}/lib COMPONENT runtime)
 install(FILES ${headers} DESTINATION ${private}/include COMPONENT runtime)
 install(DIRECTORY ${nvidia}/include/cccl DESTINATION ${private}/include COMPONENT runtime)
 
-# NVRTC declares all that is in these and defines their guards, so NVIDIA's own add nothing either.
 set(built_in ${PROJECT_BINARY_DIR}/built-in-headers)
-foreach(name
-    builtin_types crt/host_defines cuda_runtime cuda_runtime_api device_atomic_functions
-    device_launch_parameters device_types driver_types library_types surface_indirect_functions
-    surface_types texture_indirect_functions texture_types vector_functions vector_types)
-  file(WRITE ${built_in}/${name}.h "// NVRTC declares all of this itself.\n")
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/built-in-headers.txt names REGEX "^[a-z]")
+foreach(name ${names})
+  file(WRITE ${built_in}/${name} "// NVRTC declares all of this itself.\n")
 endforeach()
 install(DIRECTORY ${built_in}/ DESTINATION ${private}/include COMPONENT runtime)
 

@@ -28,16 +28,20 @@ ARG CUDA_VERSION=13
 RUN case "$CUDA_VERSION" in 12*) crt=nvcc ;; *) crt=crt ;; esac \
  && case "$CUDA_VERSION" in 12.[0-3]) fatbin= ;; *) fatbin=,nvfatbin ;; esac \
  && python3 -m venv /venv \
- && /venv/bin/pip install --no-compile --target /wheels \
+ && /venv/bin/pip install --no-compile --target /opt/wheels \
       "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,$crt$fatbin]==$CUDA_VERSION.*" \
- && find /wheels/nvidia -type f ! -path '*/include/*' ! -name LICENSE \
+ && find /opt/wheels/nvidia -type f ! -path '*/include/*' ! -name LICENSE \
       ! -name 'libnvrtc.so.*' ! -name 'libnvrtc-builtins.so.*' ! -name 'libnvJitLink.so.*' \
-      ! -name 'libnvfatbin.so.*' ! -name libcudadevrt.a -delete \
- && cp -r /wheels/*.dist-info /wheels/nvidia/
+      ! -name 'libnvfatbin.so.*' ! -name libcudadevrt.a -delete
+COPY cmake/built-in-headers.txt /src/cmake/
+COPY docker/split-cuda.sh /src/docker/
+RUN sh /src/docker/split-cuda.sh /opt/wheels /opt/kiln
 
 FROM ${BASE_IMAGE}
 COPY --from=programs /opt/kiln /opt/kiln
-COPY --from=nvrtc /wheels/nvidia /opt/kiln/nvidia
+# /opt/kiln is for copying into other images. Only /opt/wheels has nvFatbin and every header, most of
+# which NVIDIA does not list as redistributable. This image's daemon finds it through PYTHONPATH.
+COPY --from=nvrtc /opt /opt
 COPY --from=nvrtc /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 # The one folder that is written, by whichever user id the container is given.
 RUN install -d -m 1777 /var/cache/kiln
@@ -45,6 +49,7 @@ VOLUME /var/cache/kiln
 # The daemon does not start on that port until it is given TLS and told who may call. The socket is
 # for the health check and for `docker exec`. /dev/shm can be written even where the root cannot.
 ENV PATH=/opt/kiln/bin:$PATH \
+    PYTHONPATH=/opt/wheels \
     KILN_LISTEN=0.0.0.0:7878,unix:/dev/shm/kilnd.sock \
     KILN_SERVER=unix:/dev/shm/kilnd.sock \
     KILN_CACHE=/var/cache/kiln/cache.db \

@@ -4,6 +4,15 @@ ARG KILN_IMAGE=kiln
 ARG APPLICATION_IMAGE=python:3.12-slim
 
 FROM ${KILN_IMAGE} AS warmed
+# The application gets only those of NVIDIA's files that are listed as redistributable. For an image
+# that you do not pass on, CUDA_FILES=all adds nvFatbin and every header.
+ARG CUDA_FILES=redistributable
+USER 0
+RUN if [ "$CUDA_FILES" = all ]; then \
+      rm /opt/kiln/nvidia && cp -pRL /opt/wheels/nvidia /opt/kiln/ && rm -r /opt/kiln/lib/kiln/nvrtc; \
+    fi
+# The cache is warmed with those files alone, so a kernel that needs another fails here and not later.
+ENV PYTHONPATH=""
 # A recording's caller-made entries are trusted, as the application's own code is.
 ENV KILN_SERVER="" KILN_CACHE=/tmp/cache.db KILN_TRUST_CALLER_ENTRIES=1
 # A manifest, or a folder from `kiln run --record`. A recording needs a KILN_IMAGE with the

@@ -133,7 +133,7 @@ def test_it_serves_as_any_user_on_a_read_only_root_and_keeps_its_cache(image, fo
 @pytest.mark.parametrize("release", ["12.9", "13.4"])
 def test_cuda_version_chooses_an_nvrtc_and_its_headers(base, start, release):
     stage = build("Dockerfile", "nvrtc", "--target=nvrtc", BASE_IMAGE=base, CUDA_VERSION=release)
-    daemon = start("--nvrtc", tree_of(stage) / "wheels/nvidia")
+    daemon = start("--nvrtc", tree_of(stage) / "opt/wheels/nvidia")
     assert f"NVRTC {release}" in daemon.cli("targets").stdout
     source = write("k.cu", f"#include <cub/block/block_scan.cuh>\n#include <mma.h>\n{EMPTY_KERNEL}")
     assert daemon.result(source)["origin"] == "COMPILED"
@@ -142,5 +142,9 @@ def test_cuda_version_chooses_an_nvrtc_and_its_headers(base, start, release):
 def test_an_application_image_starts_warm(base, image):
     built = build("application.Dockerfile", "application", KILN_IMAGE=image, APPLICATION_IMAGE=base)
     script = "kiln warm kernels/warm.toml --json; kiln daemon stop"
+    names = {path.name for path in (tree_of(built) / "opt").rglob("*")}
+    assert "libnvrtc.so.13" in names and names.isdisjoint(
+        {"libnvfatbin.so.13", "sm_20_intrinsics.h"}
+    )
     printed = buildah("run", *CHROOT, buildah("from", built), "--", "sh", "-c", script)
     assert (json.loads(printed)["compiled"], json.loads(printed)["cached"]) == (0, 48)
