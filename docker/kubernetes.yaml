@@ -1,13 +1,13 @@
-# Replicas that share Valkey, with TLS on every link. Point `image` at your registry. Then, from this
-# folder, with your namespace in place of "default":
-#   ./make-secrets.sh kiln-replicas.default.svc.cluster.local kiln.default.svc.cluster.local
-#   kubectl create secret generic kiln --from-file=secrets/kiln
-#   kubectl create secret generic kiln-valkey --from-file=secrets/valkey
-#   kubectl create secret generic kiln-client --from-file=secrets/kiln/tokens --from-file=secrets/kiln/tls.crt
-#   kubectl apply -f kubernetes.yaml
-# Clients mount kiln-client, name its files in KILN_TOKEN_FILE and KILN_TLS_CA, and set
-#   KILN_SERVER=dns:///kiln-replicas.default.svc.cluster.local:7878
-# They check each replica's certificate against that name, and not against the pod's address.
+# Replicas that share Valkey, with TLS on every link. Point `image` at your registry. The replicas serve
+# only their own build of NVRTC, so build it with your programs' CUDA_VERSION. Then, from this folder:
+#   ./make-secrets.sh kiln-replicas.kiln.svc.cluster.local kiln.kiln.svc.cluster.local
+#   kubectl create namespace kiln
+#   kubectl label namespace kiln pod-security.kubernetes.io/enforce=restricted
+#   kubectl -n kiln create secret generic kiln --from-file=secrets/kiln
+#   kubectl -n kiln create secret generic kiln-valkey --from-file=secrets/valkey
+#   kubectl -n kiln apply -f kubernetes.yaml
+# Whoever can start a pod in a namespace can read its secrets, so keep clients out of that one.
+# kubernetes-client.yaml is an example of a client.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -37,6 +37,8 @@ spec:
             - {name: KILN_REMOTE_CACHE, value: "rediss://kiln-valkey:6379"}
             - {name: KILN_REMOTE_CA, value: /etc/kiln/valkey.crt}
             - {name: KILN_REMOTE_PASSWORD_FILE, value: /etc/kiln/redis-password}
+            # Only the replicas can write to Valkey, so what they find there came from a writer.
+            - {name: KILN_TRUST_CALLER_ENTRIES, value: "1"}
             - {name: KILN_METRICS, value: "0.0.0.0:9464"}
           ports:
             - {name: grpc, containerPort: 7878}
@@ -131,6 +133,11 @@ spec:
       labels: {app: kiln-valkey}
     spec:
       automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999
+        runAsGroup: 999
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: valkey
           image: valkey/valkey:8
@@ -149,7 +156,10 @@ spec:
             limits: {memory: 3Gi}
           readinessProbe:
             tcpSocket: {port: redis}
-          securityContext: {runAsUser: 999, readOnlyRootFilesystem: true}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: secrets, mountPath: /etc/kiln, readOnly: true}
       volumes:
@@ -164,3 +174,19 @@ spec:
   selector: {app: kiln-valkey}
   ports:
     - {name: redis, port: 6379}
+---
+# Whoever can write to Valkey can run code in every client, so the password is not its only guard.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: kiln-valkey
+spec:
+  podSelector:
+    matchLabels: {app: kiln-valkey}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {app: kiln}
+      ports:
+        - {port: 6379}

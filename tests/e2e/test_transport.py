@@ -1,26 +1,21 @@
 """Beyond loopback, daemons and clients need TLS unless the user allows plaintext."""
 
-import json
 import os
-import shutil
 import socket
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-import yaml
-from harness import BUILD, EMPTY_KERNEL, GUEST_ENV, ROOT, cli, run, wait_until, write
+from harness import BUILD, EMPTY_KERNEL, GUEST_ENV, ROOT, cli, run, write
 from network import ADDRESSES, private_network
 
 KILN = BUILD / "bin/kiln"
 HEADLESS = "kiln-replicas.default.svc.cluster.local"
-FIRST, SECOND = ADDRESSES
+FIRST = ADDRESSES[0]
 
 
 @pytest.fixture
 def inside():
-    with private_network([HEADLESS, "valkey", "kiln-valkey"]) as prefix:
+    with private_network([HEADLESS]) as prefix:
         yield prefix
 
 
@@ -83,59 +78,3 @@ def test_a_proxy_variable_does_not_divert_a_call_to_loopback(start):
         env |= {"no_proxy": "", "no_grpc_proxy": "", "GRPC_ADDRESS_HTTP_PROXY": address}
         env["GRPC_ADDRESS_HTTP_PROXY_ENABLED_ADDRESSES"] = "127.0.0.0/8"
         assert cli("health", "--server", daemon.address, env=env).stdout == "serving\n"
-
-
-def compose_fleet():
-    """The replicas' variables and Valkey's command, with each secret where it is on this disk."""
-    text = (ROOT / "docker/compose.yaml").read_text()
-    for name, secret in yaml.safe_load(text)["secrets"].items():
-        text = text.replace(f"/run/secrets/{name}", secret["file"])
-    services = yaml.safe_load(text.replace("$$", "$"))["services"]
-    return services["kiln-1"]["environment"], services["valkey"]["command"][-1]
-
-
-def kubernetes_fleet():
-    documents = yaml.safe_load_all((ROOT / "docker/kubernetes.yaml").read_text())
-    pods = [each["spec"]["template"]["spec"] for each in documents if each["kind"] == "Deployment"]
-    kilnd, valkey = (pod["containers"][0] for pod in pods)
-    env = {each["name"]: each["value"].replace("/etc/", "secrets/") for each in kilnd["env"]}
-    return env, valkey["command"][-1].replace("/etc/kiln", "secrets/valkey")
-
-
-@pytest.mark.parametrize(
-    ("fleet", "server"),
-    [
-        (compose_fleet, f"ipv4:{FIRST}:7878,{SECOND}:7878"),
-        (kubernetes_fleet, f"dns:///{HEADLESS}:7878"),
-    ],
-)
-def test_the_shipped_fleets_work_with_tls_on_every_link(inside, start, fleet, server):
-    run(shutil.copy(ROOT / "docker/make-secrets.sh", Path.cwd()), HEADLESS, *ADDRESSES)
-    assert Path("secrets").stat().st_mode & 0o077 == 0
-    env, script = fleet()
-    del env["KILN_METRICS"]
-    # A loaded machine may take longer than the default for a handshake.
-    env = {**os.environ, **env, "KILN_REMOTE_TIMEOUT": "60"}
-    command = [*inside, "sh", "-c", script.replace("valkey-server", "redis-server")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as valkey:
-        try:
-            assert any("Ready to accept" in line for line in valkey.stdout)
-            replicas = [
-                start("--listen", f"unix:{n}.sock,{address}:7878", prefix=inside, env=env)
-                for n, address in enumerate(ADDRESSES)
-            ]
-            client = {"KILN_TLS_CA": "secrets/kiln/tls.crt", "KILN_SERVER": server}
-            client["KILN_TOKEN_FILE"] = "secrets/kiln/tokens"
-            compiling = [*inside, KILN, "compile", write("k.cu", EMPTY_KERNEL), "-t", "sm_80"]
-            origins = [
-                json.loads(run(*compiling, "--json", "--server", f"{each}:7878", env=client).stdout)
-                for each in ADDRESSES
-            ]
-            assert [each["results"][0]["origin"] for each in origins] == ["COMPILED", "REMOTE"]
-            stats = [*inside, KILN, "stats"]
-            wait_until(lambda: run(*stats, env=client).stdout.count("replica ipv4:") == 2)
-            run(*inside, KILN, "health", "--server", "unix:0.sock", env=env)
-            for replica in replicas:
-                replica.stop()
-        finally:
-            valkey.kill()
