@@ -14,7 +14,7 @@ METRICS = ["--metrics", "127.0.0.1:0"]
 FALL_BACKS = {
     "nvrtc": "NVRTCWIZ=private sh job.sh",
     "nvjitlink": "NVRTCWIZ=private sh job.sh",
-    "cxx": "g++ -c -DSTEP=1 -Iinclude -save-temps k.cc",
+    "cxx": "g++ -c -DSTEP=1 -Iinclude -v k.cc",
 }
 
 
@@ -51,7 +51,8 @@ def test_a_run_with_no_summary_is_counted_before_it_ends(start, monkeypatch, too
     expected = {
         ("misses", tool, "never_seen"): 1,
         ("misses", tool, "source_changed"): 1,
-        ("hits", tool, ""): 1,
+        # A link is two requests, and the second finds what the first has made.
+        ("hits", tool, ""): 4 if tool == "nvjitlink" else 1,
         ("fall_backs", tool, "unsupported"): 1,
     }
     with subprocess.Popen([*command, "-c", script], stdin=subprocess.PIPE) as program:
@@ -66,7 +67,7 @@ def test_a_run_with_no_summary_is_counted_before_it_ends(start, monkeypatch, too
 
 def test_a_report_starts_no_daemon_and_goes_later_if_there_was_none(folder):
     write("k.cc", "int value;")
-    fall_back = "g++ -c -save-temps k.cc"
+    fall_back = "g++ -c -v k.cc"
     cli("run", "--tools", "cxx", "--", "sh", "-c", fall_back, env=GUEST_ENV)
     assert per_user_daemons(folder.parent / "run") == []
     cli("run", "--tools", "cxx", "--", "sh", "-c", f"{fall_back}; g++ -c k.cc", env=GUEST_ENV)
