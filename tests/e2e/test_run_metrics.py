@@ -6,8 +6,8 @@ import urllib.request
 
 import grpc
 import pytest
-from conformance.subjects import SUBJECTS
 from harness import GUEST_ENV, cli, per_user_daemons, proto, wait_until, write
+from subjects import SUBJECTS
 
 METRICS = ["--metrics", "127.0.0.1:0"]
 # For each tool, a command that falls back.

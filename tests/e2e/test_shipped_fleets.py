@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conformance.subjects import SUBJECTS
 from harness import BUILD, GUEST_ENV, run, wait_until, write
 from network import ADDRESSES, private_network
 from shipped_fleets import compose, documents_in, kubernetes
+from subjects import SUBJECTS
 
 # The daemon runs the first tool, and the caller runs the second.
 QUICK = ["nvrtc", "cxx"]
