@@ -72,7 +72,7 @@ Cache::Cache(const CacheOptions& options, Counters& counters)
       memory_(options.memory_bytes),
       shared_(options.shared, options.trust_caller_entries, counters, tombstones_,
               std::bind_front(&Cache::read_local, this)),
-      warnings_(shared_, options.shared, options.trust_caller_entries) {
+      warnings_(shared_) {
   disks_.push_back(
       std::make_unique<DiskTier>(options.file, options.file_bytes, true, counters, tombstones_));
   for (const fs::path& file : options.read_only_files) {

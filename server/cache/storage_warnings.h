@@ -11,9 +11,8 @@ class StorageWarnings {
  public:
   enum class DiskResult { kWritten, kTooLarge, kUnwritable };
 
-  // `shared` must outlive this object, and have been made with `options`.
-  StorageWarnings(const SharedTier& shared, const SharedOptions& options,
-                  bool trust_caller_entries);
+  // `shared` must outlive this object.
+  explicit StorageWarnings(const SharedTier& shared) : shared_(shared) {}
 
   void note_stored(const std::string& key, DiskResult result);
   // For the entry that was stored under `key` a moment ago. The text names the cause and the cure,
@@ -23,12 +22,7 @@ class StorageWarnings {
  private:
   static constexpr uint64_t kMaxRememberedKeys = 4096;
 
-  bool stays_out_of_shared_tier(const std::string& key) const;
-
   const SharedTier& shared_;
-  const bool trust_caller_entries_;
-  // Null unless the tier is a folder, which needs no trust while it is private.
-  const std::shared_ptr<SharedStore> folder_;
   Mutex mutex_;
   Lru<DiskResult> unwritten_ KILN_GUARDED_BY(mutex_){kMaxRememberedKeys};
 };

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import kiln
 import pytest
-from harness import RELEASE, numbered, write
+from harness import RELEASE, numbered, wait_until, write
 from kiln_run import ARCH, counts, driver, kiln_run
 
 # It takes more than 64 KiB, even when it is compressed.
@@ -35,6 +35,15 @@ def test_a_shared_tier_that_takes_no_callers_entries(shared, redis):
     (line,) = said_of_two_compiles(shared("--remote-cache", redis.url))
     assert "other replicas will miss" in line and "--trust-caller-entries" in line
     assert said_of_two_compiles(shared("--remote-cache", redis.url, "--trust-caller-entries")) == []
+
+
+def test_a_shared_tier_that_denies_writes(shared, redis):
+    assert redis.call("ACL", "SETUSER", "default", "-@write") == ["OK"]
+    daemon = shared("--remote-cache", redis.url, "--trust-caller-entries")
+    said_of_two_compiles(daemon, "int first;")
+    wait_until(daemon.warnings)
+    (line,) = said_of_two_compiles(daemon)
+    assert "may only read its shared tier" in line
 
 
 def test_a_shared_folder_needs_trust_only_if_others_can_write_to_it(shared, folder):

@@ -48,6 +48,8 @@ class SharedTier {
   size_t pending_uploads();
 
   bool exists() const { return store_.exists(); }
+  bool is_read_only() const { return store_.is_read_only(); }
+  bool excludes(std::string_view key_or_id) const;
   // An admin waits for these two, so they get more time than a request does. They return nothing
   // if the tier could not be asked.
   std::optional<std::vector<std::string>> ids_starting_with(const std::string& hex_prefix);
@@ -93,7 +95,6 @@ class SharedTier {
   // this object.
   struct State;
 
-  bool excludes(std::string_view key_or_id) const;
   // These two return false if the store was out of reach, or refused.
   bool put(const std::shared_ptr<const SealedEntry>& sealed);
   bool refresh(const std::string& id, bool was_missed);
