@@ -10,7 +10,8 @@ endforeach()
 # These take only the sources that they need, since kiln_cli would bring gRPC.
 set(traced ../client/traced/folders.cc ../client/traced/invocation.cc)
 kiln_fuzzer(trace ${traced} ../client/traced/trace.cc LINKS kiln_common)
-kiln_fuzzer(nvcc_command ${traced} ../client/tools/nvcc/command.cc LINKS kiln_common)
+kiln_fuzzer(nvcc_command ${traced} ../client/tools/nvcc/command.cc ../client/tools/cxx/command.cc
+  LINKS kiln_common)
 kiln_fuzzer(protocol unit/memory_client.cc LINKS kiln_relay)
 
 find_package(GTest REQUIRED)

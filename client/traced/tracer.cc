@@ -181,7 +181,8 @@ int move_by_copying(const char* from, const char* to) {
 void note_libraries() {
   ::dl_iterate_phdr(
       [](dl_phdr_info* library, size_t, void*) {
-        if (library->dlpi_name[0] == '/') note(TraceRecord::kLibrary, library->dlpi_name);
+        if (std::strchr(library->dlpi_name, '/') != nullptr)
+          note(TraceRecord::kLibrary, library->dlpi_name);
         return 0;
       },
       nullptr);
@@ -321,6 +322,12 @@ KILN_TRACED(int, posix_spawnp,
              char** variables)) {
   note_program(name);
   return next<Spawn>("posix_spawnp")(pid, name, actions, settings, arguments, variables);
+}
+
+// A plugin may be gone by the time that the process ends.
+KILN_TRACED(int, dlclose, (void* library)) {
+  note_libraries();
+  return next<int(void*)>("dlclose")(library);
 }
 
 KILN_TRACED(char*, getenv, (const char* name)) {

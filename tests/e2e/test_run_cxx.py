@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import GUEST_ENV, missing_tool, run, write
-from kiln_run import counts, kiln_run
+from kiln_run import build_c, counts, kiln_run
 from nvcc_run import COMPILED, FELL_BACK, HIT, IGNORED, define
 
 MAIN = '#include "value.h"\nint main(void) { return VALUE; }\n'
@@ -206,3 +206,12 @@ def test_what_compiles_nothing_is_not_counted(cc):
     run(cc, "-c", "k.c")
     for arguments in ["--version", "-E k.c", "k.o -o k", "-c k.c -o /dev/null"]:
         assert served(cc, *arguments.split()) == IGNORED
+
+
+def test_a_plugin_that_is_named_by_a_relative_path_is_keyed():
+    write("k.c", "int x;\n")
+    clang = shutil.which("clang") or missing_tool("clang is not installed")
+    for word in ("one", "two"):
+        greeting = f'__attribute__((constructor)) void f() {{ puts("{word}"); }}'
+        build_c("plugin.so", f"#include <stdio.h>\n{greeting}", "-shared")
+        assert kiln_run([clang, "-c", "k.c", "-fplugin=./plugin.so"])[0] == f"{word}\n"
