@@ -88,11 +88,13 @@ std::optional<bool> replace_by_renaming(const std::string& path, std::string_vie
 // Leaves links and modes as the real tools would. The assembler removes an old object and makes a
 // new file, and the other tools write into the file that is there. Where renaming has the same
 // result, the file appears whole. Returns false if the file could not be written.
-bool write_output(const std::string& path, std::string_view bytes, bool is_object) {
+bool write_output(const std::string& path, std::string_view bytes, std::string_view writer) {
   struct stat old {};
   const int error = ::stat(path.c_str(), &old) == 0 ? 0 : errno;
-  // The assembler leaves an empty file in place.
-  const bool removes_old = is_object && error == 0 && old.st_size > 0;
+  if (writer == "clang" && error == 0 && ::access(path.c_str(), W_OK) != 0) return false;
+  // The assembler leaves an empty file in place, whereas clang always renames a new file.
+  const bool removes_old =
+      writer == "clang" || (writer == "binutils" && error == 0 && old.st_size > 0);
   const std::string target = removes_old ? path : behind_links(path);
   std::optional<bool> is_replaced;
   if (removes_old || error == ENOENT) {
@@ -123,7 +125,7 @@ bool make_executable(const std::string& path) {
 std::string write_files(const Message& delivery) {
   const std::vector<std::string> paths = delivery.texts("path");
   const std::vector<std::string> contents = delivery.texts("content");
-  const std::vector<std::string> are_objects = delivery.texts("is_object");
+  const std::vector<std::string> writers = delivery.texts("writer");
   const std::vector<std::string> are_executable = delivery.texts("is_executable");
   // A signal takes effect after the files are whole.
   sigset_t all;
@@ -131,7 +133,7 @@ std::string write_files(const Message& delivery) {
   sigfillset(&all);
   ::sigprocmask(SIG_BLOCK, &all, &before);
   size_t i = 0;
-  while (i < paths.size() && write_output(paths[i], contents.at(i), are_objects.at(i) == "1") &&
+  while (i < paths.size() && write_output(paths[i], contents.at(i), writers.at(i)) &&
          (are_executable.at(i) == "0" || make_executable(paths[i])))
     ++i;
   ::sigprocmask(SIG_SETMASK, &before, nullptr);

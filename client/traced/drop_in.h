@@ -4,8 +4,7 @@
 // each `argument` and `variable`. Each reply is an `order`:
 //   run      with `scratch`, a folder, and each `argument` and `variable` to run the tool with.
 //            The process answers with the wait `status`, `stdout` and `stderr`.
-//   deliver  with those three, and the `path`, `content`, `is_object` and `is_executable` of each
-//   file.
+//   deliver  with those three, and each file's `path`, `content`, `writer` and `is_executable`.
 //            The process answers with the path that it could not write, as `unwritten`.
 //   finish   If a delivery has succeeded, the process prints and ends as the delivery said. If not,
 //            the tool runs as it would without Kiln.

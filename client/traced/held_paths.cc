@@ -133,6 +133,14 @@ class HeldPaths {
            std::ranges::any_of(headers, spells_it, &Headers::value_type::second));
       if (may_be_quoted || names_folder(portable, folder.path)) hold(&folder);
     }
+    // clang can be told to print the real paths of files.
+    Resolver resolver;
+    for (const auto& [path, text] : headers) {
+      if (trim(printed).empty()) break;
+      const std::string real = resolver.resolve(invocation_.absolute(path)).path;
+      if (real != path && holds(printed, real))
+        found_.insert(dependency(Aspect::kRealPath, folders_.portable_path(path)));
+    }
     if (holds(printed, invocation_.output)) found_.insert(dependency(Aspect::kOutputPath));
   }
 

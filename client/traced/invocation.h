@@ -49,6 +49,9 @@ struct Invocation : CommandLine {
   Words key_words;
 };
 
+// Replaces each word of the form @FILE by that file's words, where GCC and clang would agree on
+// them.
+void expand_response_files(Invocation& invocation);
 // Replaces each options file that names only include folders, as CMake's do, by its words. Those
 // folders can then move like any others. The words must have been parsed.
 void inline_include_options(Invocation& invocation);

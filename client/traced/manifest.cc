@@ -14,6 +14,10 @@ bool is_irrelevant_variable(std::string_view name) {
              name);
 }
 
+bool is_precompiled(std::string_view path) {
+  return path.ends_with(".gch") || path.ends_with(".pch");
+}
+
 FileStamp stamp_of(const std::string& path) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 ? FileStamp::of(status) : FileStamp{};
@@ -52,6 +56,7 @@ class Collector {
     for (const Event& event : trace.events) {
       if (event.is_script()) scripts_.insert(event.text);
       if (event.reads_file() && is_linker(event.program)) linked_.insert(event.stamp.inode);
+      checks_times_ |= event.kind == TraceRecord::kArgument && event.text == "-include-pch";
       // With `-b binary`, the linker copies a whole file into its output.
       links_raw_files_ |= event.kind == TraceRecord::kArgument && is_linker(event.program) &&
                           event.text.ends_with("binary");
@@ -93,6 +98,9 @@ class Collector {
         std::ranges::none_of(invocation_.arguments, is_this_source))
       add(Aspect::kRealPath, portable);
     if (event.kind == TraceRecord::kListed) add(Aspect::kListing, portable);
+    if (checks_times_ && event.is_from_preprocessor() && event.stamp.type == S_IFREG &&
+        path != invocation_.source && !is_precompiled(path))
+      add(Aspect::kModificationTime, portable);
     // Line information holds the time of each file that its writer can find.
     if (event.kind == TraceRecord::kProbed &&
         has(invocation_.tool->time_recorders, event.program) && !invocation_.hides_location) {
@@ -196,6 +204,8 @@ class Collector {
   // The inodes of the files that the linker has read, which the driver finds by other paths.
   std::set<uint64_t> linked_;
   bool links_raw_files_ = false;
+  // clang refuses a precompiled header if one of its sources has another time.
+  bool checks_times_ = false;
   const Words search_path_ = invocation_.search_path();
   std::unordered_map<std::string_view, bool> is_absent_;
   Dependencies& found_;
@@ -223,7 +233,7 @@ Dependencies dependencies_of(const Trace& trace, Findings findings, Invocation& 
   for (const Event* event : inputs.events) {
     const std::string& path = event->text;
     // A precompiled header is large, and has no text to search.
-    if (!event->reads_file() || path.ends_with(".gch") || path.ends_with(".pch")) continue;
+    if (!event->reads_file() || is_precompiled(path)) continue;
     // A driver may have opened an options file, a response file or GCC's specs.
     if ((event->program == invocation.driver || is_compiler_driver(event->program) ||
          event->is_script()) &&

@@ -15,6 +15,12 @@ constexpr const char* kPrerequisites = "prerequisites";
 constexpr const char* kStdout = "stdout";
 constexpr const char* kStderr = "stderr";
 
+// Names the program whose way with an old output the delivery is to follow.
+const char* writer_of(const Invocation& invocation) {
+  if (is_clang(invocation.driver) && !invocation.is_executable) return "clang";
+  return invocation.is_object ? "binutils" : "";
+}
+
 std::optional<std::string> read_if_there(const fs::path& path) {
   return fs::exists(path) ? std::optional(read_file(path)) : std::nullopt;
 }
@@ -74,11 +80,11 @@ protocol::Message delivery_of(const Result& result, const Invocation& invocation
   message.add("stdout", result.printed.out).add("stderr", result.printed.errors);
   // The output comes last, so that a build which is killed in between makes both again.
   if (result.depfile) {
-    message.add("path", invocation.depfile).add("is_object", 0).add("is_executable", 0);
+    message.add("path", invocation.depfile).add("writer", "").add("is_executable", 0);
     message.add("content", with_given_paths(*result.depfile, invocation));
   }
   if (result.output) {
-    message.add("path", invocation.output).add("is_object", invocation.is_object ? 1 : 0);
+    message.add("path", invocation.output).add("writer", writer_of(invocation));
     message.add("is_executable", invocation.is_executable ? 1 : 0).add("content", *result.output);
   }
   return message;

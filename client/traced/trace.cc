@@ -26,6 +26,7 @@ std::runtime_error write_failure(const fs::path& scratch) {
 std::string why_from_argument(const std::string& argument, const Invocation& invocation) {
   if ((argument == "-gsplit-dwarf" || argument == "-split-dwarf-file") && invocation.is_object)
     return "-gsplit-dwarf makes it also write a .dwo file";
+  if (argument == "--build-id=uuid") return "--build-id=uuid is random";
   if (argument == "-emit-pch") return "clang's precompiled header holds the times of files";
   // With these flags, an object holds its own name or random numbers.
   for (const char* flag : {"-flto", "-fprofile", "-ftest-coverage"}) {

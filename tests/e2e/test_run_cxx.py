@@ -21,6 +21,11 @@ def cc(request):
     return shutil.which(request.param) or missing_tool(f"{request.param} is not installed")
 
 
+@pytest.fixture
+def clang():
+    return shutil.which("clang") or missing_tool("clang is not installed")
+
+
 def served(*command, flags=(), **settings):
     """Returns the counts, and Kiln's lines if there are any."""
     _, said, tally = kiln_run(command, *flags, **settings)
@@ -193,9 +198,8 @@ def test_what_cannot_be_cached_runs_as_it_is_and_says_why(cc, source, arguments,
         taken(["k.o"])
 
 
-def test_clangs_recorded_flags_are_the_users_own():
+def test_clangs_recorded_flags_are_the_users_own(clang):
     write("k.c", "int x;\n")
-    clang = shutil.which("clang") or missing_tool("clang is not installed")
     command = [clang, "-c", "-frecord-command-line", "k.c"]
     run(*command)
     plain = taken(["k.o"])
@@ -208,10 +212,52 @@ def test_what_compiles_nothing_is_not_counted(cc):
         assert served(cc, *arguments.split()) == IGNORED
 
 
-def test_a_plugin_that_is_named_by_a_relative_path_is_keyed():
+def test_a_plugin_that_is_named_by_a_relative_path_is_keyed(clang):
     write("k.c", "int x;\n")
-    clang = shutil.which("clang") or missing_tool("clang is not installed")
     for word in ("one", "two"):
         greeting = f'__attribute__((constructor)) void f() {{ puts("{word}"); }}'
         build_c("plugin.so", f"#include <stdio.h>\n{greeting}", "-shared")
         assert kiln_run([clang, "-c", "k.c", "-fplugin=./plugin.so"])[0] == f"{word}\n"
+
+
+def test_a_response_file_may_hold_the_whole_command(cc):
+    write("inner", '-DTEXT=\'"a b"\' -o "the object"\n')
+    write("outer", "-c k.c\n@inner -DONE=\\ 1\n")
+    write("k.c", "const char* text = TEXT; int one = ONE;\n")
+    for expected in (COMPILED, HIT):
+        as_plain([cc, "@outer"], ["the object"], expected)
+    write("objects", "k.o -o k.so -shared")
+    run(cc, "@outer", "-fPIC", "-o", "k.o")
+    assert served(cc, "@objects") == IGNORED
+
+
+def test_clang_refuses_a_precompiled_header_whose_source_was_touched(clang):
+    os.utime(write("all.h", "enum { VALUE = 1 };\n"), (1000, 1000))
+    run(clang, "-x", "c-header", "all.h", "-o", "all.pch")
+    command = [clang, "-include-pch", "all.pch", "-c", write("k.c", "int v = VALUE;\n")]
+    assert [served(*command), served(*command)] == [COMPILED, HIT]
+    os.utime("all.h", (2000, 2000))
+    assert served(*command, status=1) == COMPILED
+
+
+def test_a_warning_with_a_real_path_names_the_callers_own_file(clang):
+    for folder in ("one", "two"):
+        source = write(f"{folder}/k.c", "#warning here\n")
+        command = [clang, "-fdiagnostics-absolute-paths", "-c", "k.c"]
+        said = run("kiln", "run", "--", *command, cwd=folder, env=GUEST_ENV).stderr
+        assert str(source.absolute()) in said
+
+
+@pytest.mark.parametrize("mode", ["-S", "-c"])
+def test_an_old_output_is_treated_as_the_compiler_treats_it(cc, mode):
+    def outcome(folder, *prefix):
+        write(f"{folder}/target", "old")
+        Path(folder, "link").symlink_to("target")
+        write(f"{folder}/empty", "").chmod(0o600)
+        os.link(f"{folder}/empty", f"{folder}/twin")
+        for name in ("link", "empty"):
+            run(*prefix, cc, mode, "k.c", "-o", f"{folder}/{name}", env=GUEST_ENV if prefix else {})
+        files = sorted(Path(folder).iterdir())
+        return [(path.name, path.lstat().st_mode, path.read_bytes()) for path in files]
+
+    assert outcome("served", "kiln", "run", "--") == outcome("plain")
