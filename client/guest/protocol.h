@@ -15,6 +15,8 @@
 //        case, and a `detail` for the user. The call lasts until the connection is closed.
 // path   Has no tool. It asks ProgramPaths about a `path`, for a process with this `directory` and
 //        this `temporary` folder. The reply has `relative` and `generated`.
+// digest Has no tool, but a file's `path` and `stamp`. The reply has the `digest`, unless the relay
+//        sees another file there. The relay remembers digests from one run to the next.
 // call   Goes to the tool's Interceptor, which defines the other fields and the replies.
 //
 // The Python hook's relay.py writes the same encoding.

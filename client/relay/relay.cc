@@ -6,7 +6,9 @@
 #include "client/console/print.h"
 #include "client/relay/get_and_put.h"
 #include "client/relay/process_watch.h"
+#include "client/sdk/cpp/roots.h"
 #include "common/base/check.h"
+#include "common/base/path_text.h"
 
 namespace kiln::cli {
 namespace {
@@ -20,6 +22,23 @@ Message describe_path(const ProgramPaths& paths, const Message& question) {
   return Message()
       .add("relative", paths.relative(path, question.text("directory")))
       .add("generated", paths.is_generated(path, question.text("temporary")) ? 1 : 0);
+}
+
+// The stamp shows that the relay sees the same file as the process, which may be in a container.
+Message digest_program(const Message& question) try {
+  constexpr uint64_t kMaxBytes = uint64_t{4} << 30U;
+  const auto has_stamp = [&](const FileStatus& status) {
+    return question.text("stamp") == fmt::format("{} {} {}{:09}", status.inode, status.size,
+                                                 status.changed_seconds,
+                                                 status.changed_nanoseconds);
+  };
+  const ResolvedPath file = Resolver().resolve(absolute_in("/", question.text("path")));
+  if (!has_stamp(file.status)) return {};
+  const FileDigest found = user_digests().digest(file, kMaxBytes);
+  user_digests().save();
+  return has_stamp(found.status) ? Message().add("digest", to_hex(found.sha256)) : Message();
+} catch (const std::runtime_error&) {
+  return {};
 }
 
 }  // namespace
@@ -112,6 +131,7 @@ void Relay::accept_calls() {
 void Relay::serve(int socket, const std::stop_token& stop) noexcept try {
   const Message first = Message::receive(socket).value();
   if (first.text("type") == "path") return describe_path(session_.paths(), first).send(socket);
+  if (first.text("type") == "digest") return digest_program(first).send(socket);
   const auto tool = std::ranges::find(tools_, first.text("tool"), &Tool::name);
   if (tool == tools_.end()) return;
   Call call(session_, *tool, ProcessWatch::peer_of(socket), stop);

@@ -22,9 +22,9 @@ def daemon_seconds(daemon):
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def served_seconds(job, home, daemon, *flags):
-    # As on a new machine, the client has no digests of files yet.
-    variables = {"KILN_TOKEN": "secret", "KILN_RUNTIME_DIR": str(home / "runtime")}
+def served_seconds(job, home, daemon, runtime, *flags):
+    """The client keeps its digests of compilers and headers in the folder `runtime`."""
+    variables = {"KILN_TOKEN": "secret", "KILN_RUNTIME_DIR": runtime}
     # The shell tells the job's own time from that of `kiln run` and its relay.
     timed = ["bash", "-c", '"$@" && times >&2', "bash"]
     before = sum(os.times()[2:4]) + daemon_seconds(daemon)
@@ -42,7 +42,9 @@ with tempfile.TemporaryDirectory() as folder:
     for name in sys.argv[1:] or JOBS:
         job = JOBS[name]
         with Daemon("--token-file", tokens) as daemon:
-            served_seconds(job, home, daemon)
+            served_seconds(job, home, daemon, tempfile.mkdtemp(dir=folder))
             plain = [run_job(job, home)["seconds"]]
-            warm = [served_seconds(job, home, daemon, "--require-hit") for _ in range(WARM_RUNS)]
-        report(name, "a cold compile", job.goal, warm, plain, at_most=True)
+            warm = job, home, daemon, tempfile.mkdtemp(dir=folder), "--require-hit"
+            first, *later = (served_seconds(*warm) for _ in range(WARM_RUNS))
+        report(f"{name}, a machine's first run", "a cold compile", job.goal, [first], plain, True)
+        report(name, "a cold compile", job.goal, later, plain, at_most=True)

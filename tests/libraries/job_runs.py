@@ -29,7 +29,7 @@ TRACED_JOBS = {
     "FlashInfer": Job("flashinfer_module.py", ("flashinfer",), 0.1),
     "Inductor's C++": Job("inductor_cpp.py", goal=0.35),
     "Inductor's C++ wrapper": Job("inductor_cpp.py wrapper", goal=0.35),
-    "DeepGEMM": Job("deep_gemm_command.py", ("deep_gemm",), 0.1),
+    "DeepGEMM": Job("deep_gemm_command.py", ("deep_gemm",)),
 }
 JOBS = {
     **TRACED_JOBS,

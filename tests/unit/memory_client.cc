@@ -3,10 +3,16 @@
 #include <map>
 #include <set>
 
+#include "client/sdk/cpp/roots.h"
 #include "common/base/mutex.h"
 #include "kiln/client.h"
 
 namespace kiln {
+
+DigestCache& user_digests() {
+  static DigestCache digests;
+  return digests;
+}
 
 class Client::Connection {
  public:

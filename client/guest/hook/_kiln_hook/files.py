@@ -7,8 +7,10 @@ import hashlib
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from .entries import NotServed
+from .relay import Connection
 
 ELF_MAGIC = b"\x7fELF"
 _MAX_FILES_IN_FOLDER = 1000
@@ -76,8 +78,11 @@ def program(path: str) -> str:
 
 @functools.cache
 def _program(path: str, its_stamp: tuple[int, ...]) -> str:
-    """These files are large, so a process reads one again only if its stamp has changed."""
+    """These files are large, so the relay reads each once for all the processes of a machine."""
     with open(path, "rb") as file:
         if file.read(len(ELF_MAGIC)) != ELF_MAGIC:
             raise NotServed(f"{path} is a script, so Kiln cannot tell what it runs")
-    return digest(path)
+    question = {"path": os.fsencode(os.path.realpath(path)), "stamp": " ".join(map(str, its_stamp))}
+    with closing(Connection()) as connection:
+        found = connection.ask({"type": "digest", **question})["digest"]
+    return found[0].decode() if found else digest(path)
