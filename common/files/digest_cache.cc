@@ -1,6 +1,9 @@
 #include "common/files/digest_cache.h"
 
+// common/base/digest.cc says why the EVP interface is not used.
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include <fcntl.h>
+#include <openssl/sha.h>
 
 #include <cstring>
 
@@ -19,6 +22,23 @@ std::string store_checksum(std::string_view records) {
   return Hasher().add("boot", boot_id()).add("records", records).finish();
 }
 
+// A compiler can have hundreds of megabytes, and many may be read at once.
+std::string sha256_in_blocks(int descriptor, const std::string& path, uint64_t max_bytes) {
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  std::vector<char> block(size_t{1} << 16U);
+  for (uint64_t total = 0;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor, block.data(), block.size()));
+    if (count < 0) throw_errno("cannot read " + path);
+    if (count == 0) break;
+    if ((total += count) > max_bytes) throw FileTooLarge(path, total, max_bytes);
+    SHA256_Update(&context, block.data(), count);
+  }
+  std::string digest(kDigestBytes, '\0');
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &context);
+  return digest;
+}
+
 }  // namespace
 
 FileDigest DigestCache::digest(const ResolvedPath& file, uint64_t max_bytes, std::string* content) {
@@ -34,10 +54,11 @@ FileDigest DigestCache::digest(const ResolvedPath& file, uint64_t max_bytes, std
 
   const bool should_remember =
       !known && made.status.size <= max_bytes && make_stamp_reliable(opened.get(), made.status);
-  std::string bytes = read_all(opened.get(), file.path, max_bytes);
-  made.sha256 = sha256(bytes);
+  if (content != nullptr) *content = read_all(opened.get(), file.path, max_bytes);
+  if (made.status.size > max_bytes) throw FileTooLarge(file.path, made.status.size, max_bytes);
+  made.sha256 =
+      content != nullptr ? sha256(*content) : sha256_in_blocks(opened.get(), file.path, max_bytes);
   if (should_remember) remember(made);
-  if (content != nullptr) *content = std::move(bytes);
   return made;
 }
 

@@ -150,11 +150,12 @@ def paused_holder(job, daemon):
         # A first compile starts a worker, and the process that workers are forked from.
         with job.edited(job.subject.edits[0]):
             job.run(daemon)
-        # A link always gets a new worker, whereas a compile goes to the idle worker.
-        stopped = daemon.workers() if job.tool == "nvrtc" else children_of(daemon.process.pid)
-    for pid in stopped:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGSTOP)
+        # The parents are stopped first, so that no worker is forked after the workers are listed.
+        for find in (lambda: children_of(daemon.process.pid), daemon.workers):
+            for pid in find():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGSTOP)
+                stopped.append(pid)
     Path("gate").mkdir()
     holder = job.start(daemon)
     try:
