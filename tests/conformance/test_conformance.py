@@ -150,12 +150,11 @@ def paused_holder(job, daemon):
         # A first compile starts a worker, and the process that workers are forked from.
         with job.edited(job.subject.edits[0]):
             job.run(daemon)
-        # The parents are stopped first, so that no worker is forked after the workers are listed.
-        for find in (lambda: children_of(daemon.process.pid), daemon.workers):
-            for pid in find():
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGSTOP)
-                stopped.append(pid)
+        # A link always gets a new worker, whereas a compile goes to the idle worker.
+        stopped = daemon.workers() if job.tool == "nvrtc" else children_of(daemon.process.pid)
+    for pid in stopped:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
     Path("gate").mkdir()
     holder = job.start(daemon)
     try:
@@ -169,7 +168,8 @@ def paused_holder(job, daemon):
 
 
 def test_when_the_holder_is_killed_one_of_its_waiters_compiles(job, replica):
-    daemon = replica()
+    # While a worker builds a precompiled header, a compile would get a new worker, which runs on.
+    daemon = replica("--pch-size", "0")
     with paused_holder(job, daemon) as holder:
         waiters = [job.start(daemon) for _ in range(2)]
         if job.subject.has_lease:
