@@ -35,6 +35,12 @@ std::string why_from_argument(const std::string& argument, const Invocation& inv
   return "";
 }
 
+bool is_argument(std::string_view word, const Trace& trace) {
+  return std::ranges::any_of(trace.events, [&](const Event& event) {
+    return event.kind == TraceRecord::kArgument && event.text == word;
+  });
+}
+
 std::string why_from_event(const Event& event, const Trace& trace, const Invocation& invocation,
                            const std::set<uint64_t>& started) {
   switch (event.kind) {
@@ -67,6 +73,9 @@ std::string why_from_event(const Event& event, const Trace& trace, const Invocat
       for (const std::string_view option : split(event.text, '\'')) {
         if (std::string why = why_from_argument(std::string(option), invocation); !why.empty())
           return why;
+        if (option.starts_with("-m") && option.ends_with("=native") && !is_argument(option, trace))
+          return fmt::format("{} is in a file of the host compiler's, and not in a command",
+                             option);
       }
       return "";
     case TraceRecord::kVariable:

@@ -105,10 +105,12 @@ def test_a_file_that_a_system_link_leads_to_does_not_move_with_the_source():
         (["-DVALUE=`echo $N`"], "backquotes"),
         (["-DVALUE=${N:-0}"], "not a plain variable"),
         (["-Xcompiler", "-include,value?.h"], "wildcard"),
+        (["-DVALUE=$N", "-Xcompiler", "@native"], "-march=native"),
     ],
 )
 def test_options_that_no_key_can_hold_are_not_cached(flags, cause):
     write("k.cu", KERNEL)
+    write("native", "-march=native\n")
     for value in (1, 2):
         header = define(f"value{value}.h", value)
         (counted, line), stored = ptx("k.cu", *flags, env={"N": str(value)})
