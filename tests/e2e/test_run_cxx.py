@@ -187,6 +187,7 @@ def test_what_a_script_reads_is_keyed():
         ("", "-c -flto", "-flto"),
         ("", "-c --coverage", ""),
         ("", "-c value.c", "several sources"),
+        ("", "-shared -Wl,--build-id=uuid -o k.o", "--build-id=uuid"),
     ],
 )
 def test_what_cannot_be_cached_runs_as_it_is_and_says_why(cc, source, arguments, cause):
