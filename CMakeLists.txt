@@ -20,7 +20,7 @@ add_subdirectory(server)
 add_subdirectory(client)
 set(KILN_HELPERS
   kiln-worker kiln-nvfatbin-worker kiln-nvjitlink-worker kiln_drop_in kiln-helper
-  kiln_explain kiln_launcher kiln_tracer)
+  kiln_emulate kiln_explain kiln_launcher kiln_tracer)
 add_custom_target(kiln_programs DEPENDS kiln kilnd ${KILN_HELPERS})
 if(KILN_TESTS)
   add_subdirectory(tests)

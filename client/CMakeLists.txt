@@ -79,8 +79,10 @@ target_link_libraries(kiln_drop_in PRIVATE kiln_protocol Threads::Threads -stati
 set_source_files_properties(guest/drop_in/dlsym.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
 
-# It stands in for functions that a sanitizer's runtime calls while it starts.
-set_source_files_properties(tools/driver/drop_in.cc traced/tracer.cc ${KILN_TOOL_TRACERS} PROPERTIES
+# These stand in for functions that a sanitizer's runtime calls while it starts.
+set_source_files_properties(
+  guest/emulate/exports.cc tools/apis.cc tools/driver/drop_in.cc traced/tracer.cc ${KILN_TOOL_TRACERS}
+  PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=all SKIP_UNITY_BUILD_INCLUSION ON)
 
 kiln_guest_library(kiln_tracer ${CMAKE_CURRENT_SOURCE_DIR}/traced/tracer.map
@@ -89,9 +91,15 @@ target_compile_options(kiln_tracer PRIVATE -fno-exceptions -fno-threadsafe-stati
 target_link_libraries(kiln_tracer PRIVATE ${CMAKE_DL_LIBS} -static-libstdc++ -static-libgcc)
 
 kiln_guest_library(kiln_explain ${CMAKE_CURRENT_SOURCE_DIR}/guest/explain/exports.map
-  guest/explain/cupti.cc guest/connection.cc guest/explain/queries.cc
+  guest/connection.cc guest/driver_api.cc guest/explain/cupti.cc guest/explain/queries.cc
   guest/explain/watch.cc)
 target_link_libraries(kiln_explain PRIVATE kiln_protocol Threads::Threads -static-libstdc++ -static-libgcc)
+
+file(GLOB emulate_sources CONFIGURE_DEPENDS guest/emulate/*.cc)
+kiln_guest_library(kiln_emulate ${CMAKE_CURRENT_SOURCE_DIR}/guest/drop_in/exports.map
+  guest/connection.cc guest/driver_api.cc guest/drop_in/dlsym.cc guest/drop_in/fork_safety.cc
+  ${emulate_sources})
+target_link_libraries(kiln_emulate PRIVATE kiln_protocol Threads::Threads -static-libstdc++ -static-libgcc)
 
 kiln_guest_library(kiln_launcher ${CMAKE_CURRENT_SOURCE_DIR}/sdk/python/exports.map sdk/python/launcher.cc)
 target_link_libraries(kiln_launcher PRIVATE kiln_loader)

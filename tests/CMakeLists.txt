@@ -43,7 +43,10 @@ kiln_program(kiln_gpu_tests
   LINKS kiln_client GTest::gtest_main)
 target_compile_definitions(kiln_gpu_tests PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-add_library(kiln_fake_driver SHARED fake_driver/fake_driver.cc)
+add_library(kiln_fake_driver SHARED fake_driver/fake_driver.cc fake_driver/fake_modules.cc)
+target_link_libraries(kiln_fake_driver PRIVATE ${CMAKE_DL_LIBS})
+# As in the real driver, its own calls do not go to a preloaded library.
+target_link_options(kiln_fake_driver PRIVATE LINKER:-Bsymbolic-functions LINKER:-soname=libcuda.so.1)
 kiln_settings(kiln_fake_driver)
 set_target_properties(kiln_fake_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake-driver)

@@ -40,6 +40,22 @@ def kiln_run(command, *flags, env=None, **settings):
     return result.stdout, [line for line in lines if line.startswith("kiln:")], tally
 
 
+def as_gpu(gpu, command, **settings):
+    """Returns what the command printed under --as, and the report."""
+    printed, _, tally = kiln_run(command, "--as", gpu, **settings)
+    return printed, tally["as_gpu"]
+
+
+def _is_on_hopper():
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    return Path("/dev/nvidiactl").exists() and run(*query).stdout.startswith("9.0")
+
+
+needs_hopper = pytest.mark.skipif(
+    not _is_on_hopper(), reason="there is no GPU of compute capability 9.0"
+)
+
+
 def through_kiln(nvrtc, command, *flags, **settings):
     """As kiln_run, with compiles, hits and fall-backs. `nvrtc` is for --nvrtc, or None."""
     named = ["--nvrtc", nvrtc] if nvrtc else []

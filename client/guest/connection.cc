@@ -18,6 +18,7 @@ const char* copy_of_variable(const char* name) {
 struct Settings {
   const char* relay_socket = copy_of_variable(protocol::kRelayVariable);
   const char* hooks = copy_of_variable(protocol::kHooksVariable);
+  const char* emulated_name = copy_of_variable(protocol::kEmulatedNameVariable);
 };
 
 const Settings& settings() {
@@ -36,6 +37,15 @@ bool is_served(std::string_view tool) {
     rest.remove_prefix(std::min(name.size() + 1, rest.size()));
   }
   return false;
+}
+
+std::string_view emulated_gpu_name() { return settings().emulated_name; }
+
+Message ask_emulator(const char* question, Message fields) {
+  fields.add("type", "call").add("tool", protocol::kEmulatorTool).add("question", question);
+  Message reply;
+  with_relay("--as", [&](int relay) { reply = fields.ask(relay); });
+  return reply;
 }
 
 Message request(const char* type, const char* tool) {

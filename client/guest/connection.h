@@ -12,6 +12,12 @@ using protocol::Message;
 // Whether `kiln run` serves this tool.
 bool is_served(std::string_view tool);
 
+// Empty unless the program runs under --as.
+std::string_view emulated_gpu_name();
+
+// Returns the reply of --as, which is empty if the relay has gone.
+Message ask_emulator(const char* question, Message fields);
+
 // The first message of a call.
 Message request(const char* type, const char* tool);
 

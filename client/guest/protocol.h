@@ -38,6 +38,15 @@ constexpr const char* kBaseDirVariable = "KILN_BASE_DIR";
 constexpr const char* kExplainVariable = "KILN_EXPLAIN";
 // Under --explain, the CUPTI libraries to try if the program has loaded none.
 constexpr const char* kCuptiVariable = "KILN_CUPTI";
+// Not empty under --as: the name that the named GPU's driver would give.
+constexpr const char* kEmulatedNameVariable = "KILN_AS";
+// Under --as, the CUdevice_attribute values that the program sees, as in "75=12 76=0".
+constexpr const char* kEmulatedAttributesVariable = "KILN_AS_ATTRIBUTES";
+// Under --as, the real GPU's compute capability, as in "90", unless the named GPU would load code
+// that is built for the real GPU.
+constexpr const char* kRealArchitectureVariable = "KILN_AS_REAL_SM";
+// The `tool` of the calls that --as answers. client/run/emulate/emulator.h lists them.
+constexpr const char* kEmulatorTool = "as";
 
 class Message {
  public:

@@ -19,8 +19,14 @@ struct RunFlags {
   bool explain = false;
   // Empty means all tools.
   std::vector<std::string> tools;
+  // The GPU that the program is shown, and a file for the report on it.
+  std::string as_gpu;
+  std::string markdown;
 
-  bool serves(std::string_view tool) const { return tools.empty() || has(tools, tool); }
+  // Nothing that is compiled or timed as another GPU may be stored, so --as serves no tool.
+  bool serves(std::string_view tool) const {
+    return as_gpu.empty() && (tools.empty() || has(tools, tool));
+  }
   // The Python environments whose wheels the command is likely to use.
   std::vector<fs::path> python_prefixes() const;
 };

@@ -60,6 +60,7 @@ reports::Run count_events(const EventLog& events, const std::vector<Tool>& tools
   auto& by_tool = *report.mutable_tools();
   events.for_each([&](const Event& event) {
     if (event.has_refusal()) *report.add_refusals() = event.refusal();
+    if (event.has_as_gpu()) report.mutable_as_gpu()->MergeFrom(event.as_gpu());
     if (event.outcome() == Event::NONE) return;
     add_event(event, report);
     if (!event.tool().empty()) add_event(event, by_tool[event.tool()]);

@@ -20,7 +20,7 @@ std::vector<std::string> environment_with_hooks(const Session& session,
                                                 std::vector<fs::path> preloads,
                                                 std::map<std::string, std::string> variables) {
   const RunFlags& flags = session.flags();
-  bool needs_drop_in = false;
+  bool needs_drop_in = !flags.as_gpu.empty();
   std::vector<std::string> served;
   std::vector<std::string> packages;
   for (const Tool& tool : tools) {
@@ -35,7 +35,7 @@ std::vector<std::string> environment_with_hooks(const Session& session,
   variables[protocol::kRelayVariable] = socket;
   variables[protocol::kHooksVariable] = join(served, ",");
   variables[protocol::kPackagesVariable] = join(packages, " ");
-  variables[protocol::kExplainVariable] = flags.explain ? "1" : "";
+  variables[protocol::kExplainVariable] = flags.explain || !flags.as_gpu.empty() ? "1" : "";
   variables[protocol::kBaseDirVariable] =
       flags.base_dir.empty() ? "" : fs::absolute(flags.base_dir).lexically_normal();
 

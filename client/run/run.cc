@@ -6,6 +6,9 @@
 
 #include "client/console/print.h"
 #include "client/recording/recording.h"
+#include "client/run/emulate/emulator.h"
+#include "client/run/emulate/report.h"
+#include "client/run/emulate/variables.h"
 #include "client/run/environment.h"
 #include "client/run/explain/explainer.h"
 #include "client/run/relay_process.h"
@@ -21,8 +24,12 @@ KILN_TOOLS_WITH_INTERCEPTOR(KILN_DECLARE_INTERCEPTOR)
 
 namespace {
 
+bool is_inside_emulation() { return !environment(protocol::kEmulatedNameVariable).empty(); }
+
 void check_flags(const RunFlags& flags, const std::vector<Tool>& tools) {
   if (flags.command.empty()) throw UsageError("say what to run: kiln run -- python train.py");
+  if (!flags.as_gpu.empty() && is_inside_emulation())
+    throw UsageError("--as cannot be used inside another kiln run --as");
   std::vector<std::string> names;
   std::ranges::transform(tools, std::back_inserter(names), &Tool::name);
   const auto check_name = [&](const char* flag, const std::string& name) {
@@ -37,15 +44,17 @@ void check_flags(const RunFlags& flags, const std::vector<Tool>& tools) {
     if (!flags.serves(name))
       throw UsageError("--require-hit names " + name + ", but --tools does not");
   }
-  // The file is written at the end, when a mistake would have cost the whole run.
-  if (flags.trace.empty()) return;
-  if (fs::is_directory(flags.trace)) throw UsageError("--trace names a folder, and not a file");
-  if (!fs::exists(flags.trace)) const FileWriter trial(flags.trace);
+  // These files are written at the end, when a mistake would have cost the whole run.
+  for (const auto& [flag, path] : {std::pair{"--trace", flags.trace}, {"--markdown", flags.markdown}}) {
+    if (fs::is_directory(path))
+      throw UsageError(fmt::format("{} names a folder, and not a file", flag));
+    if (!path.empty() && !fs::exists(path)) const FileWriter trial(path);
+  }
 }
 
 // Starts the relay, and gives the command the environment that leads to it.
 void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scratch,
-                 Command& command, std::optional<RelayProcess>& relay) {
+                 const std::optional<emulating::Gpus>& gpus, Command& command, std::optional<RelayProcess>& relay) {
   Interceptors interceptors;
 #define KILN_ADD_INTERCEPTOR(tool) interceptors[#tool] = make_##tool##_interceptor(session);
   KILN_TOOLS_WITH_INTERCEPTOR(KILN_ADD_INTERCEPTOR)
@@ -53,7 +62,12 @@ void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scra
   for (const auto& each : interceptors)
     std::ranges::move(each.second->preloads(), std::back_inserter(preloads));
   std::map<std::string, std::string> variables;
-  if (session.flags().explain) {
+  if (gpus) {
+    variables = emulating::variables_for(*gpus, scratch);
+    preloads.push_back(helper_file("libkiln_emulate.so"));
+    interceptors[tools.emplace_back(Tool{protocol::kEmulatorTool}).name] =
+        std::make_unique<emulating::Emulator>(session, *gpus, scratch);
+  } else if (session.flags().explain) {
     auto explainer = std::make_unique<explaining::Explainer>(session, scratch);
     variables = explainer->variables();
     interceptors[tools.emplace_back(Tool{"explain"}).name] = std::move(explainer);
@@ -66,7 +80,7 @@ void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scra
 }
 
 // Returns a wait status, having removed all that it made.
-int run_to_end(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools) {
+int run_to_end(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools, const std::optional<emulating::Gpus>& gpus) {
   Supervisor supervisor;
   Command command{flags.command, environment_without({})};
   fs::path scratch;
@@ -80,14 +94,18 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
     fs::remove_all(scratch, ignored);
   };
   try {
-    check_transport_security(common.client);
+    if (!gpus) check_transport_security(common.client);
     scratch = make_private_folder();
     if (common.json || flags.summary || flags.verify || !flags.require_hit.empty() ||
-        !flags.record.empty() || !flags.trace.empty()) {
+        !flags.record.empty() || !flags.trace.empty() || gpus) {
       events = EventLog(scratch / "events");
     }
-    if (!tools.empty()) start_relay(session, tools, scratch, command, relay);
+    // Inside a run as another GPU, that run's relay must go on hearing of the program.
+    if (!tools.empty() && !is_inside_emulation())
+      start_relay(session, tools, scratch, gpus, command, relay);
   } catch (const std::runtime_error& problem) {
+    // On the real GPU, the program would pass for a program that works on the named GPU.
+    if (gpus) throw;
     print_error("kiln: running without Kiln: " + printable(problem.what()));
   }
 
@@ -109,9 +127,10 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
     uncounted.set_detail(problem);
     session.log(uncounted);
   }
-  int verdict = report_run(common, flags, tools, events);
+  int verdict = gpus ? emulating::report_run(common, flags, *gpus, events, status != 0)
+                     : report_run(common, flags, tools, events);
   // On a full disk, the log cannot even say that it is not whole.
-  if (session.has_lost_events() && (flags.verify || !flags.require_hit.empty())) verdict = kRefused;
+  if (session.has_lost_events() && (flags.verify || !flags.require_hit.empty() || gpus)) verdict = kRefused;
   return status != 0 ? status : W_EXITCODE(verdict, 0);
 }
 
@@ -122,11 +141,14 @@ int run(const Common& common, const RunFlags& flags) {
   try {
     tools = installed_tools();
   } catch (const std::runtime_error& problem) {
+    if (!flags.as_gpu.empty()) throw;
     print_error("kiln: running without Kiln: " + printable(problem.what()));
   }
   check_flags(flags, tools);
   if (!flags.record.empty()) Recorder::prepare(flags.record);
-  const int status = run_to_end(common, flags, tools);
+  std::optional<emulating::Gpus> gpus;
+  if (!flags.as_gpu.empty()) gpus = emulating::find_gpus(flags.as_gpu);
+  const int status = run_to_end(common, flags, tools, gpus);
   return WIFSIGNALED(status) ? die_by(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 

@@ -23,12 +23,6 @@ namespace {
 
 using guest::Message;
 
-// Through a link, a tool may look for its helpers beside the link.
-const char* started_by() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
-}
-
 std::vector<std::string> strings_of(char** list) {
   std::vector<std::string> all;
   for (; *list != nullptr; ++list) all.emplace_back(*list);
@@ -200,6 +194,11 @@ void follow_orders(int relay, Message message, const char* name) {
 }
 
 }  // namespace
+
+const char* started_by() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
+}
 
 void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments) {
   char path[PATH_MAX] = {};

@@ -20,6 +20,10 @@ namespace kiln::traced {
 // asked about the executable's path. Returns if the process must run as it is.
 void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments);
 
+// The path to run this program again by. Through a link, a tool may look for its helpers beside the
+// link.
+const char* started_by();
+
 // Equal in two processes if a path means the same in both.
 inline std::string file_system_view() {
   std::string view;

@@ -14,6 +14,8 @@
 #include <sstream>
 #include <vector>
 
+#include "tests/fake_driver/fake_log.h"
+
 namespace {
 
 struct Gpu {
@@ -28,11 +30,6 @@ std::vector<Gpu> gpus() {
   char separator = 0;
   for (Gpu gpu; text >> gpu.sm >> separator >> gpu.sm_count; text >> separator) all.push_back(gpu);
   return all;
-}
-
-std::ofstream log_file() {
-  const char* path = std::getenv("FAKE_CUDA_LOG");
-  return std::ofstream(path != nullptr ? path : "/dev/null", std::ios::app);
 }
 
 struct Attribute {
@@ -94,8 +91,9 @@ int cuDriverGetVersion(int* version) {
 // Limits that are given as 0 come from Kiln's table.
 int cuDeviceGetAttribute(int* value, int id, int device) {
   const Gpu gpu = gpus().at(static_cast<size_t>(device));
-  return *value = std::map<int, int>{{75, gpu.sm / 10}, {76, gpu.sm % 10}, {16, gpu.sm_count}}[id],
-         0;
+  std::map<int, int> known = {{75, gpu.sm / 10}, {76, gpu.sm % 10}, {16, gpu.sm_count}};
+  known[97] = std::map<int, int>{{86, 101376}, {89, 101376}, {90, 232448}}[gpu.sm];
+  return *value = known[id], 0;
 }
 
 int cuDevicePrimaryCtxRetain(intptr_t* context, int device) { return *context = device + 1, 0; }
@@ -167,12 +165,6 @@ int cuTensorMapEncodeTiled(void* map, int type, unsigned rank, void*, const uint
   log << " on " << contexts.back() - 1 << "\n";
   return std::memset(map, 0xff, 128), 0;
 }
-
-// Every function has 32 registers and 1 KiB of static shared memory, and has not opted in.
-int cuFuncGetAttribute(int* value, int id) {
-  return *value = std::map<int, int>{{0, 1024}, {1, 1024}, {4, 32}, {8, 48128}}[id], 0;
-}
-int cuFuncGetName(const char** name) { return *name = "_Z4tilePf", 0; }
 
 int cuKernelSetAttribute(int id, int value, void*, int device) {
   log_file() << "set " << id << "=" << value << " on " << device << "\n";

@@ -2,20 +2,17 @@
 
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from harness import ROOT, run, write
-from kiln_run import kiln_run
+from kiln_run import kiln_run, needs_hopper
 
-pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="there is no GPU")
+pytestmark = needs_hopper
 
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     folder = tmp_path_factory.mktemp("refused")
-    if run("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader").stdout[:3] != "9.0":
-        pytest.skip("the GPU is not of compute capability 9.0")
 
     def for_target(code):
         nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "client/check/report/formats.h"
+#include "client/console/markdown_text.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
@@ -12,26 +13,6 @@ using page::Cell;
 // GitHub takes comments of up to 65,536 characters.
 constexpr size_t kMaxTableBytes = 18000;
 constexpr int kMaxRowsInFull = 50;
-
-// Character references, unlike backslashes, also keep tables, mentions and HTML inert.
-std::string as_text(std::string_view given, size_t max_length = 160) {
-  const std::string text =
-      printable(given.size() > max_length ? valid_utf8(given.substr(0, max_length)) + "…" : given);
-  std::string escaped;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto is_letter = [&](size_t at) {
-      return at < text.size() && text[at] != '_' && is_identifier_char(text[at]);
-    };
-    const bool within_word = text[i] == '_' && is_letter(i - 1) && is_letter(i + 1);
-    const bool special = contains("<>&|`*_[]\\~!@#$\"", {&text[i], 1}) && !within_word;
-    escaped += special ? fmt::format("&#{};", static_cast<int>(text[i])) : text.substr(i, 1);
-  }
-  return escaped;
-}
-
-std::string as_code(std::string_view name, size_t max_length = 160) {
-  return "<code>" + as_text(name, max_length) + "</code>";
-}
 
 std::string state_words(int state) {
   const std::string words = lower(Cell::State_Name(static_cast<Cell::State>(state)));
@@ -69,7 +50,7 @@ std::string table_row(const std::vector<std::string>& cells) {
 }
 
 std::string table_head(const page::Page& page, std::vector<std::string> columns) {
-  for (const page::Gpu& gpu : page.gpus()) columns.push_back(as_text(gpu.label()));
+  for (const page::Gpu& gpu : page.gpus()) columns.push_back(markdown_text(gpu.label()));
   return fmt::format("\n{}\n|{}\n", table_row(columns),
                      join(std::vector<std::string>(columns.size(), "---|"), ""));
 }
@@ -83,7 +64,7 @@ std::string summary_table(const page::Page& page) {
     }
   }
   const auto line = [&](size_t group) {
-    std::vector<std::string> cells = {as_code(page.groups(static_cast<int>(group)))};
+    std::vector<std::string> cells = {markdown_code(page.groups(static_cast<int>(group)))};
     for (const std::map<int, uint32_t>& states : counts[group]) {
       std::vector<std::string> parts;
       for (const auto& [state, count] : states) {
@@ -100,7 +81,7 @@ std::string summary_table(const page::Page& page) {
 std::string kernel_table(const page::Page& page, const std::vector<const page::Row*>& rows) {
   const auto line = [&](size_t index) {
     const page::Row& row = *rows[index];
-    std::vector cells = {as_code(page.groups(static_cast<int>(row.group()))), as_code(row.name())};
+    std::vector cells = {markdown_code(page.groups(static_cast<int>(row.group()))), markdown_code(row.name())};
     for (int gpu = 0; gpu < page.gpus_size(); ++gpu)
       cells.push_back(row.cells(gpu) < 0 ? "-"
                                          : cell_text(page.cells(row.cells(gpu)), page.gpus(gpu)));
@@ -113,7 +94,7 @@ std::string kernel_table(const page::Page& page, const std::vector<const page::R
 
 std::string as_markdown(const page::Page& page) {
   std::string text =
-      fmt::format("### {}: {}\n", as_code(page.title()), page.passed() ? "passed" : "failed");
+      fmt::format("### {}: {}\n", markdown_code(page.title()), page.passed() ? "passed" : "failed");
   const bool in_full = page.rows_size() <= kMaxRowsInFull;
   const auto fails = [&](int cell) {
     return cell >= 0 && is_gap(page.cells(cell).state()) && !page.cells(cell).accepted();
@@ -129,7 +110,7 @@ std::string as_markdown(const page::Page& page) {
   return text + "\n" + lines_that_fit(page.notes_size(), [&](size_t index) {
            constexpr size_t kMaxNoteLength = 600;
            const std::string& note = page.notes(static_cast<int>(index));
-           return "- " + as_code(replace_all(note, "\n  ", "; "), kMaxNoteLength);
+           return "- " + markdown_code(replace_all(note, "\n  ", "; "), kMaxNoteLength);
          });
 }
 

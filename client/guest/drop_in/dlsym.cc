@@ -7,23 +7,10 @@
 #include <atomic>
 #include <initializer_list>
 
-#include "client/guest/drop_in/api.h"
-
 namespace kiln::dropin {
 namespace {
 
 std::atomic<Dlsym> known_dlsym = nullptr;
-
-// A symbol that has a release in its name also has "__" before it.
-bool may_be_wrapped(const char* name) {
-  if (name[0] == '_' && name[1] == '_') name += 2;
-  for (const Api* api : kApis) {
-    size_t matched = 0;
-    while (api->prefix[matched] != '\0' && api->prefix[matched] == name[matched]) ++matched;
-    if (api->prefix[matched] == '\0') return true;
-  }
-  return false;
-}
 
 }  // namespace
 

@@ -1,4 +1,5 @@
-// The drop-in stands in for dlsym, since that is how most programs reach these libraries.
+// A preloaded library stands in for dlsym, since that is how most programs reach NVIDIA's libraries.
+// Each library that links dlsym.cc defines `may_be_wrapped` and `wrapper_for`.
 #pragma once
 
 namespace kiln::dropin {
@@ -7,6 +8,14 @@ using Dlsym = void* (*)(void*, const char*) noexcept;
 
 // The dlsym that the program would have called.
 Dlsym next_dlsym();
+
+// Whether to ask `wrapper_for`. A sanitizer's runtime calls it while it starts.
+bool may_be_wrapped(const char* name);
+
+[[gnu::always_inline]] inline bool has_prefix(const char* name, const char* prefix) {
+  while (*prefix != '\0' && *prefix == *name) ++prefix, ++name;
+  return *prefix == '\0';
+}
 
 // A wrapper for what `caller` would get from dlsym, or null to leave the look-up to the real one.
 void* wrapper_for(void* handle, const char* name, const void* caller) noexcept;

@@ -1,6 +1,5 @@
 // The library that the driver loads under `kiln run --explain`. It notes what the driver refuses,
 // and changes nothing.
-#include <elf.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -12,13 +11,15 @@
 #include <mutex>
 
 #include "client/guest/descriptors.h"
+#include "client/guest/driver_api.h"
 #include "client/guest/explain/cupti.h"
 #include "client/guest/explain/queries.h"
 
 namespace kiln::explaining {
 namespace {
 
-using Shape = std::array<uint32_t, 3>;
+using guest::image_at;
+using guest::Shape;
 
 struct LaunchArguments {
   void* function;
@@ -27,22 +28,8 @@ struct LaunchArguments {
   uint32_t shared_bytes;
 };
 
-struct LaunchAttribute {
-  int id;
-  alignas(8) std::array<uint32_t, 16> value;
-};
-
-struct LaunchConfig {
-  Shape grid;
-  Shape block;
-  uint32_t shared_bytes;
-  void* stream;
-  const LaunchAttribute* attributes;
-  uint32_t attribute_count;
-};
-
 struct LaunchExArguments {
-  const LaunchConfig* config;
+  const guest::LaunchConfig* config;
   void* function;
 };
 
@@ -77,11 +64,6 @@ constexpr Call kOtherCalls[] = {kModuleLoad,          kModuleLoadData,    kModul
                                 kModuleLoadFatBinary, kFuncSetAttribute,  kLibraryLoadData,
                                 kLibraryLoadFromFile, kLibraryUnload,     kLibraryGetKernel,
                                 kLibraryGetModule,    kKernelGetFunction, kKernelSetAttribute};
-// Invalid image, no binary for the GPU, invalid PTX, no JIT compiler, PTX too new, JIT turned off.
-constexpr int kLoadErrors[] = {200, 209, 218, 221, 222, 223};
-// Invalid value, out of resources, cooperative launch too large, invalid cluster size. Any other
-// error is left over from earlier work, or is about a handle.
-constexpr int kLaunchErrors[] = {1, 701, 720, 912};
 
 std::atomic<bool> was_refused = false;
 
@@ -91,28 +73,10 @@ bool is_among(const Range& range, Value value) {
 }
 
 template <class T>
-T read_at(const void* start, size_t offset = 0) {
+T read_at(const void* start) {
   T value;
-  std::memcpy(&value, static_cast<const char*>(start) + offset, sizeof value);
+  std::memcpy(&value, start, sizeof value);
   return value;
-}
-
-// The driver is given no size.
-std::string_view image_at(const void* code) {
-  constexpr uint32_t kWrapperMagic = 0x466243b1;
-  constexpr uint32_t kFatbinMagic = 0xba55ed50;
-  const auto starts_with = [&](uint32_t magic) {
-    return std::strncmp(static_cast<const char*>(code), reinterpret_cast<const char*>(&magic), 4) ==
-           0;
-  };
-  if (code != nullptr && starts_with(kWrapperMagic)) code = read_at<const void*>(code, 8);
-  const auto* bytes = static_cast<const char*>(code);
-  if (code == nullptr) return {};
-  if (starts_with(kFatbinMagic)) return {bytes, 16 + read_at<uint64_t>(code, 8)};
-  if (std::strncmp(bytes, ELFMAG, SELFMAG) != 0) return bytes;
-  const auto header = read_at<Elf64_Ehdr>(code);
-  return {bytes, std::max(header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize,
-                          header.e_phoff + uint64_t{header.e_phnum} * header.e_phentsize)};
 }
 
 // A library is refused only when a kernel is asked of it.
@@ -159,32 +123,22 @@ std::string copy_of(std::string_view image) {
   return is_whole ? guest::contents_of(memory.get()).value_or("") : "";
 }
 
-void add_shape(Message& event, const std::string& tag, const uint32_t* sizes) {
-  event.add(tag + ".x", sizes[0]).add(tag + ".y", sizes[1]).add(tag + ".z", sizes[2]);
-}
-
 void add_launch(Message& event, Call call, const CallData& data) {
-  constexpr int kCooperative = 2;
-  constexpr int kClusterDimension = 4;
-  LaunchArguments launch{};
-  bool cooperative = call == kLaunchCooperativeKernel || call == kLaunchCooperativeKernelPerThread;
+  void* function = nullptr;
+  guest::Launch launch;
   if (call != kLaunchKernelEx && call != kLaunchKernelExPerThread) {
-    launch = read_at<LaunchArguments>(data.arguments);
-  } else if (const auto [config, function] = read_at<LaunchExArguments>(data.arguments); config) {
-    launch = {function, config->grid, config->block, config->shared_bytes};
-    for (uint32_t i = 0; config->attributes != nullptr && i < config->attribute_count; ++i) {
-      const LaunchAttribute& attribute = config->attributes[i];
-      if (attribute.id == kCooperative) cooperative = attribute.value[0] != 0;
-      if (attribute.id == kClusterDimension)
-        add_shape(event, "launch.cluster", attribute.value.data());
-    }
+    const auto given = read_at<LaunchArguments>(data.arguments);
+    function = given.function;
+    launch = {given.grid, given.block, given.shared_bytes};
+    launch.cooperative =
+        call == kLaunchCooperativeKernel || call == kLaunchCooperativeKernelPerThread;
+  } else if (const auto given = read_at<LaunchExArguments>(data.arguments); given.config) {
+    function = given.function;
+    launch = guest::Launch::of(*given.config);
   }
   add_device(event, -1);
-  add_kernel(event, launch.function, data.symbol, -1);
-  add_shape(event, "launch.grid", launch.grid.data());
-  add_shape(event, "launch.block", launch.block.data());
-  event.add("launch.dynamic_shared_bytes", launch.shared_bytes);
-  event.add("launch.cooperative", cooperative ? 1 : 0);
+  add_kernel(event, function, data.symbol, -1);
+  launch.add_to(event);
 }
 
 void add_opt_in(Message& event, Call call, const CallData& data) {
@@ -219,10 +173,10 @@ void add_load(Message& event, Call call, const CallData& data) {
 
 void note_refusal(Call call, const CallData& data) {
   const int result = *data.result;
-  const bool is_about_image = is_among(kLoadErrors, result);
+  const bool is_about_image = guest::is_load_error(result);
   Message event;
   if (is_among(kLaunches, call) || call == kFuncSetAttribute || call == kKernelSetAttribute) {
-    if (!is_about_image && !is_among(kLaunchErrors, result)) return;
+    if (!is_about_image && !guest::is_launch_error(result)) return;
     (is_among(kLaunches, call) ? add_launch : add_opt_in)(event, call, data);
   } else {
     if (!is_about_image || call == kLibraryUnload) return;

@@ -78,27 +78,6 @@ v1::Error missing_cluster_opt_in(const Event& event) {
   return error;
 }
 
-std::optional<v1::Error> diagnose_launch(const Event& event) {
-  const v1::Verdict verdict = verdict_on(event, event.launch());
-  if (verdict.has_error()) return verdict.error();
-  if (!event.has_opted_in()) return std::nullopt;
-  if (event.launch().dynamic_shared_bytes() > event.opted_in().max_dynamic_shared_size_bytes())
-    return missing_opt_in(event);
-  if (verdict.attributes().non_portable_cluster_size_allowed() &&
-      !event.opted_in().non_portable_cluster_size_allowed()) {
-    return missing_cluster_opt_in(event);
-  }
-  return std::nullopt;
-}
-
-std::optional<v1::Error> diagnose_opt_in(const Event& event) {
-  if (event.opt_in().attribute() != kMaxDynamicSharedSizeBytes || event.opt_in().value() < 0)
-    return std::nullopt;
-  const v1::Verdict verdict = verdict_on(
-      event, launch_with_shared(event.kernel(), static_cast<uint64_t>(event.opt_in().value())));
-  return verdict.has_error() ? std::optional(verdict.error()) : std::nullopt;
-}
-
 std::optional<v1::Error> diagnose_load(const Event& event, const fs::path& folder) {
   const ScopedPath copy(folder / random_name());
   if (!event.load().image().empty()) write_file(copy.path(), event.load().image());
@@ -177,6 +156,27 @@ v1::Error drivers_own_error(const Event& event) {
 }
 
 }  // namespace
+
+std::optional<v1::Error> diagnose_launch(const Event& event) {
+  const v1::Verdict verdict = verdict_on(event, event.launch());
+  if (verdict.has_error()) return verdict.error();
+  if (!event.has_opted_in()) return std::nullopt;
+  if (event.launch().dynamic_shared_bytes() > event.opted_in().max_dynamic_shared_size_bytes())
+    return missing_opt_in(event);
+  if (verdict.attributes().non_portable_cluster_size_allowed() &&
+      !event.opted_in().non_portable_cluster_size_allowed()) {
+    return missing_cluster_opt_in(event);
+  }
+  return std::nullopt;
+}
+
+std::optional<v1::Error> diagnose_opt_in(const Event& event) {
+  if (event.opt_in().attribute() != kMaxDynamicSharedSizeBytes || event.opt_in().value() < 0)
+    return std::nullopt;
+  const v1::Verdict verdict = verdict_on(
+      event, launch_with_shared(event.kernel(), static_cast<uint64_t>(event.opt_in().value())));
+  return verdict.has_error() ? std::optional(verdict.error()) : std::nullopt;
+}
 
 v1::Error diagnose(Event event, const fs::path& folder) {
   *event.mutable_device() = complete_device(event.device());

@@ -1,16 +1,14 @@
 #include "client/run/explain/explainer.h"
 
-#include <google/protobuf/text_format.h>
-
 #include "client/console/print.h"
 #include "client/run/explain/diagnose.h"
+#include "client/run/explain/event_fields.h"
 #include "common/base/errors.h"
 #include "common/config/cuda_libraries.h"
 
 namespace kiln::explaining {
 namespace {
 
-namespace pb = google::protobuf;
 using cli::print_error;
 
 constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
@@ -19,23 +17,6 @@ constexpr size_t kMaxKept = 1000;
 // How many refusals are printed, of those that the program did and did not go on from.
 constexpr size_t kMaxRecovered = 3;
 constexpr size_t kMaxFinal = 10;
-
-// `path` is as in "launch.grid.x". A path that names no field is passed over.
-void set_field(pb::Message& message, std::string_view path, const std::string& value) {
-  const std::string name(path.substr(0, path.find('.')));
-  const pb::FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(name);
-  if (field == nullptr || field->is_repeated()) return;
-  const pb::Reflection& reflection = *message.GetReflection();
-  if (field->type() == pb::FieldDescriptor::TYPE_MESSAGE) {
-    if (consume(path, name + "."))
-      set_field(*reflection.MutableMessage(&message, field), path, value);
-  } else if (field->cpp_type() == pb::FieldDescriptor::CPPTYPE_STRING) {
-    const bool is_text = field->type() == pb::FieldDescriptor::TYPE_STRING;
-    reflection.SetString(&message, field, is_text ? valid_utf8(value) : value);
-  } else {
-    pb::TextFormat::ParseFieldValueFromString(value, field, &message);
-  }
-}
 
 }  // namespace
 
@@ -61,8 +42,7 @@ Explainer::Explainer(cli::Session& session, fs::path scratch)
 }
 
 void Explainer::serve(cli::Call& call, const protocol::Message& request, int socket) {
-  Event event;
-  for (const auto& [tag, value] : request.fields()) set_field(event, tag, value);
+  const Event event = event_in(request);
   if (event.has_went_on()) {
     const MutexLock lock(mutex_);
     for (Refused& each : refusals_) each.has_recovered |= each.process == call.process();

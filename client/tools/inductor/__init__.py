@@ -33,6 +33,11 @@ PATCHES = {
     "torch": "compiler_changes.watch",
     **{f"{package}*": "compiler_changes.watch" for package in _COMPILER_PACKAGES},
 }
+EXPLAIN_PATCHES = {
+    f"torch._inductor.runtime.static_{name}_launcher": "refusals.patch_static_launcher"
+    for name in ("cuda", "triton")
+}
+EMULATION_PATCHES = {"torch._inductor.codecache": "emulation.keep_keys_apart"}
 COMPILER = ("torch._inductor.compile_fx", "fx_codegen_and_compile")
 
 

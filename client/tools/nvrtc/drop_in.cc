@@ -66,6 +66,23 @@ int create(const Binding& real, const Arguments& arguments) {
   return result;
 }
 
+std::string real_output(const Binding& real, void* handle, Function get_size, Function copy) {
+  size_t size = 0;
+  real.call(get_size, {handle, &size});
+  std::string bytes(size, '\0');
+  if (size > 0) real.call(copy, {handle, bytes.data()});
+  return bytes;
+}
+
+// Under --as, the real GPU runs the PTX that the named GPU's cubin was made from.
+void report_ptx_of_cubin(const Binding& real, void* handle) {
+  guest::Message outputs;
+  outputs.add("cubin", real_output(real, handle, kGetCUBINSize, kGetCUBIN));
+  if (outputs.text("cubin").empty()) return;
+  outputs.add("ptx", real_output(real, handle, kGetPTXSize, kGetPTX));
+  guest::ask_emulator("compiled", std::move(outputs));
+}
+
 int compile(Program& program, const Arguments& arguments) {
   std::vector<std::string> options;
   Answer answer;
@@ -91,7 +108,10 @@ int compile(Program& program, const Arguments& arguments) {
     if (program.served && program.served->result == kNvrtcInvalidOption) program.served.reset();
     if (program.served) return program.served->result;
   }
-  return program.real->call(kCompileProgram, arguments);
+  const int result = program.real->call(kCompileProgram, arguments);
+  if (result == kNvrtcSuccess && !guest::emulated_gpu_name().empty())
+    report_ptx_of_cubin(*program.real, arguments[0]);
+  return result;
 }
 
 int add_name_expression(Program& program, const Arguments& arguments) {

@@ -28,6 +28,9 @@ PATCHES = {
     "torch._dynamo.trace_rules": "switches.hide_from_dynamo",
 }
 EXPLAIN_PATCHES = {f"{name}.runtime.errors": "refusals.patch_errors" for name in _PACKAGES}
+EMULATION_PATCHES = {
+    f"{name}.backends.nvidia.compiler": "emulation.keep_keys_apart" for name in _PACKAGES
+}
 # Every kind of source ends here, in every release, and Inductor does not watch this module.
 COMPILER = (" ".join(f"{name}.runtime.cache" for name in _PACKAGES), "FileCacheManager.put_group")
 

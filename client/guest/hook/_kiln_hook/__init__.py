@@ -9,7 +9,8 @@ tool.toml lists is first imported, the tool's own package is loaded from `tools`
   "file.function";
 - `COMPILER`, which is counted if `--tools` leaves the tool out. It has one or more modules, with
   spaces between them, and then each name that a release gives to the function that compiles;
-- optionally `EXPLAIN_PATCHES`, which are applied in the same way under `--explain`.
+- optionally `EXPLAIN_PATCHES`, which are applied in the same way under `--explain` and `--as`;
+- optionally `EMULATION_PATCHES`, which take the place of `PATCHES` under `--as`.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ FOLDER = os.path.dirname(__file__)
 RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
 BASE_DIR = os.environ.get("KILN_BASE_DIR", "")
 _IS_EXPLAINING = bool(os.environ.get("KILN_EXPLAIN"))
+EMULATED_GPU = os.environ.get("KILN_AS", "")
 _SERVED_TOOLS = os.environ.get("KILN_HOOKS", "").split(",")
 PACKAGES_AND_TOOLS = [pair.split("=") for pair in os.environ.get("KILN_PACKAGES", "").split()]
 
@@ -45,7 +47,8 @@ def _patches_for(name: str) -> list[tuple[Any, Any]]:
 
         owner = import_module(f"{PACKAGE}.tools.{tool}")
         counted = dict.fromkeys(getattr(owner, "COMPILER", [""])[0].split())
-        patches = [*(owner.PATCHES if tool in _SERVED_TOOLS else counted).items()]
+        unserved = getattr(owner, "EMULATION_PATCHES", {}) if EMULATED_GPU else counted
+        patches = [*(owner.PATCHES if tool in _SERVED_TOOLS else unserved).items()]
         patches += getattr(owner, "EXPLAIN_PATCHES", {}).items() if _IS_EXPLAINING else []
         for pattern, patch in patches:
             is_match = name.startswith(pattern[:-1]) if pattern[-1] == "*" else name == pattern

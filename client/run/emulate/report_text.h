@@ -1,0 +1,12 @@
+// Words the report of `kiln run --as` for people. Long lists are cut short, and only JSON has all.
+#pragma once
+
+#include "client/console/reports.pb.h"
+
+namespace kiln::emulating {
+
+std::string as_text(const reports::AsGpu& report, bool has_program_failed);
+// Short enough for a comment on a pull request.
+std::string as_markdown(const reports::AsGpu& report, bool has_program_failed);
+
+}  // namespace kiln::emulating
