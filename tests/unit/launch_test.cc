@@ -1,3 +1,4 @@
+#include "client/run/emulate/results.h"
 #include "common/base/parallel.h"
 #include "common/launch/devices.h"
 #include "common/launch/validate.h"
@@ -199,7 +200,13 @@ TEST_F(Oracle, EveryLaunchAgreesWithAnH100) {
     SCOPED_TRACE(testing::PrintToString(row) + verdict.error().message());
 
     ASSERT_EQ(!verdict.has_error(), row["driver"] == "SUCCESS");
-    if (verdict.has_error()) continue;
+    if (verdict.has_error()) {
+      // `kiln run --as` refuses with this code.
+      const int result = emulating::driver_result(verdict.error().code());
+      EXPECT_EQ(emulating::result_name(result),
+                "CUDA_ERROR_" + replace_all(row["driver"], "SET_ATTRIBUTE_", ""));
+      continue;
+    }
     EXPECT_EQ(std::to_string(verdict.occupancy().blocks_per_sm()), row["blocks_per_sm"]);
     EXPECT_EQ(verdict.attributes().ByteSizeLong() == 0, row["without_opt_in"] == "SUCCESS");
   }
