@@ -346,13 +346,15 @@ class CommandLine {
     running.add_flag("--explain", run_.explain,
                      "Explain the opt-ins, launches and loads that the driver or Triton refuses");
     CLI::Option* as_gpu =
-        running.add_option("--as", run_.as_gpu, "Run it as this GPU, and say what that GPU refuses")
+        running
+            .add_option("--as", run_.as_gpu, "Run it as this GPU, and say what that GPU refuses")
             ->check([](const std::string& name) { return trim(name).empty() ? "name a GPU" : ""; });
     for (const char* other : {"--record", "--base-dir", "--summary", "--trace", "--require-hit",
                               "--tools", "--verify"}) {
       as_gpu->excludes(other);
     }
-    running.add_option("--markdown", run_.markdown, "With --as, also write the report to this file")
+    running
+        .add_option("--markdown", run_.markdown, "With --as, also write the report to this file")
         ->needs(as_gpu);
     running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC the program uses");
     add_sources(running, common_);

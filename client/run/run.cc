@@ -45,7 +45,8 @@ void check_flags(const RunFlags& flags, const std::vector<Tool>& tools) {
       throw UsageError("--require-hit names " + name + ", but --tools does not");
   }
   // These files are written at the end, when a mistake would have cost the whole run.
-  for (const auto& [flag, path] : {std::pair{"--trace", flags.trace}, {"--markdown", flags.markdown}}) {
+  for (const auto& [flag, path] :
+       {std::pair{"--trace", flags.trace}, {"--markdown", flags.markdown}}) {
     if (fs::is_directory(path))
       throw UsageError(fmt::format("{} names a folder, and not a file", flag));
     if (!path.empty() && !fs::exists(path)) const FileWriter trial(path);
@@ -54,7 +55,8 @@ void check_flags(const RunFlags& flags, const std::vector<Tool>& tools) {
 
 // Starts the relay, and gives the command the environment that leads to it.
 void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scratch,
-                 const std::optional<emulating::Gpus>& gpus, Command& command, std::optional<RelayProcess>& relay) {
+                 const std::optional<emulating::Gpus>& gpus, Command& command,
+                 std::optional<RelayProcess>& relay) {
   Interceptors interceptors;
 #define KILN_ADD_INTERCEPTOR(tool) interceptors[#tool] = make_##tool##_interceptor(session);
   KILN_TOOLS_WITH_INTERCEPTOR(KILN_ADD_INTERCEPTOR)
@@ -80,7 +82,8 @@ void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scra
 }
 
 // Returns a wait status, having removed all that it made.
-int run_to_end(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools, const std::optional<emulating::Gpus>& gpus) {
+int run_to_end(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools,
+               const std::optional<emulating::Gpus>& gpus) {
   Supervisor supervisor;
   Command command{flags.command, environment_without({})};
   fs::path scratch;
@@ -130,7 +133,8 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
   int verdict = gpus ? emulating::report_run(common, flags, *gpus, events, status != 0)
                      : report_run(common, flags, tools, events);
   // On a full disk, the log cannot even say that it is not whole.
-  if (session.has_lost_events() && (flags.verify || !flags.require_hit.empty() || gpus)) verdict = kRefused;
+  if (session.has_lost_events() && (flags.verify || !flags.require_hit.empty() || gpus))
+    verdict = kRefused;
   return status != 0 ? status : W_EXITCODE(verdict, 0);
 }
 

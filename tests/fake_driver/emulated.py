@@ -24,7 +24,9 @@ def fatbin(path, *codes):
 
 
 def program(script):
-    start = f"import sys\nsys.path.insert(0, '{ROOT}/tests/fake_driver')\nfrom driver_calls import *"
+    start = (
+        f"import sys\nsys.path.insert(0, '{ROOT}/tests/fake_driver')\nfrom driver_calls import *"
+    )
     return [sys.executable, write("job.py", f"{start}\n{script}")]
 
 

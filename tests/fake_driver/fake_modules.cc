@@ -47,7 +47,8 @@ extern "C" {
 
 int cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t flags) {
   void* own = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  for (const char* suffix : {flags == 2 ? "_ptsz" : "-", version >= 14000 ? "_v3" : "-", "_v2", ""}) {
+  for (const char* suffix :
+       {flags == 2 ? "_ptsz" : "-", version >= 14000 ? "_v3" : "-", "_v2", ""}) {
     *function = ::dlsym(own, (name + std::string(suffix)).c_str());
     if (*function != nullptr) return 0;
   }

@@ -127,7 +127,8 @@ cudaError_t sort() {
   void* room = nullptr;
   cub::DeviceRadixSort::SortKeys(room, bytes, keys, keys + kCount, kCount);
   cudaMalloc(&room, bytes);
-  const cudaError_t error = cub::DeviceRadixSort::SortKeys(room, bytes, keys, keys + kCount, kCount);
+  const cudaError_t error =
+      cub::DeviceRadixSort::SortKeys(room, bytes, keys, keys + kCount, kCount);
   cudaDeviceSynchronize();
   const int is_sorted = std::is_sorted(keys + kCount, keys + 2 * kCount) && keys[kCount] == 1;
   cudaMemcpyToSymbol(demo::result, &is_sorted, sizeof is_sorted);

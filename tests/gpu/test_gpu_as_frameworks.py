@@ -33,7 +33,7 @@ def test_ordinary_workloads_raise_no_alarm(group):
         reports = threads.map(lambda gpu: as_gpu(gpu, [*WORKLOADS, gpu, group])[1], gpus)
     plain.result()
     expected = torch.load("plain")
-    for gpu, report in zip(gpus, reports):
+    for gpu, report in zip(gpus, reports, strict=True):
         assert report["verdict"] == "PASSED"
         print(gpu, len(expected), "workloads", report)
         for name, results in torch.load(gpu).items():

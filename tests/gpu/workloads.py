@@ -6,7 +6,7 @@ It knows nothing of Kiln. The results are by name, as lists of tensors on the CP
 import sys
 
 import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 import triton
 import triton.language as tl
 from torch import nn
@@ -121,7 +121,7 @@ def compiled_flex_attention():
     key=["n"],
 )
 @triton.jit
-def matmul(a, b, c, n, TILE: tl.constexpr, DEPTH: tl.constexpr):  # noqa: N803
+def matmul(a, b, c, n, TILE: tl.constexpr, DEPTH: tl.constexpr):
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
     columns = tl.program_id(1) * TILE + tl.arange(0, TILE)[None, :]
     total = tl.zeros((TILE, TILE), tl.float32)

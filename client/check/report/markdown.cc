@@ -81,7 +81,8 @@ std::string summary_table(const page::Page& page) {
 std::string kernel_table(const page::Page& page, const std::vector<const page::Row*>& rows) {
   const auto line = [&](size_t index) {
     const page::Row& row = *rows[index];
-    std::vector cells = {markdown_code(page.groups(static_cast<int>(row.group()))), markdown_code(row.name())};
+    std::vector cells = {markdown_code(page.groups(static_cast<int>(row.group()))),
+                         markdown_code(row.name())};
     for (int gpu = 0; gpu < page.gpus_size(); ++gpu)
       cells.push_back(row.cells(gpu) < 0 ? "-"
                                          : cell_text(page.cells(row.cells(gpu)), page.gpus(gpu)));

@@ -1,5 +1,5 @@
-// A preloaded library stands in for dlsym, since that is how most programs reach NVIDIA's libraries.
-// Each library that links dlsym.cc defines `may_be_wrapped` and `wrapper_for`.
+// A preloaded library stands in for dlsym, since that is how most programs reach NVIDIA's
+// libraries. Each library that links dlsym.cc defines `may_be_wrapped` and `wrapper_for`.
 #pragma once
 
 namespace kiln::dropin {

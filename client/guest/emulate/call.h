@@ -14,7 +14,8 @@ using guest::Message;
 
 // Every wrapped function takes at most 15 integers or pointers, and returns an int.
 using Word = uintptr_t;
-using AnyFunction = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+using AnyFunction = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word,
+                            Word, Word, Word);
 
 // These are values of CUresult.
 constexpr int kInvalidValue = 1;

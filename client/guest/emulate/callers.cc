@@ -15,9 +15,9 @@ namespace {
 // These libraries choose among kernels that are each built for a single architecture. Shown another
 // GPU, they would choose a kernel that the real GPU cannot run.
 constexpr std::array kKernelLibraries = {
-    "libcublas",  "libcudnn",  "libcudss",   "libcufft",   "libcurand",  "libcusolver",
-    "libcusparse", "libcustatevec", "libcutensor", "libnccl", "libnpp", "libnvcomp",
-    "libnvinfer", "libnvjpeg", "libnvoptix", "libnvshmem"};
+    "libcublas",   "libcudnn",      "libcudss",    "libcufft",  "libcurand", "libcusolver",
+    "libcusparse", "libcustatevec", "libcutensor", "libnccl",   "libnpp",    "libnvcomp",
+    "libnvinfer",  "libnvjpeg",     "libnvoptix",  "libnvshmem"};
 // These launch no kernels.
 constexpr std::array kSystemLibraries = {"libcuda.",  "libcudadebugger", "libcufile",
                                          "libcupti",  "libnvcuvid",      "libnvidia-",
@@ -30,8 +30,8 @@ bool is_among(const auto& prefixes, std::string_view name) {
 bool must_see_real_gpu(const std::string& file) {
   const std::string_view name = base_name(file);
   // XLA assembles its kernels inside the process, where their PTX cannot be had.
-  const bool is_jax = name.starts_with("xla_cuda_plugin") ||
-                      base_name(folder_of(file)).starts_with("jax_cuda");
+  const bool is_jax =
+      name.starts_with("xla_cuda_plugin") || base_name(folder_of(file)).starts_with("jax_cuda");
   if (is_jax) {
     guest::ask_emulator("jax", {});
   } else if (is_among(kKernelLibraries, name)) {

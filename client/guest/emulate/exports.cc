@@ -104,13 +104,17 @@ int answer(Call call, std::atomic<void*>& real) noexcept try {
 
 }  // namespace
 
-#define KILN_EXPORT(name, suffix, version, handler)                                              \
-  extern "C" [[gnu::visibility("default")]] int name##suffix(                                    \
-      Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k,    \
-      Word l, Word m, Word n, Word o) {                                                          \
-    static std::atomic<void*> real;                                                              \
-    return answer<handler>({#name #suffix, #name, nullptr, __builtin_return_address(0),          \
-                            {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o}}, real);               \
+#define KILN_EXPORT(name, suffix, version, handler)                                           \
+  extern "C" [[gnu::visibility("default")]] int name##suffix(                                 \
+      Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, \
+      Word l, Word m, Word n, Word o) {                                                       \
+    static std::atomic<void*> real;                                                           \
+    return answer<handler>({#name #suffix,                                                    \
+                            #name,                                                            \
+                            nullptr,                                                          \
+                            __builtin_return_address(0),                                      \
+                            {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o}},                   \
+                           real);                                                             \
   }
 KILN_WRAPPED_FUNCTIONS(KILN_EXPORT)
 

@@ -47,7 +47,8 @@ Message question_for(const Call& call, Kernel& kernel, const Launch& launch, Pla
 int refusal_of(const Call& call, Kernel& kernel, Launch launch, Place place) {
   auto lock = dropin::lock_tables();
   if (launch.cluster == Shape{}) launch.cluster = kernel.required_cluster;
-  // Every GPU takes the same grids, unless all blocks must be resident. So the real GPU judges them.
+  // Every GPU takes the same grids, unless all blocks must be resident. So the real GPU judges
+  // them.
   Launch key = launch;
   if (!key.cooperative) key.grid = {};
   if (kernel.good_launches.contains(key)) return 0;

@@ -49,7 +49,8 @@ int max_potential_block_size(const Call& call, int* grid, const int* threads, vo
   const std::shared_ptr<Kernel> kernel = kernel_of(handle);
   if (!kernel) return call();
   const int named_limit = named_attribute(*kernel, kMaxThreadsPerBlock).value_or(limit);
-  const int result = call.with(kLimitIndex, limit == 0 ? named_limit : std::min(limit, named_limit))();
+  const int result =
+      call.with(kLimitIndex, limit == 0 ? named_limit : std::min(limit, named_limit))();
   if (result != 0 || *threads == 0) return result;
   if (shared_bytes_for != nullptr) shared_bytes = shared_bytes_for(*threads);
   *grid = blocks_per_sm_on_both(handle, *threads, shared_bytes) * shown_sm_count();

@@ -7,7 +7,8 @@
 
 namespace kiln::emulating {
 
-int max_active_blocks(const Call& call, int* blocks, void* handle, int threads, size_t shared_bytes);
+int max_active_blocks(const Call& call, int* blocks, void* handle, int threads,
+                      size_t shared_bytes);
 int max_potential_block_size(const Call& call, int* grid, const int* threads, void* handle,
                              size_t (*shared_bytes_for)(int), size_t shared_bytes, int limit);
 int available_dynamic_shared_memory(const Call& call, size_t* bytes, void* handle, int blocks);

@@ -89,7 +89,8 @@ Message Emulator::answer_on_kernel(const Message& request) {
   if (question == "opt_in") return Message().add("result", call.opt_in());
   if (question == "launch") return Message().add("result", call.launch());
   if (question == "launch_failed") call.launch_failed();
-  const std::optional<uint32_t> blocks = question == "occupancy" ? call.blocks_per_sm() : std::nullopt;
+  const std::optional<uint32_t> blocks =
+      question == "occupancy" ? call.blocks_per_sm() : std::nullopt;
   return blocks ? Message().add("blocks", *blocks) : Message();
 }
 
@@ -103,17 +104,19 @@ void Emulator::note(const Message& request) {
     findings_.refused(subject, "Triton is out of resources", explaining::diagnose(event, scratch_),
                       false);
   } else if (question == "load_failed") {
-    const std::string event = call + " gave " + result_name(static_cast<int>(request.number("code")));
+    const std::string event =
+        call + " gave " + result_name(static_cast<int>(request.number("code")));
     if (const auto image = images_.find(request.text("image")); image->load_error) {
       findings_.refused(subject, event, *image->load_error, false);
     } else if (image->why_unrunnable.empty()) {
       findings_.not_judged(subject, "the real GPU cannot run it: " + event);
     }
   } else if (question == "tensor_map") {
-    findings_.refused(subject, call + " gave " + result_name(kNotSupported),
-                      make_error(v1::UNSUPPORTED_FEATURE,
-                                 device_label(gpus_.named) + " has no tensor maps, which came with sm_90"),
-                      false);
+    findings_.refused(
+        subject, call + " gave " + result_name(kNotSupported),
+        make_error(v1::UNSUPPORTED_FEATURE,
+                   device_label(gpus_.named) + " has no tensor maps, which came with sm_90"),
+        false);
   } else if (question == "library") {
     findings_.not_judged(subject, "NVIDIA's own libraries see the real GPU", false);
   } else if (question == "jax") {

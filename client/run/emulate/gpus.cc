@@ -51,9 +51,10 @@ protocol::Message describe_real_gpu() try {
   return protocol::Message().add("device", smallest.SerializeAsString());
 } catch (const Refusal& refusal) {
   return protocol::Message().add(
-      "problem", fmt::format("--as needs a real GPU to run the program on ({}). With no GPU, use `kiln "
-                             "check PATH --device GPU`, which reads a wheel or a library",
-                             refusal.error().message()));
+      "problem",
+      fmt::format("--as needs a real GPU to run the program on ({}). With no GPU, use `kiln "
+                  "check PATH --device GPU`, which reads a wheel or a library",
+                  refusal.error().message()));
 }
 
 v1::Device real_gpu() {
@@ -61,7 +62,8 @@ v1::Device real_gpu() {
   const cli::Child child([&] { describe_real_gpu().send(ends.second.get()); });
   ends.second.close();
   const std::optional<protocol::Message> reply = protocol::Message::receive(ends.first.get());
-  if (!reply) throw UsageError("--as needs a GPU, but the driver crashed when it was asked for one");
+  if (!reply)
+    throw UsageError("--as needs a GPU, but the driver crashed when it was asked for one");
   v1::Device device;
   if (reply->has("problem") || !device.ParseFromString(reply->text("device")))
     throw UsageError(reply->text("problem"));

@@ -74,9 +74,10 @@ std::optional<v1::Error> KernelCall::load_error() const {
     return error;
   }
   if (kernel_ != nullptr || !image_.why_unknown.empty()) return std::nullopt;
-  v1::Error error = make_error(
-      v1::KERNEL_NOT_FOUND, fmt::format("{} is not in the image that {} would load, which is for {}",
-                                        name, device_label(gpus_.named), image_.named.target()));
+  v1::Error error =
+      make_error(v1::KERNEL_NOT_FOUND,
+                 fmt::format("{} is not in the image that {} would load, which is for {}", name,
+                             device_label(gpus_.named), image_.named.target()));
   add_fix(error, "compile the kernel for that architecture too, or do not launch it there");
   return error;
 }
@@ -156,9 +157,10 @@ void KernelCall::launch_failed() {
   if (const std::optional<v1::Error> error = launch_error()) {
     refuse(*error, true, result);
   } else {
-    findings_.not_judged(subject_, fmt::format("its launch is within the limits of {}, but the real "
-                                               "GPU refused it, with {}",
-                                               device_label(gpus_.named), result_name(result)));
+    findings_.not_judged(subject_,
+                         fmt::format("its launch is within the limits of {}, but the real "
+                                     "GPU refused it, with {}",
+                                     device_label(gpus_.named), result_name(result)));
   }
 }
 

@@ -49,13 +49,12 @@ void complete(reports::Run& run, const Gpus& gpus, bool has_program_failed) {
   if (report.kernels_judged() == 0 && report.refused().empty())
     add_not_judged(report, "no launch was seen that Kiln can judge", true);
   if (gpus.shown_sm_count() != gpus.named.sm_count()) {
-    add_not_judged(report,
-                   fmt::format("the number of SMs: the program saw the real GPU's {}{}",
-                               gpus.shown_sm_count(),
-                               gpus.named.sm_count() == 0
-                                   ? ""
-                                   : fmt::format(", and not {}", gpus.named.sm_count())),
-                   false);
+    add_not_judged(
+        report,
+        fmt::format(
+            "the number of SMs: the program saw the real GPU's {}{}", gpus.shown_sm_count(),
+            gpus.named.sm_count() == 0 ? "" : fmt::format(", and not {}", gpus.named.sm_count())),
+        false);
   }
   add_not_judged(report, "the size of memory: the program saw the real GPU's", false);
   report.set_verdict(verdict_on(report, has_program_failed));
@@ -70,7 +69,8 @@ int report_run(const cli::Common& common, const cli::RunFlags& flags, const Gpus
   const AsGpu& report = run.as_gpu();
   cli::print_error(common.json ? to_json(run) : as_text(report, has_program_failed));
   try {
-    if (!flags.markdown.empty()) write_file(flags.markdown, as_markdown(report, has_program_failed));
+    if (!flags.markdown.empty())
+      write_file(flags.markdown, as_markdown(report, has_program_failed));
   } catch (const std::system_error& problem) {
     cli::print_error("kiln: --markdown: " + printable(problem.what()));
     return cli::kUsage;

@@ -71,9 +71,9 @@ std::vector<Section> sections_of(const AsGpu& report, bool has_program_failed) {
   Section near{"Within 5% of a limit"};
   for (const AsGpu::NearLimit& each : report.near_limit()) {
     near.items.push_back(
-        {subject_of(each), fmt::format("{}: {} of {}{}", each.resource(), grouped(each.used()),
-                                       grouped(each.limit()),
-                                       each.resource() == "shared memory" ? " B" : "")});
+        {subject_of(each),
+         fmt::format("{}: {} of {}{}", each.resource(), grouped(each.used()), grouped(each.limit()),
+                     each.resource() == "shared memory" ? " B" : "")});
   }
   std::vector<Section> sections = {near, skipped, {"Not judged", unjudged_items(report)}, refused};
   std::erase_if(sections, [](const Section& section) { return section.items.empty(); });
@@ -81,7 +81,8 @@ std::vector<Section> sections_of(const AsGpu& report, bool has_program_failed) {
     const size_t count = section.items.size();
     if (count <= kMaxItems) continue;
     section.items.resize(kMaxItems);
-    section.items.push_back({"", fmt::format("and {} more, which --json lists", count - kMaxItems)});
+    section.items.push_back(
+        {"", fmt::format("and {} more, which --json lists", count - kMaxItems)});
   }
   return sections;
 }
@@ -115,14 +116,15 @@ std::string as_text(const AsGpu& report, bool has_program_failed) {
 
 std::string as_markdown(const AsGpu& report, bool has_program_failed) {
   constexpr size_t kLongestText = 600;
-  std::string text =
-      fmt::format("### Kiln {}\n", cli::markdown_text(closing_line(report, has_program_failed), kLongestText));
+  std::string text = fmt::format(
+      "### Kiln {}\n", cli::markdown_text(closing_line(report, has_program_failed), kLongestText));
   const std::vector<Section> sections = sections_of(report, has_program_failed);
   // A page is read from its top, whereas a terminal shows its last lines.
   for (auto section = sections.rbegin(); section != sections.rend(); ++section) {
     text += fmt::format("\n**{}**\n\n", section->title);
     for (const Item& item : section->items) {
-      text += "- " + (item.subject.empty() ? "" : cli::markdown_code(item.subject, kLongestText) + ": ") +
+      text += "- " +
+              (item.subject.empty() ? "" : cli::markdown_code(item.subject, kLongestText) + ": ") +
               cli::markdown_text(item.text, kLongestText) + "\n";
       if (item.error == nullptr) continue;
       text += "  - " + cli::markdown_text(item.error->message(), kLongestText) + "\n";

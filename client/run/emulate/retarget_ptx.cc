@@ -35,16 +35,17 @@ std::vector<std::string> operands_in(std::string_view text) {
 std::string split_packed_floats(const Instruction& packed) {
   std::string code = "{ .reg .b64 kiln_pair; .reg .f32 kiln_low<4>, kiln_high<4>; ";
   for (size_t i = 1; i < packed.operands.size(); ++i) {
-    code += fmt::format("mov.b64 kiln_pair, {0}; mov.b64 {{kiln_low{1}, kiln_high{1}}}, kiln_pair; ",
-                        packed.operands[i], i);
+    code +=
+        fmt::format("mov.b64 kiln_pair, {0}; mov.b64 {{kiln_low{1}, kiln_high{1}}}, kiln_pair; ",
+                    packed.operands[i], i);
   }
   for (const char* half : {"kiln_low", "kiln_high"}) {
     code += fmt::format("{} {}0", replace_all(packed.opcode, ".f32x2", ".f32"), half);
     for (size_t i = 1; i < packed.operands.size(); ++i) code += fmt::format(", {}{}", half, i);
     code += "; ";
   }
-  return code +
-         fmt::format("{}mov.b64 {}, {{kiln_low0, kiln_high0}}; }}", packed.guard, packed.operands[0]);
+  return code + fmt::format("{}mov.b64 {}, {{kiln_low0, kiln_high0}}; }}", packed.guard,
+                            packed.operands[0]);
 }
 
 // "max.f32 d, a, b, c" is the maximum of three values.

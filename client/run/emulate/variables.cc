@@ -10,21 +10,17 @@ namespace {
 
 // These caches would keep the real GPU's timings under the named GPU's keys. They would also give
 // a later run cubins whose PTX is gone.
-constexpr const char* kCacheVariables[] = {"CUDA_CACHE_PATH",
-                                           "CUDA_TILE_CACHE_DIR",
-                                           "CUEQ_TRITON_CACHE_DIR",
-                                           "CUTE_DSL_CACHE_DIR",
-                                           "DG_JIT_CACHE_DIR",
-                                           "FLASHINFER_WORKSPACE_BASE",
-                                           "NUMBA_CACHE_DIR",
-                                           "PYTORCH_KERNEL_CACHE_PATH",
-                                           "TILELANG_CACHE_DIR",
-                                           "TORCH_EXTENSIONS_DIR",
-                                           "TORCHINDUCTOR_CACHE_DIR",
-                                           "TRITON_CACHE_DIR",
-                                           "TVM_FFI_CACHE_DIR",
-                                           "VLLM_CACHE_ROOT",
-                                           "WARP_CACHE_PATH"};
+constexpr const char* kCacheVariables[] = {
+    "CUDA_CACHE_PATH",           "CUDA_TILE_CACHE_DIR",
+    "CUEQ_TRITON_CACHE_DIR",     "CUTE_DSL_CACHE_DIR",
+    "DG_JIT_CACHE_DIR",          "FLASHINFER_AUTOTUNE_CACHE_DIR",
+    "FLASHINFER_WORKSPACE_BASE", "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR",
+    "HELION_CACHE_DIR",          "NUMBA_CACHE_DIR",
+    "PYTORCH_KERNEL_CACHE_PATH", "QUACK_CACHE_DIR",
+    "TILELANG_CACHE_DIR",        "TORCHINDUCTOR_CACHE_DIR",
+    "TORCH_EXTENSIONS_DIR",      "TRITON_CACHE_DIR",
+    "TRTLLM_DG_CACHE_DIR",       "TVM_FFI_CACHE_DIR",
+    "VLLM_CACHE_ROOT",           "WARP_CACHE_PATH"};
 
 std::string shown_attributes(const Gpus& gpus) {
   const v1::DeviceLimits& limits = gpus.named.limits();
