@@ -5,7 +5,9 @@ import hashlib
 import json
 import os
 import pty
+import re
 import select
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -36,7 +38,7 @@ def kiln_run(command, *flags, env=None, **settings):
         "run", "--json", *flags, "--", *command, env={**GUEST_ENV, **(env or {})}, **settings
     )
     lines = result.stderr.splitlines()
-    (tally,) = (json.loads(line) for line in lines if line.startswith("{"))
+    (tally,) = (json.loads(line) for line in lines if line.startswith('{"compiles"'))
     return result.stdout, [line for line in lines if line.startswith("kiln:")], tally
 
 
@@ -46,14 +48,15 @@ def as_gpu(gpu, command, **settings):
     return printed, tally["as_gpu"]
 
 
-def _is_on_hopper():
+def _compute_capabilities():
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    return Path("/dev/nvidiactl").exists() and run(*query).stdout.startswith("9.0")
+    listed = run(*query, status=None).stdout if shutil.which(query[0]) else ""
+    return re.findall(r"^\d+\.\d+$", listed, re.MULTILINE)
 
 
-needs_hopper = pytest.mark.skipif(
-    not _is_on_hopper(), reason="there is no GPU of compute capability 9.0"
-)
+_GPUS = _compute_capabilities()
+needs_gpu = pytest.mark.skipif(not _GPUS, reason="there is no GPU")
+needs_hopper = pytest.mark.skipif(_GPUS[:1] != ["9.0"], reason="there is no Hopper GPU")
 
 
 def through_kiln(nvrtc, command, *flags, **settings):

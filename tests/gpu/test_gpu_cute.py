@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from harness import write
-from kiln_run import counts, kiln_run
+from kiln_run import counts, kiln_run, needs_gpu
 
-pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="there is no GPU")
+pytestmark = needs_gpu
 
 # The kernel is launched in three ways, and each is a compile of its own.
 JOB = """

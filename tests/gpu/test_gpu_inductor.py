@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from harness import write
-from kiln_run import counts, kiln_run
+from kiln_run import counts, kiln_run, needs_gpu
 
-pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="there is no GPU")
+pytestmark = needs_gpu
 
 OWN_KERNEL = """
 import sys, torch, triton, triton.language as tl

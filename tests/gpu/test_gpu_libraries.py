@@ -2,13 +2,11 @@
 
 import sys
 import tempfile
-from pathlib import Path
 
-import pytest
 from harness import write
-from kiln_run import counts, kiln_run, library
+from kiln_run import counts, kiln_run, library, needs_gpu
 
-pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="there is no GPU")
+pytestmark = needs_gpu
 
 # The inputs are small integers, so the product is exact in any order of additions.
 CUTILE_PRODUCT = """

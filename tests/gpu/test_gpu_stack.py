@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, in_parallel
-from kiln_run import counts, kiln_run
+from kiln_run import counts, kiln_run, needs_gpu
 
-pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="there is no GPU")
+pytestmark = needs_gpu
 
 
 def stack(job, folder, *flags):
