@@ -182,6 +182,9 @@ need_test_material() {
   if conda_program >/dev/null; then
     conda_install "$BUILD/deps/seaweedfs" seaweedfs
     export KILN_TEST_WEED=$PWD/$BUILD/deps/seaweedfs/bin/weed
+    # NVIDIA's driver library, whose cuGetProcAddress needs no GPU.
+    conda_install "$BUILD/deps/driver" cuda-compat-impl=595.45.04
+    export KILN_TEST_DRIVER=$PWD/$BUILD/deps/driver/cuda-compat/libcuda.so.1
   fi
   export KILN_TEST_RELEASES=$PWD/$BUILD/deps
   export KILN_TEST_CUDA12=$KILN_TEST_RELEASES/cuda-12.9

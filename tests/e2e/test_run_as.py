@@ -156,7 +156,8 @@ for flags in 0, 2:
     assert play("l40s", script, status=1)[0] == ["0", "1", "0", "1"]
     assert driver_log()[1:] == ["launch grid=1 block=32 smem=0", "launch on the thread's stream"]
     script = f'launch(kernel("{image}", "tile")); entry_point("cuLaunchKernel", 14000)'
-    assert "version of cuLaunchKernel" in gaps(play("l40s", script, status=3)[1])[0]
+    play("l40s", script)
+    assert "version of cuLaunchKernel" in gaps(play("l40s", script + "()", status=3)[1])[0]
 
 
 def test_a_named_gpu_that_is_larger_is_neither_passed_nor_refused(image, monkeypatch):

@@ -92,6 +92,14 @@ def test_a_prebuilt_image_runs_from_its_ptx_or_is_not_judged(driver_log):  # noq
     assert "built only for sm_120" in gaps(report)[0]
 
 
+def test_a_library_that_cannot_run_counts_only_if_it_is_used():
+    script = f"""unused = kernel("{fatbin("a", "sm_120")}", "tile", library=True)
+launch(kernel("{fatbin("b", "sm_90", "sm_120")}", "tile"))"""
+    play("rtx-5090", script)
+    printed, report = play("rtx-5090", script + "; launch(unused)", status=3)
+    assert printed == ["0", "801"] and "built only for sm_120" in gaps(report)[0]
+
+
 @pytest.mark.parametrize(("gpu", "sm"), [("l40s", 89), ("rtx-5090", 120)])
 def test_triton(gpu, sm, driver_log):  # noqa: F811
     env = {**framework("triton-newest"), "TRITON_CACHE_DIR": os.path.abspath("usual")}

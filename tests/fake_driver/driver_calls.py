@@ -37,7 +37,7 @@ def entry_point(name, version=12000, flags=0):
     """As the runtime finds it."""
     address = c_void_p()
     cuda.cuGetProcAddress_v2(name.encode(), byref(address), version, ctypes.c_uint64(flags), None)
-    return ctypes.CFUNCTYPE(c_int)(address.value)
+    return ctypes.CFUNCTYPE(c_int)(address.value or 0)
 
 
 def kernel(image, name, library=False):

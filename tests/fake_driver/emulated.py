@@ -23,16 +23,15 @@ def fatbin(path, *codes):
     return path
 
 
-def program(script):
-    start = (
-        f"import sys\nsys.path.insert(0, '{ROOT}/tests/fake_driver')\nfrom driver_calls import *"
-    )
-    return [sys.executable, write("job.py", f"{start}\n{script}")]
+def program(script, before=""):
+    start = f"import sys; sys.path.insert(0, '{ROOT}/tests/fake_driver')"
+    text = f"{before}\n{start}\nfrom driver_calls import *\n{script}"
+    return [sys.executable, write("job.py", text)]
 
 
-def play(gpu, script, **settings):
+def play(gpu, script, before="", **settings):
     """Returns the words that the script printed, and the report."""
-    printed, report = as_gpu(gpu, program(script), **settings)
+    printed, report = as_gpu(gpu, program(script, before), **settings)
     return printed.split(), report
 
 

@@ -14,6 +14,7 @@ __global__ void tile() {
   __shared__ volatile int fixed[256];
   extern __shared__ int dynamic[];
   fixed[threadIdx.x % 256] = dynamic[0] = 1;
+  __syncthreads();
   result = fixed[0];
 }
 
@@ -48,6 +49,7 @@ __global__ void staged() {
 #endif
   extern __shared__ int dynamic[];
   stage[threadIdx.x] = dynamic[0] = 1;
+  __syncthreads();
   result = stage[0];
 }
 

@@ -38,7 +38,8 @@ def test_ordinary_workloads_raise_no_alarm(group):
         print(gpu, len(expected), "workloads", report)
         for name, results in torch.load(gpu).items():
             for found, wanted in zip(results, expected[name], strict=True):
-                assert (found - wanted).norm() <= 0.02 * wanted.norm(), (gpu, name)
+                # Another GPU's paths round in other places, which shows in bfloat16's gradients.
+                assert (found - wanted).norm() <= 0.05 * wanted.norm(), (gpu, name)
 
 
 @pytest.mark.parametrize("head_size", [32, 64, 128])
@@ -63,6 +64,41 @@ torch.cuda.synchronize()
         assert Path(report["refused"][0]["library"]).name == "libcue_ops.so"
         assert report["refused"][0]["kernel"]
         run(*command)
+
+
+FLEX_ATTENTION = """import torch
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+attention = torch.compile(flex_attention, dynamic=False)
+def random(*shape):
+    return torch.randn(shape, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("gpu", "script", "required"),
+    [
+        pytest.param(
+            "gb10",
+            "attention(*(random(1, 2, 512, 256) for _ in range(3))).sum().backward()",
+            {114688},
+            id="pytorch-198224",
+        ),
+        # The report's own mask is not known, and may account for its further 512 bytes.
+        pytest.param(
+            "a10g",
+            "mask = create_block_mask(lambda b, h, i, j: i >= j, None, None, 2048, 2048)\n"
+            "attention(*(random(1, 16, 2048, size) for size in (192, 192, 128)), block_mask=mask)",
+            {139264, 139776},
+            id="pytorch-180278",
+        ),
+    ],
+)
+def test_flex_attention(gpu, script, required):
+    if not pytest.importorskip("torch").__version__.startswith("2.11."):
+        pytest.skip("a later PyTorch may choose other configurations")
+    _, report = as_gpu(gpu, python(FLEX_ATTENTION + script), status=1)
+    print(report)
+    assert shared_bytes_refused(report) & {(each, 101376) for each in required}
 
 
 def test_pytorchs_block_sparse_product():

@@ -36,7 +36,7 @@ def step(model, *inputs, run=None):
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
     with torch.autocast("cuda", torch.bfloat16):
         output = (run or model)(*inputs)
-    output.float().square().mean().backward()
+    (output * random(*output.shape)).mean().backward()
     optimiser.step()
     return [output, next(model.parameters()).grad]
 

@@ -104,7 +104,7 @@ int real_attribute(void* handle, int id) {
 int get_attribute(const Call& call, int* value, int id, void* handle) {
   const std::shared_ptr<Kernel> kernel = kernel_of(handle);
   if (!kernel) return call();
-  if (describe(*kernel).has("is_missing")) {
+  if (describe(*kernel).has("is_unusable")) {
     const Message reply = guest::ask_emulator("use", kernel->fields().add("call", call.name));
     return static_cast<int>(reply.number("result"));
   }

@@ -14,6 +14,7 @@
 #include "client/guest/emulate/launches.h"
 #include "client/guest/emulate/loads.h"
 #include "client/guest/emulate/occupancy.h"
+#include "client/guest/emulate/unknown_versions.h"
 
 // Each row has a function's name, its symbol's suffix, a CUDA version for which cuGetProcAddress
 // gives that symbol, and its handler.
@@ -41,7 +42,9 @@
   X(cuLibraryEnumerateKernels, , 12040, enumerate_kernels)                             \
   X(cuLibraryGetModule, , 12000, library_get_module)                                   \
   X(cuKernelGetFunction, , 12000, kernel_get_function)                                 \
+  X(cuLinkAddData, , 5050, link_add)                                                   \
   X(cuLinkAddData, _v2, 12000, link_add)                                               \
+  X(cuLinkAddFile, , 5050, link_add)                                                   \
   X(cuLinkAddFile, _v2, 12000, link_add)                                               \
   X(cuLinkComplete, , 12000, link_complete)                                            \
   X(cuFuncGetAttribute, , 12000, get_attribute)                                        \
@@ -62,7 +65,9 @@
   X(cuGraphExecKernelNodeSetParams, _v2, 12000, kernel_node_at<2>)                     \
   X(cuGraphAddNode, , 12020, any_node_at<4>)                                           \
   X(cuGraphAddNode, _v2, 12030, any_node_at<5>)                                        \
+  X(cuGraphAddNode, _v3, 13040, any_node_at<5>)                                        \
   X(cuGraphNodeSetParams, , 12020, any_node_at<1>)                                     \
+  X(cuGraphNodeSetParams, _v2, 13040, any_node_at<1>)                                  \
   X(cuGraphExecNodeSetParams, , 12020, any_node_at<2>)                                 \
   X(cuGraphKernelNodeSetAttribute, , 12000, kernel_node_set_attribute)                 \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, , 12000, max_active_blocks)           \
@@ -136,10 +141,10 @@ int get_proc_address(const Call& call, const char* name, void** function) {
   constexpr uint64_t kPerThreadStream = 2;
   const int result = call();
   if (result != 0 || *function == nullptr) return result;
-  bool is_wrapped = false;
+  const char* wrapped_name = nullptr;
   for (const Wrapped& each : kWrapped) {
     if (each.name != name) continue;
-    is_wrapped = true;
+    wrapped_name = each.name.data();
     void* candidate = nullptr;
     const uint64_t flags = each.symbol.ends_with("_ptsz") ? kPerThreadStream : kLegacyStream;
     call.with(1, &candidate).with(2, each.version).with(3, flags).with(4, nullptr)();
@@ -147,7 +152,7 @@ int get_proc_address(const Call& call, const char* name, void** function) {
     *function = reinterpret_cast<void*>(each.wrapper);
     return result;
   }
-  if (is_wrapped) guest::ask_emulator("unknown_version", Message().add("call", name));
+  if (wrapped_name != nullptr) *function = watch_unknown_version(wrapped_name, *function);
   return result;
 }
 

@@ -67,11 +67,11 @@ Message Emulator::load(const Message& request) {
     findings_.refused(subject, request.text("call") + " gave " + result_name(result),
                       *image->load_error, false);
     reply.add("result", result);
-  } else if (!image->why_unrunnable.empty()) {
+  } else if (!image->why_unrunnable.empty() && is_module) {
     const auto& kernels = image->named.kernels();
-    findings_.not_judged({kernels.size() == 1 ? kernels[0].name() : "", subject.library},
-                         "the real GPU cannot run it: " + image->why_unrunnable);
-    if (is_module) reply.add("result", kNotSupported);
+    findings_.cannot_run({kernels.size() == 1 ? kernels[0].name() : "", subject.library},
+                         image->why_unrunnable);
+    reply.add("result", kNotSupported);
   }
   return reply;
 }
@@ -108,8 +108,8 @@ void Emulator::note(const Message& request) {
         call + " gave " + result_name(static_cast<int>(request.number("code")));
     if (const auto image = images_.find(request.text("image")); image->load_error) {
       findings_.refused(subject, event, *image->load_error, false);
-    } else if (image->why_unrunnable.empty()) {
-      findings_.not_judged(subject, "the real GPU cannot run it: " + event);
+    } else {
+      findings_.cannot_run(subject, image->why_unrunnable.empty() ? event : image->why_unrunnable);
     }
   } else if (question == "tensor_map") {
     findings_.refused(

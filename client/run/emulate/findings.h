@@ -22,6 +22,10 @@ class Findings {
   // Logs nothing unless `used` is within 5% of `limit`.
   void used(const Subject& subject, const std::string& resource, uint64_t used, uint64_t limit);
   void not_judged(const Subject& subject, const std::string& reason, bool prevents_pass = true);
+  // For code that the named GPU would run.
+  void cannot_run(const Subject& subject, const std::string& why) {
+    not_judged(subject, "the real GPU cannot run it: " + why);
+  }
 
  private:
   void log_once(const reports::AsGpu& part);

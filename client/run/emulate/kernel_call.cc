@@ -53,7 +53,7 @@ uint32_t KernelCall::default_dynamic_shared_bytes() const {
 
 protocol::Message KernelCall::attributes() const {
   protocol::Message reply;
-  if (load_error()) return reply.add("is_missing", 1);
+  if (load_error() || !image_.why_unrunnable.empty()) return reply.add("is_unusable", 1);
   if (kernel_ == nullptr) return reply;
   uint64_t threads = largest_block(kernel_->registers(), gpus_.named.limits());
   if (kernel_->max_threads_per_block() > 0)
@@ -83,8 +83,10 @@ std::optional<v1::Error> KernelCall::load_error() const {
 }
 
 int KernelCall::use(bool is_launch) {
-  const std::optional<v1::Error> error = load_error();
-  return error ? refuse(*error, is_launch) : 0;
+  if (const std::optional<v1::Error> error = load_error()) return refuse(*error, is_launch);
+  if (image_.why_unrunnable.empty()) return 0;
+  findings_.cannot_run(subject_, image_.why_unrunnable);
+  return kNotSupported;
 }
 
 int KernelCall::opt_in() {
@@ -105,7 +107,7 @@ std::optional<v1::Error> KernelCall::launch_error() const {
 }
 
 int KernelCall::launch() {
-  if (image_.why_unknown.empty()) findings_.judged(subject_);
+  if (image_.why_unknown.empty() && image_.why_unrunnable.empty()) findings_.judged(subject_);
   if (const int result = use(true)) return result;
   if (const std::optional<v1::Error> error = launch_error()) return refuse(*error, true);
   if (!event_.kernel().real_code_in().empty()) {

@@ -15,9 +15,9 @@ class KernelCall {
   KernelCall(const Gpus& gpus, const Image& image, const protocol::Message& request,
              Findings& findings);
 
-  // The kernel's values of CUfunction_attribute, each under its number, or else `is_missing`.
+  // The kernel's values of CUfunction_attribute, each under its number, or else `is_unusable`.
   protocol::Message attributes() const;
-  // Whether the named GPU has the kernel at all.
+  // Whether both GPUs have the kernel at all.
   int use(bool is_launch = false);
   int opt_in();
   int launch();

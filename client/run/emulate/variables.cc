@@ -10,17 +10,27 @@ namespace {
 
 // These caches would keep the real GPU's timings under the named GPU's keys. They would also give
 // a later run cubins whose PTX is gone.
-constexpr const char* kCacheVariables[] = {
-    "CUDA_CACHE_PATH",           "CUDA_TILE_CACHE_DIR",
-    "CUEQ_TRITON_CACHE_DIR",     "CUTE_DSL_CACHE_DIR",
-    "DG_JIT_CACHE_DIR",          "FLASHINFER_AUTOTUNE_CACHE_DIR",
-    "FLASHINFER_WORKSPACE_BASE", "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR",
-    "HELION_CACHE_DIR",          "NUMBA_CACHE_DIR",
-    "PYTORCH_KERNEL_CACHE_PATH", "QUACK_CACHE_DIR",
-    "TILELANG_CACHE_DIR",        "TORCHINDUCTOR_CACHE_DIR",
-    "TORCH_EXTENSIONS_DIR",      "TRITON_CACHE_DIR",
-    "TRTLLM_DG_CACHE_DIR",       "TVM_FFI_CACHE_DIR",
-    "VLLM_CACHE_ROOT",           "WARP_CACHE_PATH"};
+constexpr const char* kCacheVariables[] = {"CUDA_CACHE_PATH",
+                                           "CUDA_TILE_CACHE_DIR",
+                                           "CUEQ_TRITON_CACHE_DIR",
+                                           "CUPY_CACHE_DIR",
+                                           "CUTE_DSL_CACHE_DIR",
+                                           "DG_JIT_CACHE_DIR",
+                                           "FLASHINFER_AUTOTUNE_CACHE_DIR",
+                                           "FLASHINFER_WORKSPACE_BASE",
+                                           "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR",
+                                           "HELION_CACHE_DIR",
+                                           "NUMBA_CACHE_DIR",
+                                           "PYTORCH_KERNEL_CACHE_PATH",
+                                           "QUACK_CACHE_DIR",
+                                           "TILELANG_CACHE_DIR",
+                                           "TORCHINDUCTOR_CACHE_DIR",
+                                           "TORCH_EXTENSIONS_DIR",
+                                           "TRITON_CACHE_DIR",
+                                           "TRTLLM_DG_CACHE_DIR",
+                                           "TVM_FFI_CACHE_DIR",
+                                           "VLLM_CACHE_ROOT",
+                                           "WARP_CACHE_PATH"};
 
 std::string shown_attributes(const Gpus& gpus) {
   const v1::DeviceLimits& limits = gpus.named.limits();
@@ -51,6 +61,7 @@ std::map<std::string, std::string> variables_for(const Gpus& gpus, const fs::pat
       {protocol::kEmulatedAttributesVariable, shown_attributes(gpus)},
       {protocol::kRealArchitectureVariable,
        runs_on(Target{.sm = real}, sm_of(gpus.named)) ? "" : std::to_string(real)},
+      // This holds also if the program chooses a folder for CuPy.
       {"CUPY_CACHE_IN_MEMORY", "1"}};
   for (const char* name : kCacheVariables) {
     const fs::path folder = scratch / "caches" / lower(name);
