@@ -38,7 +38,9 @@ std::optional<Target> parse_target(std::string_view text) {
 
 std::vector<std::string> split_targets(std::string_view text) {
   std::vector<std::string> names;
-  const std::string separated = replace_all(text, ",", ";");
+  std::string separated(text);
+  std::ranges::replace_if(
+      separated, [](char c) { return c == ',' || c == '\n' || c == '\r'; }, ';');
   for (const std::string_view piece : split(separated, ';')) {
     const size_t before = names.size();
     for (const std::string_view word : split(trim(piece), ' ')) {

@@ -27,8 +27,8 @@ struct Target {
 // Reads "sm_90a", "sm90", "compute_90", "90" and "9.0a", in any case.
 std::optional<Target> parse_target(std::string_view text);
 
-// A list as PyTorch or CMake has it, such as "8.0;8.6 9.0+PTX" or "80-real;90-virtual". What is no
-// such list, as a GPU's name, stays whole.
+// A list as PyTorch or CMake has it, such as "8.0;8.6 9.0+PTX" or "80-real;90-virtual", or with one
+// name to a line, as nvidia-smi prints it. What is no such list, as a GPU's name, stays whole.
 std::vector<std::string> split_targets(std::string_view text);
 
 Target most_specific_target(uint32_t sm);

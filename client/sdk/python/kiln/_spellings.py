@@ -19,7 +19,7 @@ _TARGET = re.compile(
 def split_targets(text: str) -> list[str]:
     """Splits "a100,h100" or "8.0;8.6 9.0+PTX", like split_targets in common/launch/target.h."""
     names = []
-    for piece in re.split("[,;]", text):
+    for piece in re.split(r"[,;\r\n]", text):
         targets = [match for word in piece.split() if (match := _TARGET.fullmatch(word))]
         if len(targets) < len(piece.split()):
             # A GPU's name may have spaces in it.
