@@ -1,7 +1,9 @@
 """Makes the binaries that `kiln check` is tried on, with NVIDIA's own tools."""
 
+import io
 import json
 import re
+import zipfile
 from pathlib import Path
 
 from harness import cli, run, write
@@ -29,6 +31,26 @@ def fatbin(daemon, path, names, *flags, **program):
         images.append(f"--image3=kind={'elf' if kind == 'sm' else 'ptx'},sm={sm},file={file}")
     run(nvcc_path().with_name("fatbinary"), f"--create={path}", *flags, *images)
     return Path(path)
+
+
+def nvcc_fatbin(path, source, *words):
+    """Each word is a cubin's architecture such as "90a", PTX such as "compute_80", or a flag."""
+
+    def flag(word):
+        sm = word.removeprefix("compute_")
+        code = word if word != sm else f"sm_{sm}"
+        return word if word.startswith("-") else f"-gencode=arch=compute_{sm},code={code}"
+
+    run(nvcc_path(), "-fatbin", write("source.cu", source), *map(flag, words), "-o", path)
+    return Path(path)
+
+
+def zipped(members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as opened:
+        for name, content in members.items():
+            opened.writestr(name, content)
+    return archive.getvalue()
 
 
 def check(*arguments, status=0, **settings):

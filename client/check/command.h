@@ -12,6 +12,8 @@ struct CheckFlags {
   std::string driver;
   LaunchFlags launch;
   std::vector<std::string> accept;
+  std::string baseline;
+  std::string write_baseline;
   bool list = false;
   ReportFlags report;
 };

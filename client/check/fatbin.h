@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "common/binary/unpacker.h"
 #include "kiln/v1/kernel.pb.h"
@@ -22,16 +23,28 @@ class Fatbin {
   // images, to find out whether an architecture guard emptied it.
   const v1::Artifact& kernels_of(const FatbinImage& image);
   // Returns the kernels of any image, so that they can be named when no image runs on the GPU.
-  const v1::Artifact& any_kernels() { return read(images_.front()); }
+  const v1::Artifact& any_kernels() { return read(images_.front()).artifact; }
   std::vector<std::string> image_names() const;
+  // Whether the kernel may use dynamic shared memory in this image.
+  bool has_dynamic_shared(const FatbinImage& image, const std::string& symbol);
+  // Returns, by symbol, each kernel that any image has, with the targets of the images that have
+  // it.
+  const std::map<std::string, std::vector<Target>>& targets_by_kernel();
 
  private:
-  v1::Artifact& read(const FatbinImage& image);
+  struct ReadImage {
+    v1::Artifact artifact;
+    std::set<std::string> with_dynamic_shared;
+  };
+
+  ReadImage& read(const FatbinImage& image);
+  std::vector<std::string> symbols_in(const FatbinImage& image);
 
   // Sorted by the driver's preference.
   std::vector<FatbinImage> images_;
   ImageUnpacker unpacker_;
-  std::map<const FatbinImage*, v1::Artifact> artifacts_;
+  std::map<const FatbinImage*, ReadImage> read_;
+  std::optional<std::map<std::string, std::vector<Target>>> targets_by_kernel_;
 };
 
 // Returns the targets' distinct names: cubins and then PTX, each from the oldest architecture.

@@ -1,8 +1,8 @@
 // Checks the kernels of one binary on each GPU.
 #pragma once
 
-#include "client/check/triton.h"
 #include "client/check/walk.h"
+#include "common/launch/target.h"
 #include "common/launch/verdicts.h"
 #include "kiln/v1/check.pb.h"
 
@@ -28,9 +28,7 @@ struct LibraryResult {
 // Throws a Refusal for a file that is damaged or past a limit.
 LibraryResult check_library(const Binary& binary, const CheckOptions& options);
 
-// Returns the launch to check: `given`, completed from Triton's metadata. The default grid is one
-// cluster.
-v1::Launch launch_for(const v1::Launch& given, const v1::Kernel& kernel,
-                      const std::optional<TritonMetadata>& triton);
+// Returns the target of each image, without unpacking any. Throws as check_library does.
+std::vector<Target> targets_in(const Binary& binary);
 
 }  // namespace kiln::checking

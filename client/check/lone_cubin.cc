@@ -1,5 +1,7 @@
 #include "client/check/lone_cubin.h"
 
+#include "client/check/module.h"
+#include "common/binary/dynamic_shared.h"
 #include "common/launch/compatibility.h"
 #include "common/launch/devices.h"
 #include "common/launch/names.h"
@@ -28,7 +30,9 @@ std::vector<const v1::Kernel*> kernels_named(const v1::Artifact& artifact,
 void validate_lone_cubin(const Binary& cubin, const CheckOptions& options,
                          v1::CheckResponse& response) {
   const v1::Artifact& artifact = *response.mutable_artifact() = read_cubin(cubin.file.bytes());
-  const std::optional<TritonMetadata> triton = read_triton_metadata(cubin.metadata);
+  const std::optional<TritonMetadata> triton = read_triton_metadata(cubin.triton);
+  const std::set<std::string> dynamic =
+      kernels_with_dynamic_shared(cubin.file.bytes(), target_of(artifact).sm);
   Repeated<v1::Launch> launches = options.launches;
   if (launches.empty() && triton) launches.Add();
   std::vector<v1::Device> devices = options.devices;
@@ -42,13 +46,14 @@ void validate_lone_cubin(const Binary& cubin, const CheckOptions& options,
       const v1::Launch& launch = launches[index];
       const auto add = [&](v1::Verdict verdict) {
         verdict.set_launch_index(static_cast<uint32_t>(index));
-        if (triton) triton->check_tensor_memory(verdict);
         *response.add_verdicts() = std::move(verdict);
       };
       const std::vector<const v1::Kernel*> kernels = kernels_named(artifact, launch.kernel());
       if (kernels.empty()) add(validate_launch(artifact, launch, device));
-      for (const v1::Kernel* kernel : kernels)
-        add(validate_kernel(artifact, *kernel, launch_for(launch, *kernel, triton), device));
+      for (const v1::Kernel* kernel : kernels) {
+        add(check_launch(artifact, *kernel, dynamic.contains(kernel->name()), launch, device,
+                         triton));
+      }
     }
   }
 }

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/launch/architectures.h"
 #include "common/launch/devices.h"
+#include "common/nvrtc/source_text.h"
 
 namespace kiln::checking {
 namespace {
@@ -25,25 +26,67 @@ uint32_t as_count(const Value& value, std::string_view key) {
   return static_cast<uint32_t>(value.number_value());
 }
 
+// Triton's cache does not keep a kernel's constants, but its IR shows the sizes that they gave.
+std::vector<std::string> tiles_in(std::string_view ir) {
+  constexpr size_t kMaxShown = 3;
+  std::vector<std::string> dots;
+  std::vector<std::string> ranges;
+  const auto add = [](std::vector<std::string>& found, const std::string& text) {
+    if (found.size() < kMaxShown && !has(found, text)) found.push_back(text);
+  };
+  for (const std::string_view line : split(ir, '\n')) {
+    if (const auto end = between(line, "tt.make_range {end = ", " "))
+      add(ranges, fmt::format("arange {}", *end));
+    if (!contains(line, " tt.dot ")) continue;
+    const auto left = between(line, ": tensor<", ">");
+    const auto right = between(line, "* tensor<", ">");
+    if (left && right) add(dots, fmt::format("dot {} by {}", *left, *right));
+  }
+  return dots.empty() ? ranges : dots;
+}
+
+std::string config_of(uint32_t warps, uint32_t stages, uint32_t blocks, std::string_view ir) {
+  constexpr size_t kMaxLength = 200;
+  std::vector<std::string> parts;
+  const auto add = [&](uint32_t count, std::string_view noun) {
+    parts.push_back(fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"));
+  };
+  add(warps, "warp");
+  if (stages > 0) add(stages, "stage");
+  if (blocks > 1) add(blocks, "CTA");
+  std::ranges::move(tiles_in(ir), std::back_inserter(parts));
+  return valid_utf8(shortened(join(parts, ", "), kMaxLength));
+}
+
 }  // namespace
 
-std::optional<TritonMetadata> read_triton_metadata(const std::string& json) {
-  if (json.empty()) return std::nullopt;
+std::optional<TritonMetadata> read_triton_metadata(const TritonFiles& files) {
+  if (!files.json) return std::nullopt;
+  const std::string json = repair_text(*files.json).value_or(*files.json);
+  if (trim(json).empty()) refuse_metadata("it is empty");
   Value root;
   try {
-    from_json(json.starts_with("\xef\xbb\xbf") ? json.substr(3) : json, root);
+    from_json(json, root);
   } catch (const ServiceError&) {
     refuse_metadata("it is cut short, or is not JSON in UTF-8");
   }
   const auto& fields = root.struct_value().fields();
-  if (!fields.contains("shared") || !fields.contains("num_warps")) return std::nullopt;
+  for (const char* key : {"shared", "num_warps"}) {
+    if (fields.contains(key)) continue;
+    // Other programs keep JSON files of their own beside cubins.
+    if (!files.is_cached && (!root.has_struct_value() || !fields.empty())) return std::nullopt;
+    refuse_metadata(fmt::format("it has no '{}'", key));
+  }
   const auto count = [&](const char* key) {
     return fields.contains(key) ? as_count(fields.at(key), key) : 0;
   };
-  TritonMetadata metadata{.shared_bytes = count("shared"),
-                          .warps = count("num_warps"),
-                          .cluster = {std::max(1U, count("num_ctas")), 1, 1},
-                          .tensor_memory_columns = count("tmem_size")};
+  TritonMetadata metadata{
+      .shared_bytes = count("shared"),
+      .warps = count("num_warps"),
+      .cluster = {std::max(1U, count("num_ctas")), 1, 1},
+      .tensor_memory_columns = count("tmem_size"),
+      .config = config_of(count("num_warps"), count("num_stages"), count("num_ctas"), files.ir),
+      .is_cached = files.is_cached};
   if (fields.contains("cluster_dims") &&
       fields.at("cluster_dims").list_value().values_size() == 3) {
     Dims dims{};

@@ -14,6 +14,7 @@ namespace kiln::checking {
 namespace {
 
 constexpr uint64_t kMaxMetadataBytes = kMiB;
+constexpr uint64_t kMaxIrBytes = 4 * kMiB;
 constexpr std::string_view kThinArchive = "!<thin>\n";
 
 fs::path with_extension(fs::path path, const char* extension) {
@@ -26,9 +27,45 @@ bool is_tritons_ptx(const fs::path& path, const std::function<bool(const fs::pat
          exists(with_extension(path, ".json"));
 }
 
+// Triton's cache lists each kernel's files in this one.
+fs::path triton_group_of(const fs::path& cubin) {
+  return cubin.parent_path() / ("__grp__" + cubin.stem().string() + ".json");
+}
+
+bool is_other_archive(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  constexpr size_t kTarMagicAt = 257;
+  // These start gzip, bzip2, xz, zstd, LZ4, 7-Zip and RPM files.
+  constexpr std::array kMagics = {
+      "\x1f\x8b\x08"sv,     "BZh"sv,        "\xfd\x37zXZ"sv,     "\x28\xb5\x2f\xfd"sv,
+      "\x04\x22\x4d\x18"sv, "7z\xbc\xaf"sv, "\xed\xab\xee\xdb"sv};
+  return std::ranges::any_of(kMagics,
+                             [&](std::string_view magic) { return bytes.starts_with(magic); }) ||
+         (bytes.size() > kTarMagicAt && bytes.substr(kTarMagicAt).starts_with("ustar"));
+}
+
 bool is_file(const fs::path& path) {
   std::error_code unreadable;
   return fs::is_regular_file(path, unreadable);
+}
+
+TritonFiles triton_files_beside(const fs::path& cubin) {
+  const fs::path json = with_extension(cubin, ".json");
+  if (cubin.extension() != ".cubin" || !is_file(json)) return {};
+  check_unpacked("its metadata", fs::file_size(json), kMaxMetadataBytes);
+  TritonFiles files{.json = read_file(json), .is_cached = is_file(triton_group_of(cubin))};
+  if (const fs::path ir = with_extension(cubin, ".ttir"); is_file(ir))
+    files.ir = MappedFile(ir).bytes().substr(0, kMaxIrBytes);
+  return files;
+}
+
+TritonFiles triton_files_beside(const fs::path& cubin, const Zip& zip) {
+  const Zip::Member* json = zip.find(with_extension(cubin, ".json"));
+  if (cubin.extension() != ".cubin" || json == nullptr) return {};
+  const Zip::Member* ir = zip.find(with_extension(cubin, ".ttir"));
+  return {.json = zip.read(*json, kMaxMetadataBytes),
+          .ir = ir != nullptr ? zip.read(*ir, kMaxIrBytes) : "",
+          .is_cached = zip.find(triton_group_of(cubin)) != nullptr};
 }
 
 // Copies a pipe to a file, since a pipe cannot be mapped.
@@ -47,20 +84,25 @@ void spool(const fs::path& from, const fs::path& to) {
 
 class Walker {
  public:
-  Walker(const OnBinary& on_binary, const OnFailure& on_failure)
-      : on_binary_(on_binary), on_failure_(on_failure) {}
+  explicit Walker(const Visitor& visitor) : visitor_(visitor) {}
 
   void visit_path(const fs::path& path) {
     if (::access(path.c_str(), R_OK) != 0) throw_errno("cannot read " + path.string());
     if (fs::is_directory(path)) return visit_folder(path);
     if (is_file(path)) {
       const fs::path cubin = with_extension(path, ".cubin");
-      return visit_file(path.extension() == ".json" && is_file(cubin) ? cubin : path);
+      const fs::path file = path.extension() == ".json" && is_file(cubin) ? cubin : path;
+      return report_failure_of(file, [&] {
+        TritonFiles triton = triton_files_beside(file);
+        // Who names one cubin asks about that cubin, and not about what Triton would compile.
+        triton.is_cached = false;
+        visit_content(file, file, std::move(triton), 0);
+      });
     }
     const ScopedPath scratch(make_private_folder());
     report_failure_of(path, [&] {
       spool(path, scratch.path() / "stream");
-      visit_content(scratch.path() / "stream", path, "", 0);
+      visit_content(scratch.path() / "stream", path, {}, 0);
     });
   }
 
@@ -92,15 +134,10 @@ class Walker {
   }
 
   void visit_file(const fs::path& path) {
-    report_failure_of(path, [&] {
-      const fs::path json = with_extension(path, ".json");
-      const bool has_metadata = path.extension() == ".cubin" && is_file(json);
-      if (has_metadata) check_unpacked("its metadata", fs::file_size(json), kMaxMetadataBytes);
-      visit_content(path, path, has_metadata ? read_file(json) : "", 0);
-    });
+    report_failure_of(path, [&] { visit_content(path, path, triton_files_beside(path), 0); });
   }
 
-  void visit_content(const fs::path& path, const std::string& shown, std::string metadata,
+  void visit_content(const fs::path& path, const std::string& shown, TritonFiles triton,
                      int depth) {
     const MappedFile file(path);
     if (is_zip(file.bytes())) {
@@ -114,11 +151,13 @@ class Walker {
       throw Refusal(v1::INVALID_CUBIN, "it is a thin archive: check the objects that it names");
     const v1::LinkInput::Kind kind = kind_of_binary(file.bytes());
     if (kind != v1::LinkInput::KIND_UNSPECIFIED) {
-      on_binary_({valid_utf8(shown), kind, file, std::move(metadata)});
+      visitor_.on_binary({valid_utf8(shown), kind, file, std::move(triton)});
     } else if (has(std::array{".cubin", ".fatbin", ".whl"}, fs::path(shown).extension())) {
       throw Refusal(v1::INVALID_CUBIN, file.bytes().empty()
                                            ? "it is empty"
                                            : "it is damaged, or is not what its name says");
+    } else if (is_other_archive(file.bytes())) {
+      visitor_.on_other_archive(valid_utf8(shown));
     }
   }
 
@@ -149,29 +188,26 @@ class Walker {
     const std::string start = zip.read(member, 4 * kKiB);
     if (!is_zip(start) && kind_of_binary(start) == v1::LinkInput::KIND_UNSPECIFIED &&
         !has(std::array{".ptx", ".cubin", ".fatbin"}, name.extension())) {
+      if (is_other_archive(start)) visitor_.on_other_archive(valid_utf8(shown));
       return;
     }
-    const Zip::Member* json =
-        name.extension() == ".cubin" ? zip.find(with_extension(name, ".json")) : nullptr;
     // The member's name could point outside the folder, so it is never used as a path.
     const ScopedPath scratch(make_private_folder());
     zip.extract(member, scratch.path() / "member");
-    visit_content(scratch.path() / "member", shown, json ? zip.read(*json, kMaxMetadataBytes) : "",
-                  depth);
+    visit_content(scratch.path() / "member", shown, triton_files_beside(name, zip), depth);
   }
 
   void report_failure_of(const std::string& shown, const std::function<void()>& work) {
     try {
       work();
     } catch (const Refusal& refusal) {
-      on_failure_(valid_utf8(shown), refusal.error());
+      visitor_.on_failure(valid_utf8(shown), refusal.error());
     } catch (const std::system_error& problem) {
-      on_failure_(valid_utf8(shown), make_error(v1::INVALID_CUBIN, problem.what()));
+      visitor_.on_failure(valid_utf8(shown), make_error(v1::INVALID_CUBIN, problem.what()));
     }
   }
 
-  const OnBinary& on_binary_;
-  const OnFailure& on_failure_;
+  const Visitor& visitor_;
   // The bytes unpacked so far from the outermost archive that is being read, and their limit.
   uint64_t unpacked_ = 0;
   uint64_t max_unpacked_ = 0;
@@ -179,8 +215,6 @@ class Walker {
 
 }  // namespace
 
-void walk(const fs::path& path, const OnBinary& on_binary, const OnFailure& on_failure) {
-  Walker(on_binary, on_failure).visit_path(path);
-}
+void walk(const fs::path& path, const Visitor& visitor) { Walker(visitor).visit_path(path); }
 
 }  // namespace kiln::checking

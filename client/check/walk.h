@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "client/check/triton.h"
 #include "common/base/files.h"
 #include "kiln/v1/messages.pb.h"
 
@@ -13,16 +14,19 @@ struct Binary {
   std::string path;
   v1::LinkInput::Kind kind;
   const MappedFile& file;
-  // The text of the JSON file beside a cubin, or "".
-  std::string metadata;
+  TritonFiles triton;
 };
 
-using OnBinary = std::function<void(const Binary&)>;
-using OnFailure = std::function<void(const std::string& path, const v1::Error&)>;
+struct Visitor {
+  // Called once for each binary, however many links lead to it.
+  std::function<void(const Binary&)> on_binary;
+  // Called for each file that is damaged or unreadable, or for which `on_binary` throws a Refusal.
+  std::function<void(const std::string& path, const v1::Error&)> on_failure;
+  // Called for each tar file or compressed file, which may hold binaries but is not unpacked.
+  std::function<void(const std::string& path)> on_other_archive;
+};
 
-// Calls `on_binary` once for each binary at or under `path`, however many links lead to it. Calls
-// `on_failure` for each file that is damaged or unreadable, or for which `on_binary` throws a
-// Refusal. Throws std::system_error if `path` itself cannot be read.
-void walk(const fs::path& path, const OnBinary& on_binary, const OnFailure& on_failure);
+// Visits all that is at or under `path`. Throws std::system_error if `path` itself cannot be read.
+void walk(const fs::path& path, const Visitor& visitor);
 
 }  // namespace kiln::checking

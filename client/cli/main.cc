@@ -190,7 +190,15 @@ void add_check(CLI::App& app, CheckFlags& flags) {
   add_launch(app, flags.launch);
   app.get_option("--kernel")->description("Check only the kernels that match, as in '*gemm*'");
   add_list(app, "--accept", flags.accept,
-           "Kernels or libraries whose gaps are known, as a pattern");
+           "Kernels or libraries whose gaps may pass, as PATTERN or PATTERN@GPU");
+  const auto names_a_file = [](const std::string& path) {
+    return std::string(path.empty() ? "it needs a file's name" : "");
+  };
+  app.add_option("--baseline", flags.baseline,
+                 "An older build, or a file from --write-baseline: only new gaps fail")
+      ->check(names_a_file);
+  app.add_option("--write-baseline", flags.write_baseline, "Record this build's gaps in a file")
+      ->check(names_a_file);
   app.add_flag("--list", flags.list, "Name every kernel");
   add_report(app, flags.report);
 }

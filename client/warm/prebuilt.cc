@@ -16,6 +16,8 @@ std::string target_name(const std::string& gpu, const v1::Device& device) {
 
 void add_checked_kernel(const v1::CheckedKernel& kernel, v1::TargetResult& result) {
   if (kernel.has_error()) throw Refusal(kernel.error());
+  if (kernel.status() == v1::CheckedKernel::COMPILED_AT_RUN_TIME)
+    throw Refusal(v1::NO_KERNEL_IMAGE, "Triton compiled it for another GPU");
   v1::Artifact& artifact = *result.mutable_artifact();
   artifact.set_target(kernel.chosen_image());
   artifact.set_loadable(true);

@@ -32,6 +32,9 @@ void add_kernels(const WarmItem& item, const v1::TargetResult& result, const v1:
     }
     checked.set_accepted(first_refusal(checked.verdicts()) != nullptr &&
                          is_tolerated(item, result));
+    // Only `kiln check` fails a kernel that does nothing.
+    if (!checked.has_error() && first_refusal(checked.verdicts()) == nullptr)
+      checked.set_accepted(!kernel.real_code_in().empty());
     builder.add(checked, device, column);
   }
 }

@@ -85,7 +85,8 @@ Target target_in_header(const Elf& elf) {
   if (elf.header().e_ident[EI_ABIVERSION] < 8) {
     return {.sm = flags & 0xffU, .suffix = (flags & 0x800U) != 0 ? 'a' : '\0'};
   }
-  Target target{.sm = flags >> 8U & 0xffU};
+  // From sm_100 on it marks them with another bit, which CUDA 13 leaves clear.
+  Target target{.sm = flags >> 8U & 0xffU, .suffix = (flags & 0x8U) != 0 ? 'a' : '\0'};
   for (const char suffix : {'a', 'f'}) {
     if (contains(tool_note(elf), fmt::format("sm_{}{}", target.sm, suffix))) target.suffix = suffix;
   }
@@ -260,7 +261,7 @@ v1::Artifact read_artifact(const Elf& elf) {
       if (const std::optional<int64_t> value = integer_value(elf, symbol)) {
         (*artifact.mutable_constants())[valid_utf8(symbol.name)] = *value;
       }
-    } else if ((symbol.entry.st_other & kKernelFlag) != 0 && symbol.section != SHN_UNDEF) {
+    } else if (is_kernel(symbol)) {
       kernels[index] = reader.read(symbol);
     }
   }
@@ -272,6 +273,11 @@ v1::Artifact read_artifact(const Elf& elf) {
 }
 
 }  // namespace
+
+bool is_kernel(const Elf::Symbol& symbol) {
+  return ELF64_ST_TYPE(symbol.entry.st_info) == STT_FUNC &&
+         (symbol.entry.st_other & kKernelFlag) != 0 && symbol.section != SHN_UNDEF;
+}
 
 v1::Artifact read_cubin_without_demangling(std::string_view cubin) {
   try {

@@ -194,6 +194,15 @@ v1::Artifact read_ptx(std::string_view ptx) {
   return artifact;
 }
 
+std::vector<std::string> kernels_defined_in(std::string_view ptx) {
+  std::vector<std::string> symbols;
+  for (skip_to(ptx, find_entry(ptx)); consume(ptx, ".entry"); skip_to(ptx, find_entry(ptx))) {
+    const std::string_view name = take_token(ptx);
+    if (v1::Kernel unused; read_directives(ptx, unused)) symbols.push_back(valid_utf8(name));
+  }
+  return symbols;
+}
+
 std::vector<PtxKernel> kernels_declared_in(std::string_view ptx) {
   std::vector<PtxKernel> kernels;
   for (skip_to(ptx, find_entry(ptx)); consume(ptx, ".entry"); skip_to(ptx, find_entry(ptx))) {

@@ -23,5 +23,7 @@ struct PtxKernel {
 
 // Much quicker than read_ptx, since it reads no code.
 std::vector<PtxKernel> kernels_declared_in(std::string_view ptx);
+// The symbols of the kernels that read_ptx finds. This too reads no code.
+std::vector<std::string> kernels_defined_in(std::string_view ptx);
 
 }  // namespace kiln

@@ -93,6 +93,19 @@ CodeTraits traits_of(std::string_view code, const Context& context) {
   return traits;
 }
 
+bool may_reach_shared_memory(std::string_view code) {
+  // LDG, STG, RED, and the two forms of ATOMG.
+  constexpr uint32_t kGlobal[] = {0x181, 0x186, 0x18e, 0x1a8, 0x1a9};
+  for (size_t at = 0; at + kInstructionBytes <= code.size(); at += kInstructionBytes) {
+    const uint32_t operation = operation_of(load_at<uint64_t>(code, at));
+    if (operation == kCallAbsolute || (operation >= kFirstMemory && !has(kGlobal, operation) &&
+                                       !has(kWithoutEffect, operation))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool synchronizes_grid(std::string_view code, uint32_t sm) {
   // The barrier's address is here in bank 0, and is null unless the launch is cooperative.
   const uint32_t address = sm < 90 ? 0x8c : sm < 100 ? 0x44 : 0x254;

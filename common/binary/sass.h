@@ -32,6 +32,10 @@ struct Context {
 
 CodeTraits traits_of(std::string_view code, const Context& context);
 
+// False only if each instruction that reaches memory is known to reach another kind, and the code
+// calls nothing outside itself.
+bool may_reach_shared_memory(std::string_view code);
+
 // Whether it has cooperative groups' barrier for the grid.
 bool synchronizes_grid(std::string_view code, uint32_t sm);
 

@@ -7,7 +7,7 @@
 namespace kiln {
 namespace {
 
-bool is_tegra(uint32_t sm) { return sm == 72 || sm == 87 || sm == 101 || sm == 110; }
+bool is_tegra(uint32_t sm) { return has(std::array{32U, 53U, 62U, 72U, 87U, 101U, 110U}, sm); }
 
 std::string cuda_release(uint32_t version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);

@@ -1,5 +1,7 @@
 #include "common/launch/models.h"
 
+#include <span>
+
 #include "common/base/text.h"
 
 namespace kiln {
@@ -30,6 +32,24 @@ constexpr std::pair<uint32_t, std::string_view> kModels[] = {
     {121, "gb10"},
 };
 
+// Kiln compiles for none of these. "TITAN X" names two generations, so it is left out.
+constexpr std::pair<uint32_t, std::string_view> kOldModels[] = {
+    {35, "k20 k20c k20m k20x k20xm k40 k40c k40m"},
+    {37, "k80"},
+    {50, "m10 gtx750 k620 k1200 k2200"},
+    {52, "m4 m6 m40 m60 m2000 m4000 m5000 m6000 gtx950 gtx960 gtx970 gtx980 gtxtitanx"},
+    {53, "jetsonnano jetsontx1"},
+    {60, "p100 gp100"},
+    {61,
+     "p4 p6 p40 p400 p600 p620 p1000 p2000 p2200 p4000 p5000 p6000 gt1030 gtx1050 gtx1060 gtx1070 "
+     "gtx1080 titanxp titanxpascal mx150 mx250 mx350"},
+    {62, "jetsontx2"},
+    {70, "titanv gv100 v100s"},
+    {72, "xavier jetsonagxxavier jetsonxaviernx"},
+};
+
+using Models = std::span<const std::pair<uint32_t, std::string_view>>;
+
 constexpr std::string_view kBrands = "nvidia geforce tesla quadro grid drive dgx hgx";
 
 // What may follow a model and leaves its architecture as it is.
@@ -45,20 +65,18 @@ bool is_qualifier(std::string_view word) {
          std::ranges::any_of(std::array{"sxm", "nvl", "hbm", "gddr", "pg5", "v2"}, is_prefix);
 }
 
-std::optional<uint32_t> architecture_listed(std::string_view model) {
+std::optional<uint32_t> architecture_listed(std::string_view model, Models table) {
   // As in "rtx4070ti".
   for (const std::string_view suffix : {"super", "ti"}) {
     if (model.ends_with(suffix)) model.remove_suffix(suffix.size());
   }
-  for (const auto& [sm, models] : kModels) {
+  for (const auto& [sm, models] : table) {
     if (has_word(models, model)) return sm;
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<uint32_t> architecture_of_model(std::string_view name) {
+std::optional<uint32_t> architecture_named(std::string_view name, Models table) {
   constexpr size_t kLongest = 100;
   if (name.size() > kLongest) return std::nullopt;
   std::string spaced = lower(name);
@@ -70,12 +88,22 @@ std::optional<uint32_t> architecture_of_model(std::string_view name) {
   for (auto first = words.begin(); first != words.end(); ++first) {
     // The longest model, since "RTX 3050 A" is no RTX 3050.
     for (auto end = words.end(); end != first; --end) {
-      if (const auto sm = architecture_listed(join(std::vector(first, end), ""))) return sm;
+      if (const auto sm = architecture_listed(join(std::vector(first, end), ""), table)) return sm;
       if (!is_qualifier(end[-1])) break;
     }
     if (!has_word(kBrands, *first)) break;
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<uint32_t> architecture_of_model(std::string_view name) {
+  return architecture_named(name, kModels);
+}
+
+std::optional<uint32_t> architecture_of_old_model(std::string_view name) {
+  return architecture_named(name, kOldModels);
 }
 
 }  // namespace kiln

@@ -53,6 +53,16 @@ def test_a_name_is_never_markup(daemon, show):
     assert name in page.inner_text("#detail") and page.locator("img").count() == 0
 
 
+def test_a_baselines_changes_come_first_and_its_gaps_are_known(daemon, show):
+    old = fatbin(daemon, "old.fatbin", ["sm_80"])
+    new = fatbin(daemon, "new.fatbin", ["sm_90"])
+    cli("check", new, "--baseline", old, "--device", "t4,a100", "--html", "r.html", status=1)
+    page = show("r.html")
+    assert "new: fill in new.fatbin: no image: 1 kernel on A100" in page.inner_text("#families")
+    assert "T4 (sm_75): no new gaps" in page.inner_text("#totals")
+    assert "no image (known)" in page.inner_text("#detail")
+
+
 def test_25_000_kernels(show):
     entry = ".visible .entry kernel_{}(.param .u64 p) {{ st.global.u32 [0], 1; ret; }}\n"
     entries = "".join(map(entry.format, range(25000)))

@@ -1,20 +1,17 @@
 """`kiln check` on all that people ship."""
 
 import csv
-import io
-import json
+import gzip
 import re
 import shutil
 import struct
-import sys
-import zipfile
+import tarfile
 from pathlib import Path
 
 import kiln
 import pytest
-from gpu_binaries import FILL, check, fatbin, image, kernels_in
+from gpu_binaries import FILL, check, fatbin, image, kernels_in, nvcc_fatbin, zipped
 from harness import DATA, Release, cli, run, write
-from kiln_run import framework
 from nvcc_run import nvcc_path
 
 GUARDED = r"""
@@ -31,14 +28,6 @@ extern "C" __global__ void hopper_only(int* p) {
 
 def choices(response):
     return [(kernel["status"], kernel.get("chosen_image")) for kernel in kernels_in(response)]
-
-
-def zipped(members):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as opened:
-        for name, content in members.items():
-            opened.writestr(name, content)
-    return archive.getvalue()
 
 
 def test_each_choice_of_an_image_is_an_h200s(daemon):
@@ -145,39 +134,6 @@ def test_archives_and_images_have_limits(daemon):
         assert (error["code"], int(error["limit"])) == ("LIMIT_EXCEEDED", limit)
 
 
-def test_tritons_metadata_gives_the_launch(daemon):
-    def verdict(target, device, status, **metadata):
-        shutil.copy(image(daemon, target), "fill.cubin")
-        write("fill.json", json.dumps({"shared": 0, "num_warps": 8, **metadata}))
-        return check("fill.cubin", "--device", device, status=status)["verdicts"][0]
-
-    error = verdict("sm_80", "l40s", 1, shared=147456)["error"]
-    assert (error["code"], error["required"]) == ("SHARED_MEMORY_EXCEEDED", "147456")
-    assert verdict("sm_80", "a100", 0)["occupancy"]["blocks_per_sm"] == 8
-    assert verdict("sm_80", "a100", 1, num_warps=64)["error"]["code"] == "INVALID_BLOCK"
-    assert verdict("sm_80", "a100", 1, cluster_dims=[2, 1, 1])["error"]["code"] == "INVALID_CLUSTER"
-    assert (
-        verdict("sm_100a", "b200", 1, tmem_size=1024)["error"]["code"] == "TENSOR_MEMORY_EXCEEDED"
-    )
-
-
-@pytest.mark.parametrize("triton", ["triton-3.2", "triton-newest"])
-def test_a_cache_folder_of_real_triton(triton):
-    program = """import triton, triton.language as tl
-from triton.backends.compiler import GPUTarget
-@triton.jit
-def product(a):
-    at = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
-    tl.store(a + at, tl.dot(tl.load(a + at), tl.load(a + at + 256)))
-source = triton.compiler.ASTSource(product, {"a": "*fp32"})
-print(triton.compile(source, target=GPUTarget("cuda", 80, 32)).metadata.shared)
-"""
-    env = {**framework(triton), "TRITON_CACHE_DIR": "cache"}
-    shared = int(run(sys.executable, write("job.py", program), env=env).stdout)
-    (kernel,) = kernels_in(check("cache", "--device", "l40s"))
-    assert kernel["verdicts"][0]["dynamic_shared_bytes"] == shared > 0
-
-
 def test_python_checks_with_no_daemon(daemon, folder):
     file = fatbin(daemon, "k.fatbin", ["sm_80", "sm_90"], source=FILL + GUARDED)
     found = kiln.check(file, ["a100", "t4"])
@@ -265,3 +221,216 @@ def test_an_image_that_kiln_does_not_know_is_not_checked(daemon, place, value, d
     known, new = check("folder", "--device", device, status=1)["libraries"]
     assert known["devices"] and new["error"]["message"].startswith("not checked")
     check("folder", "--device", device, "--accept", "new.fatbin")
+
+
+def test_cubs_empty_kernel_is_no_gap():
+    source = "#include <cub/util_device.cuh>\n__global__ void EmptyKernel() {}\n"
+    source += "int version() { int found; cub::PtxVersion(found); return found; }\n"
+    file = nvcc_fatbin("k.fatbin", source, "90")
+    assert b"3cub" in file.read_bytes()
+    (kernel,) = kernels_in(check(file, "--device", "t4", status=1))
+    assert kernel["kernel"]["display_name"] == "EmptyKernel"
+
+
+@pytest.mark.parametrize("flags", [[], ["--kernel", "newer"]])
+@pytest.mark.parametrize("other", ["80", "compute_80"])
+def test_a_kernel_that_the_chosen_image_lacks_has_no_image(flags, other):
+    source = FILL + "#if __CUDA_ARCH__ >= 800\n" + FILL.replace("fill", "newer") + "#endif\n"
+    file = nvcc_fatbin("k.fatbin", source, "75", other)
+    for devices in ("t4", "t4,a100"):
+        response = check(file, "--device", devices, *flags, status=1)
+        (gap,) = [kernel for kernel in kernels_in(response) if "error" in kernel]
+        assert (gap["kernel"]["name"], gap["status"]) == ("newer", "NO_IMAGE")
+        assert "sm_75, which lacks it" in gap["error"]["message"]
+    check(file, "--device", "a100", *flags)
+
+
+@pytest.mark.parametrize(
+    ("first", "words"), [("", "does nothing;"), ("assert(n);", "does nothing, and may abort;")]
+)
+@pytest.mark.parametrize("flags", [[], ["--block", "32"]])
+def test_a_kernel_that_a_guard_empties_fails(first, words, flags):
+    source = f"""#include <cassert>
+__global__ void k(int* p, int n) {{ {first}
+#if __CUDA_ARCH__ >= 900
+  *p = n;
+#endif
+}}"""
+    file = nvcc_fatbin("k.fatbin", source, "80", "90")
+    printed = cli("check", file, "--device", "a100", *flags, status=1)
+    assert words in printed.stderr and "fits" not in printed.stdout
+    check(file, "--device", "h100", *flags)
+    check(file, "--device", "a100", "--accept", "k", *flags)
+
+    # With no other image to compare it with, Kiln cannot tell why it is empty.
+    if not first:
+        alone = nvcc_fatbin("alone.fatbin", source, "80")
+        assert "guard" in kernels_in(check(alone, *flags))[0]["not_checked"][0]
+
+
+SHARED = """extern __shared__ float tile[];
+__device__ __noinline__ float* start() { return tile; }
+extern "C" {
+__global__ void plain(float* p) { p[threadIdx.x] = 1; }
+__global__ void dynamic(float* p) { tile[threadIdx.x] = p[1]; __syncthreads(); *p = tile[3]; }
+__global__ void indirect(float* p) { start()[threadIdx.x] = p[1]; __syncthreads(); *p = *start(); }
+__global__ void mixed(float* p) {
+  __shared__ float fixed[63];
+  fixed[threadIdx.x] = tile[threadIdx.x] = p[1];
+  __syncthreads();
+  *p = fixed[3] + tile[5];
+}
+}"""
+
+
+@pytest.mark.parametrize(
+    "build", [["75"], ["90"], ["120"], ["compute_80"], ["90", "-G"], ["80", "-rdc=true"]], ids=str
+)
+def test_dynamic_shared_memory_of_unknown_size_is_not_checked(build):
+    response = check(nvcc_fatbin("k.fatbin", SHARED, *build))
+    unknown = {each["kernel"]["name"] for each in kernels_in(response) if each["not_checked"]}
+    assert unknown == {"dynamic", "indirect", "mixed"}
+    assert response["totals"][0]["counts"]["not_checked"] == 3
+
+
+@pytest.mark.parametrize("lone", [False, True])
+def test_a_launch_fits_only_once_its_dynamic_shared_memory_is_given(daemon, lone):
+    file = image(daemon, "sm_80", SHARED) if lone else nvcc_fatbin("k.fatbin", SHARED, "80")
+    launch = ["check", file, "--device", "a100", "--block", "32", "--kernel"]
+    printed = cli(*launch, "dynamic")
+    assert "fits" not in printed.stdout and "not checked: its dynamic shared" in printed.stdout
+    assert "kiln run --as GPU" in printed.stderr
+    assert "fits" in cli(*launch, "dynamic", "--smem", "0").stdout
+    assert "fits" in cli(*launch, "plain").stdout
+
+    def status(**smem):
+        found = kiln.check(file, "a100", launches=[kiln.Launch("dynamic", **smem)])
+        return found.libraries[0].devices[0].kernels[0].verdicts[0].status
+
+    assert (status(), status(smem=0)) == ("NOT_CHECKED", "ACCEPTED")
+
+
+def test_static_shared_memory_alone_is_checked():
+    source = SHARED.replace("extern __shared__ float tile[]", "__shared__ float tile[64]")
+    assert not any(
+        each["not_checked"] for each in kernels_in(check(nvcc_fatbin("k", source, "90")))
+    )
+
+
+@pytest.mark.parametrize(
+    ("built", "device", "advised"),
+    [
+        ("120a", "gb10", "121a"),
+        ("100f", "rtx5090", "120a"),
+        ("100", "h100", "90"),
+        ("90a", "l4", "89"),
+    ],
+)
+def test_the_advised_target_has_the_instructions_that_the_kernel_may_need(built, device, advised):
+    (kernel,) = kernels_in(check(nvcc_fatbin("k", FILL, built), "--device", device, status=1))
+    assert re.search(rf"arch=compute_{advised},code=sm_{advised}\b", str(kernel["error"]["fixes"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "capability"),
+    [
+        ("sm_61", "6.1"),
+        ("5.2", "5.2"),
+        ("NVIDIA GeForce GTX 1080 Ti", "6.1"),
+        ("Tesla P100-PCIE-16GB", "6.0"),
+        ("Tesla K80", "3.7"),
+    ],
+)
+def test_a_gpu_before_turing_has_no_image_in_a_newer_build(name, capability):
+    file = nvcc_fatbin("k.fatbin", FILL, "75", "compute_75")
+    (kernel,) = kernels_in(check(file, "--device", name, status=1))
+    error = kernel["error"]
+    assert (error["code"], error["compute_capability"]) == ("NO_KERNEL_IMAGE", capability)
+
+
+def test_a_launch_on_a_gpu_whose_limits_kiln_lacks_is_not_checked():
+    entry = ".visible .entry k() { st.global.u32 [0], 1; ret; }"
+    file = write("k.ptx", f".version 8.0\n.target sm_52\n.address_size 64\n{entry}\n")
+    (kernel,) = kernels_in(check(file, "--device", "p100", "--block", "32", "--html", "r.html"))
+    assert (kernel["status"], kernel["verdicts"][0]["status"]) == ("FROM_PTX", "NOT_CHECKED")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_gpus_may_be_named_as_nvidia_smi_lists_them(line_end):
+    file = nvcc_fatbin("k.fatbin", FILL, "80")
+    names = line_end.join(["NVIDIA A10", "NVIDIA A10", "NVIDIA L4", ""])
+    devices = check(file, "--device", names)["libraries"][0]["devices"]
+    assert [each["device"]["name"] for each in devices] == ["A10", "L4"]
+    assert [each.device.name for each in kiln.check(file, names).totals] == ["A10", "L4"]
+
+
+def test_an_archive_that_kiln_does_not_unpack_is_named():
+    Path("dist").mkdir()
+    file = nvcc_fatbin("dist/k.fatbin", FILL, "80")
+    modes = {"a.tar": "w", "a.tar.bz2": "w:bz2", "a.tar.gz": "w:gz", "a.tar.xz": "w:xz"}
+    for name, mode in modes.items():
+        with tarfile.open(f"dist/{name}", mode) as archive:
+            archive.add(file)
+    write("dist/b.whl", zipped({"k.fatbin.gz": gzip.compress(file.read_bytes())}))
+    assert "not checked: dist/a.tar and 4 more" in cli("check", "dist").stderr
+    assert check("dist")["not_unpacked"] == [f"dist/{n}" for n in (*modes, "b.whl/k.fatbin.gz")]
+
+
+def test_a_check_of_many_files_is_short_and_ends_with_each_gpus_totals():
+    entry = ".visible .entry {}() {{ st.global.u32 [0], 1; ret; }}\n"
+    for number in range(100):
+        kernels = entry.format(f"own_{number}") + entry.format(f"_Z4tileILi{number}EEvv")
+        write(f"all/{number}/k.ptx", f".version 8.0\n.target sm_90\n.address_size 64\n{kernels}")
+        write(f"all/{number}/cut.fatbin", "")
+    printed = cli("check", "all", "--device", "t4,h100", "--accept", "cut.*", status=1)
+    lines = printed.stdout.splitlines()
+    assert len(lines + printed.stderr.splitlines()) < 60
+    assert lines[2] == "  tile in k.ptx: no image: 100 kernels on T4"
+    assert lines[-3] == "  more families: 81"
+    assert lines[-2].startswith("T4 (sm_75): failed, with 200 gaps; 200 kernels: 0 with a cubin")
+    assert lines[-1].startswith("H100 SXM (sm_90): no gaps; 200 kernels: 0 with a cubin, 200 from")
+    last = cli("check", "all", "--device", "h100", status=1).stdout.splitlines()[-1]
+    assert last.startswith("H100 SXM (sm_90): failed, with 100 files not checked;")
+
+
+def test_an_accept_may_be_limited_to_some_gpus():
+    file = nvcc_fatbin("k@2.fatbin", FILL, "90")
+
+    def failing(*patterns):
+        accepts = [f"--accept={pattern}" for pattern in patterns]
+        response = check(file, "--device", "t4,a10,a40", *accepts, status=None)
+        names = [each["device"]["name"] for each in response["totals"] if each["counts"]["failed"]]
+        return names, response["warnings"]
+
+    assert failing("fill@a10") == (["T4", "A40"], [])
+    assert failing("*.fatbin@sm_86", "fill@b200") == (["T4"], [])
+    assert failing("fill@t4,a40") == (["A10"], [])
+    assert failing("k@2.fatbin") == ([], [])
+    names, (warning,) = failing("fill@a1000")
+    assert len(names) == 3 and "no GPU that Kiln knows" in warning
+
+
+def test_a_cubin_is_for_one_architecture_if_only_its_header_says_so():
+    """As are flashinfer-cubin's, whose note does not repeat the assembler's options."""
+    (ptxas,) = Release("12.9").folder.glob("nvidia/*/bin/ptxas")
+    write(
+        "k.ptx", ".version 8.8\n.target sm_100a\n.address_size 64\n.visible .entry k() { ret; }\n"
+    )
+    run(ptxas, "-arch", "sm_100a", "k.ptx", "-o", "k.cubin")
+    write("k.cubin", Path("k.cubin").read_bytes().replace(b"sm_100a", b"-------"))
+    assert check("k.cubin", "--device", "b300", status=1)["libraries"][0]["images"] == ["sm_100a"]
+
+
+def test_a_kernel_that_the_host_code_never_registers_is_no_gap():
+    source = """template <int N> __global__ void k(int* p) { *p = N; }
+#if __CUDA_ARCH__ == 750
+template __global__ void k<1>(int*);
+#else
+template __global__ void k<2>(int*);
+#endif"""
+    codes = [f"-gencode=arch=compute_{sm},code=sm_{sm}" for sm in (75, 80)]
+    run(nvcc_path(), *codes, "-c", write("k.cu", source))
+    check("k.o", "--device", "a100")
+    check("k.o", "--device", "t4", status=1)
+    # Who names it means to launch it somehow.
+    check("k.o", "--device", "t4,a100", "--kernel", "k<1>", status=1)

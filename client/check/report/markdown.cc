@@ -10,7 +10,7 @@ namespace {
 using page::Cell;
 
 // GitHub takes comments of up to 65,536 characters.
-constexpr size_t kMaxTableBytes = 18000;
+constexpr size_t kMaxTableBytes = 11000;
 constexpr int kMaxRowsInFull = 50;
 
 // Character references, unlike backslashes, also keep tables, mentions and HTML inert.
@@ -38,13 +38,17 @@ std::string state_words(int state) {
   return replace_all(replace_all(words, "_", " "), "ptx", "PTX");
 }
 
-bool is_gap(int state) { return state <= Cell::REFUSED; }
+bool is_gap(int state) { return state <= Cell::DOES_NOTHING; }
+
+bool fails(const Cell& cell) { return is_gap(cell.state()) && !cell.accepted() && !cell.known(); }
 
 std::string cell_text(const Cell& cell, const page::Gpu& gpu) {
   std::string text = cell.state() == Cell::REFUSED || cell.state() == Cell::FAILED
                          ? "`" + cell.code() + "`"
                          : state_words(cell.state());
-  if (is_gap(cell.state())) text = cell.accepted() ? text + " (accepted)" : "**" + text + "**";
+  if (fails(cell)) text = "**" + text + "**";
+  if (cell.accepted()) text += " (accepted)";
+  if (cell.known()) text += " (known)";
   const uint64_t shared = uint64_t{cell.static_shared_bytes()} + cell.dynamic_shared_bytes();
   if (shared > 0 && gpu.shared_limit() > 0)
     text += fmt::format("<br>{} of {} B shared", grouped(shared), grouped(gpu.shared_limit()));
@@ -109,28 +113,36 @@ std::string kernel_table(const page::Page& page, const std::vector<const page::R
   return table_head(page, {page.group_word(), "kernel"}) + lines_that_fit(rows.size(), line);
 }
 
+std::string bullets(const google::protobuf::RepeatedPtrField<std::string>& lines) {
+  if (lines.empty()) return "";
+  return "\n" + lines_that_fit(lines.size(), [&](size_t index) {
+           constexpr size_t kMaxLineLength = 600;
+           const std::string& line = lines[static_cast<int>(index)];
+           return "- " + as_code(replace_all(line, "\n  ", "; "), kMaxLineLength);
+         });
+}
+
 }  // namespace
 
 std::string as_markdown(const page::Page& page) {
   std::string text =
       fmt::format("### {}: {}\n", as_code(page.title()), page.passed() ? "passed" : "failed");
-  const bool in_full = page.rows_size() <= kMaxRowsInFull;
-  const auto fails = [&](int cell) {
-    return cell >= 0 && is_gap(page.cells(cell).state()) && !page.cells(cell).accepted();
-  };
+  text += bullets(page.totals());
+  const bool in_full = page.rows_size() <= kMaxRowsInFull && !page.has_baseline();
+  if (!in_full && !page.families().empty()) {
+    text += page.has_baseline() ? "\nThe gaps that changed since the baseline:\n"
+                                : "\nThe gaps, by family:\n";
+    text += bullets(page.families());
+  }
+  const auto is_failure = [&](int cell) { return cell >= 0 && fails(page.cells(cell)); };
   std::vector<const page::Row*> rows;
   for (const page::Row& row : page.rows()) {
-    if (in_full || std::ranges::any_of(row.cells(), fails)) rows.push_back(&row);
+    if (in_full || std::ranges::any_of(row.cells(), is_failure)) rows.push_back(&row);
   }
-  if (!in_full) text += summary_table(page);
+  if (!in_full && !page.has_baseline()) text += summary_table(page);
   if (!in_full && !rows.empty()) text += "\nThe kernels that fail:\n";
   if (!rows.empty()) text += kernel_table(page, rows);
-  if (page.notes().empty()) return text;
-  return text + "\n" + lines_that_fit(page.notes_size(), [&](size_t index) {
-           constexpr size_t kMaxNoteLength = 600;
-           const std::string& note = page.notes(static_cast<int>(index));
-           return "- " + as_code(replace_all(note, "\n  ", "; "), kMaxNoteLength);
-         });
+  return page.notes().empty() ? text : text + "\nNotes:\n" + bullets(page.notes());
 }
 
 }  // namespace kiln::cli

@@ -11,8 +11,8 @@ const STATES = {
   OLD_DRIVER: ["driver too old", "bad"],
   STUB: ["stub", "bad"],
   REFUSED: ["refused", "bad"],
-  DOES_NOTHING: ["does nothing", "warn"],
-  NOT_CHECKED: ["may fit", "warn"],
+  DOES_NOTHING: ["does nothing", "bad"],
+  NOT_CHECKED: ["not checked", "warn"],
   FROM_PTX: ["from PTX", "note"],
   CUBIN: ["cubin", "good"],
   FITS: ["fits", "good"],
@@ -24,7 +24,9 @@ const byId = (id) => document.getElementById(id);
 const grouped = (number) => number.toLocaleString("en-US");
 const kib = (bytes) => grouped(Math.round(bytes / 102.4) / 10);
 const sharedOf = (cell) => (cell.static_shared_bytes ?? 0) + (cell.dynamic_shared_bytes ?? 0);
-const toneOf = (cell) => (cell.accepted ? "warn" : STATES[cell.state][1]);
+// Returns why the cell's gap fails nothing, or "".
+const excuseOf = (cell) => (cell.accepted ? "accepted" : cell.known ? "known" : "");
+const toneOf = (cell) => (excuseOf(cell) ? "warn" : STATES[cell.state][1]);
 const colourOf = (gpu) => COLOURS[gpu % COLOURS.length];
 
 function fill(node, attributes, children) {
@@ -49,8 +51,8 @@ function cellsOf(row, onlyGpu = "") {
     .filter(([cell, gpu]) => cell && (onlyGpu === "" || gpu === Number(onlyGpu)));
 }
 
-function stateLabel(cell, mark = " (accepted)") {
-  const words = STATES[cell.state][0] + (cell.accepted ? mark : "");
+function stateLabel(cell, withExcuse = true) {
+  const words = STATES[cell.state][0] + (withExcuse && excuseOf(cell) ? ` (${excuseOf(cell)})` : "");
   return html("span", { class: `state ${toneOf(cell)}` }, words);
 }
 
@@ -77,15 +79,22 @@ function gpuCard(gpu, index) {
   return html("div", {}, html("h2", {}, gpu.label), bar(shares), ...links);
 }
 
+function drawLines(id, title, lines, open) {
+  const section = byId(id);
+  section.hidden = lines.length === 0;
+  section.open = open;
+  section.querySelector("summary").append(title);
+  for (const line of lines) section.querySelector("ul").append(html("li", {}, line));
+}
+
 function drawSummary() {
   document.title = byId("title").textContent = page.title;
   fill(byId("outcome"), { class: page.passed ? "good" : "bad" }, [page.passed ? "passed" : "failed"]);
   byId("gpus").append(...page.gpus.map(gpuCard));
-  const notes = byId("notes");
-  notes.hidden = page.notes.length === 0;
-  notes.open = page.notes.length <= 3 || page.notes.some((note) => note.startsWith("error"));
-  notes.querySelector("summary").append(`Notes (${grouped(page.notes.length)})`);
-  for (const note of page.notes) notes.querySelector("ul").append(html("li", {}, note));
+  const failing = page.notes.some((note) => note.startsWith("error"));
+  drawLines("totals", "Totals", page.totals, page.has_baseline);
+  drawLines("families", page.has_baseline ? "Changes since the baseline" : "Gaps by family", page.families, page.has_baseline);
+  drawLines("notes", `Notes (${grouped(page.notes.length)})`, page.notes, page.notes.length <= 3 || failing);
 }
 
 // ---- One kernel
@@ -141,7 +150,7 @@ function drawDetail(row) {
   );
   if (curves.length > 0) parts.push(html("h3", {}, "Occupancy by block size"), occupancyChart(curves));
   if (curves.some(([cell]) => cell.dynamic_shared_bytes === undefined))
-    parts.push(html("div", { class: "faint" }, "With no dynamic shared memory, since no launch was given."));
+    parts.push(html("div", { class: "faint" }, "With no dynamic shared memory, since its size was not given."));
   for (const [cell, gpu] of cellsOf(row)) {
     const isDrawn = curves.some(([, drawn]) => drawn === gpu);
     const key = isDrawn && html("span", { class: "key", style: `background:${colourOf(gpu)}` });
@@ -158,7 +167,7 @@ function drawDetail(row) {
 
 // Each function gives a cell a weight, and a row is sorted by its heaviest cell.
 const ORDERS = {
-  "Problems first": (cell) => -RANKS.indexOf(cell.accepted ? "DOES_NOTHING" : cell.state),
+  "Problems first": (cell) => -RANKS.indexOf(excuseOf(cell) ? "NOT_CHECKED" : cell.state),
   "As listed": () => 0,
   "Most shared memory": sharedOf,
   "Most registers": (cell) => cell.registers ?? 0,
@@ -170,7 +179,7 @@ let first = 0;
 function tableCell(cell, gpu) {
   if (!cell) return html("td", { class: "faint" }, "–");
   const image = html("span", { class: "faint" }, ` ${cell.image}`);
-  const parts = [html("div", {}, stateLabel(cell, ""), image)];
+  const parts = [html("div", {}, stateLabel(cell, false), image)];
   const shared = sharedOf(cell);
   if (shared > 0 && gpu.shared_limit > 0) {
     parts.push(
@@ -178,7 +187,7 @@ function tableCell(cell, gpu) {
       html("div", { class: "faint" }, `${kib(shared)} of ${kib(gpu.shared_limit)} KiB`),
     );
   }
-  if (cell.accepted) parts.push(html("div", { class: "faint" }, "an accepted gap"));
+  if (excuseOf(cell)) parts.push(html("div", { class: "faint" }, cell.known ? "a known gap" : "an accepted gap"));
   return html("td", {}, ...parts);
 }
 

@@ -1,5 +1,6 @@
 #include "client/check/report/page_builder.h"
 
+#include "client/check/report/summary.h"
 #include "common/base/check.h"
 #include "common/base/text.h"
 #include "common/launch/architectures.h"
@@ -37,6 +38,7 @@ Cell::State state_of(const v1::CheckedKernel& checked, const v1::Verdict* verdic
   }
   if (verdict != nullptr && verdict->has_error()) return Cell::REFUSED;
   if (!checked.kernel().real_code_in().empty()) return Cell::DOES_NOTHING;
+  if (!checked.not_checked().empty()) return Cell::NOT_CHECKED;
   if (checked.status() == v1::CheckedKernel::FROM_PTX) return Cell::FROM_PTX;
   if (verdict == nullptr) return Cell::CUBIN;
   return verdict->status() == v1::Verdict::ACCEPTED ? Cell::FITS : Cell::NOT_CHECKED;
@@ -54,8 +56,10 @@ void set_message(const v1::CheckedKernel& checked, const v1::Verdict* verdict, C
     for (const std::string& line : verdict->warnings()) {
       if (!has(lines, line)) lines.push_back(line);
     }
-    for (const std::string& line : verdict->not_checked()) lines.push_back("not checked: " + line);
   }
+  const bool from_verdict = verdict != nullptr && checked.not_checked().empty();
+  for (const std::string& line : from_verdict ? verdict->not_checked() : checked.not_checked())
+    lines.push_back("not checked: " + line);
   cell.set_message(join(lines, "\n"));
   if (checked.has_error()) set_error(checked.error(), cell);
   if (verdict != nullptr && verdict->has_error()) set_error(verdict->error(), cell);
@@ -101,9 +105,12 @@ void PageBuilder::add(const v1::CheckedKernel& checked, const v1::Device& device
   Cell cell;
   cell.set_state(state_of(checked, verdict));
   cell.set_accepted(checked.accepted());
+  cell.set_known(checked.known());
   cell.set_image(checked.chosen_image());
   set_message(checked, verdict, cell);
-  if (verdict != nullptr) cell.set_dynamic_shared_bytes(verdict->dynamic_shared_bytes());
+  // A size of 0 would be a guess for a launch that is not checked.
+  if (verdict != nullptr && (verdict->dynamic_shared_bytes() > 0 || checked.not_checked().empty()))
+    cell.set_dynamic_shared_bytes(verdict->dynamic_shared_bytes());
   if (verdict != nullptr && verdict->has_occupancy())
     cell.set_blocks_per_sm(verdict->occupancy().blocks_per_sm());
   if (checked.status() == v1::CheckedKernel::HAS_CUBIN) {
@@ -119,7 +126,10 @@ void PageBuilder::add(const v1::CheckedKernel& checked, const v1::Device& device
       cell.set_curve(static_cast<uint32_t>(intern(curve, curves_, *page_.mutable_curves())));
     }
   }
-  set_cell(row_of(kernel, checked.module()), column, cell);
+  page::Row& row = row_of(kernel, checked.module());
+  if (!checked.config().empty())
+    row.set_name(fmt::format("{} ({})", kernel.display_name(), checked.config()));
+  set_cell(row, column, cell);
 }
 
 void PageBuilder::add_failure(const v1::Error& error, bool accepted, int column) {
@@ -170,7 +180,7 @@ void PageBuilder::set_cell(page::Row& row, int column, const Cell& cell) {
   row.set_cells(column, intern(cell, cells_, *page_.mutable_cells()));
 }
 
-page::Page page_of(const v1::CheckResponse& response, const std::string& title) {
+page::Page page_of(const v1::CheckResponse& response, const std::string& title, bool has_baseline) {
   PageBuilder builder(title, "library");
   for (const v1::LibraryCheck& library : response.libraries()) {
     if (library.has_error()) {
@@ -182,7 +192,7 @@ page::Page page_of(const v1::CheckResponse& response, const std::string& title) 
       const std::string label = device_label(check.device());
       for (const v1::CheckedKernel& kernel : check.kernels())
         builder.add(kernel, check.device(), builder.column_for(check.device(), label));
-      if (check.counts().from_ptx() == 0) continue;
+      if (check.counts().from_ptx() == 0 || has_baseline) continue;
       builder.add_note(fmt::format("{}: on {}, its PTX needs {}", printable(library.path()), label,
                                    check.ptx_needs()));
     }
@@ -194,7 +204,17 @@ page::Page page_of(const v1::CheckResponse& response, const std::string& title) 
   }
   if (const int count = response.none_found_size(); count > 0)
     builder.add_note(fmt::format("No kernel was found in {} other binaries.", grouped(count)));
-  return builder.finish(response.passed());
+  for (const std::string& warning : response.warnings()) builder.add_note("warning: " + warning);
+  if (const std::string advice = advice_on_unchecked(response); !advice.empty())
+    builder.add_note("note: " + advice);
+
+  constexpr size_t kMaxFamilies = 50;
+  page::Page page = builder.finish(response.passed());
+  page.set_has_baseline(has_baseline);
+  for (const std::string& line : family_lines(response, kMaxFamilies))
+    page.add_families(valid_utf8(line));
+  for (const std::string& line : closing_lines(response, has_baseline)) page.add_totals(line);
+  return page;
 }
 
 }  // namespace kiln::cli

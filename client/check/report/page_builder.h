@@ -40,6 +40,6 @@ class PageBuilder {
 };
 
 // Returns the report of `kiln check`.
-page::Page page_of(const v1::CheckResponse& response, const std::string& title);
+page::Page page_of(const v1::CheckResponse& response, const std::string& title, bool has_baseline);
 
 }  // namespace kiln::cli

@@ -8,8 +8,9 @@
 namespace kiln {
 
 // Checks the request's files. Kernels that will not run, and damaged files, are reported in the
-// response. Throws a Refusal for an unknown GPU, a ServiceError for an unknown driver, and
-// std::system_error for a path that cannot be read.
+// response. Throws a Refusal for an unknown GPU, a ServiceError for an unknown driver or a
+// baseline that does not suit the request, and std::system_error for a path that cannot be read or
+// written.
 v1::CheckResponse check(const v1::CheckRequest& request);
 
 }  // namespace kiln

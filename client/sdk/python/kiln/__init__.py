@@ -2,7 +2,7 @@
 
 import sys as _sys
 
-from ._check import Check, CheckedKernel, Counts, DeviceCheck, LibraryCheck, check
+from ._check import Check, CheckedKernel, Counts, DeviceCheck, FamilyGap, LibraryCheck, check
 from ._client import AsyncClient, Client
 from ._errors import KernelError, KilnError, ServiceError
 from ._gpus import gpus
@@ -38,6 +38,7 @@ __all__ = [
     "Device",
     "DeviceCheck",
     "Diagnostic",
+    "FamilyGap",
     "Fix",
     "Job",
     "Judgement",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,16 +19,22 @@ from ._types import Device, Json, Resources, Verdict, from_json
 class CheckedKernel:
     name: str
     display_name: str
-    #: "HAS_CUBIN", "FROM_PTX", "NO_IMAGE", "STUB" or "DRIVER_TOO_OLD".
+    #: "HAS_CUBIN", "FROM_PTX", "NO_IMAGE", "STUB", "DRIVER_TOO_OLD" or "COMPILED_AT_RUN_TIME".
     status: str
     chosen_image: str | None
     #: None unless the kernel has a cubin for this GPU.
     resources: Resources | None
-    #: Why the kernel will not run: its status, or the first of its launches that is refused.
+    #: Why the kernel will not run: its status, that it does nothing, or its first refused launch.
     error: KernelError | None
     verdicts: Sequence[Verdict]
     warnings: Sequence[str]
     accepted: bool
+    #: The baseline has the same gap.
+    known: bool
+    #: What could not be decided, such as the kernel's dynamic shared memory.
+    not_checked: Sequence[str]
+    #: The warps, stages and tiles of one of Triton's kernels. Empty for other kernels.
+    config: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,9 @@ class Counts:
     idle: int
     accepted: int
     failed: int
+    known: int
+    not_checked: int
+    compiled_at_run_time: int
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,19 @@ class LibraryCheck:
 
 
 @dataclass(frozen=True)
+class FamilyGap:
+    """The kernels of one family, in the libraries of one name, that have the same gap."""
+
+    library: str
+    family: str
+    gap: str
+    #: "NEW", "FIXED", "REMOVED" or "RENAMED". None if there is no baseline.
+    change: str | None
+    #: The number of kernels, by the GPU's name.
+    kernels: Mapping[str, int]
+
+
+@dataclass(frozen=True)
 class Check:
     passed: bool
     libraries: Sequence[LibraryCheck]
@@ -69,6 +91,11 @@ class Check:
     warnings: Sequence[str]
     #: Set if nothing could be checked, or if a launch matches no kernel.
     error: KernelError | None
+    #: For each GPU, the sums over all libraries. These have no `kernels`.
+    totals: Sequence[DeviceCheck]
+    #: The gaps that fail the check, and then what else has changed since the baseline.
+    gaps: Sequence[FamilyGap]
+    not_unpacked: Sequence[str]
 
     def __bool__(self) -> bool:
         return self.passed
@@ -86,20 +113,34 @@ def _kernel(found: Json) -> CheckedKernel:
         [from_json(Verdict, verdict) for verdict in found["verdicts"]],
         found["warnings"],
         found["accepted"],
+        found["known"],
+        found["not_checked"],
+        found["config"],
+    )
+
+
+def _device(found: Json) -> DeviceCheck:
+    return DeviceCheck(
+        from_json(Device, found["device"]),
+        from_json(Counts, found["counts"]),
+        found["ptx_needs"],
+        [_kernel(kernel) for kernel in found["kernels"]],
     )
 
 
 def _library(found: Json) -> LibraryCheck:
-    devices = [
-        DeviceCheck(
-            from_json(Device, each["device"]),
-            from_json(Counts, each["counts"]),
-            each["ptx_needs"],
-            [_kernel(kernel) for kernel in each["kernels"]],
-        )
-        for each in found["devices"]
-    ]
+    devices = [_device(each) for each in found["devices"]]
     return LibraryCheck(found["path"], found["images"], devices, error_in(found))
+
+
+def _gap(found: Json) -> FamilyGap:
+    return FamilyGap(
+        found["library"],
+        found["family"],
+        found["gap"],
+        None if found["change"] == "CHANGE_UNSPECIFIED" else found["change"],
+        {count["gpu"]: count["kernels"] for count in found["counts"]},
+    )
 
 
 def check(
@@ -109,16 +150,25 @@ def check(
     driver: str | int = "",
     launches: Sequence[Launch] = (),
     accept: Sequence[str] = (),
+    baseline: PathLike | None = None,
+    write_baseline: PathLike | None = None,
 ) -> Check:
     """Runs `kiln check` on files, folders or one binary's bytes. It needs no daemon and no CUDA.
 
-    What will not run is in the result. An unknown GPU raises a KernelError.
+    What will not run is in the result. An unknown GPU raises a KernelError, and a baseline that
+    does not suit the check raises a ServiceError.
     """
     if isinstance(paths, bytes | bytearray | memoryview):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "binary").write_bytes(paths)
             return check(
-                f"{folder}/binary", devices, driver=driver, launches=launches, accept=accept
+                f"{folder}/binary",
+                devices,
+                driver=driver,
+                launches=launches,
+                accept=accept,
+                baseline=baseline,
+                write_baseline=write_baseline,
             )
     given = listed(paths)
     if any(isinstance(path, bytes) for path in given):
@@ -132,6 +182,11 @@ def check(
         "accept": listed(accept),
         **checks(launches, devices),
     }
+    if baseline is not None:
+        Path(baseline).stat()
+    for name, path in (("baseline", baseline), ("write_baseline", write_baseline)):
+        if path is not None:
+            request[name] = encoded(os.fsencode(Path(path).absolute()))
     found = ask_once({"check": request})["check"]
     return Check(
         found["passed"],
@@ -139,4 +194,7 @@ def check(
         found["none_found"],
         found["warnings"],
         error_in(found, *(verdict for verdict in found["verdicts"] if not verdict["kernel"])),
+        [_device(total) for total in found["totals"]],
+        [_gap(gap) for gap in found["gaps"]],
+        found["not_unpacked"],
     )

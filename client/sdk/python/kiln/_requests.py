@@ -117,13 +117,17 @@ class Launch:
     kernel: str = ""
     grid: Dims | None = None
     block: Dims | None = None
-    smem: int | str = 0
+    #: None means 0, except to `kiln.check`, which takes the size to be unknown.
+    smem: int | str | None = None
     cluster: Dims | None = None
     cooperative: bool = False
 
     def _json(self) -> Json:
         shapes = {"grid": self.grid, "block": self.block, "cluster": self.cluster}
         message: Json = {name: _dim3(dims) for name, dims in shapes.items() if dims is not None}
+        message |= {"kernel": self.kernel, "cooperative": self.cooperative}
+        if self.smem is None:
+            return message
         size = size_of(self.smem) if isinstance(self.smem, str) else operator.index(self.smem)
         if size is not None and 0 <= size < 2**32:
             message["dynamic_shared_bytes"] = size
@@ -133,7 +137,7 @@ class Launch:
             message["dynamic_shared_symbol"] = str(self.smem)[1:]
         else:
             raise ValueError(f'smem is bytes, "96K", "max" or "@SYMBOL", not {self.smem!r}')
-        return {**message, "kernel": self.kernel, "cooperative": self.cooperative}
+        return message
 
 
 @dataclass(frozen=True)

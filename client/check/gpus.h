@@ -1,0 +1,18 @@
+// The GPUs that binaries are checked on. These include GPUs that Kiln is too new to compile for.
+#pragma once
+
+#include <string_view>
+
+#include "kiln/v1/kernel.pb.h"
+
+namespace kiln::checking {
+
+// As complete_device, but it also knows `native`, and the GPUs before Turing, most of which have no
+// limits in Kiln's table. Throws a Refusal for an unknown name.
+v1::Device resolve_gpu(const v1::Device& given);
+v1::Device resolve_gpu(std::string_view name);
+
+// Returns the GPU's architecture, such as "sm_90".
+std::string architecture_of(const v1::Device& device);
+
+}  // namespace kiln::checking
