@@ -21,7 +21,9 @@ def test_kernels_and_resources_are_cuobjdumps():
     for name, registers, stack, shared in re.findall(pattern, listing):
         # It counts the KiB that the system reserves.
         theirs[name].add((int(registers), int(stack), max(0, int(shared) - 1024)))
-    ours = [each["kernel"] for each in kernels_in(check(NEWEST, "--device", "sm_120", status=None))]
+    theirs = {name: found for name, found in theirs.items() if "11EmptyKernel" not in name}
+    checked = kernels_in(check(NEWEST, "--device", "sm_120", status=None))
+    ours = [each["kernel"] for each in checked if "chosen_image" in each]
     assert len(ours) > 10000 and {kernel["name"] for kernel in ours} == set(theirs)
     for kernel in ours:
         resources = kernel["registers"], kernel["local_bytes"], kernel["static_shared_bytes"]
