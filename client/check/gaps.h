@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 
 #include "common/launch/verdicts.h"
 #include "kiln/v1/check.pb.h"
@@ -27,7 +28,10 @@ class FamilyGaps {
     std::string family;
     std::string gap;
 
-    auto operator<=>(const Key&) const = default;
+    bool operator<(const Key& other) const {
+      return std::tie(change, library, family, gap) <
+             std::tie(other.change, other.library, other.family, other.gap);
+    }
   };
 
   void add(const Key& key, const v1::Device& device, uint32_t kernels);

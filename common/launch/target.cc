@@ -1,5 +1,7 @@
 #include "common/launch/target.h"
 
+#include <array>
+
 #include "common/base/text.h"
 
 namespace kiln {
