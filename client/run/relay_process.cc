@@ -77,7 +77,7 @@ void wait_for_survivors(Survivors& survivors) {
 
   const bool has_program_failed = Message::receive(control).value().number("failed") != 0;
   Survivors survivors(socket);
-  const bool stays = survivors.are_any();
+  const bool stays = survivors.will_any_go_on(has_program_failed);
   const bool has_stopped = stays ? relay.finish_abandoned_calls() : relay.stop();
   for (const auto& [tool, interceptor] : interceptors) {
     try {

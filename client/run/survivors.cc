@@ -11,6 +11,11 @@
 namespace kiln::cli {
 namespace {
 
+// A child may need this long to clean up after the signal that has ended its program.
+constexpr std::chrono::seconds kCleanUpTime{1};
+// On a loaded machine it may get little of the CPU, but a process that goes on may be as busy.
+constexpr std::chrono::seconds kLongestWait{5};
+
 // Empty if the process has ended, or does not let this user read the file.
 std::string read_process_file(const fs::path& path) try {
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -31,6 +36,32 @@ std::string environment_of(const fs::path& process) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return read_process_file(process / "environ");
+}
+
+// The value on one line of /proc/PID/status.
+std::string_view status_field(std::string_view status, std::string_view name) {
+  for (std::string_view line : split(status, '\n')) {
+    if (consume(line, name)) return trim(line);
+  }
+  return "";
+}
+
+bool has_signal_to_take(std::string_view status) {
+  const auto mask = [&](std::string_view name) {
+    return parse_unsigned(status_field(status, name), 16).value_or(0);
+  };
+  return ((mask("SigPnd:") | mask("ShdPnd:")) & ~mask("SigBlk:")) != 0;
+}
+
+bool may_be_ending(const fs::path& process, bool has_program_failed, bool is_clean_up_over) {
+  const std::string status = read_process_file(process / "status");
+  const std::string_view state = status_field(status, "State:");
+  // A process has no memory from early in its exit.
+  if (status_field(status, "VmSize:").empty()) return true;
+  if (has_signal_to_take(status) && !state.starts_with('T')) return true;
+  // A process that has left the session does not share the program's signals.
+  if (!has_program_failed || ::getsid(std::stoi(process.filename())) != ::getsid(0)) return false;
+  return !is_clean_up_over || state.starts_with('R') || state.starts_with('D');
 }
 
 }  // namespace
@@ -57,6 +88,21 @@ bool Survivors::are_any() {
     }
   }
   return !found_.empty();
+}
+
+bool Survivors::will_any_go_on(bool has_program_failed) {
+  const auto start = std::chrono::steady_clock::now();
+  // One process may end and wake another between the looks at the two, so one round is not enough.
+  for (int quiet_rounds = 0; are_any();) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    const bool is_quiet = std::ranges::none_of(found_, [&](const fs::path& process) {
+      return may_be_ending(process, has_program_failed, waited > kCleanUpTime);
+    });
+    quiet_rounds = is_quiet ? quiet_rounds + 1 : 0;
+    if (quiet_rounds == 2 || waited > kLongestWait) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return false;
 }
 
 }  // namespace kiln::cli

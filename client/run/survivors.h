@@ -14,6 +14,9 @@ class Survivors {
   explicit Survivors(const fs::path& socket);
 
   bool are_any();
+  // As are_any, but it first waits a few seconds at most for those that may be ending with the
+  // program: any that has a signal to take, and after a failure, the rest of the session.
+  bool will_any_go_on(bool has_program_failed);
 
  private:
   // The variable that leads to the relay, as /proc/PID/environ spells it.

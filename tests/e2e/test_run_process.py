@@ -218,6 +218,25 @@ def test_a_child_that_outlives_the_run_is_served_and_then_nothing_is_left(monkey
     wait_until(lambda: os.listdir("temporary") == ["keep"])
 
 
+def test_a_child_that_cleans_up_after_a_signal_is_no_survivor(monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(write("temporary/keep", "").parent.absolute()))
+    child = 'trap "sleep 0.3; exit" TERM; echo $$; while :; do sleep 0.01; done'
+    with started(*KILN_RUN, "sh", "-c", f"sh -c '{child}' & wait") as process:
+        next_number(process)
+        os.killpg(process.pid, signal.SIGTERM)
+        assert process.wait(60) == -signal.SIGTERM
+        assert os.listdir("temporary") == ["keep"]
+
+
+def test_a_child_that_outlives_a_failed_program_does_not_hold_up_the_run(monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(write("temporary/keep", "").parent.absolute()))
+    with started(*KILN_RUN, "sh", "-c", "while :; do :; done & echo $!; exit 3") as process:
+        child = next_number(process)
+        assert process.wait(60) == 3
+        assert is_running(child) and len(os.listdir("temporary")) == 2
+    wait_until(lambda: os.listdir("temporary") == ["keep"])
+
+
 def test_the_program_outlives_its_relay_and_the_run_does_not_pass_for_hits():
     compiling = one_compile(RELEASE.library)
     through_kiln(RELEASE.library, compiling)
