@@ -11,9 +11,9 @@
 namespace kiln::cli {
 namespace {
 
-// A child may need this long to clean up after the signal that has ended its program.
-constexpr std::chrono::seconds kCleanUpTime{1};
-// On a loaded machine it may get little of the CPU, but a process that goes on may be as busy.
+// A child that cleans up after its program's end may sleep for this long between two steps.
+constexpr std::chrono::seconds kLongestPause{1};
+// A process that goes on may be busy all the time.
 constexpr std::chrono::seconds kLongestWait{5};
 
 // Empty if the process has ended, or does not let this user read the file.
@@ -53,15 +53,18 @@ bool has_signal_to_take(std::string_view status) {
   return ((mask("SigPnd:") | mask("ShdPnd:")) & ~mask("SigBlk:")) != 0;
 }
 
-bool may_be_ending(const fs::path& process, bool has_program_failed, bool is_clean_up_over) {
+// A process that has left the session does not share the program's signals.
+bool is_in_session(const fs::path& process) {
+  return ::getsid(std::stoi(process.filename())) == ::getsid(0);
+}
+
+bool may_be_ending(const fs::path& process, bool may_clean_up) {
   const std::string status = read_process_file(process / "status");
   const std::string_view state = status_field(status, "State:");
   // A process has no memory from early in its exit.
   if (status_field(status, "VmSize:").empty()) return true;
   if (has_signal_to_take(status) && !state.starts_with('T')) return true;
-  // A process that has left the session does not share the program's signals.
-  if (!has_program_failed || ::getsid(std::stoi(process.filename())) != ::getsid(0)) return false;
-  return !is_clean_up_over || state.starts_with('R') || state.starts_with('D');
+  return may_clean_up && (state.starts_with('R') || state.starts_with('D'));
 }
 
 }  // namespace
@@ -91,15 +94,17 @@ bool Survivors::are_any() {
 }
 
 bool Survivors::will_any_go_on(bool has_program_failed) {
-  const auto start = std::chrono::steady_clock::now();
-  // One process may end and wake another between the looks at the two, so one round is not enough.
-  for (int quiet_rounds = 0; are_any();) {
-    const auto waited = std::chrono::steady_clock::now() - start;
-    const bool is_quiet = std::ranges::none_of(found_, [&](const fs::path& process) {
-      return may_be_ending(process, has_program_failed, waited > kCleanUpTime);
-    });
-    quiet_rounds = is_quiet ? quiet_rounds + 1 : 0;
-    if (quiet_rounds == 2 || waited > kLongestWait) return true;
+  using std::chrono::steady_clock;
+  const steady_clock::time_point start = steady_clock::now();
+  for (steady_clock::time_point active_at = start; are_any();) {
+    const steady_clock::time_point now = steady_clock::now();
+    bool should_wait = false;
+    for (const fs::path& process : found_) {
+      const bool may_clean_up = has_program_failed && is_in_session(process);
+      if (may_be_ending(process, may_clean_up)) active_at = now;
+      should_wait |= active_at == now || (may_clean_up && now - active_at < kLongestPause);
+    }
+    if (!should_wait || now - start > kLongestWait) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   return false;
