@@ -166,6 +166,32 @@ def is_running(pid):
         return False
 
 
+def suspend(pid):
+    """Returns once every thread has stopped. The others run on until one has taken the signal."""
+
+    def has_stopped():
+        with contextlib.suppress(OSError):
+            stats = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+            return all(stat.rsplit(")", 1)[1].split()[0] in "TZ" for stat in stats)
+
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(has_stopped)
+
+
+def kill_and_wait(pid):
+    """Returns once the last thread has gone, and so the process's sockets and locks."""
+    os.kill(pid, signal.SIGKILL)
+    threads = Path(f"/proc/{pid}/task")
+
+    def has_ended():
+        try:
+            return not is_running(pid) and len(os.listdir(threads)) <= 1
+        except OSError:
+            return True
+
+    wait_until(has_ended)
+
+
 def children_of(pid):
     children = []
     for stat in Path("/proc").glob("[0-9]*/stat"):

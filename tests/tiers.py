@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 
+from harness import suspend
 from s3_server import KEY, Proxy, error
 
 
@@ -85,7 +86,7 @@ class RedisTier(Tier):
         self._call("DEL", name)
 
     def go_down(self):
-        self.redis.process.send_signal(signal.SIGSTOP)
+        suspend(self.redis.process.pid)
 
     def come_back(self):
         self.redis.process.send_signal(signal.SIGCONT)

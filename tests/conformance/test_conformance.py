@@ -12,7 +12,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GUEST_ENV, ROOT, children_of, in_parallel, run, wait_until, write
+from harness import (
+    BUILD,
+    GUEST_ENV,
+    ROOT,
+    children_of,
+    in_parallel,
+    run,
+    suspend,
+    wait_until,
+    write,
+)
 from subjects import SUBJECTS, TOY_FOLDER
 from tiers import FolderTier
 
@@ -154,7 +164,7 @@ def paused_holder(job, daemon):
         stopped = daemon.workers() if job.tool == "nvrtc" else children_of(daemon.process.pid)
     for pid in stopped:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGSTOP)
+            suspend(pid)
     Path("gate").mkdir()
     holder = job.start(daemon)
     try:

@@ -5,7 +5,18 @@ import stat
 from pathlib import Path
 
 import pytest
-from harness import BUILD, EMPTY_KERNEL, cli, cli_json, in_parallel, run, slow, wait_until, write
+from harness import (
+    BUILD,
+    EMPTY_KERNEL,
+    cli,
+    cli_json,
+    in_parallel,
+    kill_and_wait,
+    run,
+    slow,
+    wait_until,
+    write,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -121,7 +132,7 @@ def test_clients_share_one_private_daemon_and_restart_it(folder):
     assert cli("--version").stdout.split()[1] in socket.name
     assert {stat.S_IMODE(p.stat().st_mode) & 0o077 for p in (socket, socket.parent)} == {0}
 
-    os.kill(stats["pid"], signal.SIGKILL)
+    kill_and_wait(stats["pid"])
     assert cli_json("compile", "k.cu", "-t", "sm_80")["results"][0]["origin"] == "DISK"
     pid = cli_json("daemon", "status")["pid"]
     cli("daemon", "stop")
@@ -150,7 +161,7 @@ def test_each_slurm_job_has_its_own_daemon_on_one_cache():
     one, two = {"SLURM_JOB_ID": "1"}, {"SLURM_JOB_ID": "2"}
     pids = [cli_json("daemon", "start", env=job)["pid"] for job in (one, two)]
     cli("compile", "k.cu", "-t", "sm_80", env=one)
-    os.kill(pids[0], signal.SIGKILL)
+    kill_and_wait(pids[0])
     assert cli_json("compile", "k.cu", "-t", "sm_80", env=two)["results"][0]["origin"] == "DISK"
     assert cli_json("stats", env=two)["pid"] == pids[1]
     cli("daemon", "stop", env=one)

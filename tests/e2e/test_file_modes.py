@@ -1,12 +1,11 @@
 """What a daemon keeps is closed to other users, unless its owner has chosen to share it."""
 
 import os
-import signal
 import stat
 from pathlib import Path
 
 import pytest
-from harness import cli, cli_json, numbered, write
+from harness import cli, cli_json, kill_and_wait, numbered, write
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +31,7 @@ def test_the_default_cache_is_private_also_if_an_earlier_release_made_it(folder)
     assert (home / ".cache/kiln/cache.db-wal").exists() and open_to_others(home) == []
 
     # The -wal and -shm files stay behind.
-    os.kill(pid, signal.SIGKILL)
+    kill_and_wait(pid)
     write(home / ".cache/kiln/cache.db.damaged-1", "kernels")
     for path in home.rglob("*"):
         path.chmod(0o755 if path.is_dir() else 0o644)

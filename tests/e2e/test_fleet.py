@@ -17,6 +17,7 @@ from harness import (
     request,
     run,
     slow,
+    suspend,
     value_of,
     wait_until,
     write,
@@ -93,7 +94,7 @@ def test_a_lost_redis_costs_one_delay_and_is_used_again_when_it_returns(start, r
     daemon = start("--remote-cache", redis.url, "--remote-timeout", "300ms")
     daemon.compile(numbered(0))
     daemon.wait_for_uploads()
-    redis.kill() if fault == "killed" else redis.process.send_signal(signal.SIGSTOP)
+    redis.kill() if fault == "killed" else suspend(redis.process.pid)
     assert [value_of(daemon.compile(numbered(n))) for n in range(1, 9)] == list(range(1, 9))
     assert (daemon.stats().remote_errors, len(daemon.warnings())) == (1, 1)
 
@@ -250,7 +251,7 @@ def test_a_replica_that_may_only_read_says_so_and_writes_once_it_may(
     if said == "READONLY":
         # This primary never answers, so the replica keeps its own data.
         primary = start_redis()
-        primary.process.send_signal(signal.SIGSTOP)
+        suspend(primary.process.pid)
         redis.call("REPLICAOF", "127.0.0.1", primary.port)
     reader = start(*flags)
     assert [origin_of(reader.compile(numbered(n))) for n in (1, 2)] == ["REMOTE", "COMPILED"]

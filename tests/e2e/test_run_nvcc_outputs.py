@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import children_of, cli, run, wait_until, write
+from harness import children_of, cli, run, suspend, wait_until, write
 from kiln_run import kiln_run
 from nvcc_run import (
     COMPILED,
@@ -136,6 +136,6 @@ def test_a_signal_leaves_no_scratch(sent):
         # The relay gets no time to clean up, as on a loaded machine.
         for child in children_of(build.pid):
             if Path(f"/proc/{child}/comm").read_text() == "kiln\n":
-                os.kill(child, signal.SIGSTOP)
+                suspend(child)
         os.killpg(build.pid, sent)
     assert list(scratch.iterdir()) == []

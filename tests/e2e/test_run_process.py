@@ -80,6 +80,8 @@ def test_a_script_with_no_interpreter_line_runs():
 def test_every_signal_arrives_once(send):
     with started(*KILN_RUN, sys.executable, "-c", LISTENER) as process:
         next_number(process)
+        # The witness starts after the relay and the program.
+        wait_until(lambda: len(children_of(process.pid)) == 3)
         for number in sorted(signal.valid_signals() - UNCATCHABLE - {signal.SIGRTMAX}):
             send(process.pid, number)
             assert next_number(process) == number
@@ -134,7 +136,8 @@ def test_a_pipe_ends_when_the_program_closes_it():
 
 
 def test_a_signal_to_the_programs_parent_reaches_the_one_that_started_it():
-    script = 'trap "echo told" USR1; "$@" & wait; touch heard; wait'
+    # The signal may come before the first `wait`, or cut it short.
+    script = 'trap "echo told; touch heard" USR1; "$@" & wait; wait'
     child = "kill -USR1 $PPID; until [ -e heard ]; do sleep 0.01; done"
     assert run("sh", "-c", script, "sh", *KILN_RUN, "sh", "-c", child).stdout == "told\n"
 

@@ -5,7 +5,6 @@ import os
 import queue
 import resource
 import shutil
-import signal
 import socket
 import sqlite3
 import struct
@@ -28,6 +27,7 @@ from harness import (
     origin_of,
     proto,
     request,
+    suspend,
     value_of,
     wait_until,
     write,
@@ -45,7 +45,7 @@ def warm_on_a_stopped_daemon(tmp_path_factory):
         with subprocess.Popen(command, stderr=quiet, stdout=quiet) as warm:
             try:
                 wait_until(lambda: daemon.stats().compiles)
-                daemon.process.send_signal(signal.SIGSTOP)
+                suspend(daemon.process.pid)
                 yield warm
             finally:
                 warm.kill()
@@ -78,7 +78,7 @@ def test_a_daemon_that_exits_leaves_anothers_socket(start, folder):
     flags = ("--listen", f"unix:{folder}/run/s")
     (folder / "run").mkdir()
     old = start(*flags)
-    old.process.send_signal(signal.SIGSTOP)
+    suspend(old.process.pid)
     shutil.rmtree("run")
     (folder / "run").mkdir()
     new = start(*flags)
