@@ -115,6 +115,10 @@ def tuned(value=1, last="1", own_bench=""):
     return [tuner.best_config.num_warps, digest(made)]
 
 
+def launched_warps():
+    return sorted({metadata.num_warps for metadata in launched})
+
+
 @triton.jit
 def multiply(a, out, stride, steps):
     rows = tl.arange(0, 64)

@@ -70,9 +70,73 @@ class Limits:
     VALUE = 1
 
 
+# Nor does it cover a module's member, or what a function that runs in Python reads.
+settings = types.ModuleType("settings")
+
+
+def read_setting():
+    return int(os.environ["SETTING"])
+
+
 def fill(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
     tl.static_assert(WARPS != 16)
     tl.store(out + tl.arange(0, 256), LIMITS.VALUE + n)
+
+
+def from_class(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
+    if WARPS == 4:
+        tl.store(out, LIMITS.OF_LOSER)
+
+
+def from_module(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
+    if WARPS == 4:
+        settings.store(out)
+
+
+def store_setting(out):
+    tl.store(out, settings.OF_LOSER)
+
+
+def from_function(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
+    if WARPS == 4:
+        tl.store(out, settings.read())
+
+
+def from_heuristic(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr", VALUE: "tl.constexpr"):
+    tl.store(out, VALUE)
+
+
+def printing(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
+    tl.static_print(WARPS)
+
+
+def kernel_for(triton, name, of_loser):
+    """Only the configuration with 4 warps reads `of_loser`."""
+    Limits.OF_LOSER = settings.OF_LOSER = tl.constexpr(of_loser)
+    os.environ["SETTING"] = str(of_loser)
+    settings.store = triton.jit(store_setting)
+    settings.read = triton.constexpr_function(read_setting)
+    kernel = triton.jit(globals()[name])
+    heuristics = {"VALUE": lambda given: of_loser if given["WARPS"] == 4 else 0}
+    return triton.heuristics(heuristics)(kernel) if name == "from_heuristic" else kernel
+
+
+def add_hook(triton, tuner, place, hook):
+    if place == "config":
+        tuner.configs[0].pre_hook = hook
+    elif place in ("pre_hook", "post_hook"):
+        setattr(tuner, place, hook)
+    elif place == "kernel":
+        tuner.fn.add_pre_run_hook(hook)
+    elif place == "launch":
+        triton.knobs.runtime.launch_enter_hook.add(hook)
+    elif place == "compile":
+        triton.knobs.runtime.jit_post_compile_hook = hook
+
+
+def remove_hooks(triton, hook):
+    triton.knobs.runtime.launch_enter_hook.remove(hook)
+    triton.knobs.runtime.jit_post_compile_hook = None
 
 
 def tuner_for(triton, kind, configs, kernel, calls):
@@ -110,7 +174,19 @@ def tuner_for(triton, kind, configs, kernel, calls):
     )
 
 
-def tune(kind="wrapper", package="triton", clock=(), warps=tuple(CLOCK), n=100, value=1, address=0):
+def tune(
+    kind="wrapper",
+    package="triton",
+    clock=(),
+    warps=tuple(CLOCK),
+    n=100,
+    value=1,
+    address=0,
+    kernel="fill",
+    of_loser=1,
+    blocks_of_loser=1,
+    hook=None,
+):
     """Gives the warps that were chosen, launched at all and timed in full."""
     global tl
     triton, tl = (importlib.import_module(package + part) for part in ("", ".language"))
@@ -121,8 +197,18 @@ def tune(kind="wrapper", package="triton", clock=(), warps=tuple(CLOCK), n=100, 
     os.environ["TRITON_CACHE_DIR"] = f"{CACHE}/{value}"
     Limits.VALUE, calls = tl.constexpr(value), []
     configs = [triton.Config({"WARPS": count}, num_warps=count) for count in warps]
-    tuner = tuner_for(triton, kind, configs, triton.jit(fill), calls)
-    tuner.run(Tensor(address), n, LIMITS=Limits, grid=(1,), warmup=False)
+    tuner = tuner_for(triton, kind, configs, kernel_for(triton, kernel, of_loser), calls)
+
+    def grid(given):
+        return (blocks_of_loser if given["WARPS"] == 4 else 1,)
+
+    def do_nothing(*arguments, **keywords):
+        pass
+
+    add_hook(triton, tuner, hook, do_nothing)
+    limits = Limits if kernel in ("fill", "from_class") else None
+    tuner.run(Tensor(address), n, LIMITS=limits, grid=grid, warmup=False)
+    remove_hooks(triton, do_nothing)
     return {
         "chosen": tuner.best_config.num_warps,
         "launched": sorted(gpu.launches),

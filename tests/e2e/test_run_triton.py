@@ -109,6 +109,12 @@ def test_verify_passes_over_temporary_folders_and_timings(fake_gpus):
     assert [each["name"] for each in done["tally"]["uncompared"]] == ["timing of fill"]
 
 
+@each_release
+def test_the_third_run_launches_only_the_winner(release, fake_gpus):
+    runs = [job("tuned", "launched_warps", release=release) for _ in range(3)]
+    assert [each["results"][1] for each in runs] == [[1, 2, 8], [1, 2, 8], [8]]
+
+
 def test_a_bad_moment_does_not_decide_the_next_run(fake_gpus):
     bad = job("tuned:1:100", "tuned:2:killed", "tuned:3:5.3", release="newest")
     assert [warps for warps, _ in bad["results"]] == [2, 2, 2]

@@ -15,10 +15,11 @@ ALL = [1, 2, 4, 8]
 def tune(*steps, flags=(), **variables):
     """Gives the result of each step of triton_tuner_job.py."""
     command = [sys.executable, ROOT / "tests/triton_tuner_job.py", *map(json.dumps, steps)]
-    variables |= {**framework("triton-newest"), "TRITON_CACHE_DIR": tempfile.mkdtemp(dir=".")}
+    variables |= framework("triton-newest")
+    variables.setdefault("TRITON_CACHE_DIR", tempfile.mkdtemp(dir="."))
     printed, _, tally = kiln_run(command, *flags, env=variables)
     assert tally["fall_backs"] == 0
-    return json.loads(printed)
+    return json.loads(printed.splitlines()[-1])
 
 
 def each(field, results):
@@ -57,6 +58,36 @@ def test_losers_are_left_out_once_two_runs_have_agreed_and_while_the_winner_hold
     edited = {"n": 2, "value": 2, "clock": [[4, 0.5]]}
     fourth = tune(edited, {"n": 3}, {"n": 4, "address": 4, "clock": [[4, 0.5]]})
     assert (each("chosen", fourth), each("launched", fourth)) == ([4, 8, 4], [ALL, [8], ALL])
+
+
+def test_an_edit_that_changes_only_a_loser_lets_it_win():
+    kernels = ["from_class", "from_module", "from_heuristic", "from_function", "fill"]
+    steps = [{"kernel": name, "warps": [4, 8]} for name in kernels]
+    for _ in range(2):
+        tune(*steps)
+    unchanged = tune(*steps)
+    edits = [{"of_loser": 2}] * 4 + [{"blocks_of_loser": 2}]
+    edited = [step | edit | {"clock": [[4, 0.5]]} for step, edit in zip(steps, edits, strict=True)]
+    assert each("chosen", tune(*edited)) == [4] * 5
+    # Kiln cannot see what a function reads that runs in Python.
+    assert each("launched", unchanged) == [[8], [8], [8], [4, 8], [8]]
+
+
+def test_a_stale_kernel_in_tritons_own_folder_confirms_no_timing():
+    step = {"kernel": "from_module", "warps": [4, 8]}
+    for of_loser in (1, 2):
+        tune(step | {"of_loser": of_loser}, TRITON_CACHE_DIR="kept")
+    assert each("chosen", tune(step | {"of_loser": 2, "clock": [[4, 0.5]]})) == [4]
+
+
+def test_no_loser_is_left_out_that_would_run_a_hook_or_print():
+    plain, printing = ({"kernel": name, "warps": [4, 8]} for name in ("from_module", "printing"))
+    for _ in range(2):
+        tune(plain, printing)
+    places = ["config", "pre_hook", "post_hook", "kernel", "launch", "compile"]
+    results = tune(*(plain | {"hook": place} for place in places), printing, plain)
+    assert each("launched", results) == [[4, 8]] * 7 + [[8]]
+    assert each("timed", results) == [[]] * 8
 
 
 def test_a_caller_with_no_role_passes_require_hit_when_it_confirms_timings(start):

@@ -2,24 +2,26 @@
 
 To check a timing, a run must first put its configuration through Triton's front end, and that is
 most of a warm start. So a run whose checks confirm an earlier run's timings stores them together.
-Later runs check only the fastest of them, and trust the rest if its code and its time are the same.
-A configuration that has failed, or that only one run has timed, is still tried.
+Later runs with the same inputs check only the fastest of them, and trust the rest if its code and
+its time are the same. A configuration that has failed, or that only one run has timed, is still
+tried.
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
-from _kiln_hook import PACKAGE, paths
+from _kiln_hook import PACKAGE, files
 from _kiln_hook.keys import DERIVED, Key, key_of
 from _kiln_hook.patching import Function
 
-from . import hints, package_of, pipeline, timings, tool
+from . import launches, loaded, package_of, pipeline, timings, tool
 from .timings import Benchmark, Candidate, Timing
 
 _SWEEP_FILE = "sweep.json"
@@ -35,9 +37,22 @@ class Confirmed(NamedTuple):
     method: list[object]
 
 
-def _kernel_of(compiled: Any) -> list[object]:
-    """Triton's hash has the arguments' alignment, which may change only the losers' cubins."""
-    return [*timings.identity(compiled), compiled.src.hash()]
+def _is_fresh(package: str, compiled: Any) -> bool:
+    """An older kernel in Triton's own folder may predate an edit that Triton's key overlooks."""
+    folder = loaded(package, "runtime.cache").get_cache_manager(compiled.hash).cache_dir
+    return os.path.getmtime(folder) >= timings.STARTED
+
+
+def _key_of_sweep(candidate: Candidate, configurations: Sequence[Any], method: object) -> Key:
+    package = candidate.package
+    described = launches.describe(candidate, configurations)
+    target = sys.modules[package].runtime.driver.active.get_current_target()
+    backend = loaded(package, "compiler.compiler").make_backend(target)
+    fields, _ = pipeline.describe(package, backend)
+    libraries = [files.digest(path) for _, path in backend.parse_options({}).extern_libs]
+    inputs = [described, repr(target), libraries, method]
+    fields += [*candidate.circumstances(), (DERIVED, "the sweep", inputs)]
+    return key_of(f"timings of {candidate.tuner.base_fn.__name__}", fields, auxiliary=True)
 
 
 def configurations_of_caller(package: str) -> Sequence[Any]:
@@ -59,32 +74,20 @@ class Sweep:
         self.configurations = configurations
         # The index of the configuration that is being timed.
         self.position = 0
+        self._has_looked_up = False
+        # None if the launches cannot be described.
         self._key: Key | None = None
         # These are by index: what Kiln had, what this run trusts, and what it will leave stored.
         self._stored: dict[int, Confirmed] = {}
         self._trusted: dict[int, Confirmed] = {}
         self._confirmed: dict[int, Confirmed] = {}
 
-    def _make_key(self, candidate: Candidate, benchmark: Benchmark) -> Key:
-        """This only finds an entry. The winner's cubin decides whether the entry applies."""
-        package, kernel = candidate.package, candidate.tuner.fn
-        while not hasattr(kernel, "params"):
-            kernel = kernel.fn
-        names = [each.name for each in kernel.params if each.is_constexpr]
-        constants = [hints.text_of(package, candidate.given.get(name)) for name in names]
-        path = paths.keyed_source(paths.relative(kernel.fn.__code__.co_filename))
-        code = [sys.modules[package].__version__, kernel.cache_key, path, constants]
-        inputs = [code, list(map(str, self.configurations)), benchmark.method]
-        fields = [*candidate.circumstances(), *pipeline.variables(package)]
-        fields.append((DERIVED, "the sweep", inputs))
-        return key_of(f"timings of {kernel.__name__}", fields, auxiliary=True)
-
     def _winner_holds(self, benchmark: Benchmark, bench: Bench) -> bool:
         index = min(self._stored, key=lambda each: self._stored[each].timing)
         winner = self._stored[index]
 
         def check(launch: Function, **_: Any) -> bool:
-            is_same = _kernel_of(timings.launch_once(launch)) == winner.kernel
+            is_same = timings.identity(timings.launch_once(launch)) == winner.kernel
             return is_same and benchmark.check(launch, winner.timing) is not None
 
         # An error of this configuration's is raised again when its turn comes.
@@ -92,23 +95,33 @@ class Sweep:
             return bench(self.configurations[index], check) is True
         return False
 
+    def _look_up(self, candidate: Candidate, benchmark: Benchmark, bench: Bench) -> None:
+        try:
+            self._key = _key_of_sweep(candidate, self.configurations, benchmark.method)
+        except Exception:
+            # Every configuration is then launched, which raises any error of the program's.
+            return
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            items = json.loads(tool.probe(self._key)[_SWEEP_FILE])
+            self._stored = {index: Confirmed(*item) for index, item in items}
+        if self._stored and self._winner_holds(benchmark, bench):
+            self._trusted = self._stored
+
     def trusted_timing(self, candidate: Candidate, benchmark: Benchmark, bench: Bench) -> Timing:
         """Returns None if the current configuration must be launched."""
-        if self._key is None:
-            self._key = self._make_key(candidate, benchmark)
-            with contextlib.suppress(KeyError, TypeError, ValueError):
-                items = json.loads(tool.probe(self._key)[_SWEEP_FILE])
-                self._stored = {index: Confirmed(*item) for index, item in items}
-            if self._stored and self._winner_holds(benchmark, bench):
-                self._trusted = self._stored
+        if not self._has_looked_up:
+            self._has_looked_up = True
+            self._look_up(candidate, benchmark, bench)
         trusted = self._trusted.get(self.position)
         if trusted is None or trusted.method != benchmark.method:
             return None
         self._confirmed[self.position] = trusted
         return trusted.timing
 
-    def confirm(self, timing: Timing, compiled: Any, benchmark: Benchmark) -> None:
-        self._confirmed[self.position] = Confirmed(timing, _kernel_of(compiled), benchmark.method)
+    def confirm(self, package: str, timing: Timing, compiled: Any, benchmark: Benchmark) -> None:
+        if self._key is not None and _is_fresh(package, compiled):
+            kernel = timings.identity(compiled)
+            self._confirmed[self.position] = Confirmed(timing, kernel, benchmark.method)
 
     def retract(self) -> None:
         self._confirmed.pop(self.position, None)

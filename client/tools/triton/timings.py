@@ -34,7 +34,7 @@ _MAX_DRIFT = 0.25
 _TIMING_FILE = "timing.json"
 # When the timing was taken, by the clock of the machine that took it.
 _DATE_FILE = "date.json"
-_STARTED = time.time()
+STARTED = time.time()
 
 # In milliseconds: one statistic, or a list of quantiles.
 Timing = Any
@@ -218,5 +218,5 @@ def measure(candidate: Candidate, benchmark: Benchmark) -> Measurement:
                 )
                 return Measurement(timing)
         # Processes that run at the same time may share one bad moment.
-        is_earlier = (_read(outputs, _DATE_FILE) or math.inf) < _STARTED
+        is_earlier = (_read(outputs, _DATE_FILE) or math.inf) < STARTED
         return Measurement(timing, compiled, min(timing, stored) if is_earlier else None)

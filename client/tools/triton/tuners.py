@@ -17,7 +17,7 @@ from typing import Any
 from _kiln_hook.entries import NotServed
 from _kiln_hook.patching import Call, Function, wrap
 
-from . import loaded, package_of, sweeps, timings, tool
+from . import launches, loaded, package_of, sweeps, timings, tool
 from .switches import TRUE_WORDS, knob, require_on
 from .timings import Benchmark, Candidate, Timing
 
@@ -79,7 +79,7 @@ def _measure(trial: _Trial, function: Function, bound: inspect.BoundArguments) -
     if trial.timing is None:
         trial.timing, compiled, confirmed = timings.measure(candidate, benchmark)
         if confirmed is not None:
-            tool.attempt(lambda: sweep.confirm(confirmed, compiled, benchmark))
+            tool.attempt(lambda: sweep.confirm(candidate.package, confirmed, compiled, benchmark))
     return copy.copy(trial.timing)
 
 
@@ -138,6 +138,8 @@ def _sweep_of(candidate: Candidate) -> sweeps.Sweep | None:
         return None
     configurations, sweep = sweeps.configurations_of_caller(candidate.package), _current.sweep
     if sweep is None or sweep.configurations is not configurations:
+        if not launches.run_only_tritons_code(candidate, configurations):
+            return None
         sweep = sweeps.Sweep(configurations)
     is_next = any(each is candidate.config for each in configurations[sweep.position :][:1])
     return sweep if is_next else None

@@ -1,0 +1,74 @@
+"""What a tuner's launches would consist of, found without compiling or launching anything."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from . import loaded
+from .inputs import Describer, Opaque, is_tritons
+from .switches import knob
+from .timings import Candidate
+
+_RUNTIME_HOOKS = (
+    *("launch_enter_hook", "launch_exit_hook", "jit_cache_hook", "jit_post_compile_hook"),
+    *("kernel_load_start_hook", "kernel_load_end_hook", "kernel_unload_hook"),
+)
+# These options can name files, which the stages read.
+_FILE_OPTIONS = ("ir_override", "ptx_options", "extern_libs")
+
+
+def _layers_of(candidate: Candidate) -> list[Any]:
+    """The heuristics between a tuner and its kernel, and then the kernel."""
+    layers = [candidate.tuner.fn]
+    while type(layers[-1]) is loaded(candidate.package, "runtime.autotuner").Heuristics:
+        layers.append(layers[-1].fn)
+    return layers
+
+
+def _global_hooks(package: str) -> list[Any]:
+    hooks = [knob(package, "runtime", name) for name in _RUNTIME_HOOKS]
+    hooks.append(knob(package, "compilation", "listener"))
+    # Before 3.4, classes hold them.
+    jitted = loaded(package, "runtime.jit").JITFunction
+    compiled = loaded(package, "compiler.compiler").CompiledKernel
+    hooks += [getattr(jitted, name, None) for name in ("cache_hook", "compiled_hook")]
+    hooks += [getattr(compiled, name, None) for name in ("launch_enter_hook", "launch_exit_hook")]
+    # A chain of hooks is there even when it is empty.
+    return [getattr(hook, "calls", hook) for hook in hooks]
+
+
+def run_only_tritons_code(candidate: Candidate, configurations: Sequence[Any]) -> bool:
+    """False if a launch would run a hook of the program's. Heuristics and grids do not count."""
+    package, tuner, layers = candidate.package, candidate.tuner, _layers_of(candidate)
+    if not isinstance(layers[-1], loaded(package, "runtime.jit").JITFunction):
+        return False
+    functions = [tuner.pre_hook, tuner.post_hook, *(layer.run for layer in layers)]
+    hooks = [*_global_hooks(package), *layers[-1].pre_run_hooks]
+    hooks += [config.pre_hook for config in configurations]
+    return not any(hooks) and all(is_tritons(package, function) for function in functions)
+
+
+def describe(candidate: Candidate, configurations: Sequence[Any]) -> object:
+    """The kernel, and each configuration's arguments, options and grid. Raises Opaque."""
+    *heuristics, kernel = _layers_of(candidate)
+    describer = Describer(candidate.package)
+    described = [describer.describe(kernel)]
+    shared = {k: describer.describe_argument(v) for k, v in candidate.given.items() if k != "grid"}
+    parameters = inspect.signature(kernel.fn).parameters.values()
+    defaults = {each.name: each.default for each in parameters}
+    for config in configurations:
+        own = config.all_kwargs()
+        for layer in heuristics:
+            for name, heuristic in layer.values.items():
+                own[name] = heuristic({**candidate.given, **own})
+        given = {**candidate.given, **own}
+        if any(given.get(name) for name in _FILE_OPTIONS):
+            raise Opaque
+        grid = given["grid"]
+        if callable(grid):
+            grid = grid({name: given.get(name, default) for name, default in defaults.items()})
+        own["grid"] = None if grid is None else [int(size) for size in grid]
+        described.append({name: describer.describe_argument(value) for name, value in own.items()})
+    return [shared, described]
