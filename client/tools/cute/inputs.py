@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 import sys
 from typing import Any
 
-from _kiln_hook import files, paths, sources
+from _kiln_hook import files, nvidia, paths, sources
 from _kiln_hook.entries import NotServed
 from _kiln_hook.keys import (
     COMPILER,
@@ -29,7 +28,7 @@ from .traced import Traced
 # MLIR, libNVVM, libdevice, ptxas and nvJitLink are all linked into this one module.
 _NATIVE_MODULE = "cutlass._mlir._mlir_libs._cutlass_ir"
 # The DSL's own variables are not listed, since they act through the IR and the pipeline.
-_NATIVE_VARIABLES = re.compile(r"NVVM_\w+|NV_NVVM_VERSION|LLVM_OVERRIDE_PRODUCER")
+
 _GPU_OPTION = "cubin-chip"
 
 
@@ -76,7 +75,7 @@ class Inputs:
             ir, pipeline = ir.replace(f'"{path}"', f'"{keyed}"'), pipeline.replace(path, keyed)
             hints += sources.place_of(keyed)
         contents = [digests[path] for path in [*self._pipeline.libraries, *digests]]
-        variables = {k: v for k, v in os.environ.items() if _NATIVE_VARIABLES.fullmatch(k)}
+        variables = nvidia.variables()
         fields: list[Field] = [
             (COMPILER, "CuTe DSL", _compiler_digest()),
             *each(VARIABLE, variables),

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
-from _kiln_hook import files, keys
+from _kiln_hook import files, keys, nvidia
 from _kiln_hook.entries import NotServed
 
 # tileiras takes its toolkit from the first of these that is set, and otherwise from its own place.
@@ -17,9 +16,6 @@ _PARTS = {
     "libnvvm": ["nvvm/lib64/libnvvm.so", "lib/libnvvm.so.4"],
 }
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
-_COMPILER_VARIABLES = re.compile(
-    r"(TILEIR(AS)?|(LIB|NV_)?NVVM|PTXAS|FINALIZER)_|LLVM_OVERRIDE_PRODUCER|CAN_FINALIZE_DEBUG"
-)
 
 
 def _root_of(binary: Any) -> str:
@@ -41,5 +37,4 @@ def fields_of(binary: Any) -> list[keys.Field]:
             raise NotServed(f"{part} is not in the toolkit of tileiras")
         fields.append((keys.COMPILER, part, list(map(files.program, found))))
     fields.append((keys.COMPILER, "libdevice", files.digest(os.path.join(root, _LIBDEVICE))))
-    names = filter(_COMPILER_VARIABLES.match, os.environ)
-    return fields + keys.each(keys.VARIABLE, {name: os.environ[name] for name in names})
+    return fields + keys.each(keys.VARIABLE, nvidia.variables())

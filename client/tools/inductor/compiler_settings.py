@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 
-from _kiln_hook import files, host, sources
+from _kiln_hook import files, host, nvidia, sources
 from _kiln_hook.entries import NotServed
 from _kiln_hook.keys import COMPILER, DERIVED, FILE, GPU, OPTION, VARIABLE, Field, each
 
@@ -19,7 +19,7 @@ from .foreign_code import loaded
 from .registrations import options
 
 _VARIABLES = re.compile(
-    r"(TORCH\w*|PYTORCH|INDUCTOR|ATEN|TRITON|MLIR|LLVM|NVPTX|PTXAS|FINALIZER)_"
+    r"(TORCH\w*|PYTORCH|INDUCTOR|ATEN|TRITON|MLIR|LLVM|NVPTX)_"
     r"|DISABLE_(LLVM|MMA|PTXAS|FAST)|NVIDIA_TF32_OVERRIDE"
 )
 # These say where things are, what is logged or how work is spread. Tools are keyed by content.
@@ -57,7 +57,8 @@ def is_logged() -> bool:
 
 
 def variables() -> list[Field]:
-    names = [x for x in filter(_VARIABLES.match, os.environ) if not _IDLE_VARIABLES.search(x)]
+    found = [*filter(_VARIABLES.match, os.environ), *nvidia.variables()]
+    names = [x for x in found if not _IDLE_VARIABLES.search(x)]
     return each(VARIABLE, {name: os.environ[name] for name in names})
 
 

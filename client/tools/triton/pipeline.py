@@ -13,16 +13,14 @@ from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from _kiln_hook import files
+from _kiln_hook import files, nvidia
 from _kiln_hook.entries import NotServed
 from _kiln_hook.keys import COMPILER, DERIVED, OPTION, VARIABLE, Field, each
 
 from . import loaded
 from .switches import PLUGIN_VARIABLES, is_set, knob
 
-_COMPILER_VARIABLES = re.compile(
-    r"(TRITON|LLVM|MLIR|NVPTX|PTXAS|FINALIZER)_|DISABLE_(LLVM|MMA|PTXAS|FAST)|CAN_FINALIZE_DEBUG"
-)
+_COMPILER_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR|NVPTX)_|DISABLE_(LLVM|MMA|PTXAS|FAST)")
 # A tool or a library that these name is keyed by its content. The rest do not reach the stages.
 _OTHER_VARIABLES = re.compile(r"_(PATH|DIR|HOME)$|CACHE|AUTOTUNING|REDIS|PROTON|SERVER")
 _OTHER_KNOB_GROUPS = {"amd", "autotuning", "build", "cache", "proton", "redis", "runtime"}
@@ -104,7 +102,7 @@ def _knobs(package: str) -> Iterator[tuple[str, str, bool]]:
 
 def variables(package: str) -> list[Field]:
     keyed_by_triton = loaded(package, "_C.libtriton").get_cache_invalidating_env_vars()
-    names = filter(_COMPILER_VARIABLES.match, os.environ)
+    names = [*filter(_COMPILER_VARIABLES.match, os.environ), *nvidia.variables()]
     spelt = {name: os.environ[name] for name in names if not _OTHER_VARIABLES.search(name)}
     return each(VARIABLE, {**keyed_by_triton, **spelt})
 

@@ -10,13 +10,9 @@ import re
 import sys
 from typing import Any
 
-from _kiln_hook import files, keys
+from _kiln_hook import files, keys, nvidia
 from _kiln_hook.entries import NotServed
 
-_COMPILER_VARIABLES = re.compile(
-    r"(NVRTC|NVJITLINK|(LIB|NV_)?NVVM|EDG|PTXAS|FINALIZER)_"
-    r"|LLVM_OVERRIDE_PRODUCER|CAN_FINALIZE_DEBUG|CUDA_[0-9a-f]{8}$"
-)
 _WATCHING_VARIABLES = ("WARP_DEBUG", "WARP_DUMP_LTOIR")
 # An ELF note that holds a build id of 20 bytes.
 _BUILD_ID = re.compile(rb"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0(.{20})", re.DOTALL)
@@ -56,8 +52,7 @@ def require_on() -> None:
 def fields(*more_of_warp: object) -> list[keys.Field]:
     """`more_of_warp` stands for the other files of Warp's that take part in the compile."""
     build = _build_of(sys.modules["warp._src.context"].runtime.core)
-    names = filter(_COMPILER_VARIABLES.match, os.environ)
     return [
         (keys.COMPILER, "Warp", [build, *more_of_warp]),
-        *keys.each(keys.VARIABLE, {name: os.environ[name] for name in names}),
+        *keys.each(keys.VARIABLE, nvidia.variables()),
     ]
