@@ -1,7 +1,6 @@
 """Warp's CUDA modules, and the MathDx routines that they link with."""
 
-import sys
-
+from _kiln_hook import require_module
 from _kiln_hook.entries import Tool
 
 tool = Tool("warp")
@@ -9,8 +8,8 @@ tool = Tool("warp")
 
 def require_known_layout(warp: object) -> None:
     # Other projects also have a package of this name.
-    if hasattr(warp, "launch") and COMPILER[0] not in sys.modules:
-        raise ModuleNotFoundError(COMPILER[0])
+    if hasattr(warp, "launch"):
+        require_module(COMPILER[0])
 
 
 COMPILER = ("warp._src.build", "build_cuda")

@@ -35,6 +35,14 @@ _SERVED_TOOLS = os.environ.get("KILN_HOOKS", "").split(",")
 PACKAGES_AND_TOOLS = [pair.split("=") for pair in os.environ.get("KILN_PACKAGES", "").split()]
 
 
+def require_module(name: str) -> None:
+    """Raises in a release that lacks the module, where the tool would go unserved in silence."""
+    from importlib.util import find_spec
+
+    if name not in sys.modules and find_spec(name) is None:
+        raise ModuleNotFoundError(name)
+
+
 def _patches_for(name: str) -> list[tuple[Any, Any]]:
     """The patches for a module, each with the package of its tool."""
     found = []
