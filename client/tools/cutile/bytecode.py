@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import os
 import re
 import struct
 
 from _kiln_hook import paths
+from _kiln_hook.varints import varint
 
 _HEADER_BYTES = 12
 _END, _STRINGS = 0, 1
@@ -16,40 +16,32 @@ _END, _STRINGS = 0, 1
 _IS_ALIGNED = 0x80
 
 
-def _varint(stream: io.BytesIO) -> int:
-    value, shift = 0, 0
-    while (byte := stream.read(1)[0]) & 0x80:
-        value, shift = value | (byte & 0x7F) << shift, shift + 7
-    return value | byte << shift
-
-
-def _align(stream: io.BytesIO, alignment: int) -> None:
-    stream.read(-stream.tell() % alignment)
+def _aligned(at: int, alignment: int) -> int:
+    return at + -at % alignment
 
 
 def _strings_in(section: bytes) -> list[str]:
-    stream = io.BytesIO(section)
-    count = _varint(stream)
-    _align(stream, 4)
-    starts = struct.unpack(f"<{count}I", stream.read(4 * count))
-    text = stream.read()
+    count, at = varint(section, 0)
+    at = _aligned(at, 4)
+    starts = struct.unpack_from(f"<{count}I", section, at)
+    text = section[at + 4 * count :]
     return [os.fsdecode(text[start:end]) for start, end in zip(starts, [*starts[1:], len(text)])]
 
 
 class Bytecode:
     def __init__(self, content: bytes) -> None:
-        stream = io.BytesIO(content)
-        rest = hashlib.sha256(stream.read(_HEADER_BYTES))
+        rest, at = hashlib.sha256(content[:_HEADER_BYTES]), _HEADER_BYTES
         self.strings: list[str] = []
-        while (kind := stream.read(1)[0]) != _END:
-            size = _varint(stream)
-            _align(stream, _varint(stream) if kind & _IS_ALIGNED else 1)
-            section = stream.read(size)
+        while (kind := content[at]) != _END:
+            size, at = varint(content, at + 1)
+            alignment, at = varint(content, at) if kind & _IS_ALIGNED else (1, at)
+            at = _aligned(at, alignment)
+            section, at = content[at : at + size], at + size
             if kind & ~_IS_ALIGNED == _STRINGS:
                 self.strings += _strings_in(section)
             else:
                 rest.update(b"%d %d %b" % (kind, size, section))
-        rest.update(stream.read())
+        rest.update(content[at + 1 :])
         self._digest_of_rest = rest.hexdigest()
         # Debug information has each source's path whole, and also as a folder and a file name.
         known = set(self.strings)

@@ -16,6 +16,7 @@ from collections.abc import Collection, Iterator
 from _kiln_hook.entries import NotComparable, Outputs
 from _kiln_hook.files import ELF_MAGIC
 from _kiln_hook.patching import Call
+from _kiln_hook.varints import varint
 
 from . import wire
 
@@ -39,7 +40,7 @@ def _unpacked(outputs: Outputs) -> bytes:
 
 def _messages(serialized: bytes) -> tuple[bytes, bytes]:
     """Returns the header, which has the results' shapes and types, and XLA's own executable."""
-    size, at = wire.varint(serialized, 0)
+    size, at = varint(serialized, 0)
     return serialized[at : at + size], serialized[at + size :]
 
 

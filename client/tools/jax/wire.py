@@ -4,18 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from _kiln_hook.varints import varint
+
 _VARINT, _SIZED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
-
-
-def varint(message: bytes, at: int) -> tuple[int, int]:
-    """Returns a number, and the position after it."""
-    value = 0
-    for index, byte in enumerate(message[at : at + 10]):
-        value |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return value, at + index + 1
-    raise ValueError("a number does not end")
 
 
 def fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
