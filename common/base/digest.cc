@@ -18,19 +18,24 @@ SHA256_CTX* sha_context(std::array<unsigned char, Size>& state) {
   return reinterpret_cast<SHA256_CTX*>(state.data());
 }
 
-std::string sha_result(SHA256_CTX* context) {
+}  // namespace
+
+Sha256::Sha256() { SHA256_Init(sha_context(state_)); }
+
+void Sha256::update(std::string_view bytes) {
+  SHA256_Update(sha_context(state_), bytes.data(), bytes.size());
+}
+
+std::string Sha256::finish() {
   std::string digest(kDigestBytes, '\0');
-  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), context);
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), sha_context(state_));
   return digest;
 }
 
-}  // namespace
-
 std::string sha256(std::string_view data) {
-  SHA256_CTX context;
-  SHA256_Init(&context);
-  SHA256_Update(&context, data.data(), data.size());
-  return sha_result(&context);
+  Sha256 digest;
+  digest.update(data);
+  return digest.finish();
 }
 
 std::string to_hex(std::string_view bytes) {
@@ -48,20 +53,16 @@ std::optional<std::string> from_hex(std::string_view hex) {
   return bytes;
 }
 
-Hasher::Hasher() { SHA256_Init(sha_context(state_)); }
-
 Hasher& Hasher::add(std::string_view tag, std::string_view value) {
   add_sized(tag);
   add_sized(value);
   return *this;
 }
 
-std::string Hasher::finish() { return sha_result(sha_context(state_)); }
-
 void Hasher::add_sized(std::string_view bytes) {
   const uint64_t size = htole64(bytes.size());
-  SHA256_Update(sha_context(state_), &size, sizeof size);
-  SHA256_Update(sha_context(state_), bytes.data(), bytes.size());
+  digest_.update({reinterpret_cast<const char*>(&size), sizeof size});
+  digest_.update(bytes);
 }
 
 }  // namespace kiln

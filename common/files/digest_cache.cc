@@ -1,9 +1,6 @@
 #include "common/files/digest_cache.h"
 
-// common/base/digest.cc says why the EVP interface is not used.
-#define OPENSSL_SUPPRESS_DEPRECATED
 #include <fcntl.h>
-#include <openssl/sha.h>
 
 #include <cstring>
 
@@ -24,19 +21,16 @@ std::string store_checksum(std::string_view records) {
 
 // A compiler can have hundreds of megabytes, and many may be read at once.
 std::string sha256_in_blocks(int descriptor, const std::string& path, uint64_t max_bytes) {
-  SHA256_CTX context;
-  SHA256_Init(&context);
+  Sha256 digest;
   std::vector<char> block(size_t{1} << 16U);
   for (uint64_t total = 0;;) {
     const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor, block.data(), block.size()));
     if (count < 0) throw_errno("cannot read " + path);
     if (count == 0) break;
     if ((total += count) > max_bytes) throw FileTooLarge(path, total, max_bytes);
-    SHA256_Update(&context, block.data(), count);
+    digest.update({block.data(), static_cast<size_t>(count)});
   }
-  std::string digest(kDigestBytes, '\0');
-  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &context);
-  return digest;
+  return digest.finish();
 }
 
 }  // namespace
