@@ -104,8 +104,7 @@ class TracedRun {
 
   // Gives all orders but the last, and gives the call its outcome.
   void serve(bool sees_our_files) {
-    if (sees_our_files && is_compiler_driver(invocation_.driver))
-      expand_response_files(invocation_);
+    if (sees_our_files && invocation_.tool->has_response_files) expand_response_files(invocation_);
     if (invocation_.source.empty()) return;
     call_.set_name(base_name(invocation_.source));
     MaybeEntry hit;

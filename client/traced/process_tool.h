@@ -80,6 +80,8 @@ struct ProcessTool {
   // Blanks what differs between honest compiles. It may add parts that together make up the output.
   void (*normalise)(Parts& parts, const Invocation& invocation) = nullptr;
 
+  // Whether the tool reads @FILE as GCC and clang do.
+  bool has_response_files = false;
   // The tool's other programs, by their paths from the folder of the program that the user starts.
   Words helpers;
   // Whether the tool puts that folder first on PATH.

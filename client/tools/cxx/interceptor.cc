@@ -28,7 +28,8 @@ traced::Findings inspect_host_compile(const traced::Trace& trace,
 }  // namespace
 
 std::unique_ptr<Interceptor> make_cxx_interceptor(Session& /*session*/) {
-  return traced::make_interceptor({.parse = cxx::parse_command, .inspect = inspect_host_compile});
+  return traced::make_interceptor(
+      {.parse = cxx::parse_command, .inspect = inspect_host_compile, .has_response_files = true});
 }
 
 }  // namespace kiln::cli
