@@ -15,6 +15,16 @@ constexpr const char* kPrerequisites = "prerequisites";
 constexpr const char* kStdout = "stdout";
 constexpr const char* kStderr = "stderr";
 
+// In what a compile printed, this stands for the folder of the tools' temporary files.
+constexpr std::string_view kTemporaryFolder = "\x03temporary\x03";
+
+std::string temporary_folder_of(const Invocation& invocation) {
+  for (const char* name : {"TMPDIR", "TMP", "TEMP"}) {
+    if (std::string folder = invocation.variable(name); !folder.empty()) return folder;
+  }
+  return "/tmp";
+}
+
 // Names the program whose way with an old output the delivery is to follow.
 const char* writer_of(const Invocation& invocation) {
   if (is_clang(invocation.driver) && !invocation.is_executable) return "clang";
@@ -29,8 +39,11 @@ std::optional<std::string> read_if_there(const fs::path& path) {
 
 Result read_result(const protocol::Message& report, const fs::path& scratch) {
   const auto status = static_cast<int>(report.number("status"));
+  const auto printed = [&](const char* stream) {
+    return replace_all(report.text(stream), scratch.native(), kTemporaryFolder);
+  };
   return {status,
-          {report.text("stdout"), report.text("stderr")},
+          {printed("stdout"), printed("stderr")},
           read_if_there(scratch / kDepfileName),
           status == 0 ? read_if_there(scratch / kOutputName) : std::nullopt};
 }
@@ -77,7 +90,9 @@ Result result_of(const v1::CallerEntry& entry, const Invocation& invocation) {
 protocol::Message delivery_of(const Result& result, const Invocation& invocation) {
   protocol::Message message;
   message.add("order", "deliver").add("status", result.status);
-  message.add("stdout", result.printed.out).add("stderr", result.printed.errors);
+  const std::string temporary = temporary_folder_of(invocation);
+  message.add("stdout", replace_all(result.printed.out, kTemporaryFolder, temporary));
+  message.add("stderr", replace_all(result.printed.errors, kTemporaryFolder, temporary));
   // The output comes last, so that a build which is killed in between makes both again.
   if (result.depfile) {
     message.add("path", invocation.depfile).add("writer", "").add("is_executable", 0);

@@ -1,13 +1,14 @@
 """The host's C and C++ compilers under `kiln run`, each result beside the plain compiler's."""
 
 import os
+import re
 import shutil
 import stat
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import GUEST_ENV, missing_tool, run, write
+from harness import GUEST_ENV, cli, missing_tool, run, write
 from kiln_run import build_c, counts, kiln_run
 from nvcc_run import COMPILED, FELL_BACK, HIT, IGNORED, define
 
@@ -88,6 +89,19 @@ def test_a_link_follows_its_libraries_and_the_name_of_its_output(cc):
     library("first/libvalue.so", 3, '__asm__(".section .gnu.warning.value\\n.string \\"old\\"");')
     assert "old" in run("kiln", "run", "--", *command, "k.so", env=GUEST_ENV).stderr
     as_plain([*command, "other.so"], ["other.so"], COMPILED)
+
+
+@pytest.mark.parametrize(("called", "status"), [("tmpnam", 0), ("undefined", 1)])
+def test_a_linkers_message_names_the_callers_temporary_folder(cc, called, status):
+    write("k.c", f"char* {called}(char*);\nint main(void) {{ return !{called}(0); }}\n")
+    for name in ("first", "second"):
+        os.mkdir(name)
+        env = {**GUEST_ENV, "TMPDIR": os.path.abspath(name)}
+        plain = run(cc, "k.c", env=env, status=status).stderr
+        flags = ["--require-hit"] if (name, status) == ("second", 0) else []
+        through_kiln = cli("run", *flags, "--", cc, "k.c", env=env, status=status).stderr
+        assert env["TMPDIR"] in plain
+        assert re.sub(r"[\w-]+\.o\b", "", through_kiln) == re.sub(r"[\w-]+\.o\b", "", plain)
 
 
 def test_a_link_of_several_sources_follows_each_and_may_have_any_name(cc):
