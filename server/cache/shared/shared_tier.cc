@@ -1,8 +1,6 @@
 #include "server/cache/shared/shared_tier.h"
 
-#include "common/base/check.h"
 #include "common/base/digest.h"
-#include "common/base/files.h"
 #include "common/base/text.h"
 #include "server/cache/shared/limits.h"
 #include "server/cache/shared/prune_log.h"
@@ -32,9 +30,6 @@ using Texts = std::vector<std::string>;
 bool is_idle(const std::future<bool>& task) {
   return !task.valid() || task.wait_for(Seconds(0)) == std::future_status::ready;
 }
-
-// A notice of an empty result is kept as a lease of this name, which nobody renews.
-std::string notice_name(std::string_view key) { return to_hex(key_of({{"empty result", key}})); }
 
 }  // namespace
 
@@ -69,7 +64,7 @@ SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, 
       store_(options, counters),
       state_(std::make_shared<State>(options, trust_caller_entries, std::move(tombstones))),
       read_local_(std::move(read_local)),
-      holder_(random_name()) {
+      leases_(store_, timeout_) {
   if (!store_.exists()) return;
   Budget budget = timeout_;
   store_.attempt<bool>(budget, [](SharedStore& store) {
@@ -118,7 +113,7 @@ void SharedTier::log_start() {
 
 void SharedTier::keep_up() {
   try {
-    renew_leases();
+    leases_.renew();
     if (store_.is_down()) check_health();
     if (store_.is_down()) return;
     log_start();
@@ -178,31 +173,6 @@ void SharedTier::start_tidying() {
         if (may_write) state->limits.tidy_if_due(store);
         return true;
       });
-}
-
-void SharedTier::renew_leases() {
-  MutexLock lock(leases_mutex_);
-  const std::set<Claim> claims(leases_.begin(), leases_.end());
-  for (const Claim& claim : claims) {
-    lock.unlock();
-    Budget budget = timeout_;
-    store_.attempt<bool>(
-        budget, [claim](SharedStore& store) { return store.lease(claim.name, claim.holder); });
-    lock.lock();
-    if (leases_.contains(claim)) continue;
-    // It was released meanwhile, and this may have taken it again.
-    lock.unlock();
-    release(claim);
-    lock.lock();
-  }
-}
-
-void SharedTier::release(const Claim& claim) {
-  Budget budget = timeout_;
-  store_.attempt<bool>(budget, [claim](SharedStore& store) {
-    store.release(claim.name, claim.holder);
-    return true;
-  });
 }
 
 std::vector<std::string> SharedTier::ids_in(std::string_view group, Budget& budget) {
@@ -407,65 +377,26 @@ bool SharedTier::follow_local_prune(uint64_t max_bytes, Seconds max_age) {
   return store_.attempt<bool>(budget, remove).has_value();
 }
 
-SharedTier::Claim SharedTier::claim_of(std::string_view key, std::string_view caller) const {
-  return {to_hex(key), caller.empty() ? holder_ : fmt::format("{} {}", holder_, caller)};
-}
-
 bool SharedTier::is_leased_elsewhere(std::string_view key, std::string_view caller,
                                      Budget& budget) {
-  const auto ask = [claim = claim_of(key, caller)](SharedStore& store) {
-    return store.is_leased_to_another(claim.name, claim.holder);
-  };
-  return !excludes(key) && store_.attempt<bool>(budget, ask).value_or(false);
+  return !excludes(key) && leases_.is_held_elsewhere(key, caller, budget);
 }
 
 std::string SharedTier::caller_with_lease(std::string_view key) {
-  if (excludes(key)) return "";
-  Budget budget = timeout_;
-  const auto ask = [name = to_hex(key)](SharedStore& store) { return store.holder_of(name); };
-  const std::string holder = store_.attempt<std::string>(budget, ask).value_or("");
-  const size_t space = holder.find(' ');
-  return space == std::string::npos ? "" : valid_utf8(holder.substr(space + 1));
+  return excludes(key) ? "" : leases_.caller_of(key);
 }
 
 SharedTier::Lease SharedTier::try_lease(std::string_view key, std::string_view caller,
                                         Budget& budget) {
-  const Claim claim = claim_of(key, caller);
-  if (excludes(key)) return std::make_shared<const Claim>(claim);
-  const std::optional<bool> taken = store_.attempt<bool>(
-      budget, [claim](SharedStore& store) { return store.lease(claim.name, claim.holder); });
-  if (!taken) return std::make_shared<const Claim>(claim);
-  if (!*taken) return nullptr;
-  {
-    const MutexLock lock(leases_mutex_);
-    leases_.insert(claim);
-  }
-  return {this, [this, claim](const SharedTier*) { end_lease(claim); }};
+  return excludes(key) ? Leases::unshared() : leases_.try_take(key, caller, budget);
 }
 
 void SharedTier::post_empty_result(std::string_view key) {
-  if (excludes(key)) return;
-  Budget budget = timeout_;
-  store_.attempt<bool>(budget, [name = notice_name(key)](SharedStore& store) {
-    store.release(name, store.holder_of(name));
-    return store.lease(name, random_name());
-  });
+  if (!excludes(key)) leases_.post_empty_result(key);
 }
 
 std::string SharedTier::empty_result_notice(std::string_view key, Budget& budget) {
-  const auto ask = [name = notice_name(key)](SharedStore& store) { return store.holder_of(name); };
-  return excludes(key) ? "" : store_.attempt<std::string>(budget, ask).value_or("");
-}
-
-void SharedTier::end_lease(const Claim& claim) {
-  {
-    const MutexLock lock(leases_mutex_);
-    const auto held = leases_.find(claim);
-    KILN_CHECK(held != leases_.end());
-    leases_.erase(held);
-    if (leases_.contains(claim)) return;
-  }
-  release(claim);
+  return excludes(key) ? "" : leases_.empty_result_notice(key, budget);
 }
 
 }  // namespace kiln

@@ -9,6 +9,7 @@
 #include "server/cache/entry.h"
 #include "server/cache/shared/expiry_refresher.h"
 #include "server/cache/shared/guarded_store.h"
+#include "server/cache/shared/leases.h"
 #include "server/cache/shared/upload_queue.h"
 #include "server/cache/tombstones.h"
 
@@ -20,7 +21,7 @@ class SharedTier {
   using Budget = Seconds;
 
   // The right to run one key's step for the fleet. It is renewed until its last copy has gone.
-  using Lease = std::shared_ptr<const void>;
+  using Lease = Leases::Lease;
 
   // This machine's copy of an entry, with its chunks or without. Its entry is null if there is
   // none.
@@ -80,17 +81,6 @@ class SharedTier {
   std::string empty_result_notice(std::string_view key, Budget& budget);
 
  private:
-  struct Claim {
-    std::string name;
-    // This replica's random name, then perhaps a space and the description of a caller.
-    std::string holder;
-
-    bool operator<(const Claim& other) const {
-      return std::tie(name, holder) < std::tie(other.name, other.holder);
-    }
-  };
-
-  Claim claim_of(std::string_view key, std::string_view caller) const;
   // What this replica knows of the tier as a whole. Operations share it, since they may outlive
   // this object.
   struct State;
@@ -105,9 +95,6 @@ class SharedTier {
   void start_survey_if_due();
   void start_tidying();
   void log_start();
-  void renew_leases();
-  void end_lease(const Claim& claim);
-  void release(const Claim& claim);
 
   const Seconds timeout_;
   Counters& counters_;
@@ -115,10 +102,7 @@ class SharedTier {
   GuardedStore store_;
   const std::shared_ptr<State> state_;
   const ReadLocal read_local_;
-  const std::string holder_;
-  Mutex leases_mutex_;
-  // Compiles with different headers may hold one lease together.
-  std::multiset<Claim> leases_ KILN_GUARDED_BY(leases_mutex_);
+  Leases leases_;
   Mutex tools_mutex_;
   std::set<std::string> recorded_tools_ KILN_GUARDED_BY(tools_mutex_);
   // A hung folder must not collect one stuck thread a second.
