@@ -16,7 +16,7 @@ kiln_library(kiln_cache
     cache/shared/limits.cc cache/shared/prune_log.cc cache/shared/redis_connection.cc
     cache/shared/redis_store.cc cache/shared/shared_tier.cc cache/shared/stored_files.cc
     cache/shared/transport.cc cache/shared/expiry_refresher.cc cache/shared/upload_queue.cc
-    cache/shared/leases.cc cache/shared/url.cc
+    cache/shared/leases.cc cache/shared/tier_keeper.cc cache/shared/url.cc
     cache/shared/s3/addressing.cc cache/shared/s3/bucket.cc cache/shared/s3/credentials.cc
     cache/shared/s3/http.cc cache/shared/s3/metadata_endpoints.cc cache/shared/s3/profile.cc
     cache/shared/s3/store.cc

@@ -2,10 +2,7 @@
 
 #include "common/base/digest.h"
 #include "common/base/text.h"
-#include "server/cache/shared/limits.h"
-#include "server/cache/shared/prune_log.h"
 #include "server/cache/shared/stored_files.h"
-#include "server/support/log.h"
 
 namespace kiln {
 namespace {
@@ -16,45 +13,12 @@ constexpr Seconds kUploadTimeout{10};
 // Redis, when it is full, evicts what has gone longest without one.
 constexpr Seconds kLongestBetweenTouches{600};
 
-// How often a replica asks for new prunes. A bucket charges for each question, so a replica that
-// has had no request for a while asks less often.
-constexpr Seconds kSurveyInterval{0.9};
-constexpr Seconds kIdleSurveyInterval{10};
-constexpr Seconds kIdleAfter{600};
-
 // An empty record of this name and a tool's says that the tier has held entries of that tool.
 constexpr std::string_view kToolRecord = "tool-";
 
 using Texts = std::vector<std::string>;
 
-bool is_idle(const std::future<bool>& task) {
-  return !task.valid() || task.wait_for(Seconds(0)) == std::future_status::ready;
-}
-
 }  // namespace
-
-struct SharedTier::State {
-  enum class Trust { kNotYetKnown, kShared, kNotShared };
-
-  State(const SharedOptions& options, bool trust_caller_entries,
-        std::shared_ptr<Tombstones> tombstones)
-      : is_trusted(trust_caller_entries),
-        caller_entries(is_trusted ? Trust::kShared : Trust::kNotYetKnown),
-        prunes(std::move(tombstones)),
-        limits(options) {}
-
-  // Learns what may have changed in the tier. A folder can be opened to others at any time.
-  void survey(SharedStore& store, bool may_write) {
-    caller_entries = is_trusted || store.is_private() ? Trust::kShared : Trust::kNotShared;
-    prunes.read(store);
-    if (may_write) limits.agree_if_due(store);
-  }
-
-  const bool is_trusted;
-  std::atomic<Trust> caller_entries;
-  PruneLog prunes;
-  TierLimits limits;
-};
 
 SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, Counters& counters,
                        std::shared_ptr<Tombstones> tombstones, ReadLocal read_local)
@@ -62,117 +26,26 @@ SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, 
       counters_(counters),
       is_automatic_(options.is_automatic),
       store_(options, counters),
-      state_(std::make_shared<State>(options, trust_caller_entries, std::move(tombstones))),
+      state_(std::make_shared<TierState>(options, trust_caller_entries, std::move(tombstones))),
       read_local_(std::move(read_local)),
       leases_(store_, timeout_) {
   if (!store_.exists()) return;
-  Budget budget = timeout_;
-  store_.attempt<bool>(budget, [](SharedStore& store) {
-    store.ping();
-    return true;
-  });
-  // A replica must not start by answering from a copy that was pruned while it was stopped.
-  budget = std::max(timeout_, kUploadTimeout);
-  store_.attempt<bool>(budget, [state = state_](SharedStore& store) {
-    state->survey(store, true);
-    return true;
-  });
-  log_start();
+  keeper_.emplace(options, store_, state_, leases_);
   expiry_refresher_.emplace(
       std::min(options.max_age.value_or(kDefaultRemoteMaxAge) / 4, kLongestBetweenTouches),
       std::bind_front(&SharedTier::refresh, this));
   uploads_.emplace(kUploadTimeout);
-  keeper_ = every(std::min(Seconds(1), options.lease / 4), [this] { keep_up(); });
 }
 
 SharedTier::~SharedTier() {
   // The keeper stops last, so that the uploads' leases are renewed while they drain.
   uploads_.reset();
   expiry_refresher_.reset();
-  keeper_ = {};
-  // The process should not tear down its libraries under a request, unless that request hangs.
-  if (survey_.valid()) survey_.wait_for(kSurveyInterval);
-  if (!state_->limits.has_claims() || store_.is_read_only()) return;
-  Budget budget = timeout_;
-  store_.attempt<bool>(budget, [state = state_](SharedStore& store) {
-    state->limits.withdraw_claims(store);
-    return true;
-  });
+  keeper_.reset();
 }
 
 bool SharedTier::excludes(std::string_view key_or_id) const {
-  return is_caller_made(key_or_id) && state_->caller_entries != State::Trust::kShared;
-}
-
-void SharedTier::log_start() {
-  if (store_.is_down() || std::exchange(has_logged_start_, true)) return;
-  const bool shares = state_->caller_entries == State::Trust::kShared;
-  log::info("using a shared cache",
-            {{"address", store_.address()}, {"caller_entries", shares ? "shared" : "not shared"}});
-}
-
-void SharedTier::keep_up() {
-  try {
-    leases_.renew();
-    if (store_.is_down()) check_health();
-    if (store_.is_down()) return;
-    log_start();
-    start_survey_if_due();
-    start_tidying();
-  } catch (const std::exception& problem) {
-    // No thread could be started, or the last survey or tidying failed. The next may do better.
-    store_.report_refusal(problem);
-  }
-}
-
-void SharedTier::check_health() {
-  if (!is_idle(check_)) return;
-  if (check_.valid() && check_.get()) return store_.mark_up();
-  const bool may_write = !store_.is_read_only();
-  check_ = store_.start<bool>([state = state_, timeout = timeout_, may_write](SharedStore& store) {
-    try {
-      const Clock::time_point asked = Clock::now();
-      store.ping();
-      if (Clock::now() - asked > timeout) return false;
-      state->survey(store, may_write);
-      return true;
-    } catch (const Unreachable&) {
-      return false;
-    } catch (const std::exception&) {
-      // A store that refuses a command is within reach. The next survey reports the refusal.
-      return true;
-    }
-  });
-}
-
-void SharedTier::start_survey_if_due() {
-  const bool is_in_use = Clock::now() - used_at_.load() < kIdleAfter;
-  const Seconds interval = is_in_use ? kSurveyInterval : kIdleSurveyInterval;
-  if (!is_idle(survey_) || Clock::now() - surveyed_at_ < interval) return;
-  if (survey_.valid()) survey_.get();
-  surveyed_at_ = Clock::now();
-  survey_ =
-      store_.start<bool>([state = state_, may_write = !store_.is_read_only()](SharedStore& store) {
-        try {
-          state->survey(store, may_write);
-          if (may_write) state->prunes.write_missing(store);
-          return true;
-        } catch (const Unreachable&) {
-          // An outage is reported by the first request that it affects.
-          return false;
-        }
-      });
-}
-
-void SharedTier::start_tidying() {
-  if (!is_idle(tidying_)) return;
-  if (tidying_.valid()) tidying_.get();
-  tidying_ =
-      store_.start<bool>([state = state_, may_write = !store_.is_read_only()](SharedStore& store) {
-        store.renew_credentials();
-        if (may_write) state->limits.tidy_if_due(store);
-        return true;
-      });
+  return is_caller_made(key_or_id) && state_->caller_entries != TierState::Trust::kShared;
 }
 
 std::vector<std::string> SharedTier::ids_in(std::string_view group, Budget& budget) {
@@ -262,7 +135,7 @@ bool SharedTier::load_chunks(SealedEntry& sealed) {
 void SharedTier::put_later(SealedEntry sealed, Lease lease) {
   if (!uploads_) return;
   if (excludes(sealed.entry->id)) {
-    if (state_->caller_entries == State::Trust::kNotYetKnown)
+    if (state_->caller_entries == TierState::Trust::kNotYetKnown)
       expiry_refresher_->note_missed(sealed.entry->id);
     return;
   }
@@ -288,7 +161,7 @@ size_t SharedTier::pending_uploads() {
 
 void SharedTier::note_used(const std::string& id) {
   if (!expiry_refresher_) return;
-  used_at_ = Clock::now();
+  keeper_->note_used();
   if (!excludes(id)) expiry_refresher_->note_used(id);
 }
 
@@ -328,7 +201,7 @@ std::optional<bool> SharedTier::erase_if_pruned(const SharedEntry& entry) {
 bool SharedTier::refresh(const std::string& id, bool was_missed) {
   if (store_.is_read_only()) return true;
   if (store_.is_down()) return false;
-  if (excludes(id)) return state_->caller_entries != State::Trust::kNotYetKnown;
+  if (excludes(id)) return state_->caller_entries != TierState::Trust::kNotYetKnown;
   const SealedEntry local = read_local_(id, false);
   const auto touch = [&](bool (SharedStore::*method)(const std::string&), const std::string& name) {
     Budget budget = std::max(timeout_, kUploadTimeout);

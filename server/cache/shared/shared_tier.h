@@ -1,6 +1,5 @@
 // The fleet's tier, as one replica uses it. No request waits for it longer than its budget, and
-// what it returns is verified. In the background it checks the store's health, follows the fleet's
-// prunes and keeps the tier within its limits. Thread-safe.
+// what it returns is verified. Thread-safe.
 #pragma once
 
 #include <set>
@@ -10,6 +9,7 @@
 #include "server/cache/shared/expiry_refresher.h"
 #include "server/cache/shared/guarded_store.h"
 #include "server/cache/shared/leases.h"
+#include "server/cache/shared/tier_keeper.h"
 #include "server/cache/shared/upload_queue.h"
 #include "server/cache/tombstones.h"
 
@@ -81,38 +81,22 @@ class SharedTier {
   std::string empty_result_notice(std::string_view key, Budget& budget);
 
  private:
-  // What this replica knows of the tier as a whole. Operations share it, since they may outlive
-  // this object.
-  struct State;
-
   // These two return false if the store was out of reach, or refused.
   bool put(const std::shared_ptr<const SealedEntry>& sealed);
   bool refresh(const std::string& id, bool was_missed);
   std::optional<bool> erase_if_pruned(const SharedEntry& entry);
   void record_caller_tool(const std::string& tool);
-  void keep_up();
-  void check_health();
-  void start_survey_if_due();
-  void start_tidying();
-  void log_start();
 
   const Seconds timeout_;
   Counters& counters_;
   const bool is_automatic_;
   GuardedStore store_;
-  const std::shared_ptr<State> state_;
+  const std::shared_ptr<TierState> state_;
   const ReadLocal read_local_;
   Leases leases_;
   Mutex tools_mutex_;
   std::set<std::string> recorded_tools_ KILN_GUARDED_BY(tools_mutex_);
-  // A hung folder must not collect one stuck thread a second.
-  std::future<bool> check_;
-  std::future<bool> survey_;
-  std::future<bool> tidying_;
-  Clock::time_point surveyed_at_ = Clock::now();
-  std::atomic<Clock::time_point> used_at_ = Clock::now();
-  bool has_logged_start_ = false;
-  std::jthread keeper_;
+  std::optional<TierKeeper> keeper_;
   std::optional<ExpiryRefresher> expiry_refresher_;
   std::optional<UploadQueue> uploads_;
 };
