@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cstring>
+#include <vector>
 
 #include "common/base/bounded_read.h"
 
