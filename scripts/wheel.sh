@@ -39,7 +39,7 @@ done
 python3 scripts/weaken_unique_symbols.py "$native"/lib/kiln/kiln-lib*
 python3 scripts/bundled_licences.py "$CMAKE_PREFIX_PATH" "$native"
 
-newest=$(find "$native"/{bin,lib} -type f -not -path '*/include/*' -not -name '*.py' -exec objdump -p {} + |
+newest=$(find "$native"/{bin,lib} -type f -not -path '*/include/*' -not -path '*/hook/*' -exec objdump -p {} + |
   grep -o 'GLIBC_2\.[0-9]*' | sort -V | tail -n 1)
 if ((${newest#GLIBC_2.} > 28)); then
   echo "the wheel would need $newest" >&2
