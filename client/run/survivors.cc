@@ -11,6 +11,11 @@
 namespace kiln::cli {
 namespace {
 
+// A child that cleans up after its program's end may sleep for this long between two steps.
+constexpr std::chrono::seconds kLongestPause{1};
+// A process that goes on may be busy all the time.
+constexpr std::chrono::seconds kLongestWait{5};
+
 // Empty if the process has ended, or does not let this user read the file.
 std::string read_process_file(const fs::path& path) try {
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -31,6 +36,35 @@ std::string environment_of(const fs::path& process) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return read_process_file(process / "environ");
+}
+
+// The value on one line of /proc/PID/status.
+std::string_view status_field(std::string_view status, std::string_view name) {
+  for (std::string_view line : split(status, '\n')) {
+    if (consume(line, name)) return trim(line);
+  }
+  return "";
+}
+
+bool has_signal_to_take(std::string_view status) {
+  const auto mask = [&](std::string_view name) {
+    return parse_unsigned(status_field(status, name), 16).value_or(0);
+  };
+  return ((mask("SigPnd:") | mask("ShdPnd:")) & ~mask("SigBlk:")) != 0;
+}
+
+// A process that has left the session does not share the program's signals.
+bool is_in_session(const fs::path& process) {
+  return ::getsid(std::stoi(process.filename())) == ::getsid(0);
+}
+
+bool may_be_ending(const fs::path& process, bool may_clean_up) {
+  const std::string status = read_process_file(process / "status");
+  const std::string_view state = status_field(status, "State:");
+  // A process has no memory from early in its exit.
+  if (status_field(status, "VmSize:").empty()) return true;
+  if (has_signal_to_take(status) && !state.starts_with('T')) return true;
+  return may_clean_up && (state.starts_with('R') || state.starts_with('D'));
 }
 
 }  // namespace
@@ -57,6 +91,23 @@ bool Survivors::are_any() {
     }
   }
   return !found_.empty();
+}
+
+bool Survivors::will_any_go_on(bool has_program_failed) {
+  using std::chrono::steady_clock;
+  const steady_clock::time_point start = steady_clock::now();
+  for (steady_clock::time_point active_at = start; are_any();) {
+    const steady_clock::time_point now = steady_clock::now();
+    bool should_wait = false;
+    for (const fs::path& process : found_) {
+      const bool may_clean_up = has_program_failed && is_in_session(process);
+      if (may_be_ending(process, may_clean_up)) active_at = now;
+      should_wait |= active_at == now || (may_clean_up && now - active_at < kLongestPause);
+    }
+    if (!should_wait || now - start > kLongestWait) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return false;
 }
 
 }  // namespace kiln::cli

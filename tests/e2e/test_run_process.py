@@ -80,6 +80,8 @@ def test_a_script_with_no_interpreter_line_runs():
 def test_every_signal_arrives_once(send):
     with started(*KILN_RUN, sys.executable, "-c", LISTENER) as process:
         next_number(process)
+        # The witness starts after the relay and the program.
+        wait_until(lambda: len(children_of(process.pid)) == 3)
         for number in sorted(signal.valid_signals() - UNCATCHABLE - {signal.SIGRTMAX}):
             send(process.pid, number)
             assert next_number(process) == number
@@ -134,7 +136,8 @@ def test_a_pipe_ends_when_the_program_closes_it():
 
 
 def test_a_signal_to_the_programs_parent_reaches_the_one_that_started_it():
-    script = 'trap "echo told" USR1; "$@" & wait; touch heard; wait'
+    # The signal may come before the first `wait`, or cut it short.
+    script = 'trap "echo told; touch heard" USR1; "$@" & wait; wait'
     child = "kill -USR1 $PPID; until [ -e heard ]; do sleep 0.01; done"
     assert run("sh", "-c", script, "sh", *KILN_RUN, "sh", "-c", child).stdout == "told\n"
 
@@ -215,6 +218,25 @@ def test_a_child_that_outlives_the_run_is_served_and_then_nothing_is_left(monkey
     assert Path("said").read_text() == ""
     counts = cli_json("stats")["tools"]["cxx"]
     assert (int(counts["compiles"]), int(counts["hits"])) == (1, 1)
+    wait_until(lambda: os.listdir("temporary") == ["keep"])
+
+
+def test_a_child_that_cleans_up_after_a_signal_is_no_survivor(monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(write("temporary/keep", "").parent.absolute()))
+    child = 'trap "sleep 0.3; exit" TERM; echo $$; while :; do sleep 0.01; done'
+    with started(*KILN_RUN, "sh", "-c", f"sh -c '{child}' & wait") as process:
+        next_number(process)
+        os.killpg(process.pid, signal.SIGTERM)
+        assert process.wait(60) == -signal.SIGTERM
+        assert os.listdir("temporary") == ["keep"]
+
+
+def test_a_child_that_outlives_a_failed_program_does_not_hold_up_the_run(monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(write("temporary/keep", "").parent.absolute()))
+    with started(*KILN_RUN, "sh", "-c", "while :; do :; done & echo $!; exit 3") as process:
+        child = next_number(process)
+        assert process.wait(60) == 3
+        assert is_running(child) and len(os.listdir("temporary")) == 2
     wait_until(lambda: os.listdir("temporary") == ["keep"])
 
 
