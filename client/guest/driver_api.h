@@ -4,6 +4,7 @@
 
 #include <array>
 #include <string_view>
+#include <tuple>
 
 #include "client/guest/protocol.h"
 
@@ -39,11 +40,12 @@ struct Launch {
   Shape cluster{};
   bool cooperative = false;
 
+  auto members() const { return std::tie(grid, block, shared_bytes, cluster, cooperative); }
   static Launch of(const LaunchConfig& config);
   void apply(const LaunchAttribute& attribute);
   // The tags are paths in the Event of client/run/explain/event.proto.
   void add_to(protocol::Message& event) const;
-  auto operator<=>(const Launch&) const = default;
+  bool operator<(const Launch& other) const { return members() < other.members(); }
 };
 
 // Whether a CUresult says that the driver cannot load an image.

@@ -14,7 +14,7 @@
 #include <sstream>
 #include <vector>
 
-#include "tests/fake_driver/fake_log.h"
+#include "tests/fake_driver/fake_driver.h"
 
 namespace {
 
@@ -47,7 +47,6 @@ struct Config {
 // A context is its device's ordinal plus one.
 thread_local std::vector<intptr_t> contexts = {0};
 
-constexpr int kInvalidValue = 1;
 constexpr int kInvalidContext = 201;
 constexpr int kInvalidHandle = 400;
 constexpr int kCaptureUnsupported = 900;

@@ -10,13 +10,10 @@
 #include <map>
 #include <string>
 
-#include "tests/fake_driver/fake_log.h"
-
-extern "C" int cuDeviceGetAttribute(int* value, int id, int device);
+#include "tests/fake_driver/fake_driver.h"
 
 namespace {
 
-constexpr int kInvalidValue = 1;
 constexpr int kInvalidPtx = 218;
 constexpr int kNotFound = 500;
 constexpr int kStaticSharedBytes = 1024;

@@ -3,7 +3,7 @@
 #include "client/console/command.h"
 #include "client/guest/protocol.h"
 #include "client/run/supervisor.h"
-#include "client/sdk/cpp/driver.h"
+#include "client/sdk/cpp/native.h"
 #include "common/launch/devices.h"
 
 namespace kiln::emulating {
@@ -36,12 +36,9 @@ std::string driver_name_of(std::string_view typed, const std::string& product) {
 }
 
 protocol::Message describe_real_gpu() try {
-  int count = 0;
-  cuda::check(cuda::driver().cuDeviceGetCount(&count), "counting GPUs");
-  v1::Device smallest = cuda::device(0);
-  for (int ordinal = 1; ordinal < count; ++ordinal) {
-    const v1::Device& other = cuda::device(ordinal);
-    if (other.sm_count() < smallest.sm_count() && sm_of(other) == sm_of(smallest)) smallest = other;
+  const std::vector<v1::Device> devices = native_devices();
+  const v1::Device& smallest = *std::ranges::min_element(devices, {}, &v1::Device::sm_count);
+  for (const v1::Device& other : devices) {
     if (sm_of(other) == sm_of(smallest)) continue;
     return protocol::Message().add(
         "problem", fmt::format("--as needs GPUs of one architecture, but there are {} and {}: "

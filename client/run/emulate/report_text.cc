@@ -58,14 +58,14 @@ std::vector<Section> sections_of(const AsGpu& report, bool has_program_failed) {
   Section refused{"Refused"};
   Section skipped{"Refused, but the program went on without it"};
   // A failure is most likely about the latest refusals, unless a launch was lost.
-  for (const bool lost_launch : {true, false}) {
-    for (auto each = report.refused().rbegin(); each != report.refused().rend(); ++each) {
-      if (each->lost_launch() != lost_launch) continue;
-      if (went_on(*each, has_program_failed)) {
-        skipped.items.push_back({subject_of(*each), each->error().message()});
-      } else {
-        refused.items.push_back({subject_of(*each), each->event(), &each->error()});
-      }
+  std::vector<const AsGpu::Refusal*> latest_first;
+  for (int i = report.refused_size(); i-- > 0;) latest_first.push_back(&report.refused(i));
+  std::ranges::stable_partition(latest_first, &AsGpu::Refusal::lost_launch);
+  for (const AsGpu::Refusal* each : latest_first) {
+    if (went_on(*each, has_program_failed)) {
+      skipped.items.push_back({subject_of(*each), each->error().message()});
+    } else {
+      refused.items.push_back({subject_of(*each), each->event(), &each->error()});
     }
   }
   Section near{"Within 5% of a limit"};
@@ -118,11 +118,12 @@ std::string as_markdown(const AsGpu& report, bool has_program_failed) {
   constexpr size_t kLongestText = 600;
   std::string text = fmt::format(
       "### Kiln {}\n", cli::markdown_text(closing_line(report, has_program_failed), kLongestText));
-  const std::vector<Section> sections = sections_of(report, has_program_failed);
+  std::vector<Section> sections = sections_of(report, has_program_failed);
   // A page is read from its top, whereas a terminal shows its last lines.
-  for (auto section = sections.rbegin(); section != sections.rend(); ++section) {
-    text += fmt::format("\n**{}**\n\n", section->title);
-    for (const Item& item : section->items) {
+  std::ranges::reverse(sections);
+  for (const Section& section : sections) {
+    text += fmt::format("\n**{}**\n\n", section.title);
+    for (const Item& item : section.items) {
       text += "- " +
               (item.subject.empty() ? "" : cli::markdown_code(item.subject, kLongestText) + ": ") +
               cli::markdown_text(item.text, kLongestText) + "\n";

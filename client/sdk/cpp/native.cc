@@ -19,6 +19,14 @@ v1::Device native_device_named(std::string_view name) {
   return cuda::device(static_cast<int>(*ordinal));
 }
 
+std::vector<v1::Device> native_devices() {
+  int count = 0;
+  cuda::check(cuda::driver().cuDeviceGetCount(&count), "counting GPUs");
+  std::vector<v1::Device> devices = {cuda::device(0)};
+  for (int ordinal = 1; ordinal < count; ++ordinal) devices.push_back(cuda::device(ordinal));
+  return devices;
+}
+
 v1::Device resolve_device(const std::string& name) {
   return is_native(name) ? native_device_named(name) : device_named(name);
 }

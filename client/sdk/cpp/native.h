@@ -8,6 +8,8 @@ namespace kiln {
 bool is_native(std::string_view name);
 // Returns the local GPU that a native name stands for. Throws a Refusal if there is no such GPU.
 v1::Device native_device_named(std::string_view name);
+// Returns every local GPU, and at least one. Throws as native_device_named does.
+std::vector<v1::Device> native_devices();
 // Like native_device_named, but also takes a target or a GPU's name, such as "sm_90" or "h100".
 v1::Device resolve_device(const std::string& name);
 // Replaces each device that has a native name by the local GPU. Throws as native_device_named does.
