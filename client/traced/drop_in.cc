@@ -23,6 +23,12 @@ namespace {
 
 using guest::Message;
 
+// Through a link, a tool may look for its helpers beside the link.
+const char* started_by() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
+}
+
 std::vector<std::string> strings_of(char** list) {
   std::vector<std::string> all;
   for (; *list != nullptr; ++list) all.emplace_back(*list);
@@ -195,9 +201,13 @@ void follow_orders(int relay, Message message, const char* name) {
 
 }  // namespace
 
-const char* started_by() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
+void try_with_argument(char** arguments, const std::string& argument) try {
+  Message order;
+  order.add_each("argument", strings_of(arguments + 1)).add("argument", argument);
+  const Message result = run_traced(order.add_each("variable", strings_of(environ)), arguments[0]);
+  if (result.number("status") == 0) finish_as(result);
+} catch (const wire::Broken&) {
+  return;
 }
 
 void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments) {

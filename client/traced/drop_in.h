@@ -20,9 +20,9 @@ namespace kiln::traced {
 // asked about the executable's path. Returns if the process must run as it is.
 void take_over(const char* tool, bool (*is_program)(std::string_view), char** arguments);
 
-// The path to run this program again by. Through a link, a tool may look for its helpers beside the
-// link.
-const char* started_by();
+// Runs this program again with one more argument. If that succeeds, this process prints what was
+// printed, and ends. If not, this returns, and nothing is printed.
+void try_with_argument(char** arguments, const std::string& argument);
 
 // Equal in two processes if a path means the same in both.
 inline std::string file_system_view() {

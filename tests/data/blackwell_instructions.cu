@@ -18,3 +18,15 @@ extern "C" __global__ void blackwell(float* p) {
   })" ::"l"(p)
                : "memory");
 }
+
+// From the numbers 0 to 3, it makes -1 9 2 3.
+extern "C" __global__ void mixed(float* p) {
+  asm volatile(R"({
+    .reg .f32 v<4>; .reg .b16 h<2>; .reg .b32 pair;
+    ld.global.v4.f32 {v0, v1, v2, v3}, [%0];
+    cvt.rn.bf16.f32 h0, v2; cvt.rn.f16.f32 h1, v3;
+    sub.rn.f32.bf16 v1, h0, v3; fma.rn.f32.f16 v0, h1, h1, v0;
+    st.global.v2.f32 [%0], {v1, v0};
+  })" ::"l"(p)
+               : "memory");
+}

@@ -47,16 +47,41 @@ def test_a_failure_of_ptxas_stays_as_it_is():
     assert play("l40s", script, status=3)[0] == [str(run(*command, status=None).returncode)]
 
 
-def test_a_native_build_also_runs_on_the_real_gpu_afterwards():
+@pytest.fixture
+def build_natively():
+    """Runs nvcc under --as, with a query of the GPU that needs no runtime."""
     toolkit = Path("cu13").absolute()
     run("cp", "-rs", nvcc_path().parent.parent, toolkit)
     for name in ("nvcc", "__nvcc_device_query"):
         (toolkit / "bin" / name).unlink()
     run("cp", nvcc_path(), toolkit / "bin")
     write(toolkit / "bin/__nvcc_device_query", "#!/bin/sh\nprintf 120").chmod(0o755)
-    script = compiling("-fatbin", "-arch=native", KERNELS, "-o", "k")
-    play("rtx-5090", script.replace(str(nvcc_path()), f"{toolkit}/bin/nvcc"), status=3)
+
+    def build(*arguments):
+        script = compiling("-arch=native", *arguments, "-o", "k")
+        play("rtx-5090", script.replace(str(nvcc_path()), f"{toolkit}/bin/nvcc"), status=3)
+
+    return build
+
+
+def test_a_native_build_also_runs_on_the_real_gpu_afterwards(build_natively):
+    build_natively("-fatbin", KERNELS)
     run("kiln", "check", "k", "--kernel", "staged", "--device", "h100,rtx-5090")
+
+
+@pytest.mark.parametrize(
+    "flags", [["-cubin"], ["-optix-ir"], ["-dlto", "-dc"], ["-fatbin", "-DNEW"]]
+)
+def test_a_native_build_that_cannot_take_the_real_gpu_is_left_as_it_is(build_natively, flags):
+    source = "#if NEW && __CUDA_ARCH__ == 900\n#error too old\n#endif\n__global__ void k() {}"
+    build_natively(*flags, write("k.cu", source))
+    assert Path("k").exists()
+
+
+def test_an_empty_kernel_that_has_no_other_image_to_compare_with_is_not_judged():
+    script = compiling("-cubin", "-arch=sm_89", KERNELS, "-o", "k")
+    _, report = play("l40s", script + 'launch(kernel("k", "hopper_only"))', status=3)
+    assert "a guard may have emptied it" in gaps(report)[0]
 
 
 def test_nvrtc(driver_log):  # noqa: F811
@@ -108,11 +133,29 @@ def test_triton(gpu, sm, driver_log):  # noqa: F811
     assert not Path("usual").exists()
 
 
+def test_tritons_conversions_of_short_floats_are_spelt_out():
+    script = """import triton, triton.language as tl
+from triton.backends.compiler import GPUTarget
+@triton.jit
+def convert(half, small, wide, single):
+    at = tl.arange(0, 1024)
+    tl.store(single + at, tl.load(half + at).to(tl.float32) - tl.load(single + at))
+    tl.store(wide + at, tl.load(half + at).to(tl.float8e5))
+    tl.store(half + at, tl.load(small + at).to(tl.bfloat16))
+    tl.store(small + at, tl.load(half + at + 1024).to(tl.float8e4nv))
+types = {"half": "*bf16", "small": "*fp8e4nv", "wide": "*fp8e5", "single": "*fp32"}
+source = triton.compiler.ASTSource(convert, types)
+compiled = triton.compile(source, target=GPUTarget("cuda", 120, 32))
+launch(kernel(compiled.asm["cubin"], "convert"), block=128)"""
+    assert play("rtx-5090", script, env=framework("triton-newest"))[0] == ["0"]
+
+
 def test_an_instruction_that_the_real_gpu_lacks_is_not_judged():
     script = TRITON.format(sm=100) + LAUNCH_TRITON
     printed, report = play("b200", script, env=framework("triton-newest"), status=1)
     assert (printed[1], report["verdict"], report["refused"]) == ("801", "NOT_JUDGED", [])
     assert "tcgen05" in gaps(report)[0]
+    assert Path(report["not_judged"][0]["library"]).name == "job.py"
 
 
 def test_a_cache_that_the_program_chooses_gets_other_keys_than_the_named_gpus():

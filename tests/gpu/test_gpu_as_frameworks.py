@@ -167,6 +167,7 @@ def test_blackwells_shorter_instructions_give_the_same_numbers():
 source = pathlib.Path("{DATA}/blackwell_instructions.cu").read_text()
 numbers = cupy.arange(16, dtype="float32")
 cupy.RawKernel(source, "blackwell")((1,), (1,), (numbers,))
-print(*numbers.astype(int).get()[8:])
+cupy.RawKernel(source, "mixed")((1,), (1,), (numbers,))
+print(*numbers.astype(int).get())
 """)
-    assert as_gpu("rtx-5090", command)[0] == "5 7 -1 1 14 0 12 13\n"
+    assert as_gpu("rtx-5090", command)[0] == "-1 9 2 3 4 5 6 7 5 7 -1 1 14 0 12 13\n"

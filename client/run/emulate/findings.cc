@@ -25,9 +25,9 @@ void Findings::refused(const Subject& subject, const std::string& event, const v
   log_once(part);
 }
 
-void Findings::judged(const Subject& subject) {
+void Findings::judged(const std::string& image, const std::string& kernel) {
   const MutexLock lock(mutex_);
-  if (!judged_.emplace(sha256(subject.kernel), subject.library).second) return;
+  if (!judged_.insert(sha256(image + kernel)).second) return;
   cli::Event event;
   event.mutable_as_gpu()->set_kernels_judged(static_cast<uint32_t>(judged_.size()));
   session_.log(event);

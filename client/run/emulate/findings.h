@@ -18,7 +18,7 @@ class Findings {
 
   void refused(const Subject& subject, const std::string& event, const v1::Error& error,
                bool is_launch);
-  void judged(const Subject& subject);
+  void judged(const std::string& image, const std::string& kernel);
   // Logs nothing unless `used` is within 5% of `limit`.
   void used(const Subject& subject, const std::string& resource, uint64_t used, uint64_t limit);
   void not_judged(const Subject& subject, const std::string& reason, bool prevents_pass = true);
@@ -33,7 +33,7 @@ class Findings {
   cli::Session& session_;
   Mutex mutex_;
   std::set<std::string> logged_ KILN_GUARDED_BY(mutex_);
-  std::set<std::pair<std::string, std::string>> judged_ KILN_GUARDED_BY(mutex_);
+  std::set<std::string> judged_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln::emulating

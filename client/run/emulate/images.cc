@@ -72,6 +72,7 @@ Image Images::read(std::string_view bytes) const try {
   ImageUnpacker unpacker;
   if (named->kind == Kind::kPtx) image.ptx = unpacker.bytes_of(*named);
   if (named->kind == Kind::kCubin) image.twin = twins_.find(unpacker.bytes_of(*named));
+  if (image.twin) image.source = image.twin->source;
   if (image.twin && image.twin->problem.empty()) return image;
 
   const std::optional<Twin> failed = std::exchange(image.twin, std::nullopt);

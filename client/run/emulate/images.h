@@ -20,6 +20,8 @@ struct Image {
 
   // Set if the real GPU is given this in place of the image.
   std::optional<Twin> twin;
+  // The source file of an image that was compiled in this run, if that is known.
+  std::string source;
   // Why the real GPU cannot run any of it. Empty if it can.
   std::string why_unrunnable;
   // The kernels that work on the named GPU, but not in the image that the real GPU loads.

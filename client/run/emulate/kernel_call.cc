@@ -4,6 +4,7 @@
 #include "client/run/explain/diagnose.h"
 #include "client/run/explain/event_fields.h"
 #include "common/base/errors.h"
+#include "common/binary/code_traits.h"
 #include "common/launch/devices.h"
 #include "common/launch/names.h"
 #include "common/launch/occupancy.h"
@@ -107,7 +108,8 @@ std::optional<v1::Error> KernelCall::launch_error() const {
 }
 
 int KernelCall::launch() {
-  if (image_.why_unknown.empty() && image_.why_unrunnable.empty()) findings_.judged(subject_);
+  if (image_.why_unknown.empty() && image_.why_unrunnable.empty())
+    findings_.judged(request_.text("image"), subject_.kernel);
   if (const int result = use(true)) return result;
   if (const std::optional<v1::Error> error = launch_error()) return refuse(*error, true);
   if (!event_.kernel().real_code_in().empty()) {
@@ -120,6 +122,9 @@ int KernelCall::launch() {
     return kNotSupported;
   }
   if (!image_.why_unknown.empty()) findings_.not_judged(subject_, image_.why_unknown);
+  // A plain run would have compiled this kernel for the real GPU, where it may have real code.
+  if (image_.twin && may_be_guarded(event_.kernel()) && event_.kernel().parameter_bytes() > 0)
+    findings_.not_judged(subject_, "it writes no memory, so a guard may have emptied it");
   note_use_of_limits();
   return 0;
 }

@@ -91,7 +91,8 @@ std::string closing_line(const AsGpu& report, bool has_program_failed) {
   std::string verdict = report.verdict() == AsGpu::PASSED    ? "passed"
                         : report.verdict() == AsGpu::REFUSED ? "refused"
                                                              : "not judged";
-  if (has_program_failed && report.refused().empty())
+  if (has_program_failed && report.refused().empty() &&
+      std::ranges::none_of(report.not_judged(), &AsGpu::NotJudged::prevents_pass))
     verdict += ", since the program failed with nothing refused";
   return fmt::format("as {}, on {}: {}; {} {} judged", report.gpu(), report.real_gpu(), verdict,
                      grouped(report.kernels_judged()),

@@ -56,6 +56,39 @@ std::string split_three_inputs(const Instruction& choice) {
       choice.opcode, choice.guard, operands[0], operands[1], operands[2], operands[3]);
 }
 
+// "sub.f32.bf16 d, a, c" widens every input but its last.
+std::string widen_inputs(const Instruction& mixed) {
+  const size_t last_dot = mixed.opcode.rfind('.');
+  std::vector<std::string> operands = mixed.operands;
+  std::string code = "{ .reg .f32 kiln_wide<3>; ";
+  for (size_t i = 1; i + 1 < operands.size(); ++i) {
+    code +=
+        fmt::format("cvt.f32{} kiln_wide{}, {}; ", mixed.opcode.substr(last_dot), i, operands[i]);
+    operands[i] = fmt::format("kiln_wide{}", i);
+  }
+  return code + fmt::format("{}{} {}; }}", mixed.guard, mixed.opcode.substr(0, last_dot),
+                            join(operands, ", "));
+}
+
+// Converts a pair between bfloat16 and an 8-bit float by way of float32, which holds both exactly.
+std::string convert_through_floats(const Instruction& conversion) {
+  const std::string& opcode = conversion.opcode;
+  const bool is_narrowing = opcode.ends_with(".bf16x2");
+  const std::string& source = conversion.operands[1];
+  std::string code = "{ .reg .b32 kiln_pair; .reg .b16 kiln_short<2>; .reg .f32 kiln_wide<2>; ";
+  code += is_narrowing
+              ? fmt::format("mov.b32 kiln_pair, {}; ", source)
+              : fmt::format("{} kiln_pair, {}; ", replace_all(opcode, ".bf16x2", ".f16x2"), source);
+  code += fmt::format(
+      "mov.b32 {{kiln_short0, kiln_short1}}, kiln_pair; cvt.f32.{0} kiln_wide0, kiln_short0; "
+      "cvt.f32.{0} kiln_wide1, kiln_short1; ",
+      is_narrowing ? "bf16" : "f16");
+  return code +
+         fmt::format("{}{} {}, kiln_wide1, kiln_wide0; }}", conversion.guard,
+                     is_narrowing ? replace_all(opcode, ".bf16x2", ".f32") : "cvt.rn.bf16x2.f32",
+                     conversion.operands[0]);
+}
+
 // A load or a store of 32 bytes becomes two of 16 bytes.
 std::optional<std::string> split_wide_access(const Instruction& access) {
   static const std::regex address_form(R"(\[([^+\]]+)(?:\+(-?\d{1,9}))?\])");
@@ -86,7 +119,14 @@ std::optional<std::string> spelt_out(const Instruction& given) {
   static const std::regex packed(R"((add|sub|mul|fma)[.\w]*\.f32x2)");
   static const std::regex choice(R"((min|max)(\.ftz)?(\.NaN)?\.f32)");
   static const std::regex wide(R"((ld|st)\.[.:\w]*(v8\.[bsuf]32|v4\.[bsuf]64))");
+  static const std::regex mixed(R"((add|sub|fma)[.\w]*\.f32\.b?f16)");
+  static const std::regex narrowing(R"(cvt\.rn\.satfinite(\.relu)?\.(e4m3|e5m2)x2\.bf16x2)");
+  static const std::regex widening(R"(cvt\.rn(\.relu)?\.bf16x2\.(e4m3|e5m2)x2)");
   const size_t count = given.operands.size();
+  if (count >= 3 && count <= 4 && std::regex_match(given.opcode, mixed)) return widen_inputs(given);
+  if (count == 2 &&
+      (std::regex_match(given.opcode, narrowing) || std::regex_match(given.opcode, widening)))
+    return convert_through_floats(given);
   if (count >= 3 && count <= 4 && std::regex_match(given.opcode, packed))
     return split_packed_floats(given);
   if (count == 4 && std::regex_match(given.opcode, choice)) return split_three_inputs(given);
@@ -103,7 +143,8 @@ std::string with_older_instructions(std::string_view statement) {
   const auto mentions = [&](const char* part) { return contains(line, part); };
   std::smatch parts;
   if (line.size() < kLongestLine &&
-      std::ranges::any_of(std::array{"f32x2", "min.", "max.", ".v8.", ".v4."}, mentions) &&
+      std::ranges::any_of(std::array{"f32x2", "f32.f16", "bf16", "min.", "max.", ".v8.", ".v4."},
+                          mentions) &&
       std::regex_match(line, parts, form)) {
     if (const auto code = spelt_out({parts[2], parts[3], operands_in(parts.str(4))}))
       return std::string(statement.substr(0, line_start)) + parts.str(1) + *code;

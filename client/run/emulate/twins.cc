@@ -45,9 +45,12 @@ std::string first_error(std::string_view log) {
   return "ptxas failed";
 }
 
-uint32_t architecture_of(std::string_view ptx) {
+// All of a twin but its code.
+Twin describe_twin(std::string_view ptx) {
   const std::string_view target = between(ptx, ".target ", "\n").value_or("");
-  return parse_target(leading_identifier(trim(target))).value_or(Target()).sm;
+  const std::string_view file = between(ptx, "\t.file\t", "\n").value_or("");
+  return {.compiled_for = parse_target(leading_identifier(trim(target))).value_or(Target()).sm,
+          .source = std::string(between(file, "\"", "\"").value_or(""))};
 }
 
 }  // namespace
@@ -80,8 +83,10 @@ void Twins::add_from_ptxas(const protocol::Message& run) {
                   environment_without({})};
   std::ranges::copy(given.options, std::back_inserter(command.arguments));
   const auto [status, log] = run_and_capture(std::move(command), STDERR_FILENO);
-  add(cubin, status == 0 ? Twin{read_file(output.path()), "", architecture_of(ptx)}
-                         : Twin{.problem = first_error(log)});
+  Twin twin = describe_twin(ptx);
+  if (status == 0) twin.code = read_file(output.path());
+  if (status != 0) twin.problem = first_error(log);
+  add(cubin, std::move(twin));
 }
 
 void Twins::add_from_ptx(std::string_view cubin, std::string_view ptx) {
@@ -90,8 +95,9 @@ void Twins::add_from_ptx(std::string_view cubin, std::string_view ptx) {
 
 Twin Twins::from_ptx(std::string_view ptx) const {
   ptx = ptx.substr(0, ptx.find('\0'));
-  return {retarget_ptx(ptx, sm_of(gpus_.real), gpus_.real.driver_version()), "",
-          architecture_of(ptx)};
+  Twin twin = describe_twin(ptx);
+  twin.code = retarget_ptx(ptx, sm_of(gpus_.real), gpus_.real.driver_version());
+  return twin;
 }
 
 std::optional<Twin> Twins::find(std::string_view cubin) const {

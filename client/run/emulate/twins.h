@@ -17,6 +17,8 @@ struct Twin {
   std::string problem;
   // The compute capability that the code was compiled for, which is its __CUDA_ARCH__.
   uint32_t compiled_for = 0;
+  // The first file of its line information, if it has any.
+  std::string source;
 };
 
 class Twins {

@@ -1,7 +1,5 @@
 #include <unistd.h>
 
-#include <vector>
-
 #include "client/guest/protocol.h"
 #include "client/traced/drop_in.h"
 #include "common/base/path_text.h"
@@ -17,25 +15,19 @@ bool is_nvcc(std::string_view path) {
 }
 
 // Under --as, "native" means the named GPU. A build tool sees the same command in a later plain
-// run, and keeps the output. So the output gets code for the real GPU too.
+// run, and keeps the output. So the output gets code for the real GPU too, where nvcc can add that.
 void add_real_gpu_to_native(char** arguments) {
   const char* real = std::getenv(kiln::protocol::kRealArchitectureVariable);
   if (real == nullptr || *real == '\0' || !is_nvcc(arguments[0])) return;
-  std::string code = std::string("-gencode=arch=compute_") + real + ",code=sm_" + real;
-  std::vector<char*> extended;
+  const std::string code = std::string("-gencode=arch=compute_") + real + ",code=sm_" + real;
   bool is_native = false;
-  for (; *arguments != nullptr; ++arguments) {
-    const std::string_view word = *arguments;
+  for (char** each = arguments + 1; *each != nullptr; ++each) {
+    const std::string_view word = *each;
     is_native |= word == "native" || word == "-arch=native" || word == "--gpu-architecture=native";
-    // These outputs hold code for a single GPU.
-    for (const char* flag : {"-cubin", "--cubin", "-ptx", "--ptx", "-E", code.c_str()}) {
-      if (word == flag) return;
-    }
-    extended.push_back(*arguments);
+    // A command that reads its standard input, or that runs the program, cannot be run twice.
+    if (word == "-" || word == "-run" || word == "--run" || word == code) return;
   }
-  if (!is_native) return;
-  extended.insert(extended.end(), {code.data(), nullptr});
-  ::execv(kiln::traced::started_by(), extended.data());
+  if (is_native) kiln::traced::try_with_argument(arguments, code);
 }
 
 [[gnu::constructor]] void take_over_nvcc(int /*count*/, char** arguments) {
