@@ -57,6 +57,11 @@ void CodeTraits::on_print() { prints_ = has_just_printed_ = true; }
 
 void CodeTraits::on_assertion() { asserts_ = true; }
 
+void CodeTraits::on_unknown_call() {
+  on_effect();
+  on_branch();
+}
+
 bool CodeTraits::only_aborts(bool asserts_false) const {
   if (traps_at_once_ || (asserts_ && !branches_)) return true;
   if (has_effects_ || (!traps_ && !asserts_)) return false;

@@ -12,7 +12,7 @@ namespace kiln {
 // A reader calls the `on_` functions in the order of the code.
 class CodeTraits {
  public:
-  // A store, an atomic or the like, or a call of a function that may have one.
+  // A store, an atomic or the like.
   void on_effect() { has_effects_ = true; }
   // A read of a parameter or of memory.
   void on_input() { has_inputs_ = true; }
@@ -21,6 +21,8 @@ class CodeTraits {
   void on_trap(bool conditional);
   void on_print();
   void on_assertion();
+  // A call of a function that is not looked into, which may do anything.
+  void on_unknown_call();
 
   // Whether the rest of the code can change nothing.
   bool is_settled() const { return has_effects_ && branches_; }

@@ -189,17 +189,14 @@ class KernelReader {
     if (code == nullptr || sm_ < sass::kFirstSm) return kernel;
     read_spills(records, code->data, kernel);
     kernel.set_synchronizes_grid(sass::synchronizes_grid(code->data, sm_));
-    traits_of(symbol, code->data, records).describe(kernel, [&] {
-      return strings_.used_by(symbol);
-    });
+    traits_of(*code, records).describe(kernel, [&] { return strings_.used_by(symbol); });
     if (std::string message = strings_.guard_message_of(symbol); !message.empty())
       kernel.set_stub_message(std::move(message));
     return kernel;
   }
 
  private:
-  CodeTraits traits_of(const Elf::Symbol& symbol, std::string_view code,
-                       const std::vector<Record>& records) const {
+  CodeTraits traits_of(const Elf::Section& code, const std::vector<Record>& records) const {
     sass::Context context;
     for (const Record& record : records) {
       if (record.attribute == kParamBank) context.first_parameter = record.word(1) & 0xffffU;
@@ -212,13 +209,38 @@ class KernelReader {
                                   : context.calls_others) = true;
       }
     }
-    CodeTraits traits = sass::traits_of(code, context);
-    // What such a callee does is not looked into.
-    if (!traits.is_settled() && strings_.calls_out(symbol)) {
-      traits.on_effect();
-      traits.on_branch();
-    }
+    CodeTraits traits;
+    // This bounds the time that recursive or damaged code takes.
+    int calls_left = 64;
+    add_traits(code, context, calls_left, traits);
     return traits;
+  }
+
+  // With -G nothing is inlined, so even __trap() and assert() are functions of their own.
+  void add_traits(const Elf::Section& code, const sass::Context& context, int& calls_left,
+                  CodeTraits& traits) const {
+    sass::add_traits(code.data, context, traits, [&](uint64_t offset) {
+      if (--calls_left < 0) {
+        traits.on_unknown_call();
+        return true;
+      }
+      const Elf::Symbol* callee = strings_.symbol_at(code, offset);
+      if (callee == nullptr) return false;
+      const Elf::Section* body = elf_.section_of(*callee);
+      if (callee->name == "vprintf") {
+        traits.on_print();
+      } else if (callee->name == "__assertfail") {
+        traits.on_assertion();
+        traits.on_trap(false);
+      } else if (body != nullptr && body != &code && body->name.starts_with(".text.") &&
+                 callee->entry.st_value == 0) {
+        add_traits(*body, context, calls_left, traits);
+      } else {
+        traits.on_unknown_call();
+      }
+      return true;
+    });
+    if (!traits.is_settled() && strings_.takes_address_of_function(code)) traits.on_unknown_call();
   }
 
   const Elf& elf_;

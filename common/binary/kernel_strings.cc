@@ -46,7 +46,7 @@ std::vector<std::string> KernelStrings::used_by(const Elf::Symbol& kernel) const
     const Elf::Section* code = pending.back();
     pending.pop_back();
     if (code == nullptr || !code->name.starts_with(".text.") || !seen.insert(code).second) continue;
-    for (const size_t symbol : symbols_used_by(*code)) {
+    for (const auto& [offset, symbol] : references_in(*code)) {
       if (!seen_symbols.insert(symbol).second) continue;
       if (const auto found = strings_.find(symbol); found != strings_.end())
         used.emplace_back(found->second);
@@ -64,12 +64,18 @@ std::string KernelStrings::guard_message_of(const Elf::Symbol& kernel) const {
   return "";
 }
 
-bool KernelStrings::calls_out(const Elf::Symbol& kernel) const {
-  const Elf::Section* own = elf_.section_of(kernel);
-  return own != nullptr && std::ranges::any_of(symbols_used_by(*own), [&](size_t symbol) {
-           const Elf::Section* section = elf_.section_of(symbols_[symbol]);
-           return section != nullptr && section != own && section->name.starts_with(".text.");
-         });
+const Elf::Symbol* KernelStrings::symbol_at(const Elf::Section& code, uint64_t offset) const {
+  const std::vector<Relocation> relocations = relocations_of(code.name);
+  const auto found = std::ranges::find(relocations, offset, &Relocation::offset);
+  return found == relocations.end() ? nullptr : &symbols_[found->symbol];
+}
+
+bool KernelStrings::takes_address_of_function(const Elf::Section& code) const {
+  return std::ranges::any_of(references_in(code), [&](const Relocation& reference) {
+    const Elf::Section* section = elf_.section_of(symbols_[reference.symbol]);
+    return section != nullptr && section != &code && section->name.starts_with(".text.") &&
+           !sass::is_call(code.data, reference.offset);
+  });
 }
 
 std::vector<KernelStrings::Relocation> KernelStrings::relocations_of(
@@ -87,15 +93,15 @@ std::vector<KernelStrings::Relocation> KernelStrings::relocations_of(
   return relocations;
 }
 
-std::vector<size_t> KernelStrings::symbols_used_by(const Elf::Section& code) const {
+std::vector<KernelStrings::Relocation> KernelStrings::references_in(
+    const Elf::Section& code) const {
   using sass::kInstructionBytes;
-  std::vector<size_t> used;
-  for (const Relocation& relocation : relocations_of(code.name)) used.push_back(relocation.symbol);
+  std::vector<Relocation> used = relocations_of(code.name);
   for (size_t at = 0; at + kInstructionBytes <= code.data.size(); at += kInstructionBytes) {
     const auto constant = sass::constant_read_by(load_at<uint64_t>(code.data, at));
     if (!constant || constant->bank != 4) continue;
     const auto slot = address_slots_.find(constant->offset);
-    if (slot != address_slots_.end()) used.push_back(slot->second);
+    if (slot != address_slots_.end()) used.push_back({at, slot->second});
   }
   return used;
 }

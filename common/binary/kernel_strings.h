@@ -19,8 +19,10 @@ class KernelStrings {
   // CUTLASS replaces an instruction that the target lacks by a message and an abort, also within a
   // kernel that has real code. That message, if the kernel has one; else "".
   std::string guard_message_of(const Elf::Symbol& kernel) const;
-  // Whether it refers to a function in another section.
-  bool calls_out(const Elf::Symbol& kernel) const;
+  // What the instruction at `offset` refers to by name, or null.
+  const Elf::Symbol* symbol_at(const Elf::Section& code, uint64_t offset) const;
+  // Whether it refers to a function in another section, other than in a call by name.
+  bool takes_address_of_function(const Elf::Section& code) const;
 
  private:
   struct Relocation {
@@ -29,7 +31,7 @@ class KernelStrings {
   };
 
   std::vector<Relocation> relocations_of(std::string_view section) const;
-  std::vector<size_t> symbols_used_by(const Elf::Section& code) const;
+  std::vector<Relocation> references_in(const Elf::Section& code) const;
 
   const Elf& elf_;
   const std::vector<Elf::Symbol>& symbols_;

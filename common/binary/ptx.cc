@@ -105,8 +105,11 @@ void note_instruction(std::string_view instruction, std::string_view operands, b
     if (conditional) traits.on_branch();
     if (contains(operands, "vprintf")) return traits.on_print();
     if (contains(operands, "__assertfail")) return traits.on_assertion();
-    traits.on_effect();
-    traits.on_branch();
+    // With -G, these two are not inlined.
+    const std::string_view callee = leading_identifier(trim(operands));
+    if (callee == "__assert_fail") return traits.on_assertion();
+    if (callee == "__trap") return traits.on_trap(conditional);
+    traits.on_unknown_call();
   } else if (has(std::array{"ld", "ldu", "tex", "tld4", "suld"}, name)) {
     if (!contains(instruction, ".local") && !contains(operands, "retval")) traits.on_input();
   } else if (has(writers, name) && !is_own) {

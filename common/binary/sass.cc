@@ -9,12 +9,15 @@ namespace {
 // An instruction's low nine bits. The next three give the form of its operands.
 enum Operation : uint32_t {
   kNop = 0x118,
+  kReadSpecial = 0x119,
   kCallAbsolute = 0x143,
+  kCallRelative = 0x144,
   kBranch = 0x147,
   kBranchIndirect = 0x149,
   kJump = 0x14a,
   kJumpIndirect = 0x14c,
   kExit = 0x14d,
+  kReturn = 0x150,
   kTrap = 0x15c,
   // Those from here on reach memory, with the exceptions below.
   kFirstMemory = 0x160,
@@ -44,6 +47,23 @@ std::string_view without_padding(std::string_view code) {
   return code;
 }
 
+// With -G, a function that has a stack frame starts by trapping if the stack is full. That says
+// nothing of what the function does. Returns the length of that check, or 0.
+size_t stack_check_bytes(std::string_view code) {
+  constexpr uint64_t kEndOfStackRegister = 0x37;
+  constexpr size_t kLongest = 8 * kInstructionBytes;
+  bool has_read_the_end = false;
+  for (size_t at = 0; at < std::min(code.size(), kLongest); at += kInstructionBytes) {
+    const uint32_t operation = operation_of(load_at<uint64_t>(code, at));
+    if (operation == kTrap) return has_read_the_end ? at + kInstructionBytes : 0;
+    if (operation == kReadSpecial &&
+        (load_at<uint64_t>(code, at + 8) >> 8U & 0xffU) == kEndOfStackRegister) {
+      has_read_the_end = true;
+    }
+  }
+  return 0;
+}
+
 void note_call(const Context& context, CodeTraits& traits) {
   if (context.calls_others || (!context.prints && !context.asserts)) traits.on_effect();
   if (context.prints) traits.on_print();
@@ -63,10 +83,11 @@ std::optional<Constant> constant_read_by(uint64_t instruction) {
   return Constant{bank, static_cast<uint32_t>(instruction >> 38U & 0xffffU)};
 }
 
-CodeTraits traits_of(std::string_view code, const Context& context) {
-  CodeTraits traits;
+void add_traits(std::string_view code, const Context& context, CodeTraits& traits,
+                const std::function<bool(uint64_t offset)>& follow_call) {
   code = without_padding(code);
-  for (size_t at = 0; at < code.size() && !traits.is_settled(); at += kInstructionBytes) {
+  for (size_t at = stack_check_bytes(code); at < code.size() && !traits.is_settled();
+       at += kInstructionBytes) {
     const auto instruction = load_at<uint64_t>(code, at);
     const uint32_t operation = operation_of(instruction);
     const std::optional<Constant> constant = constant_read_by(instruction);
@@ -81,7 +102,9 @@ CodeTraits traits_of(std::string_view code, const Context& context) {
       traits.on_trap(is_predicated(instruction));
     } else if (operation == kCallAbsolute) {
       if (is_predicated(instruction)) traits.on_branch();
-      note_call(context, traits);
+      if (!follow_call(at)) note_call(context, traits);
+    } else if (operation == kCallRelative || operation == kReturn) {
+      if (is_predicated(instruction)) traits.on_branch();
     } else if (has(std::array{kBranch, kBranchIndirect, kJump, kJumpIndirect}, operation)) {
       traits.on_branch();
     } else if (has(kLoads, operation)) {
@@ -90,7 +113,12 @@ CodeTraits traits_of(std::string_view code, const Context& context) {
       traits.on_effect();
     }
   }
-  return traits;
+}
+
+bool is_call(std::string_view code, uint64_t offset) {
+  return offset % kInstructionBytes == 0 &&
+         offset / kInstructionBytes < code.size() / kInstructionBytes &&
+         operation_of(load_at<uint64_t>(code, offset)) == kCallAbsolute;
 }
 
 bool may_reach_shared_memory(std::string_view code) {

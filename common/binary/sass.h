@@ -2,6 +2,7 @@
 // the figures come from comparing code with its disassembly. Safe on any bytes.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -30,7 +31,13 @@ struct Context {
   bool calls_others = false;
 };
 
-CodeTraits traits_of(std::string_view code, const Context& context);
+// Adds what a function's code does to `traits`. `follow_call` gets the offset of each call. It adds
+// what the callee does, or returns false if it does not know the callee.
+void add_traits(std::string_view code, const Context& context, CodeTraits& traits,
+                const std::function<bool(uint64_t offset)>& follow_call);
+
+// Whether the instruction at `offset` is such a call.
+bool is_call(std::string_view code, uint64_t offset);
 
 // False only if each instruction that reaches memory is known to reach another kind, and the code
 // calls nothing outside itself.

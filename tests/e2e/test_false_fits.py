@@ -1,7 +1,7 @@
 """Kernels and launches that look as if they fit, and do not."""
 
 import pytest
-from gpu_binaries import FILL, check, image, kernels_in
+from gpu_binaries import FILL, check, image, kernels_in, nvcc_fatbin
 from harness import write
 
 TENSOR_MEMORY = r"""
@@ -61,6 +61,29 @@ def test_a_trap_on_one_path_or_an_empty_body_is_no_stub(daemon, body, target):
     source = f"__global__ void k(int* p) {{ {body} }}"
     warnings = verdict(daemon, source, target, "--block", "32", status=0)["warnings"]
     assert [warning for warning in warnings if "local memory" not in warning] == []
+
+
+@pytest.mark.parametrize("target", ["80", "120", "compute_80"])
+def test_a_stub_is_seen_in_a_debug_build(target):
+    bodies = {
+        "stub_traps": "__trap();",
+        "stub_asserts": "assert(false);",
+        "stub_prints": 'printf("%d", *p); __trap();',
+        "traps_on_one_path": "if (*p < 0) __trap(); *p = 1;",
+        "validates": "assert(*p >= 0);",
+        "works_in_a_callee": "store(p);",
+    }
+    if not target.startswith("compute"):
+        bodies["stub_in_a_callee"] = "unsupported();"
+    source = """#include <cassert>
+#include <cstdio>
+__device__ void store(int* p) { if (p == nullptr) __trap(); atomicAdd(p, 1); }
+__device__ void unsupported() { assert(0 && "unsupported"); }
+""" + "\n".join(f'extern "C" __global__ void {k}(int* p) {{ {bodies[k]} }}' for k in bodies)
+    kernels = kernels_in(check(nvcc_fatbin("k.fatbin", source, target, "-G"), status=1))
+    stubs = {each["kernel"]["name"] for each in kernels if each["status"] == "STUB"}
+    assert stubs == {name for name in bodies if name.startswith("stub")}
+    assert "works_in_a_callee" not in [k["kernel"]["name"] for k in kernels if k["kernel"]["idle"]]
 
 
 def test_a_kernel_that_a_guard_empties_is_warned_of_and_passed_over(start):
