@@ -10,9 +10,10 @@ set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 
 kiln_library(kiln_check
   SOURCES
-    check/accept.cc check/baseline.cc check/baseline_file.cc check/check.cc check/embedded.cc
-    check/fatbin.cc check/gaps.cc check/gpus.cc check/library.cc check/lone_cubin.cc
-    check/module.cc check/stable_names.cc check/survey.cc check/triton.cc check/walk.cc check/zip.cc
+    check/accept.cc check/baseline.cc check/baseline_file.cc check/check.cc check/comparison.cc
+    check/embedded.cc check/fatbin.cc check/gaps.cc check/gpus.cc check/library.cc
+    check/library_pairs.cc check/lone_cubin.cc check/module.cc check/stable_names.cc check/survey.cc
+    check/triton.cc check/walk.cc check/zip.cc
   LINKS kiln_loader kiln_unpacker)
 target_include_directories(kiln_check PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/check/include>)
 set_target_properties(kiln_check PROPERTIES EXPORT_NAME check)

@@ -45,7 +45,10 @@ bool AcceptedGaps::Accept::holds_on(const v1::Device& device) const {
 }
 
 bool AcceptedGaps::Accept::matches_file(const std::string& path) const {
+  // A report tells libraries of one name apart by their last folders, so a pattern may do so too.
+  const std::string ending = contains(pattern, "/") ? "*/" + pattern : pattern;
   return ::fnmatch(pattern.c_str(), path.c_str(), FNM_NOESCAPE) == 0 ||
+         ::fnmatch(ending.c_str(), path.c_str(), FNM_NOESCAPE) == 0 ||
          ::fnmatch(pattern.c_str(), fs::path(path).filename().c_str(), FNM_NOESCAPE) == 0;
 }
 

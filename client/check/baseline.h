@@ -1,22 +1,31 @@
-// Records the gaps of a build, and tells which gaps of another build are new.
+// Records how each kernel of a build fares on each GPU.
 #pragma once
 
-#include "client/check/gaps.h"
 #include "client/check/library.h"
 
 namespace kiln::checking {
 
-// Returns every gap of the checked build, accepted or not. Equal builds give equal baselines.
-v1::Baseline baseline_of(const v1::CheckResponse& checked, const CheckOptions& options);
+// A kernel's state on a GPU is the kind of its gap, or else one of these. Baseline in check.proto
+// explains them.
+inline constexpr const char* kWorks = "works";
+inline constexpr const char* kIdle = "idle";
+inline constexpr const char* kAbsent = "absent";
+
+std::string state_of_kernel(const v1::CheckedKernel& kernel);
+std::string state_of_group(const v1::Baseline::Group& group, std::string_view architecture);
+
+// Returns the path within the build of each library that could be read, and then of each binary
+// that has no kernels. `roots` are the paths that were checked.
+std::vector<std::string> library_paths(const v1::CheckResponse& checked,
+                                       const Repeated<std::string>& roots);
+
+// Returns every kernel of the checked build, accepted or not. Equal builds give equal baselines.
+v1::Baseline baseline_of(const v1::CheckResponse& checked, const Repeated<std::string>& roots,
+                         const CheckOptions& options);
 
 // Throws a ServiceError unless the baseline was made for each GPU of `options`, and with the same
 // driver and launches. `path` names the baseline in the error.
 void require_same_check(const v1::Baseline& baseline, const std::string& path,
                         const CheckOptions& options);
-
-// Marks the gaps that the baseline has too as known, and adds to `changes` those of its gaps that
-// were fixed, removed or renamed. Call it after the accepted gaps are marked.
-void apply_baseline(const v1::Baseline& baseline, const CheckOptions& options,
-                    v1::CheckResponse& response, FamilyGaps& changes);
 
 }  // namespace kiln::checking

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/struct.pb.h>
 
+#include <regex>
 #include <set>
 
 #include "client/check/zip.h"
@@ -50,24 +51,48 @@ void check_format(const fs::path& path, const std::string& text) {
   }
 }
 
+// Returns the group's `except` as the file has it.
+std::string exceptions_text(const v1::Baseline::Group& group) {
+  std::set<std::string> entries;
+  for (const auto& [state, gpus] : group.except())
+    entries.insert(json_string(state) + ": " + json_string(gpus));
+  return "{" + join(entries, ", ") + "}";
+}
+
+void check_group(const fs::path& path, const v1::Baseline& baseline,
+                 const v1::Baseline::Group& group) {
+  static const std::regex digest("[0-9a-f]{8}");
+  const std::vector<std::string_view> digests = split(group.digests(), ' ');
+  const auto is_digest = [](std::string_view text) {
+    return std::regex_match(text.begin(), text.end(), digest);
+  };
+  if (digests.empty() || !std::ranges::all_of(digests, is_digest))
+    refuse(path, fmt::format("has damaged digests for {}; write it again", group.family()));
+  std::set<std::string_view> seen;
+  for (const auto& [state, gpus] : group.except()) {
+    for (const std::string_view gpu : split(gpus, ' ')) {
+      if (!has(baseline.gpus(), gpu))
+        refuse(path, fmt::format("has a gap on '{}', which is not among its GPUs", gpu));
+      if (!seen.insert(gpu).second)
+        refuse(path, fmt::format("has {} twice for {}; write it again", gpu, group.family()));
+    }
+  }
+}
+
 void check_content(const fs::path& path, const v1::Baseline& baseline) {
   if (baseline.gpus().empty()) refuse(path, "names no GPU");
   for (const std::string& gpu : baseline.gpus()) {
     if (const auto target = parse_target(gpu); !target || Target{.sm = target->sm}.name() != gpu)
       refuse(path, fmt::format("has '{}' where an architecture such as sm_90 belongs", gpu));
   }
-  // A second entry would let the same gap pass twice as many kernels.
-  std::set<std::array<std::string_view, 4>> seen;
-  for (const v1::Baseline::Gap& gap : baseline.gaps()) {
-    if (const size_t digests = split(gap.digests(), ' ').size(); digests != gap.kernels()) {
-      refuse(path, fmt::format("gives {} kernels of {} but {} digests; write it again",
-                               gap.kernels(), gap.family(), digests));
-    }
-    for (const std::string& gpu : gap.gpus()) {
-      if (!has(baseline.gpus(), gpu))
-        refuse(path, fmt::format("has a gap on '{}', which is not among its GPUs", gpu));
-      if (!seen.insert({gap.library(), gap.family(), gap.gap(), gpu}).second)
-        refuse(path, fmt::format("has one gap of {} twice; write it again", gap.family()));
+  if (baseline.libraries().empty()) refuse(path, "names no library");
+  for (const v1::Baseline::Library& library : baseline.libraries()) {
+    // A second entry would let the same gap pass twice as many kernels.
+    std::set<std::pair<std::string, std::string>> seen;
+    for (const v1::Baseline::Group& group : library.kernels()) {
+      check_group(path, baseline, group);
+      if (!seen.emplace(group.family(), exceptions_text(group)).second)
+        refuse(path, fmt::format("has kernels of {} twice; write it again", group.family()));
     }
   }
 }
@@ -78,8 +103,21 @@ std::string list_text(const google::protobuf::RepeatedPtrField<std::string>& nam
   return "[" + join(quoted, ", ") + "]";
 }
 
-std::string lines_text(const std::vector<std::string>& lines) {
-  return lines.empty() ? "[]" : "[\n    " + join(lines, ",\n    ") + "\n  ]";
+std::string lines_text(const std::vector<std::string>& lines, const std::string& indent) {
+  if (lines.empty()) return "[]";
+  return fmt::format("[\n{0}  {1}\n{0}]", indent, join(lines, ",\n  " + indent));
+}
+
+std::string library_text(const v1::Baseline::Library& library) {
+  std::vector<std::string> groups;
+  for (const v1::Baseline::Group& group : library.kernels()) {
+    groups.push_back(fmt::format(
+        R"({{"family": {}, {}"digests": "{}"}})", json_string(group.family()),
+        group.except().empty() ? "" : fmt::format(R"("except": {}, )", exceptions_text(group)),
+        group.digests()));
+  }
+  return fmt::format(R"({{"path": {}, "kernels": {}}})", json_string(library.path()),
+                     lines_text(groups, "    "));
 }
 
 }  // namespace
@@ -100,30 +138,24 @@ void check_baseline_path(const fs::path& path) {
   if (is_build(path)) refuse(path, "cannot be written, since a binary or a folder has that name");
 }
 
-// Protobuf's printer would put either all gaps on one line, or each of their fields on its own. A
-// line for each gap makes a diff show which families changed.
+// Protobuf's printer would put either all groups on one line, or each of their fields on its own. A
+// line for each group makes a diff show which families changed.
 void write_baseline(const fs::path& path, const v1::Baseline& baseline) {
   std::vector<std::string> launches;
   for (const v1::Launch& launch : baseline.launches()) launches.push_back(to_json(launch));
-  std::vector<std::string> gaps;
-  for (const v1::Baseline::Gap& gap : baseline.gaps()) {
-    gaps.push_back(fmt::format(
-        R"({{"library": {}, "family": {}, "gap": {}, "gpus": {}, "kernels": {}, "working": {}, )"
-        R"("digests": "{}"}})",
-        json_string(gap.library()), json_string(gap.family()), json_string(gap.gap()),
-        list_text(gap.gpus()), gap.kernels(), gap.working(), gap.digests()));
-  }
+  std::vector<std::string> libraries;
+  for (const v1::Baseline::Library& library : baseline.libraries())
+    libraries.push_back(library_text(library));
   write_file(path, fmt::format(R"({{
   "format": {},
   "gpus": {},
   "driver": {},
   "launches": {},
-  "single_library": {},
-  "gaps": {}
+  "libraries": {}
 }}
 )",
                                kFormat, list_text(baseline.gpus()), json_string(baseline.driver()),
-                               lines_text(launches), baseline.single_library(), lines_text(gaps)));
+                               lines_text(launches, "  "), lines_text(libraries, "  ")));
 }
 
 }  // namespace kiln::checking

@@ -3,7 +3,9 @@
 #include "client/check/accept.h"
 #include "client/check/baseline.h"
 #include "client/check/baseline_file.h"
+#include "client/check/comparison.h"
 #include "client/check/gpus.h"
+#include "client/check/stable_names.h"
 #include "client/check/survey.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
@@ -70,7 +72,7 @@ v1::Baseline baseline_of_build(const std::string& path, const CheckOptions& opti
     *warnings.Add() = fmt::format("the baseline's {} adds no known gaps: {}", library.path(),
                                   library.error().message());
   }
-  return baseline_of(older, options);
+  return baseline_of(older, paths, options);
 }
 
 bool has_kernel_for(const std::string& pattern, const v1::CheckResponse& response) {
@@ -166,21 +168,30 @@ v1::CheckResponse run_check(const v1::CheckRequest& request) {
   require_a_kernel_for_each(request.launches(), response);
   AcceptedGaps accepted(request.accept());
   mark_accepted(accepted, response);
-  if (writes && response.has_error()) {
-    response.add_warnings("no baseline was written, since the check is incomplete");
-  } else if (writes) {
-    v1::Baseline written = baseline_of(response, options);
-    write_baseline(request.write_baseline(), written);
-    if (!compares) baseline = std::move(written);
-  }
+  // The comparison adds to the response, so the build is recorded first.
+  std::optional<v1::Baseline> recorded;
+  if (writes && !response.has_error()) recorded = baseline_of(response, request.paths(), options);
+  if (!compares) baseline = recorded;
 
   FamilyGaps gaps;
-  if (baseline && !response.has_error()) apply_baseline(*baseline, options, response, gaps);
-  gaps.add_failures(response, compares ? v1::FamilyGap::NEW : v1::FamilyGap::CHANGE_UNSPECIFIED);
+  if (baseline && !response.has_error()) {
+    compare_with_baseline(*baseline, request.paths(), options, accepted, response, gaps);
+  } else {
+    const auto change = compares ? v1::FamilyGap::NEW : v1::FamilyGap::CHANGE_UNSPECIFIED;
+    for (const v1::LibraryCheck& library : response.libraries())
+      gaps.add_failures(library, library_name(library.path()), change);
+  }
   count_kernels(options.devices, response);
   gaps.write_to(response);
   add_warnings(accepted, response);
   response.set_passed(passes(response));
+  if (recorded && (!compares || response.passed())) {
+    write_baseline(request.write_baseline(), *recorded);
+  } else if (writes) {
+    response.add_warnings(recorded ? "no baseline was written, since the check failed; "
+                                     "--write-baseline alone approves this build"
+                                   : "no baseline was written, since the check is incomplete");
+  }
   return response;
 }
 

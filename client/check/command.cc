@@ -77,7 +77,8 @@ int check(const Common& common, const CheckFlags& flags) {
     if (response.has_error()) print_error(describe(response.error()));
     print_warnings(response);
   } else {
-    if (!flags.write_baseline.empty() && !response.has_error())
+    if (!flags.write_baseline.empty() &&
+        (flags.baseline.empty() ? !response.has_error() : response.passed()))
       print("wrote the baseline " + printable(flags.write_baseline));
     print_check(response, {.list = flags.list, .has_baseline = has_baseline});
   }

@@ -48,7 +48,8 @@ const v1::Error* gap_of(const Kernel& kernel) {
 std::string gap_kind(const Kernel& kernel) {
   KILN_CHECK(gap_of(kernel) != nullptr);
   switch (kernel.status()) {
-    case Kernel::NO_IMAGE: return "no image";
+    case Kernel::NO_IMAGE:
+      return kernel.error().code() == v1::KERNEL_NOT_FOUND ? "lost" : "no image";
     case Kernel::STUB: return "stub";
     case Kernel::DRIVER_TOO_OLD: return "driver too old";
     default:
@@ -77,18 +78,13 @@ void count_kernels(const std::vector<v1::Device>& devices, v1::CheckResponse& re
   }
 }
 
-void FamilyGaps::add(const Key& key, const v1::Device& device, uint32_t kernels) {
-  if (kernels > 0) counts_[key][device.name()] += kernels;
-}
+void FamilyGaps::add(const Key& key, const v1::Device& device) { ++counts_[key][device.name()]; }
 
-void FamilyGaps::add_failures(const v1::CheckResponse& response, v1::FamilyGap::Change change) {
-  for (const v1::LibraryCheck& library : response.libraries()) {
-    const std::string name = library_name(library.path());
-    for (const v1::DeviceCheck& check : library.devices()) {
-      for (const Kernel& kernel : check.kernels()) {
-        if (fails(kernel))
-          add({change, name, family_name(kernel), gap_kind(kernel)}, check.device(), 1);
-      }
+void FamilyGaps::add_failures(const v1::LibraryCheck& library, const std::string& name,
+                              v1::FamilyGap::Change change) {
+  for (const v1::DeviceCheck& check : library.devices()) {
+    for (const Kernel& kernel : check.kernels()) {
+      if (fails(kernel)) add({change, name, family_name(kernel), gap_kind(kernel)}, check.device());
     }
   }
 }

@@ -34,9 +34,11 @@ class FamilyGaps {
     }
   };
 
-  void add(const Key& key, const v1::Device& device, uint32_t kernels);
-  // Adds each kernel that fails.
-  void add_failures(const v1::CheckResponse& response, v1::FamilyGap::Change change);
+  // Adds one kernel.
+  void add(const Key& key, const v1::Device& device);
+  // Adds each kernel of the library that fails. `name` stands for the library.
+  void add_failures(const v1::LibraryCheck& library, const std::string& name,
+                    v1::FamilyGap::Change change);
   // Sets the response's gaps, in the order of their keys. It must have its totals.
   void write_to(v1::CheckResponse& response) const;
 

@@ -66,13 +66,17 @@ std::string family_name(const v1::CheckedKernel& kernel) {
   return kernel.config().empty() ? family : fmt::format("{} ({})", family, kernel.config());
 }
 
-std::string kernel_digest(const v1::Kernel& kernel) {
-  constexpr size_t kBytes = 3;
+const std::string& KernelDigests::of(const v1::Kernel& kernel) {
+  // With three bytes, two kernels of one of vLLM's families had the same digest.
+  constexpr size_t kBytes = 4;
+  std::string& digest = by_symbol_[kernel.name()];
+  if (!digest.empty()) return digest;
   const std::string symbol = without_file_id(kernel.name());
   const std::string name = demangled(symbol);
   // A name that is too long to demangle loses the arguments that tell it from the others.
   const std::string stable = contains(name, "<...>") ? symbol : without_versioned_namespaces(name);
-  return to_hex(sha256(stable).substr(0, kBytes));
+  digest = to_hex(sha256(stable).substr(0, kBytes));
+  return digest;
 }
 
 }  // namespace kiln::checking

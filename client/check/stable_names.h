@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 
 #include "kiln/v1/check.pb.h"
 
@@ -14,7 +15,14 @@ std::string library_name(const std::string& path);
 // Returns the name of the kernel's template, or else its own. Triton's kernels have their config.
 std::string family_name(const v1::CheckedKernel& kernel);
 
-// Returns six hex digits that tell the kernel from the others of its family.
-std::string kernel_digest(const v1::Kernel& kernel);
+// Demangling is slow, and a kernel comes up once for each GPU, so this keeps what it has computed.
+class KernelDigests {
+ public:
+  // Returns eight hex digits that tell the kernel from the others of its family.
+  const std::string& of(const v1::Kernel& kernel);
+
+ private:
+  std::unordered_map<std::string, std::string> by_symbol_;
+};
 
 }  // namespace kiln::checking

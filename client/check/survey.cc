@@ -4,6 +4,8 @@
 #include "common/base/check.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
+#include "common/launch/architectures.h"
+#include "common/launch/compatibility.h"
 
 namespace kiln::checking {
 namespace {
@@ -87,13 +89,22 @@ v1::CheckResponse survey(const Repeated<std::string>& paths, const CheckOptions&
 }
 
 std::set<uint32_t> architectures_in(const Repeated<std::string>& paths) {
-  std::set<uint32_t> architectures;
+  std::vector<uint32_t> candidates = {(architectures().back().sm / 10 + 1) * 10};
+  for (const Architecture& architecture : architectures()) {
+    if (architecture.suggested) candidates.push_back(architecture.sm);
+  }
+  std::set<uint32_t> served;
   const auto visit = [&](const Binary& binary) {
-    for (const Target& target : targets_in(binary)) architectures.insert(target.sm);
+    for (const Target& target : targets_in(binary)) {
+      served.insert(target.sm);
+      for (const uint32_t sm : candidates) {
+        if (runs_on(target, sm)) served.insert(sm);
+      }
+    }
   };
   const auto ignore = [](const auto&...) {};
   for (const std::string& path : paths) walk(path, {visit, ignore, ignore});
-  return architectures;
+  return served;
 }
 
 }  // namespace kiln::checking

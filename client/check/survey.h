@@ -9,7 +9,8 @@ namespace kiln::checking {
 // could be checked. Throws std::system_error if one of `paths` cannot be read.
 v1::CheckResponse survey(const Repeated<std::string>& paths, const CheckOptions& options);
 
-// Returns the architectures that the files have images for. It passes over damaged files.
+// Returns the architectures that the files' images run on. If they have PTX, these include one that
+// stands for the GPUs that are yet to come. It passes over damaged files.
 std::set<uint32_t> architectures_in(const Repeated<std::string>& paths);
 
 }  // namespace kiln::checking

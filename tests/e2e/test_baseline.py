@@ -7,7 +7,8 @@ from pathlib import Path
 import kiln
 import pytest
 from gpu_binaries import FILL, check, image, nvcc_fatbin, zipped
-from harness import DATA, cli, write
+from harness import DATA, cli, run, write
+from nvcc_run import nvcc_path
 
 GPUS = ["--device", "t4,a100,h100"]
 
@@ -20,8 +21,13 @@ def ptx(sm, *kernels):
 
 
 def wheel(name, everywhere, from_hopper):
-    """Both of its modules have one file name, and so are one library to a baseline."""
-    return write(name, zipped({"a/k.ptx": ptx(75, *everywhere), "b/k.ptx": ptx(90, *from_hopper)}))
+    """Its one library has two modules."""
+    library = b""
+    for sm, kernels in ((75, everywhere), (90, from_hopper)):
+        module = f"--image3=kind=ptx,sm={sm},file={write('module.ptx', ptx(sm, *kernels))}"
+        run(nvcc_path().with_name("fatbinary"), "--create=module.fatbin", module)
+        library += Path("module.fatbin").read_bytes()
+    return write(name, zipped({"a/k.fatbin": library}))
 
 
 def changes(response):
@@ -75,7 +81,7 @@ def test_every_report_has_only_what_changed(baseline_of):
     printed = cli("check", new, *GPUS, *baseline, *reports, status=1)
     markdown = Path("r.md").read_text()
     page = json.loads(re.search('json">(.*?)</script>', Path("r.html").read_text())[1])
-    line = "new: new_gap in k.ptx: no image: 1 kernel on T4, A100"
+    line = "new: new_gap in k.fatbin: no image: 1 kernel on T4, A100"
     assert line in printed.stdout and line in markdown and page["families"] == [line]
     assert "old_gap" not in printed.stdout + printed.stderr + markdown
     assert printed.stdout.splitlines()[-3:] == page["totals"]
@@ -91,7 +97,7 @@ def test_every_report_has_only_what_changed(baseline_of):
     found = kiln.check(new, GPUS[1], baseline=baseline[1])
     kernels = {"T4": 1, "A100": 1}
     assert not found and found.gaps == [
-        kiln.FamilyGap("k.ptx", "new_gap", "no image", "NEW", kernels)
+        kiln.FamilyGap("k.fatbin", "new_gap", "no image", "NEW", kernels)
     ]
     assert (found.totals[0].counts.known, found.totals[0].counts.failed) == (1, 1)
 
@@ -146,6 +152,116 @@ def test_with_no_device_a_dropped_architecture_fails():
         assert changes(response) == [("NEW", "fill", {"sm_75": 1})]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        (["90", "compute_90"], ["90"], "sm_100"),
+        (["120", "compute_120"], ["120"], "sm_130"),
+        (["100f"], ["100a"], "sm_103"),
+    ],
+)
+def test_with_no_device_the_later_gpus_that_an_image_served_count(old, new, lost):
+    old, new = nvcc_fatbin("old.fatbin", FILL, *old), nvcc_fatbin("new.fatbin", FILL, *new)
+    check(old, "--write-baseline", "gaps.json")
+    for baseline in (old, "gaps.json"):
+        check(old, "--baseline", baseline)
+        assert lost in changes(check(new, "--baseline", baseline, status=1))[0][2]
+
+
+def new_gaps(response):
+    return [
+        (gap["library"], gap["family"], gap["gap"], [each["gpu"] for each in gap["counts"]])
+        for gap in response["gaps"]
+        if gap["change"] == "NEW"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("left", "cause"),
+    [({}, "its library is gone"), ({"b.ptx": ptx(90)}, "its library now has no kernels")],
+)
+def test_a_library_that_is_lost_fails(baseline_of, left, cause):
+    kept = {"a.ptx": ptx(75, 1)}
+    baseline = baseline_of(write("old.whl", zipped({**kept, "b.ptx": ptx(90, 1)})))
+    new = [write("new.whl", zipped({**kept, **left})), *GPUS, *baseline]
+    assert new_gaps(check(*new, status=1)) == [("b.ptx", "tile", "lost", ["H100 SXM"])]
+    reports = ["--list", "--html", "r.html", "--markdown", "r.md"]
+    assert cause in cli("check", *new, *reports, status=1).stderr
+    assert "tile in b.ptx: lost" in Path("r.md").read_text()
+    check(*new, "--accept", "b.ptx@a100", status=1)
+    check(*new, "--accept", "b.ptx")
+    check(*new, "--accept", "tile@h100")
+
+
+@pytest.mark.parametrize(
+    ("members", "status"),
+    [
+        pytest.param({"a": ptx(75, 1), "b": ptx(75, 2)}, 0, id="removed"),
+        pytest.param({"a": ptx(75, 1), "c": ptx(75, 2, 3)}, 0, id="renamed"),
+        pytest.param({"a": ptx(75, 1, 2, 3)}, 0, id="merged"),
+        pytest.param({"a": ptx(75, 1), "c": ptx(75, 2)}, 1, id="partly moved"),
+        pytest.param({"a": ptx(75, 1), "b": ptx(75), "c": ptx(75, 2, 3)}, 1, id="left empty"),
+    ],
+)
+def test_a_kernel_may_be_removed_or_move(baseline_of, members, status):
+    baseline = baseline_of(write("old.whl", zipped({"a": ptx(75, 1), "b": ptx(75, 2, 3)})))
+    check(write("new.whl", zipped(members)), *GPUS, *baseline, status=status)
+
+
+def test_a_kernel_that_is_left_only_for_other_gpus_is_lost(baseline_of):
+    baseline = baseline_of(wheel("old.whl", [1, 2], [2]))
+    response = check(wheel("new.whl", [1], [2]), *GPUS, *baseline, status=1)
+    assert new_gaps(response) == [("k.fatbin", "tile", "lost", ["T4", "A100"])]
+
+    baseline = baseline_of(write("old.whl", zipped({"a": ptx(75, 1, 2), "b": ptx(90, 2)})))
+    new = write("new.whl", zipped({"a": ptx(75, 1), "b": ptx(90, 2)}))
+    assert new_gaps(check(new, *GPUS, *baseline, status=1)) == [
+        ("a", "tile", "lost", ["T4", "A100"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("cu12/k.ptx", "cu13/k.ptx"),
+        ("cu-12.8/lib/k.ptx", "cu-13.0/lib/k.ptx"),
+        ("k.so.1", "k.so.2"),
+    ],
+)
+def test_libraries_of_one_name_do_not_excuse_each_other(baseline_of, first, second):
+    old = write("old.whl", zipped({first: ptx(80, 1), second: ptx(90, 1)}))
+    flags = [*GPUS, *baseline_of(old)]
+    assert check(old, *flags)["gaps"] == []
+    swapped = write("new.whl", zipped({first: ptx(90, 1), second: ptx(80, 1)}))
+    assert new_gaps(check(swapped, *flags, status=1)) == [(first, "tile", "no image", ["A100"])]
+    check(swapped, *flags, "--accept", first)
+    gone = write("gone.whl", zipped({second: ptx(90, 1)}))
+    assert new_gaps(check(gone, *flags, status=1)) == [
+        (first, "tile", "lost", ["A100", "H100 SXM"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "parameters", "words"),
+    [
+        ("", "", ["80"]),
+        ("", ", int added", ["80"]),
+        ("", "", ["compute_80"]),
+        ('printf("unsupported");', "", ["80", "-G"]),
+    ],
+)
+def test_a_kernel_that_worked_and_is_now_empty_everywhere_fails(
+    baseline_of, body, parameters, words
+):
+    source = "#include <cstdio>\n__global__ void k(int* p{}) {{ {} }}"
+    old = nvcc_fatbin("old.fatbin", source.format("", "*p = 1;"), *words)
+    new = nvcc_fatbin("new.fatbin", source.format(parameters, body), *words)
+    flags = [new, "--device", "a100", *baseline_of(old)]
+    assert new_gaps(check(*flags, status=1)) == [("new.fatbin", "k", "does nothing", ["A100"])]
+    check(*flags, "--accept", "k")
+    check(new, "--device", "a100", *baseline_of(new))
+
+
 def test_the_file_is_stable_and_every_later_release_reads_it():
     stored = DATA / "baseline-1.json"
     check(wheel("a.whl", [1], [2, 3, "gap"]), *GPUS, "--write-baseline", "a.json")
@@ -159,17 +275,15 @@ def test_the_file_is_stable_and_every_later_release_reads_it():
     check(same, "--baseline", "windows.json")
 
 
-def test_one_command_compares_with_a_file_and_renews_it():
+def test_only_a_comparison_that_passes_renews_the_file():
     check(wheel("old.whl", [1], [2]), *GPUS, "--write-baseline", "gaps.json")
-    both = [
-        wheel("new.whl", [1], [2, 3]),
-        "--baseline",
-        "gaps.json",
-        "--write-baseline",
-        "gaps.json",
-    ]
-    check(*both, status=1)
-    check(*both)
+    before = Path("gaps.json").read_text()
+    both = ["--baseline", "gaps.json", "--write-baseline", "gaps.json"]
+    printed = cli("check", wheel("new.whl", [1], [2, 3]), *both, status=1)
+    assert "no baseline was written" in printed.stderr and "wrote" not in printed.stdout
+    assert Path("gaps.json").read_text() == before
+    assert "wrote" in cli("check", wheel("fixed.whl", [1, 2], []), *both).stdout
+    check("old.whl", "--baseline", "gaps.json", status=1)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +310,7 @@ def test_a_file_for_another_check_is_refused(flags, words):
         (lambda text: '{"passed": true}', "neither a file from --write-baseline"),
         (lambda text: text.replace('"format": 1', '"format": 2, "new": 1'), "has format 2"),
         (lambda text: text.replace("    {", "<<<<<<< HEAD\n    {"), "merge conflict"),
-        (lambda text: text.replace('"kernels": 2', '"kernels": 3'), "3 kernels of tile"),
+        (lambda text: text.replace("164a0b", ""), "damaged digests for tile"),
         (lambda text: text.replace("sm_90", "h100"), "'h100' where an architecture"),
         (lambda text: re.sub(r"(    \{.*,\n)", r"\1\1", text), "twice"),
         (lambda text: zipped({"a.py": ""}), "no kernel was found"),

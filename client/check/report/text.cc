@@ -82,7 +82,9 @@ void print_libraries(const v1::CheckResponse& response, bool list) {
   if (!list && count > kMaxLibraries) return print(grouped(count) + " files have kernels");
   for (const v1::LibraryCheck& library : response.libraries()) {
     if (!has_kernels(library)) continue;
-    print(fmt::format("{}: built for {}", printable(library.path()), join(library.images(), ", ")));
+    print(printable(library.path()) + (library.images().empty()
+                                           ? ": lost since the baseline"
+                                           : ": built for " + join(library.images(), ", ")));
     for (const v1::DeviceCheck& check : library.devices()) print_device(check, list);
   }
 }
