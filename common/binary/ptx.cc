@@ -94,7 +94,9 @@ void note_instruction(std::string_view instruction, std::string_view operands, b
   static const std::vector<std::string_view> writers = split(
       "st atom red cp sust sured stmatrix wmma multimem tcgen05 wgmma mbarrier tensormap", ' ');
   const std::string_view name = leading_identifier(instruction);
-  const bool is_own = contains(instruction, ".local") || contains(instruction, ".param");
+  // With -G, a store to the stack does not say that it is local.
+  const bool is_own = contains(instruction, ".local") || contains(instruction, ".param") ||
+                      (name == "st" && trim(operands).starts_with("[%SP+"));
   if (name == "ret" || name == "exit") {
     traits.on_exit(conditional);
   } else if (name == "trap" || name == "brkpt") {

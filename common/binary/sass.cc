@@ -1,5 +1,7 @@
 #include "common/binary/sass.h"
 
+#include <bitset>
+
 #include "common/base/text.h"
 #include "common/binary/elf.h"
 
@@ -23,15 +25,17 @@ enum Operation : uint32_t {
   kFirstMemory = 0x160,
   kLoadConstant = 0x182,
   kLoadLocal = 0x183,
+  kStoreGeneric = 0x185,
   kStoreLocal = 0x187,
   kLoadConstantUniform = 0x1ac,
 };
 // LD, LDG and LDS.
 constexpr uint32_t kLoads[] = {0x180, 0x181, 0x184};
-// Also SHFL, CCTL, MEMBAR, MATCH, QSPC, ERRBAR, S2UR and REDUX.
+// Also SHFL, CCTL, MEMBAR, MATCH, QSPC, ERRBAR, R2UR, S2UR and REDUX.
 constexpr uint32_t kWithoutEffect[] = {kLoadConstant, kLoadLocal, kStoreLocal, kLoadConstantUniform,
                                        0x189,         0x18f,      0x192,       0x1a1,
-                                       0x1aa,         0x1ab,      0x1c3,       0x1c4};
+                                       0x1aa,         0x1ab,      0x1c2,       0x1c3,
+                                       0x1c4};
 
 uint32_t operation_of(uint64_t instruction) { return instruction & 0x1ffU; }
 
@@ -64,6 +68,40 @@ size_t stack_check_bytes(std::string_view code) {
   return 0;
 }
 
+// With -G, printf's arguments go to the stack by stores that could reach any memory. This follows
+// the stack pointer through moves and additions, to tell those stores from the others.
+class StackAddresses {
+ public:
+  explicit StackAddresses(bool has_frame) { holds_[kStackPointer] = has_frame; }
+
+  bool is_store_to_stack(uint64_t instruction) const {
+    return operation_of(instruction) == kStoreGeneric && holds_[instruction >> 24U & 0xffU];
+  }
+
+  void step(uint64_t instruction) {
+    constexpr uint32_t kMove = 0x002;
+    // IADD3 and IADD.
+    constexpr uint32_t kAdditions[] = {0x010, 0x035};
+    // ISETP, PLOP3, the two forms of R2UR, and others that write no general register.
+    constexpr uint32_t kWithoutResult[] = {0x00c, 0x01c, 0x0ca, 0x1c2, kBranch, kStoreGeneric};
+    const uint32_t operation = operation_of(instruction);
+    const size_t result = operation == kCallAbsolute ? kReturnValue : instruction >> 16U & 0xffU;
+    if (result == kStackPointer || has(kWithoutResult, operation)) return;
+    const bool in_first = holds_[instruction >> 24U & 0xffU];
+    const bool in_second = (instruction >> 9U & 7U) == 1 && holds_[instruction >> 32U & 0xffU];
+    holds_[result] =
+        result != kZero && !is_predicated(instruction) &&
+        (operation == kMove ? in_second : has(kAdditions, operation) && in_first != in_second);
+  }
+
+ private:
+  static constexpr size_t kStackPointer = 1;
+  static constexpr size_t kReturnValue = 4;
+  static constexpr size_t kZero = 255;
+
+  std::bitset<kZero + 1> holds_;
+};
+
 void note_call(const Context& context, CodeTraits& traits) {
   if (context.calls_others || (!context.prints && !context.asserts)) traits.on_effect();
   if (context.prints) traits.on_print();
@@ -86,8 +124,9 @@ std::optional<Constant> constant_read_by(uint64_t instruction) {
 void add_traits(std::string_view code, const Context& context, CodeTraits& traits,
                 const std::function<bool(uint64_t offset)>& follow_call) {
   code = without_padding(code);
-  for (size_t at = stack_check_bytes(code); at < code.size() && !traits.is_settled();
-       at += kInstructionBytes) {
+  const size_t start = stack_check_bytes(code);
+  StackAddresses stack(start > 0);
+  for (size_t at = start; at < code.size() && !traits.is_settled(); at += kInstructionBytes) {
     const auto instruction = load_at<uint64_t>(code, at);
     const uint32_t operation = operation_of(instruction);
     const std::optional<Constant> constant = constant_read_by(instruction);
@@ -109,9 +148,11 @@ void add_traits(std::string_view code, const Context& context, CodeTraits& trait
       traits.on_branch();
     } else if (has(kLoads, operation)) {
       traits.on_input();
-    } else if (operation >= kFirstMemory && !has(kWithoutEffect, operation)) {
+    } else if (operation >= kFirstMemory && !has(kWithoutEffect, operation) &&
+               !stack.is_store_to_stack(instruction)) {
       traits.on_effect();
     }
+    if (start > 0) stack.step(instruction);
   }
 }
 

@@ -248,6 +248,8 @@ def test_libraries_of_one_name_do_not_excuse_each_other(baseline_of, first, seco
         ("", ", int added", ["80"]),
         ("", "", ["compute_80"]),
         ('printf("unsupported");', "", ["80", "-G"]),
+        ('printf("unsupported: %d", *p);', "", ["80", "-G"]),
+        ('printf("unsupported: %d", *p);', "", ["compute_80", "-G"]),
     ],
 )
 def test_a_kernel_that_worked_and_is_now_empty_everywhere_fails(

@@ -72,6 +72,8 @@ def test_a_stub_is_seen_in_a_debug_build(target):
         "traps_on_one_path": "if (*p < 0) __trap(); *p = 1;",
         "validates": "assert(*p >= 0);",
         "works_in_a_callee": "store(p);",
+        "works_and_prints": 'int a[2] = {*p, 1}; printf("%d", a[0]); p[a[1]] = a[0];',
+        "prints": 'printf("%d %d", *p, p[1]);',
     }
     if not target.startswith("compute"):
         bodies["stub_in_a_callee"] = "unsupported();"
@@ -83,7 +85,8 @@ __device__ void unsupported() { assert(0 && "unsupported"); }
     kernels = kernels_in(check(nvcc_fatbin("k.fatbin", source, target, "-G"), status=1))
     stubs = {each["kernel"]["name"] for each in kernels if each["status"] == "STUB"}
     assert stubs == {name for name in bodies if name.startswith("stub")}
-    assert "works_in_a_callee" not in [k["kernel"]["name"] for k in kernels if k["kernel"]["idle"]]
+    idle = {each["kernel"]["name"] for each in kernels if each["kernel"]["idle"]}
+    assert "prints" in idle and not idle & {"works_in_a_callee", "works_and_prints"}
 
 
 def test_a_kernel_that_a_guard_empties_is_warned_of_and_passed_over(start):
