@@ -60,7 +60,7 @@ std::vector<Section> sections_of(const AsGpu& report, bool has_program_failed) {
   // A failure is most likely about the latest refusals, unless a launch was lost.
   std::vector<const AsGpu::Refusal*> latest_first;
   for (int i = report.refused_size(); i-- > 0;) latest_first.push_back(&report.refused(i));
-  std::ranges::stable_partition(latest_first, &AsGpu::Refusal::lost_launch);
+  std::ranges::stable_sort(latest_first, std::greater(), &AsGpu::Refusal::lost_launch);
   for (const AsGpu::Refusal* each : latest_first) {
     if (went_on(*each, has_program_failed)) {
       skipped.items.push_back({subject_of(*each), each->error().message()});
