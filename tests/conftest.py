@@ -48,9 +48,12 @@ def folder(monkeypatch):
     shutil.rmtree(path)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def daemon():
-    """One daemon for all the tests that neither harm it nor count on an empty cache."""
+    """One daemon for a file's tests that neither harm it nor count on an empty cache.
+
+    Which files share a worker varies between runs, so no file may see the entries of another.
+    """
     with Daemon() as shared:
         yield shared
 
