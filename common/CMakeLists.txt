@@ -9,7 +9,8 @@ kiln_library(kiln_common
     base/bounded_read.cc base/digest.cc base/errors.cc base/files.cc base/json.cc base/parallel.cc
     base/text.cc
     binary/code_traits.cc binary/containers.cc binary/cubin.cc binary/dynamic_shared.cc
-    binary/elf.cc binary/kernel_strings.cc binary/kinds.cc binary/ptx.cc binary/sass.cc
+    binary/elf.cc binary/kernel_strings.cc binary/kinds.cc binary/ptx.cc binary/ptx_code.cc
+    binary/ptx_tokens.cc binary/sass.cc
     config/cuda_libraries.cc config/input_limits.cc config/loopback.cc config/per_user.cc
     config/per_user_settings.cc config/private_files.cc config/resources.cc config/token_file.cc
     config/version.cc

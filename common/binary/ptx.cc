@@ -1,9 +1,8 @@
 #include "common/binary/ptx.h"
 
-#include <map>
-
 #include "common/base/text.h"
-#include "common/binary/code_traits.h"
+#include "common/binary/ptx_code.h"
+#include "common/binary/ptx_tokens.h"
 #include "common/launch/dims.h"
 #include "common/launch/names.h"
 #include "common/launch/target.h"
@@ -11,32 +10,10 @@
 namespace kiln {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
-void skip_to(std::string_view& text, size_t position) {
-  text.remove_prefix(std::min(position, text.size()));
-}
-
-void skip_blanks_and_comments(std::string_view& text) {
-  while (true) {
-    skip_to(text, text.find_first_not_of(" \t\r\n"));
-    const bool line_comment = consume(text, "//");
-    if (!line_comment && !consume(text, "/*")) return;
-    const std::string_view end = line_comment ? "\n" : "*/";
-    skip_to(text, text.find(end));
-    consume(text, end);
-  }
-}
-
-// A name, a number, a directive or an instruction with its modifiers; or one other character.
-std::string_view take_token(std::string_view& text) {
-  skip_blanks_and_comments(text);
-  const auto is_part = [](char c) { return is_identifier_char(c) || contains(".$%", {&c, 1}); };
-  const auto length = static_cast<size_t>(std::ranges::find_if_not(text, is_part) - text.begin());
-  const std::string_view token = text.substr(0, std::max<size_t>(length, 1));
-  text.remove_prefix(token.size());
-  return token;
-}
+using ptx::find_directive;
+using ptx::skip_blanks_and_comments;
+using ptx::skip_to;
+using ptx::take_token;
 
 uint32_t take_number(std::string_view& text) {
   return static_cast<uint32_t>(parse_unsigned(take_token(text)).value_or(0));
@@ -59,19 +36,7 @@ uint32_t cuda_version_of_ptx(std::string_view version) {
   return number + 4000 + (number >= 8060 && number < 9000 ? 10 : 0);
 }
 
-// The next ".entry" that is in no line comment and no string.
-size_t find_entry(std::string_view text) {
-  constexpr std::string_view kEntry = ".entry";
-  for (size_t at = text.find(kEntry); at != kNowhere; at = text.find(kEntry, at + 1)) {
-    constexpr size_t kLongestLine = 256;
-    std::string_view before =
-        text.substr(at - std::min(at, kLongestLine), std::min(at, kLongestLine));
-    before.remove_prefix(before.rfind('\n') + 1);
-    const bool whole_word = leading_identifier(text.substr(at + 1)) == kEntry.substr(1);
-    if (whole_word && !contains(before, "//") && !contains(before, "\"")) return at;
-  }
-  return kNowhere;
-}
+size_t find_entry(std::string_view text) { return find_directive(text, ".entry"); }
 
 // Up to the body. Returns false for a declaration, which has none.
 bool read_directives(std::string_view& text, v1::Kernel& kernel) {
@@ -87,76 +52,6 @@ bool read_directives(std::string_view& text, v1::Kernel& kernel) {
     if (token == ".blocksareclusters") kernel.set_grid_counts_clusters(true);
     if (token == ".pragma") skip_to(text, text.find(';') + 1);
   }
-}
-
-void note_instruction(std::string_view instruction, std::string_view operands, bool conditional,
-                      CodeTraits& traits) {
-  static const std::vector<std::string_view> writers = split(
-      "st atom red cp sust sured stmatrix wmma multimem tcgen05 wgmma mbarrier tensormap", ' ');
-  const std::string_view name = leading_identifier(instruction);
-  // With -G, a store to the stack does not say that it is local.
-  const bool is_own = contains(instruction, ".local") || contains(instruction, ".param") ||
-                      (name == "st" && trim(operands).starts_with("[%SP+"));
-  if (name == "ret" || name == "exit") {
-    traits.on_exit(conditional);
-  } else if (name == "trap" || name == "brkpt") {
-    traits.on_trap(conditional);
-  } else if (name == "bra" || name == "brx") {
-    traits.on_branch();
-  } else if (name == "call") {
-    if (conditional) traits.on_branch();
-    if (contains(operands, "vprintf")) return traits.on_print();
-    if (contains(operands, "__assertfail")) return traits.on_assertion();
-    // With -G, these two are not inlined.
-    const std::string_view callee = leading_identifier(trim(operands));
-    if (callee == "__assert_fail") return traits.on_assertion();
-    if (callee == "__trap") return traits.on_trap(conditional);
-    traits.on_unknown_call();
-  } else if (has(std::array{"ld", "ldu", "tex", "tld4", "suld"}, name)) {
-    if (!contains(instruction, ".local") && !contains(operands, "retval")) traits.on_input();
-  } else if (has(writers, name) && !is_own) {
-    traits.on_effect();
-  }
-}
-
-// Reads as much of a body as matters, and takes that off `text`.
-CodeTraits read_body(std::string_view& text) {
-  CodeTraits traits;
-  bool conditional = false;
-  for (int depth = 1; depth > 0 && !text.empty() && !traits.is_settled();) {
-    const std::string_view token = take_token(text);
-    if (token == "{" || token == "}") {
-      depth += token == "{" ? 1 : -1;
-    } else if (token == "@") {
-      conditional = true;
-      if (take_token(text) == "!") take_token(text);
-    } else if (token == ".loc") {
-      skip_to(text, text.find('\n'));
-    } else if (text.starts_with(':') && !text.starts_with("::")) {
-      text.remove_prefix(1);
-    } else if (token != ";") {
-      const std::string_view operands = text.substr(0, text.find(';'));
-      note_instruction(token, operands, std::exchange(conditional, false), traits);
-      text.remove_prefix(operands.size());
-    }
-  }
-  return traits;
-}
-
-// The compiler writes each literal as in: .global .b8 $str$1[3] = {72, 105};
-std::map<std::string_view, std::string> strings_in(std::string_view text) {
-  std::map<std::string_view, std::string> strings;
-  for (skip_to(text, text.find(".b8 $str")); consume(text, ".b8");
-       skip_to(text, text.find(".b8 $str"))) {
-    std::string& value = strings[take_token(text)];
-    const std::string_view declaration = text.substr(0, text.find(';'));
-    for (const std::string_view byte : split(between(declaration, "{", "}").value_or(""), ',')) {
-      const uint64_t code = parse_unsigned(trim(byte)).value_or(0);
-      if (code != 0) value += static_cast<char>(code);
-    }
-    text.remove_prefix(declaration.size());
-  }
-  return strings;
 }
 
 }  // namespace
@@ -175,7 +70,7 @@ v1::Artifact read_ptx(std::string_view ptx) {
     artifact.set_cuda_version(cuda_version_of_ptx(take_token(rest)));
   if (take_token(rest) == ".target") artifact.set_target(valid_utf8(take_token(rest)));
 
-  std::optional<std::map<std::string_view, std::string>> strings;
+  ptx::CodeReader code(ptx);
   for (skip_to(rest, find_entry(rest)); consume(rest, ".entry");) {
     std::string_view text = rest.substr(0, find_entry(rest));
     rest.remove_prefix(text.size());
@@ -183,17 +78,7 @@ v1::Artifact read_ptx(std::string_view ptx) {
     kernel.set_name(valid_utf8(take_token(text)));
     if (!read_directives(text, kernel)) continue;
     kernel.set_display_name(display_name(kernel.name()));
-    const std::string_view body = text;
-    const CodeTraits traits = read_body(text);
-    traits.describe(kernel, [&] {
-      if (!strings) strings = strings_in(ptx);
-      std::vector<std::string> used;
-      for (std::string_view read = body.substr(0, body.size() - text.size()); !read.empty();) {
-        const auto found = strings->find(take_token(read));
-        if (found != strings->end() && !has(used, found->second)) used.push_back(found->second);
-      }
-      return used;
-    });
+    code.describe(text, kernel);
     *artifact.add_kernels() = std::move(kernel);
   }
   return artifact;
