@@ -9,6 +9,10 @@
 
 namespace kiln {
 
+// A reader follows no more calls than this in a kernel, which bounds the time that recursive or
+// damaged code takes.
+constexpr int kMostCallsFollowed = 64;
+
 // A reader calls the `on_` functions in the order of the code.
 class CodeTraits {
  public:

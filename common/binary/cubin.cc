@@ -210,8 +210,7 @@ class KernelReader {
       }
     }
     CodeTraits traits;
-    // This bounds the time that recursive or damaged code takes.
-    int calls_left = 64;
+    int calls_left = kMostCallsFollowed;
     add_traits(code, context, calls_left, traits);
     return traits;
   }

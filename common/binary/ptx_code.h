@@ -20,6 +20,8 @@ class CodeReader {
 
  private:
   std::string_view module_;
+  // Few kernels need these two tables, so each is made when it is first used.
+  std::optional<std::map<std::string_view, std::string_view>> functions_;
   std::optional<std::map<std::string_view, std::string>> strings_;
 };
 

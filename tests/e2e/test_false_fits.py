@@ -74,19 +74,28 @@ def test_a_stub_is_seen_in_a_debug_build(target):
         "works_in_a_callee": "store(p);",
         "works_and_prints": 'int a[2] = {*p, 1}; printf("%d", a[0]); p[a[1]] = a[0];',
         "prints": 'printf("%d %d", *p, p[1]);',
+        "stub_in_a_callee": "unsupported();",
+        "stub_in_a_callee_with_a_result": "*p = unsupported_sum(*p);",
+        "idle_in_a_callee": "twice(*p);",
+        "works_after_a_callee": "*p = twice(*p);",
+        "works_by_recursion": "count_down(p, *p);",
     }
-    if not target.startswith("compute"):
-        bodies["stub_in_a_callee"] = "unsupported();"
     source = """#include <cassert>
 #include <cstdio>
 __device__ void store(int* p) { if (p == nullptr) __trap(); atomicAdd(p, 1); }
 __device__ void unsupported() { assert(0 && "unsupported"); }
+__device__ int unsupported_sum(int n) { __trap(); return n; }
+__device__ int twice(int n) { return 2 * n; }
+__device__ void count_down(int* p, int n) { if (n > 0) count_down(p, n - 1); p[n] = n; }
 """ + "\n".join(f'extern "C" __global__ void {k}(int* p) {{ {bodies[k]} }}' for k in bodies)
     kernels = kernels_in(check(nvcc_fatbin("k.fatbin", source, target, "-G"), status=1))
     stubs = {each["kernel"]["name"] for each in kernels if each["status"] == "STUB"}
     assert stubs == {name for name in bodies if name.startswith("stub")}
     idle = {each["kernel"]["name"] for each in kernels if each["kernel"]["idle"]}
-    assert "prints" in idle and not idle & {"works_in_a_callee", "works_and_prints"}
+    assert {"prints", "idle_in_a_callee"} <= idle
+    assert not [name for name in idle if name.startswith("works")]
+    messages = {each["kernel"]["name"]: each["kernel"]["stub_message"] for each in kernels}
+    assert messages["stub_in_a_callee"] == "unsupported"
 
 
 def test_a_kernel_that_a_guard_empties_is_warned_of_and_passed_over(start):
