@@ -2,6 +2,7 @@
 
 #include "client/console/diagnostics.h"
 #include "client/console/print.h"
+#include "client/console/results.h"
 #include "client/warm/prebuilt.h"
 #include "common/base/files.h"
 #include "common/base/text.h"

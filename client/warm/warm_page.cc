@@ -3,6 +3,7 @@
 
 #include "client/check/report/page_builder.h"
 #include "client/console/print.h"
+#include "client/console/results.h"
 #include "client/warm/groups.h"
 #include "client/warm/warm_report.h"
 #include "common/launch/validate.h"

@@ -6,6 +6,7 @@
 #include "client/console/diagnostics.h"
 #include "client/console/print.h"
 #include "client/console/reports.pb.h"
+#include "client/console/results.h"
 #include "client/warm/groups.h"
 #include "common/base/check.h"
 #include "common/base/text.h"

@@ -3,6 +3,7 @@
 #include "client/check/gaps.h"
 #include "client/check/report/summary.h"
 #include "client/console/print.h"
+#include "client/console/results.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 #include "common/launch/devices.h"
