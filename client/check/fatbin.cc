@@ -109,6 +109,16 @@ std::vector<std::string> Fatbin::image_names() const {
   return names_of(targets);
 }
 
+FatbinImage lone_image(std::string_view bytes) {
+  const Target target =
+      target_of(is_ptx(bytes) ? read_ptx(bytes) : read_cubin_without_demangling(bytes));
+  if (target.sm == 0) throw MalformedElf("it names no architecture");
+  return {.kind = target.is_virtual ? FatbinImage::Kind::kPtx : FatbinImage::Kind::kCubin,
+          .target = target,
+          .stored = bytes,
+          .size = bytes.size()};
+}
+
 std::vector<std::string> names_of(std::vector<Target> targets) {
   std::ranges::sort(targets, {}, [](const Target& target) {
     return std::tuple(target.is_virtual, target.sm, specificity(target));

@@ -47,6 +47,9 @@ class Fatbin {
   std::optional<std::map<std::string, std::vector<Target>>> targets_by_kernel_;
 };
 
+// Describes a cubin or PTX that is in no fatbin. Throws MalformedElf if it names no architecture.
+FatbinImage lone_image(std::string_view bytes);
+
 // Returns the targets' distinct names: cubins and then PTX, each from the oldest architecture.
 std::vector<std::string> names_of(std::vector<Target> targets);
 

@@ -7,8 +7,6 @@
 #include "client/check/limits.h"
 #include "client/check/module.h"
 #include "common/base/parallel.h"
-#include "common/binary/cubin.h"
-#include "common/binary/ptx.h"
 #include "common/launch/compatibility.h"
 #include "common/launch/devices.h"
 
@@ -23,16 +21,6 @@ struct Module {
   std::string_view bytes;
   std::vector<FatbinImage> images;
 };
-
-Module lone_image(std::string_view bytes, const v1::Artifact& artifact) {
-  const Target target = target_of(artifact);
-  if (target.sm == 0) throw MalformedElf("it names no architecture");
-  return {bytes,
-          {{.kind = target.is_virtual ? FatbinImage::Kind::kPtx : FatbinImage::Kind::kCubin,
-            .target = target,
-            .stored = bytes,
-            .size = bytes.size()}}};
-}
 
 // Returns the binary's 64-bit little-endian ELF files. NVIDIA puts GPU code in no other kind.
 std::vector<std::string_view> objects_in(const Binary& binary) {
@@ -51,8 +39,8 @@ std::vector<Module> modules_in(const Binary& binary, std::vector<std::string>& u
   const std::string_view bytes = binary.file.bytes();
   std::vector<std::string_view> fatbins;
   switch (binary.kind) {
-    case v1::LinkInput::CUBIN: return {lone_image(bytes, read_cubin_without_demangling(bytes))};
-    case v1::LinkInput::PTX: return {lone_image(bytes, read_ptx(bytes))};
+    case v1::LinkInput::CUBIN:
+    case v1::LinkInput::PTX: return {{bytes, {lone_image(bytes)}}};
     case v1::LinkInput::FATBIN: fatbins = split_fatbins(bytes); break;
     default:
       for (const std::string_view object : objects_in(binary))

@@ -29,13 +29,6 @@ v1::Dim3 take_dim3(std::string_view& text) {
   return make_dim3(dims[0], dims[1], dims[2]);
 }
 
-// PTX 9.0 came with CUDA 13.0, and so on, but 12.6 brought no new version.
-uint32_t cuda_version_of_ptx(std::string_view version) {
-  const uint32_t number = parse_cuda_version(version);
-  if (number == 0) return 0;
-  return number + 4000 + (number >= 8060 && number < 9000 ? 10 : 0);
-}
-
 size_t find_entry(std::string_view text) { return find_directive(text, ".entry"); }
 
 // Up to the body. Returns false for a declaration, which has none.
@@ -54,7 +47,20 @@ bool read_directives(std::string_view& text, v1::Kernel& kernel) {
   }
 }
 
+// PTX 9.0 came with CUDA 13.0, and so on, but 12.6 brought no new version.
+uint32_t cuda_version_of_ptx(std::string_view version) {
+  const uint32_t number = parse_cuda_version(version);
+  if (number == 0) return 0;
+  return number + 4000 + (number >= 8060 && number < 9000 ? 10 : 0);
+}
+
 }  // namespace
+
+std::string newest_ptx_version(uint32_t cuda_version) {
+  const uint32_t major = cuda_version / 1000;
+  const uint32_t minor = cuda_version % 1000 / 10;
+  return fmt::format("{}.{}", major - 4, major == 12 && minor >= 6 ? minor - 1 : minor);
+}
 
 bool is_ptx(std::string_view text) {
   skip_blanks_and_comments(text);

@@ -9,6 +9,9 @@
 
 namespace kiln {
 
+// Returns the latest version of PTX that a release of CUDA reads, such as "9.0" for 13000.
+std::string newest_ptx_version(uint32_t cuda_version);
+
 // Whether its first token is .version, as is true of all PTX and of no C++.
 bool is_ptx(std::string_view text);
 

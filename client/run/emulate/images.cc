@@ -5,7 +5,6 @@
 #include "common/base/digest.h"
 #include "common/binary/cubin.h"
 #include "common/binary/kinds.h"
-#include "common/binary/ptx.h"
 #include "common/launch/compatibility.h"
 #include "common/launch/devices.h"
 
@@ -17,13 +16,8 @@ using Kind = FatbinImage::Kind;
 // Throws if the driver might choose an image that Kiln cannot read.
 std::vector<FatbinImage> code_in(std::string_view bytes) {
   const v1::LinkInput::Kind kind = kind_of_binary(bytes);
-  if (kind == v1::LinkInput::CUBIN || kind == v1::LinkInput::PTX) {
-    const bool is_cubin = kind == v1::LinkInput::CUBIN;
-    return {{.kind = is_cubin ? Kind::kCubin : Kind::kPtx,
-             .target = target_of(is_cubin ? read_cubin_without_demangling(bytes) : read_ptx(bytes)),
-             .stored = bytes,
-             .size = bytes.size()}};
-  }
+  if (kind == v1::LinkInput::CUBIN || kind == v1::LinkInput::PTX)
+    return {checking::lone_image(bytes)};
   if (kind != v1::LinkInput::FATBIN) throw MalformedElf("it is no cubin, PTX or fatbin");
   std::vector<FatbinImage> images = images_in(bytes);
   for (const FatbinImage& image : images) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common/base/text.h"
+#include "common/binary/ptx.h"
 #include "common/launch/target.h"
 
 namespace kiln::emulating {
@@ -161,13 +162,6 @@ void replace_value(std::string& ptx, const std::string& directive,
   if (start == std::string::npos) return;
   const size_t size = ptx.find_first_of(" ,\t\r\n", start) - start;
   ptx.replace(start, size, replacement(ptx.substr(start, size)));
-}
-
-// PTX 9.0 came with CUDA 13.0, and so on, but 12.6 brought no new version.
-std::string newest_ptx_version(uint32_t driver_version) {
-  const uint32_t minor = driver_version % 1000 / 10;
-  const uint32_t major = driver_version / 1000;
-  return fmt::format("{}.{}", major - 4, major == 12 && minor >= 6 ? minor - 1 : minor);
 }
 
 }  // namespace
