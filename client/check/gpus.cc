@@ -2,6 +2,7 @@
 
 #include "client/sdk/cpp/native.h"
 #include "common/base/text.h"
+#include "common/launch/architectures.h"
 #include "common/launch/devices.h"
 #include "common/launch/models.h"
 
@@ -12,12 +13,14 @@ constexpr uint32_t kOldArchitectures[] = {30, 32, 35, 37, 50, 52, 53, 60, 61, 62
 
 }  // namespace
 
+uint32_t future_architecture() { return (architectures().back().sm / 10 + 1) * 10; }
+
 v1::Device resolve_gpu(const v1::Device& given) {
   if (is_native(given.name())) return complete_device(native_device_named(given.name()));
   if (!given.compute_capability().empty()) return complete_device(given);
   v1::Device device = given;
   if (const auto target = parse_target(given.name());
-      target && has(kOldArchitectures, target->sm)) {
+      target && (has(kOldArchitectures, target->sm) || target->sm == future_architecture())) {
     device.clear_name();
     device.set_compute_capability(compute_capability(target->sm));
   } else if (const std::optional<uint32_t> sm = architecture_of_old_model(given.name())) {

@@ -7,8 +7,11 @@
 
 namespace kiln::checking {
 
-// As complete_device, but it also knows `native`, and the GPUs before Turing, most of which have no
-// limits in Kiln's table. Throws a Refusal for an unknown name.
+// Returns the architecture that stands for the GPUs that are yet to come, which only PTX serves.
+uint32_t future_architecture();
+
+// As complete_device, but it also knows `native`, the future architecture, and the GPUs before
+// Turing, most of which have no limits in Kiln's table. Throws a Refusal for an unknown name.
 v1::Device resolve_gpu(const v1::Device& given);
 v1::Device resolve_gpu(std::string_view name);
 

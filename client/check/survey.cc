@@ -1,5 +1,6 @@
 #include "client/check/survey.h"
 
+#include "client/check/gpus.h"
 #include "client/check/lone_cubin.h"
 #include "common/base/check.h"
 #include "common/base/errors.h"
@@ -89,7 +90,7 @@ v1::CheckResponse survey(const Repeated<std::string>& paths, const CheckOptions&
 }
 
 std::set<uint32_t> architectures_in(const Repeated<std::string>& paths) {
-  std::vector<uint32_t> candidates = {(architectures().back().sm / 10 + 1) * 10};
+  std::vector<uint32_t> candidates = {future_architecture()};
   for (const Architecture& architecture : architectures()) {
     if (architecture.suggested) candidates.push_back(architecture.sm);
   }

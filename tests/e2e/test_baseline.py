@@ -168,6 +168,14 @@ def test_with_no_device_the_later_gpus_that_an_image_served_count(old, new, lost
         assert lost in changes(check(new, "--baseline", baseline, status=1))[0][2]
 
 
+def test_the_gpus_that_are_yet_to_come_go_by_the_name_that_the_report_gives():
+    old = nvcc_fatbin("old.fatbin", FILL, "120", "compute_120")
+    new = nvcc_fatbin("new.fatbin", FILL, "120")
+    check(new, "--baseline", old, "--accept", "*@sm_130")
+    check(old, "--device", "sm_130")
+    check(new, "--device", "sm_130", status=1)
+
+
 def new_gaps(response):
     return [
         (gap["library"], gap["family"], gap["gap"], [each["gpu"] for each in gap["counts"]])
