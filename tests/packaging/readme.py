@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import ROOT, run, write
+from harness import BUILD, ROOT, write
 
 # Enough of PyTorch to launch on the fake driver.
 TORCH = """
@@ -22,6 +22,15 @@ class Tensor:
 ones = zeros = Tensor
 cuda = types.SimpleNamespace(is_initialized=lambda: True, current_stream=lambda device: 0)
 """
+# It stands for a user's tests, and launches nothing.
+PYTEST = """#!/usr/bin/env python
+import ctypes
+
+name = ctypes.create_string_buffer(100)
+ctypes.CDLL("libcuda.so.1").cuDeviceGetName(name, len(name), 0)
+print(name.value.decode())
+"""
+FAKE_GPU = {"LD_LIBRARY_PATH": BUILD / "fake-driver", "FAKE_CUDA_GPUS": "90:114"}
 
 
 def blocks(language):
@@ -42,6 +51,12 @@ def run_commands(environment):
             assert "compiles" in environment.run(ROOT / "scripts/demo.sh").stdout
         elif command.startswith("./dev "):
             assert f"\ndo_{command.split()[1]}()" in (ROOT / "dev").read_text()
+        elif command.startswith("kiln run --as rtx-pro-6000 "):
+            write("suite/pytest", PYTEST).chmod(0o755)
+            script = f'PATH="$PWD/suite:$PATH" {command}'
+            assert (
+                "RTX PRO 6000" in environment.run("sh", "-c", script, env=FAKE_GPU, status=3).stdout
+            )
         elif not command.startswith("pip install "):
             printed = environment.run("sh", "-c", command).stdout
             assert "train.py" not in command or "trained" in printed
@@ -58,12 +73,9 @@ def run_transcripts(environment):
 
 def run_examples(environment):
     fakes = write("fakes/torch.py", TORCH).parent.absolute()
-    driver = ROOT / "tests/fake_driver/fake_driver.cc"
-    run("g++", "-std=c++20", "-shared", "-fPIC", driver, "-o", fakes / "libcuda.so.1")
     for number, example in enumerate(blocks("python")):
         log = Path(f"driver{number}.log").absolute()
-        env = {"PYTHONPATH": fakes, "LD_LIBRARY_PATH": fakes}
-        env |= {"FAKE_CUDA_GPUS": "90:114", "FAKE_CUDA_LOG": log}
+        env = {**FAKE_GPU, "PYTHONPATH": fakes, "FAKE_CUDA_LOG": log}
         environment.run("python", "-c", example, env=env)
         assert "grid=" not in example or log.read_text().startswith("launch grid=")
 
@@ -75,6 +87,8 @@ def follow(environment):
     # A wheel in name and form, with PTX that any GPU can load.
     ptx = "kiln compile kernels/histogram.cu -t sm_80 --emit ptx -o k.ptx"
     environment.run("sh", "-c", f"{ptx} && python -m zipfile -c vllm-1.0.whl k.ptx")
+    for name in ("old.whl", "new.whl"):
+        shutil.copy("vllm-1.0.whl", name)
     run_commands(environment)
     run_transcripts(environment)
     run_examples(environment)
