@@ -8,13 +8,13 @@ from types import SimpleNamespace
 
 import grpc
 import pytest
+from costs import measures_memory
 from entry_calls import Exchange, find, store
-from harness import SANITIZER, in_parallel, proto, request, wait_until, write
+from harness import in_parallel, proto, request, wait_until, write
 
 MIB = 1 << 20
 # Its cubin has 16 MB.
 HUGE = "__device__ char table[16000000] = {1};\n"
-measures_memory = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer keeps freed memory")
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
+from costs import cost_of, measures_memory
 from harness import (
     BUILD,
     EMPTY_KERNEL,
@@ -238,19 +239,13 @@ def test_thousands_of_misspelt_launches_get_a_short_list_each(daemon):
     assert result.ByteSize() < 1_500_000
 
 
-def peak_megabytes(*arguments):
-    process = subprocess.Popen([BUILD / "bin/kiln", *arguments], stderr=subprocess.PIPE, text=True)
-    with process:
-        said = process.stderr.read()
-        return os.wait4(process.pid, 0)[2].ru_maxrss / 1024, said
-
-
+@measures_memory
 def test_the_points_of_a_matrix_share_their_source():
     manifest = sweep(10000, "//" + "x" * 100_000 + "\n" + EMPTY_KERNEL)
     nobody = ("--server", "unix:nobody")
-    assert peak_megabytes("warm", manifest, *nobody)[0] < 500
-    peak, said = peak_megabytes("select", manifest, *nobody)
-    assert peak < 500 and "too much for one selection" in said
+    assert cost_of("kiln", "warm", manifest, *nobody).peak_megabytes < 500
+    selection = cost_of("kiln", "select", manifest, *nobody)
+    assert selection.peak_megabytes < 500 and "too much for one selection" in selection.stderr
 
 
 def test_a_name_cannot_steer_the_terminal_or_forge_a_line(start):

@@ -3,8 +3,8 @@
 import collections
 import re
 import statistics
-import sys
 
+from costs import cost_of
 from gpu_binaries import check, kernels_in
 from harness import BUILD, RELEASE, run
 
@@ -30,24 +30,9 @@ def test_kernels_and_resources_are_cuobjdumps():
         assert resources in theirs[kernel["name"]], kernel["name"]
 
 
-# A child's peak starts from its parent's size, so the parent must be small.
-MEASURE = """
-import os, subprocess, sys, time
-start = time.monotonic()
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-peak = os.wait4(child.pid, 0)[2].ru_maxrss
-print(time.monotonic() - start, peak * 1024 / 1e6)
-"""
-
-
-def cost_of(*command):
-    """Seconds, and the most megabytes."""
-    return map(float, run(sys.executable, "-c", MEASURE, *command).stdout.split())
-
-
 def test_checking_takes_little_memory():
     kiln = [BUILD / "bin/kiln", "check", NEWEST, "--device", "sm_120"]
-    rounds = [(*cost_of(*kiln), *cost_of(*CUOBJDUMP, "sm_120", NEWEST)) for _ in range(5)]
+    rounds = [cost_of(*kiln)[:2] + cost_of(*CUOBJDUMP, "sm_120", NEWEST)[:2] for _ in range(5)]
     medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
     print("kiln check: {:.2f} s, {:.0f} MB; cuobjdump: {:.2f} s, {:.0f} MB".format(*medians))
     assert medians[1] < 400
