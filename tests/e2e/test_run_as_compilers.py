@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from fake_driver.emulated import KERNELS, driver_log, fatbin, gaps, play, refusals  # noqa: F401
-from harness import DATA, RELEASE, run, write
+from harness import DATA, GUEST_ENV, RELEASE, run, write
 from kiln_run import framework
 from nvcc_run import nvcc_path
 
@@ -28,6 +28,7 @@ def compiling(*arguments):
     return f"import subprocess; subprocess.check_call({[str(nvcc_path()), *map(str, arguments)]})\n"
 
 
+@pytest.mark.nvcc
 @pytest.mark.parametrize(("gpu", "sm"), [("l40s", 89), ("rtx-5090", 120)])
 @pytest.mark.parametrize("kind", ["-cubin", "-fatbin"])
 def test_nvcc(gpu, sm, kind, driver_log):  # noqa: F811
@@ -64,11 +65,13 @@ def build_natively():
     return build
 
 
+@pytest.mark.nvcc
 def test_a_native_build_also_runs_on_the_real_gpu_afterwards(build_natively):
     build_natively("-fatbin", KERNELS)
     run("kiln", "check", "k", "--kernel", "staged", "--device", "h100,rtx-5090")
 
 
+@pytest.mark.nvcc
 @pytest.mark.parametrize(
     "flags", [["-cubin"], ["-optix-ir"], ["-dlto", "-dc"], ["-fatbin", "-DNEW"]]
 )
@@ -78,6 +81,7 @@ def test_a_native_build_that_cannot_take_the_real_gpu_is_left_as_it_is(build_nat
     assert Path("k").exists()
 
 
+@pytest.mark.nvcc
 def test_an_empty_kernel_that_has_no_other_image_to_compare_with_is_not_judged():
     script = compiling("-cubin", "-arch=sm_89", KERNELS, "-o", "k")
     _, report = play("l40s", script + 'launch(kernel("k", "hopper_only"))', status=3)
@@ -103,6 +107,7 @@ launch(k)"""
     assert not list(Path("..").glob("run/*.sock")), "no daemon was needed"
 
 
+@pytest.mark.nvcc
 def test_blackwells_shorter_instructions_are_spelt_out(driver_log):  # noqa: F811
     script = compiling("-cubin", "-arch=sm_120", DATA / "blackwell_instructions.cu", "-o", "k")
     play("rtx-5090", script + 'launch(kernel("k", "blackwell"))')
@@ -166,7 +171,7 @@ from torch._inductor.codecache import CacheBase
 print(CacheBase.get_system()["hash"])"""
     env = framework("torch")
     emulated, report = play("l40s", script, env=env, status=3)
-    plain = run("python", "job.py", env=env).stdout.split()
+    plain = run("python", "job.py", env={**GUEST_ENV, **env}).stdout.split()
     assert len(plain) == 2 and set(plain).isdisjoint(emulated)
     assert gaps(report) == ["no launch was seen that Kiln can judge"]
 
