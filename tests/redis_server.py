@@ -1,16 +1,15 @@
 """A real Redis on loopback."""
 
-import socket
 import subprocess
 
 from harness import run
+from ports import ReservedPort
 
 
 class Redis:
     def __init__(self, *flags):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self._reserved = ReservedPort()
+        self.port = self._reserved.number
         self.flags = [flag.replace("PORT", str(self.port)) for flag in flags]
         self.url = f"redis://127.0.0.1:{self.port}"
         self.start()

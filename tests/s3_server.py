@@ -13,16 +13,11 @@ import threading
 from pathlib import Path
 
 from harness import wait_until
+from ports import ReservedPort
 
 KEY = {"AWS_ACCESS_KEY_ID": "writer", "AWS_SECRET_ACCESS_KEY": "writer-secret/+"}
 IDENTITIES = {"writer": ["Admin"], "second": ["Admin"], "reader": ["Read", "List"]}
 KEPT_HEADERS = ("Last-Modified", "x-amz-version-id")
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
 
 
 class S3:
@@ -41,7 +36,8 @@ class S3:
         (self.folder / "s3.json").write_text(json.dumps({"identities": identities}))
         parts = ("s3", "master", "volume", "filer")
         names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
-        ports = dict(zip(names, free_ports(len(names)), strict=True))
+        self._reserved = {name: ReservedPort() for name in names}
+        ports = {name: port.number for name, port in self._reserved.items()}
         self.port = ports["s3.port"]
         self.endpoint = f"http://127.0.0.1:{self.port}"
         command = [program, "server", "-s3", "-dir=.", "-s3.config=s3.json", "-s3.port.iceberg=0"]

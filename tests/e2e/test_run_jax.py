@@ -1,11 +1,11 @@
 """`kiln run` with real JAX, on the CPU."""
 
-import socket
 import sys
 from pathlib import Path
 
 from harness import GUEST_ENV, in_parallel, run, write
 from kiln_run import counts, framework, kiln_run
+from ports import ReservedPort
 
 JOB = """
 import jax, numpy
@@ -46,9 +46,8 @@ def test_the_users_folder_is_used_and_served_and_the_off_switch_wins():
 
 
 def test_what_cannot_be_served_runs_as_before_with_one_line():
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    port = ReservedPort()
+    address = f"127.0.0.1:{port.number}"
     distributed = (
         f"jax.distributed.initialize('{address}', 1, 0, coordinator_bind_address='{address}')"
     )
