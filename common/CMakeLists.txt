@@ -18,8 +18,8 @@ kiln_library(kiln_common
     files/resolver.cc
     ipc/entry_stream.cc ipc/process.cc
     launch/architectures.cc launch/budget.cc launch/compatibility.cc launch/demangle.cc
-    launch/devices.cc launch/dims.cc launch/launch_check.cc launch/models.cc launch/names.cc
-    launch/occupancy.cc launch/parameters.cc launch/spellings.cc launch/target.cc
+    launch/devices.cc launch/dims.cc launch/kernel_errors.cc launch/launch_check.cc launch/models.cc
+    launch/names.cc launch/occupancy.cc launch/parameters.cc launch/spellings.cc launch/target.cc
     launch/validate.cc launch/verdicts.cc
     nvjitlink/messages.cc
     nvrtc/installation.cc nvrtc/options.cc nvrtc/source_text.cc ${KILN_DEMANGLER}

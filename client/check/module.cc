@@ -32,6 +32,7 @@ std::vector<std::string> doubts_about(const v1::Artifact& artifact, const v1::Ke
     return {"whether it is a stub, since Kiln cannot read code for GPUs before sm_70"};
   if (kernel.idle() && kernel.idle_message().empty() && kernel.parameter_bytes() > 0)
     return {"whether a guard emptied it: it has parameters, but does nothing in any image"};
+  if (kernel.only_calls_unseen_code()) return {kUnseenCode};
   return {};
 }
 

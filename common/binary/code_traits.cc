@@ -58,13 +58,13 @@ void CodeTraits::on_print() { prints_ = has_just_printed_ = true; }
 void CodeTraits::on_assertion() { asserts_ = true; }
 
 void CodeTraits::on_unknown_call() {
-  on_effect();
+  calls_unseen_code_ = true;
   on_branch();
 }
 
 bool CodeTraits::only_aborts(bool asserts_false) const {
   if (traps_at_once_ || (asserts_ && !branches_)) return true;
-  if (has_effects_ || (!traps_ && !asserts_)) return false;
+  if (may_have_effects() || (!traps_ && !asserts_)) return false;
   if (!exits_) return true;
   // A guard often lets one thread abort and the others leave. A kernel that validates data is the
   // same, but for having some.
@@ -73,7 +73,8 @@ bool CodeTraits::only_aborts(bool asserts_false) const {
 
 void CodeTraits::describe(v1::Kernel& kernel,
                           const std::function<std::vector<std::string>()>& strings) const {
-  kernel.set_idle(!has_effects_);
+  kernel.set_idle(!may_have_effects());
+  kernel.set_only_calls_unseen_code(calls_unseen_code_ && !has_effects_);
   if ((!traps_ && !asserts_ && !prints_) || (is_settled() && !traps_at_once_)) return;
   const std::vector<std::string> used = strings();
   if (only_aborts(std::ranges::any_of(used, is_always_false))) {

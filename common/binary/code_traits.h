@@ -31,13 +31,16 @@ class CodeTraits {
   // Whether the rest of the code can change nothing.
   bool is_settled() const { return has_effects_ && branches_; }
 
-  // Sets `idle`, `idle_message` and `stub_message`. `strings` gives those that the code refers to.
+  // Sets `idle`, `idle_message`, `stub_message` and `only_calls_unseen_code`. `strings` gives the
+  // strings that the code refers to.
   void describe(v1::Kernel& kernel, const std::function<std::vector<std::string>()>& strings) const;
 
  private:
+  bool may_have_effects() const { return has_effects_ || calls_unseen_code_; }
   bool only_aborts(bool asserts_false) const;
 
   bool has_effects_ = false;
+  bool calls_unseen_code_ = false;
   bool has_inputs_ = false;
   bool branches_ = false;
   bool exits_ = false;

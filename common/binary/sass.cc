@@ -103,7 +103,7 @@ class StackAddresses {
 };
 
 void note_call(const Context& context, CodeTraits& traits) {
-  if (context.calls_others || (!context.prints && !context.asserts)) traits.on_effect();
+  if (context.calls_others || (!context.prints && !context.asserts)) traits.on_unknown_call();
   if (context.prints) traits.on_print();
   if (context.asserts) traits.on_assertion();
 }

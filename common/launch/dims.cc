@@ -61,4 +61,11 @@ std::string dims_text(const Dims& dims) {
   return fmt::format("{}x{}x{}", dims[0], dims[1], dims[2]);
 }
 
+Dims block_of(const v1::Launch& launch, const v1::Kernel& kernel) {
+  // For a kernel with __block_size__, the driver takes a block of one thread to mean that size.
+  const bool left_out = !launch.has_block() ||
+                        (kernel.grid_counts_clusters() && volume(dims_of(launch.block())) == 1);
+  return dims_of(left_out ? kernel.required_block() : launch.block());
+}
+
 }  // namespace kiln

@@ -14,6 +14,8 @@ namespace kiln {
 using Dims = std::array<uint32_t, 3>;
 
 Dims dims_of(const v1::Dim3& dim3);
+// The block that a launch runs with.
+Dims block_of(const v1::Launch& launch, const v1::Kernel& kernel);
 // "128", "0x100", "16x16", "4,4,2" or "(16, 16, 1)". No part may have a leading zero, since
 // "1,024" is not meant as 1x24.
 std::optional<v1::Dim3> parse_dim3(std::string_view text);

@@ -7,9 +7,10 @@
 #include "common/launch/architectures.h"
 #include "common/launch/compatibility.h"
 #include "common/launch/devices.h"
+#include "common/launch/dims.h"
+#include "common/launch/kernel_errors.h"
 #include "common/launch/names.h"
 #include "common/launch/occupancy.h"
-#include "common/launch/validate.h"
 
 namespace kiln {
 namespace {
@@ -131,6 +132,7 @@ class LaunchCheck {
     if (!kernel_.stub_message().empty()) throw Refusal(stub_error(kernel_, artifact_.target()));
     if (!kernel_.real_code_in().empty())
       verdict_.add_warnings(stub_error(kernel_, artifact_.target()).message());
+    if (kernel_.only_calls_unseen_code()) verdict_.add_not_checked(kUnseenCode);
   }
 
   void check_block() const {

@@ -98,6 +98,30 @@ __device__ void count_down(int* p, int n) { if (n > 0) count_down(p, n - 1); p[n
     assert messages["stub_in_a_callee"] == "unsupported"
 
 
+@pytest.mark.parametrize("target", ["sm_90", "compute_90"])
+def test_a_kernel_whose_only_work_is_a_call_that_cannot_be_followed_is_not_checked(target):
+    bodies = {
+        "through_a_pointer": "chosen(p);",
+        "into_another_file": "elsewhere(p);",
+        "works_first": "*p = 1; chosen(p);",
+        "works_afterwards": "elsewhere(p); *p = 1;",
+    }
+    source = """__device__ void (*chosen)(int*);
+extern __device__ void elsewhere(int*);
+""" + "\n".join(f'extern "C" __global__ void {k}(int* p) {{ {bodies[k]} }}' for k in bodies)
+    kernels = kernels_in(check(nvcc_fatbin("k.fatbin", source, target, "-rdc=true")))
+    doubted = {each["kernel"]["name"] for each in kernels if "stub" in str(each["not_checked"])}
+    assert doubted == {"through_a_pointer", "into_another_file"}
+
+
+def test_a_launch_of_a_kernel_that_only_calls_through_a_pointer_is_not_checked(daemon):
+    source = """__device__ void unsupported(int*) { __trap(); }
+__device__ void (*chosen)(int*) = unsupported;
+extern "C" __global__ void k(int* p) { chosen(p); }"""
+    found = verdict(daemon, source, "h100", "--block", "32", status=0)
+    assert found["status"] == "NOT_CHECKED" and "stub" in found["not_checked"][0]
+
+
 def test_a_kernel_that_a_guard_empties_is_warned_of_and_passed_over(start):
     daemon = start()
     (warning,) = verdict(daemon, guarded(""), "a100", "--block", "32", status=0)["warnings"]

@@ -35,7 +35,7 @@ def step(model, *inputs, run=None):
     model.cuda()
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
     with torch.autocast("cuda", torch.bfloat16):
-        output = (run or model)(*inputs)
+        output = (model if run is None else run)(*inputs)
     (output * random(*output.shape)).mean().backward()
     optimiser.step()
     return [output, next(model.parameters()).grad]

@@ -125,6 +125,8 @@ int KernelCall::launch() {
   // A plain run would have compiled this kernel for the real GPU, where it may have real code.
   if (image_.twin && may_be_guarded(event_.kernel()) && event_.kernel().parameter_bytes() > 0)
     findings_.not_judged(subject_, "it writes no memory, so a guard may have emptied it");
+  if (event_.kernel().only_calls_unseen_code())
+    findings_.not_judged(subject_, "all of its work is in a call that Kiln cannot follow");
   note_use_of_limits();
   return 0;
 }
