@@ -35,7 +35,9 @@ kiln_test(kiln_unit_tests
   LINKS kiln_test_support kiln_cli)
 # Apart, and with no gRPC in it, since this is what ThreadSanitizer runs.
 kiln_test(kiln_concurrency_tests
-  SOURCES unit/concurrency_test.cc unit/memory_client.cc unit/pipeline_test.cc unit/relay_test.cc
+  SOURCES
+    unit/concurrency_test.cc unit/cores_test.cc unit/memory_client.cc unit/pipeline_test.cc
+    unit/relay_test.cc
   LINKS kiln_test_support kiln_relay)
 
 kiln_program(kiln_gpu_tests

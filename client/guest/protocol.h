@@ -17,6 +17,9 @@
 //        this `temporary` folder. The reply has `relative` and `generated`.
 // digest Has no tool, but a file's `path` and `stamp`. The reply has the `digest`, unless the relay
 //        sees another file there. The relay remembers digests from one run to the next.
+// cores  Has no tool. With a `use` that client/relay/cores.h names, the reply comes when that work
+//        may start, and the work lasts until the connection is closed. With no `use`, the reply
+//        has the number of `workers` that may compile at once.
 // call   Goes to the tool's Interceptor, which defines the other fields and the replies.
 //
 // The Python hook's relay.py writes the same encoding.
@@ -34,6 +37,8 @@ constexpr const char* kHooksVariable = "KILN_HOOKS";
 constexpr const char* kPackagesVariable = "KILN_PACKAGES";
 // --base-dir as an absolute path, or nothing.
 constexpr const char* kBaseDirVariable = "KILN_BASE_DIR";
+// Not empty under --record, which keeps each `recipe`.
+constexpr const char* kRecordVariable = "KILN_RECORD";
 // Not empty under --explain.
 constexpr const char* kExplainVariable = "KILN_EXPLAIN";
 // Under --explain, the CUPTI libraries to try if the program has loaded none.

@@ -67,8 +67,12 @@ MaybeEntry get_or_make(Call& call, const Key& key, const std::function<MaybeEntr
   std::atomic<bool> is_making = false;
   const LeaseOptions lease{
       .holder = watch.description(),
-      // A process that waits for another's lease is idle by right.
-      .is_at_work = [&] { return is_making ? watch.is_making_progress() : !watch.is_stopped(); },
+      .is_at_work =
+          [&] {
+            // A process that waits for another's lease, or for a core, is idle by right.
+            const bool may_idle = !is_making || call.session().cores().is_waiting(call.process());
+            return may_idle ? !watch.is_stopped() : watch.is_making_progress();
+          },
       .on_wait =
           [&](const v1::EntryMessage::Waiting& waiting) {
             call.begin_waiting(waiting.holder());

@@ -41,6 +41,14 @@ Message digest_program(const Message& question) try {
   return {};
 }
 
+void serve_cores(Cores& cores, const Message& question, int socket, const std::stop_token& stop) {
+  if (!question.has("use")) return Message().add("workers", cores.workers()).send(socket);
+  const Cores::Hold hold(cores, Cores::use_named(question.text("use")),
+                         ProcessWatch::peer_of(socket), stop);
+  Message().send(socket);
+  Message::receive(socket);
+}
+
 }  // namespace
 
 Relay::Relay(Session& session, const std::vector<Tool>& tools, const Interceptors& interceptors,
@@ -132,6 +140,7 @@ void Relay::serve(int socket, const std::stop_token& stop) noexcept try {
   const Message first = Message::receive(socket).value();
   if (first.text("type") == "path") return describe_path(session_.paths(), first).send(socket);
   if (first.text("type") == "digest") return digest_program(first).send(socket);
+  if (first.text("type") == "cores") return serve_cores(session_.cores(), first, socket, stop);
   const auto tool = std::ranges::find(tools_, first.text("tool"), &Tool::name);
   if (tool == tools_.end()) return;
   Call call(session_, *tool, ProcessWatch::peer_of(socket), stop);

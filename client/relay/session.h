@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "client/relay/cores.h"
 #include "client/relay/event_log.h"
 #include "client/relay/flags.h"
 #include "client/relay/miss_reporter.h"
@@ -22,6 +23,7 @@ class Session {
   const RunFlags& flags() const { return flags_; }
   const ProgramPaths& paths() const { return paths_; }
   Progress& progress() { return progress_; }
+  Cores& cores() { return cores_; }
   double seconds_since_start() const { return seconds_since(start_); }
 
   // Gives `work` the client. After the daemon has been out of reach, this throws a
@@ -54,6 +56,7 @@ class Session {
   const ProgramPaths paths_;
   const Clock::time_point start_ = Clock::now();
   Progress progress_;
+  Cores cores_;
   MissReporter reporter_{std::bind_front(&Session::send_report, this)};
   std::atomic<bool> has_recording_failed_ = false;
   std::atomic<bool> has_lost_events_ = false;

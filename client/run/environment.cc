@@ -35,6 +35,7 @@ std::vector<std::string> environment_with_hooks(const Session& session,
   variables[protocol::kRelayVariable] = socket;
   variables[protocol::kHooksVariable] = join(served, ",");
   variables[protocol::kPackagesVariable] = join(packages, " ");
+  variables[protocol::kRecordVariable] = flags.record.empty() ? "" : "1";
   variables[protocol::kExplainVariable] = flags.explain || !flags.as_gpu.empty() ? "1" : "";
   variables[protocol::kBaseDirVariable] =
       flags.base_dir.empty() ? "" : fs::absolute(flags.base_dir).lexically_normal();

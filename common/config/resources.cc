@@ -17,6 +17,22 @@ std::string read_or_empty(const fs::path& path) {
   }
 }
 
+// For files such as memory.stat, whose lines each have a name and a number.
+std::optional<uint64_t> number_named(std::string_view text, std::string_view name) {
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    if (words.size() >= 2 && words[0] == name) return parse_unsigned(words[1]);
+  }
+  return std::nullopt;
+}
+
+uint64_t unreclaimable_bytes(const fs::path& folder) {
+  const std::string counts = read_or_empty(folder / "memory.stat");
+  const auto count = [&](std::string_view name) { return number_named(counts, name).value_or(0); };
+  // The first names are those of cgroup v2, and the others are those of v1.
+  return std::max(count("anon") + count("shmem"), count("total_rss") + count("total_shmem"));
+}
+
 // "max" and "-1" do not parse, and mean no limit.
 void apply_limits(Resources& resources, const fs::path& folder) {
   const std::string cpu = read_or_empty(folder / "cpu.max") + " " +
@@ -31,8 +47,11 @@ void apply_limits(Resources& resources, const fs::path& folder) {
     }
   }
   for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
-    const uint64_t bytes = parse_unsigned(read_or_empty(folder / name)).value_or(UINT64_MAX);
-    resources.memory_bytes = std::min(resources.memory_bytes, bytes);
+    const std::optional<uint64_t> limit = parse_unsigned(read_or_empty(folder / name));
+    if (!limit) continue;
+    resources.memory_bytes = std::min(resources.memory_bytes, *limit);
+    resources.free_memory_bytes = std::min(resources.free_memory_bytes,
+                                           *limit - std::min(*limit, unreclaimable_bytes(folder)));
   }
 }
 
@@ -57,8 +76,9 @@ Resources available_resources() {
   const long cpus = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : ::sysconf(_SC_NPROCESSORS_ONLN);
-  const Resources host{static_cast<uint32_t>(cpus),
-                       static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE))};
+  const auto memory = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  const auto free_kib = number_named(read_or_empty("/proc/meminfo"), "MemAvailable:");
+  const Resources host{static_cast<uint32_t>(cpus), memory, free_kib ? *free_kib * 1024 : memory};
   return within_cgroup(host, read_or_empty("/proc/self/cgroup"), "/sys/fs/cgroup");
 }
 

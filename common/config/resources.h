@@ -10,6 +10,8 @@ namespace kiln {
 struct Resources {
   uint32_t cpus;
   uint64_t memory_bytes;
+  // What no process holds at the moment. Cached files count as free.
+  uint64_t free_memory_bytes = UINT64_MAX;
 };
 
 Resources available_resources();

@@ -19,6 +19,14 @@ TEST_F(Cgroups, TheTightestLimitAboveTheProcessCounts) {
   EXPECT_EQ(resources.memory_bytes, 1073741824U);
 }
 
+TEST_F(Cgroups, FreeMemoryLeavesOutWhatProcessesHoldButNotCachedFiles) {
+  write("pod/memory.max", "1000\n");
+  write("pod/memory.stat", "anon 700\nfile 250\nshmem 50\n");
+  write("pod/container/memory.max", "800\n");
+  write("pod/container/memory.stat", "anon 100\n");
+  EXPECT_EQ(within_cgroup(kHost, "0::/pod/container\n", folder()).free_memory_bytes, 250U);
+}
+
 TEST_F(Cgroups, VersionOneIsReadToo) {
   write("cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
   write("cpu,cpuacct/cpu.cfs_period_us", "100000\n");

@@ -31,6 +31,7 @@ FOLDER = os.path.dirname(__file__)
 # These are read now, since a program may clear its environment. client/guest/protocol.h has them.
 RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
 BASE_DIR = os.environ.get("KILN_BASE_DIR", "")
+IS_RECORDING = bool(os.environ.get("KILN_RECORD"))
 _IS_EXPLAINING = bool(os.environ.get("KILN_EXPLAIN"))
 EMULATED_GPU = os.environ.get("KILN_AS", "")
 _SERVED_TOOLS = os.environ.get("KILN_HOOKS", "").split(",")

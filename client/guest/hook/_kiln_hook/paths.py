@@ -13,6 +13,8 @@ from contextlib import closing
 from . import BASE_DIR
 from .relay import Connection, Reply
 
+_INDUCTORS_FOLDER = "<Inductor's folder>"
+
 
 @functools.lru_cache(maxsize=4096)
 def _ask(path: str, directory: str, temporary: str) -> Reply:
@@ -32,17 +34,21 @@ def is_generated(path: str) -> bool:
     return _ask(os.path.abspath(path), "/", os.environ.get("TMPDIR", ""))["generated"] == [b"1"]
 
 
+def is_inductors(path: str) -> bool:
+    return keyed_source(path).startswith(_INDUCTORS_FOLDER)
+
+
 def keyed_source(path: str) -> str:
     """A source file's path as a key holds it. For generated source, that starts with "<"."""
     folder, name = os.path.split(path)
     # Inductor names a file by the hash of its text. Its entries may name another machine's folder.
     if re.fullmatch(r"c[a-z2-7]{51}\.py", name) and os.path.basename(folder) == name[1:3]:
-        return f"<Inductor's folder>/{name[1:3]}/{name}"
+        return f"{_INDUCTORS_FOLDER}/{name[1:3]}/{name}"
     inductors_folder = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
     if inductors_folder and os.path.isabs(path):
         below = os.path.relpath(path, inductors_folder)
         if below.split(os.sep)[0] != os.pardir:
-            return f"<Inductor's folder>/{below}"
+            return f"{_INDUCTORS_FOLDER}/{below}"
     if is_generated(path):
         return "<temporary file>"
     return f"<temporary folder>/{name}" if folder and is_generated(folder) else path
