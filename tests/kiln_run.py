@@ -93,6 +93,15 @@ def library(*names):
     }
 
 
+# The fields of `counts` for launchers, timings and the like.
+OTHERS = ("other_builds", "other_hits")
+
+
+def processes_that_compiled(trace, name):
+    events = json.loads(Path(trace).read_text())["traceEvents"]
+    return {event["pid"] for event in events if event["name"] == f"compile {name}"}
+
+
 def counts(tally, tool, fields=("compiles", "hits", "fall_backs")):
     return tuple(tally["tools"][tool][field] for field in fields)
 

@@ -1,6 +1,5 @@
 // Shares the files in which the driver keeps what it compiles. libcuda looks one up with fopen, and
 // after a miss writes it under the same name.
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -124,13 +123,6 @@ void store(const CacheFile& file, const std::string& bytes) {
   });
 }
 
-// Without a guard for the static, which a sanitizer's runtime would meet before it is ready.
-template <class Function>
-Function* next(std::atomic<Function*>& known, const char* name) {
-  if (known == nullptr) known = reinterpret_cast<Function*>(next_dlsym()(RTLD_NEXT, name));
-  return known;
-}
-
 using Open = FILE*(const char*, const char*);
 
 // The driver writes into memory, because another process may rewrite the file itself at any time.
@@ -180,17 +172,17 @@ int close_stream(int (*real)(FILE*), FILE* stream) {
 
 FILE* hooked_fopen(const char* path, const char* mode) {
   static std::atomic<Open*> real;
-  return open_stream(next(real, "fopen"), path, mode, __builtin_return_address(0));
+  return open_stream(next_definition(real, "fopen"), path, mode, __builtin_return_address(0));
 }
 
 FILE* hooked_fopen64(const char* path, const char* mode) {
   static std::atomic<Open*> real;
-  return open_stream(next(real, "fopen64"), path, mode, __builtin_return_address(0));
+  return open_stream(next_definition(real, "fopen64"), path, mode, __builtin_return_address(0));
 }
 
 int hooked_fclose(FILE* stream) {
   static std::atomic<int (*)(FILE*)> real;
-  return close_stream(next(real, "fclose"), stream);
+  return close_stream(next_definition(real, "fclose"), stream);
 }
 
 }  // namespace kiln::dropin

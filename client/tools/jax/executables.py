@@ -19,7 +19,7 @@ from _kiln_hook.entries import NotServed
 from _kiln_hook.keys import DERIVED, Key, key_of
 from _kiln_hook.patching import Call, wrap
 
-from . import hints, inputs, tool, verify
+from . import hints, inputs, tool, tunings, verify
 
 _patched: set[str] = set()
 
@@ -126,33 +126,18 @@ class _SharedCache:
             self.local.put(key, value, *arguments, **keywords)
 
 
-def _is_off(config: Any, options: Any) -> bool:
-    """Whether the user wants no cache, or wants the compiler to run."""
-    switches = ("compilation_cache_check_contents", "enable_pgle", "compilation_cache_expect_pgle")
-    flags = re.findall(r"--(\w+)", os.environ.get("XLA_FLAGS", ""))
-    return (
-        not config.enable_compilation_cache.value
-        or any(getattr(config, name).value for name in switches if hasattr(config, name))
-        or any("_dump_" in name for name in [*flags, *dict(options.env_option_overrides)])
-    )
-
-
-def _require_servable(compiler: Any, call: Call) -> None:
-    if _is_off(compiler.config, call["compile_options"]):
-        cause = "JAX's cache is off, or a dump or a profile has been asked for"
-        raise NotServed(cause, "switched_off")
+def _require_servable(call: Call) -> None:
+    if problem := inputs.why_unkeyable(call["compile_options"]):
+        raise problem
     backend = call["backend"]
-    processes = {device.process_index for device in backend.devices()}
     # Ranks autotune together, so one that hits would leave the others waiting.
-    if compiler.distributed.global_state.client is not None or len(processes) > 1:
-        raise NotServed("distributed JAX is not served")
+    if inputs.is_distributed(backend):
+        raise NotServed("the executables of distributed JAX are not served")
     if call["host_callbacks"]:
         raise NotServed("JAX caches nothing that has a host callback")
     # XLA serializes a CPU executable that it has loaded without its code, and says nothing.
     if backend.platform == "cpu" and "jax.experimental.serialize_executable" in sys.modules:
         raise NotServed("on the CPU, serialize_executable cannot save what came from a cache")
-    if re.search(r"^\s*[^-\s]|--flagfile", os.environ.get("XLA_FLAGS", "")):
-        raise NotServed("XLA_FLAGS names a file of flags")
 
 
 def _watch_metadata_switch(switch: Any) -> None:
@@ -199,7 +184,7 @@ def patch_compiler(module: Any) -> None:
         try:
             with tool.scope(hints.name_of(call.get("computation"))):
                 try:
-                    _require_servable(module, call)
+                    _require_servable(call)
                 except NotServed as problem:
                     _compile.problem = problem
                 if _compile.problem is not None:
@@ -213,7 +198,7 @@ def patch_compiler(module: Any) -> None:
     # JAX calls this function, which has two names by release, only if no cache has answered.
     name = next(filter(vars(module).get, ("backend_compile_and_load", "backend_compile")))
 
-    @wrap(tool, module, name, any_arguments=True)
+    @wrap(tool, module, name, "backend", "options", any_arguments=True)
     def _(call: Call) -> Any:
         cache = _compile.cache
         if _compile.problem is not None:
@@ -224,7 +209,7 @@ def patch_compiler(module: Any) -> None:
             # After a hit, JAX compiles only if it could not load the executable.
             tool.reject(cache.key)
             cache.compile_call = call
-        return call()
+        return tunings.compile_with_shared_tunings(call)
 
     # JAX would take the hook's frames for the user's own, in tracebacks and in the metadata.
     for name in ("traceback_util", "source_info_util"):

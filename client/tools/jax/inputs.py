@@ -29,6 +29,32 @@ _VARIABLES = re.compile(
 _first_seen: dict[str, object] = {}
 
 
+def _is_off(config: Any, options: Any) -> bool:
+    """Whether the user wants no cache, or wants the compiler to run."""
+    switches = ("compilation_cache_check_contents", "enable_pgle", "compilation_cache_expect_pgle")
+    flags = re.findall(r"--(\w+)", os.environ.get("XLA_FLAGS", ""))
+    return (
+        not config.enable_compilation_cache.value
+        or any(getattr(config, name).value for name in switches if hasattr(config, name))
+        or any("_dump_" in name for name in [*flags, *dict(options.env_option_overrides)])
+    )
+
+
+def why_unkeyable(options: Any) -> NotServed | None:
+    """Why nothing of a compile with these options may be served, if there is a reason."""
+    if _is_off(sys.modules["jax._src.config"], options):
+        cause = "JAX's cache is off, or a dump or a profile has been asked for"
+        return NotServed(cause, "switched_off")
+    if re.search(r"^\s*[^-\s]|--flagfile", os.environ.get("XLA_FLAGS", "")):
+        return NotServed("XLA_FLAGS names a file of flags")
+    return None
+
+
+def is_distributed(backend: Any) -> bool:
+    processes = {device.process_index for device in backend.devices()}
+    return sys.modules["jax._src.distributed"].global_state.client is not None or len(processes) > 1
+
+
 def without_cache_folder(options: Any) -> Any:
     """A copy of the compile options that does not say where JAX's own cache folder is."""
     options = copy.deepcopy(options)
