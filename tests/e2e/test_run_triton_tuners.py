@@ -96,3 +96,14 @@ def test_a_caller_with_no_role_passes_require_hit_when_it_confirms_timings(start
     tune(step, KILN_SERVER=daemon.address, KILN_TOKEN="writes")
     (read,) = tune(step, flags=["--require-hit"], KILN_SERVER=daemon.address, KILN_TOKEN="reads")
     assert (read["launched"], read["timed"]) == ([4, 8], [])
+
+
+def test_a_clear_loser_is_timed_briefly_and_such_a_timing_never_wins():
+    clock = [[1, 1.0], [2, 1.5], [4, 1.05], [8, 0.5]]
+    first = tune({"kind": "default", "clock": clock}, {"clock": clock, "n": 2})
+    # A program's own benchmarker may use a timing for more than the choice.
+    assert (each("timed", first), each("chosen", first)) == ([[1, 4, 8], ALL], [8, 8])
+    again = tune({"kind": "default", "clock": clock}, flags=["--require-hit"])
+    assert each("timed", again) == [[]]
+    (alone,) = tune({"kind": "default", "clock": clock, "warps": [2, 16]})
+    assert (alone["timed"], alone["chosen"]) == ([2], 2)

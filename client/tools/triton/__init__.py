@@ -19,6 +19,7 @@ _PATCHES_OF_PACKAGE = {
     ".runtime.cache": "build_hash.serve_triton_key",
     ".compiler.compiler": "kernels.patch_compiler",
     ".compiler.code_generator": "kernels.patch_front_end",
+    ".backends.nvidia.driver": "overlap.patch_driver",
     "": "pipeline.remember",
     ".runtime.autotuner": "tuners.patch_autotuner",
     ".testing": "tuners.patch_testing",

@@ -19,6 +19,8 @@ from .switches import is_on
 
 # The releases that are known to hash no file beyond those that `_digests` reads.
 _RELEASES = tuple(f"3.{minor}." for minor in range(2, 10))
+# By package. A worker is told the hash by the program that it works for.
+known: dict[str, str] = {}
 
 
 def _digests(root: str) -> dict[str, str]:
@@ -40,12 +42,11 @@ def serve_triton_key(module: Any) -> None:
     if getattr(original, "__module__", None) != module.__name__:
         return
     package = package_of(module.__name__)
-    known: list[str] = []
 
     @wrap(tool, module, "triton_key")
     def _(call: Call) -> Any:
-        if known:
-            return known[0]
+        if package in known:
+            return known[package]
         version = sys.modules[package].__version__
         if not is_on(package) or not version.startswith(_RELEASES):
             return call()
@@ -56,5 +57,5 @@ def serve_triton_key(module: Any) -> None:
             lambda: {"hash": call().encode()},
             auxiliary=True,
         )
-        known.append(outputs["hash"].decode())
-        return known[0]
+        known[package] = outputs["hash"].decode()
+        return known[package]

@@ -1,15 +1,17 @@
 """Describes all that Triton's front end and launcher can read for a kernel, without running them.
 
-Triton's own key overlooks much, such as the members of modules and classes. Here each value is
-either of a kind that can be described whole, or it raises Opaque.
+Triton's own key overlooks much, such as the members of modules and classes. A description is a
+plain value's `repr`, or a list that starts with a tag. rebuild.py turns it into a value again, and
+recordings hold it, so a tag must keep its meaning.
 """
 
 from __future__ import annotations
 
 import ast
 import dataclasses
+import enum
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,12 +23,9 @@ _PLAIN_TYPES = (type(None), bool, int, float, str, bytes)
 _PRINTERS = ("print", "static_print", "device_print")
 # Python adds these to every class.
 _SLOTS_OF_INSTANCES = ("__dict__", "__weakref__")
+_SETTINGS_OF_PARAMETERS = ("is_constexpr", "do_not_specialize", "do_not_specialize_on_alignment")
 # Triton compiles a kernel apart for pointers that are multiples of this.
 _ALIGNMENT = 16
-
-
-class Opaque(Exception):
-    """Only running the kernel's front end, or launching it, would show what it does."""
 
 
 def is_tritons(package: str, function: Any) -> bool:
@@ -50,15 +49,42 @@ def _dotted_names(tree: ast.AST) -> Iterator[list[str]]:
             waiting += ast.iter_child_nodes(node)
 
 
+def _place_in_file(jitted: Any) -> dict[str, object]:
+    """The front end writes these into the IR, as each operation's location."""
+    if hasattr(jitted, "raw_src"):
+        lines, first_line = jitted.raw_src, jitted.starting_line_number
+    else:
+        lines, first_line = inspect.getsourcelines(jitted.fn)
+    offset = next(at for at, line in enumerate(lines) if line.lstrip().startswith("def "))
+    return {
+        "file": paths.keyed_source(paths.relative(jitted.fn.__code__.co_filename)),
+        "first_line": first_line,
+        "lines_of_decorators": offset,
+        "indentation": lines[offset].partition("def ")[0],
+    }
+
+
 class Describer:
     """Turns values into what JSON can write, and what is the same in every process."""
 
     def __init__(self, package: str) -> None:
         self._package = package
         self._language = loaded(package, "language")
-        self._jitted = loaded(package, "runtime.jit").JITFunction
-        # The functions and classes that have been described. They may refer to each other.
-        self._numbers: dict[int, int] = {}
+        jit = loaded(package, "runtime.jit")
+        self._kernel_class = jit.JITFunction
+        self._jitted_class = getattr(jit, "JITCallable", jit.JITFunction)
+        # Functions and classes may refer to each other, so a description has only their index here.
+        self.definitions: list[object] = []
+        self._defined: list[Any] = []
+        # False once only running the front end would show all that it reads or does.
+        self.is_whole = True
+
+    def source_files(self) -> list[str | None]:
+        """For each definition of a function, the path that its description has in keyed form."""
+        return [
+            each.fn.__code__.co_filename if isinstance(each, self._jitted_class) else None
+            for each in self._defined
+        ]
 
     def describe(self, value: Any) -> object:
         kind = type(value)
@@ -70,24 +96,25 @@ class Describer:
             return ["dict", *map(self.describe, value.items())]
         if kind is self._language.constexpr:
             return ["constexpr", self.describe(value.value)]
+        if kind is self._language.dtype:
+            return ["dtype", value.name]
         if (name := self._name_in_library(value)) is not None:
-            if name.rpartition(".")[2] in _PRINTERS:
-                raise Opaque
+            self.is_whole &= name.rpartition(":")[2] not in _PRINTERS
             return ["library", name]
-        if kind is type or isinstance(value, self._jitted):
-            if id(value) in self._numbers:
-                return self._numbers[id(value)]
-            self._numbers[id(value)] = len(self._numbers)
-            return self._of_class(value) if kind is type else self._of_kernel(value)
+        if kind is type or issubclass(kind, (enum.EnumMeta, self._jitted_class)):
+            return ["definition", self._define(value)]
+        if hasattr(kind, "__members__"):
+            return ["member", self.describe(kind), value.name]
         if package_of(kind.__module__) == self._package:
-            if isinstance(value, self._language.dtype) or hasattr(kind, "__members__"):
+            if issubclass(kind, self._language.dtype):
                 return [kind.__name__, repr(value)]
             if dataclasses.is_dataclass(kind):
-                return [
-                    kind.__name__,
-                    {k: self.describe_argument(v) for k, v in vars(value).items()},
-                ]
-        raise Opaque
+                fields = {k: self.describe_argument(v) for k, v in vars(value).items()}
+                return [kind.__name__, fields]
+        self.is_whole = False
+        if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+            return ["named tuple", kind.__name__, self.describe(value._asdict())]
+        return ["opaque", kind.__qualname__]
 
     def describe_argument(self, value: Any) -> object:
         """Of a tensor, this gives all but its place and its content."""
@@ -99,12 +126,16 @@ class Describer:
         strides = list(value.stride()) if hasattr(value, "stride") else []
         return ["tensor", str(value.dtype), shape, strides, value.data_ptr() % _ALIGNMENT]
 
+    def library_class_of(self, value: Any) -> object:
+        """The nearest of Triton's own classes, since a program may have a subclass."""
+        return self.describe(next(filter(self._name_in_library, type(value).__mro__)))
+
     def _name_in_library(self, value: Any) -> str | None:
         """Triton's own code is keyed by its build, and Python's `math` reads nothing else."""
-        if isinstance(value, ModuleType):
-            return value.__name__ if package_of(value.__name__) == self._package else None
         if package_of(type(value).__module__) == self._package:
             value = getattr(value, "fn", value)
+        if isinstance(value, ModuleType):
+            return value.__name__ if package_of(value.__name__) == self._package else None
         if isinstance(value, FunctionType):
             # A function that Triton has made for the program may hold the program's values.
             is_known = is_tritons(self._package, value) and "<locals>" not in value.__qualname__
@@ -112,37 +143,77 @@ class Describer:
             is_known = package_of(value.__module__) in (self._package, "math")
         else:
             return None
-        return f"{value.__module__}.{value.__qualname__}" if is_known else None
+        return f"{value.__module__}:{value.__qualname__}" if is_known else None
 
-    def _of_class(self, described: type) -> object:
+    def _define(self, value: Any) -> int:
+        for index, defined in enumerate(self._defined):
+            if defined is value:
+                return index
+        index = len(self._defined)
+        self._defined.append(value)
+        self.definitions.append(None)
+        describe = self._of_class if isinstance(value, type) else self._of_function
+        self.definitions[index] = describe(value)
+        return index
+
+    def _of_class(self, described: Any) -> object:
+        if isinstance(described, enum.EnumMeta):
+            # An enumeration may have methods, which can read anything.
+            self.is_whole = False
+            values: Any = described.__members__
+            members = {name: self.describe(member.value) for name, member in values.items()}
+            base = next((each for each in (int, str) if issubclass(described, each)), object)
+            return {"enum": described.__name__, "base": base.__name__, "members": members}
         members = {k: v for base in reversed(described.__mro__[:-1]) for k, v in vars(base).items()}
         names = [name for name in members if name not in _SLOTS_OF_INSTANCES]
-        return [described.__qualname__, {name: self.describe(members[name]) for name in names}]
+        return {
+            "class": described.__qualname__,
+            "members": {name: self.describe(members[name]) for name in names},
+        }
 
-    def _of_kernel(self, kernel: Any) -> object:
-        function, code = kernel.fn, kernel.fn.__code__
-        cells = zip(code.co_freevars, function.__closure__ or ())
+    def _of_names(self, look_up: Callable[[str], Any], reads: list[list[str]]) -> dict[str, object]:
+        """The value of each name that is read. Of a module, only the members that are read."""
+        described: dict[str, object] = {}
+        for name in sorted({dotted[0] for dotted in reads}):
+            value = look_up(name)
+            if not issubclass(type(value), ModuleType):
+                described[name] = self.describe(value)
+                continue
+            further = [dotted[1:] for dotted in reads if dotted[0] == name]
+            self.is_whole &= all(further) or package_of(value.__name__) == self._package
+            members = self._of_names(
+                lambda member, module=value: getattr(module, member, None),  # type: ignore[misc]
+                list(filter(None, further)),
+            )
+            described[name] = ["module", value.__name__, members]
+        return described
+
+    def _of_function(self, jitted: Any) -> object:
+        function = jitted.fn
+        cells = zip(function.__code__.co_freevars, function.__closure__ or ())
         scope = {**function.__globals__, **{name: cell.cell_contents for name, cell in cells}}
-        (definition,) = kernel.parse().body
+        (definition,) = jitted.parse().body
         parameters = inspect.signature(function).parameters
         # A local variable does not hide a global, since Triton reads the global until it is set.
         body = [dotted for statement in definition.body for dotted in _dotted_names(statement)]
-        read = [dotted for dotted in body if dotted[0] not in parameters]
-        read += _dotted_names(definition.args)
-        values = {}
-        for name, *attributes in read:
-            if name in scope:
-                value = scope[name]
-                while attributes and isinstance(value, ModuleType):
-                    name, value = f"{name}.{attributes[0]}", getattr(value, attributes.pop(0), None)
-                if name not in values:
-                    values[name] = self.describe(value)
-            elif name in _PRINTERS:
-                raise Opaque
-        defaults = [each.default for each in parameters.values() if each.default is not each.empty]
-        settings = [kernel.noinline, getattr(kernel, "debug", None)]
-        for each in kernel.params:
-            settings += [each.is_constexpr, each.do_not_specialize]
-            settings.append(getattr(each, "do_not_specialize_on_alignment", None))
-        place = [paths.keyed_source(paths.relative(code.co_filename)), code.co_firstlineno]
-        return [kernel.src, place, values, self.describe(defaults), settings]
+        reads = [dotted for dotted in body if dotted[0] not in parameters]
+        reads += _dotted_names(definition.args)
+        self.is_whole &= not any(name in _PRINTERS and name not in scope for name, *_ in reads)
+        # Any other kind of function runs in Python, and can read anything.
+        self.is_whole &= isinstance(jitted, self._kernel_class)
+        specialisation = [
+            [getattr(each, setting, None) for setting in _SETTINGS_OF_PARAMETERS]
+            for each in getattr(jitted, "params", ())
+        ]
+        return {
+            "function": function.__qualname__,
+            "module": function.__module__,
+            "kind": self.library_class_of(jitted),
+            "source": jitted.src,
+            **_place_in_file(jitted),
+            "globals": self._of_names(scope.get, [each for each in reads if each[0] in scope]),
+            "defaults": self.describe((function.__defaults__, function.__kwdefaults__)),
+            "noinline": getattr(jitted, "noinline", None),
+            "debug": getattr(jitted, "debug", None),
+            "specialisation": specialisation,
+        }

@@ -7,31 +7,71 @@ Triton itself writes the metadata and fills its folder.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import re
 import threading
+from collections.abc import Iterator
 from typing import Any
 
-from _kiln_hook import BASE_DIR, files, paths, sources
+from _kiln_hook import BASE_DIR, IS_RECORDING, clocks, cores, files, paths, sources
 from _kiln_hook.entries import NotServed, Outputs
 from _kiln_hook.keys import DERIVED, GPU, Key, key_of
 from _kiln_hook.patching import Call, Function, wrap
 
-from . import hints, package_of, pipeline, tool, verify
+from . import hints, overlap, package_of, pipeline, recipes, tool, verify
 from .build_hash import serve_triton_key
+from .inputs import Describer
+from .recipes import Compile, Recipe
 from .switches import require_on
 
 # An entry has each stage's output under the stage's name, and this list of what else each did.
 _STAGES = "stages.json"
 
 
-class _Compile(threading.local):
-    # The kernel that this thread is compiling, until the compile has its backend.
-    source: Any = None
+class Assistant:
+    """Takes part in a thread's compiles, for a tuner or a worker. This class is for any other."""
+
+    core_use = cores.COMPILE
+
+    def before_front_end(self, compile: Compile) -> None:
+        """Triton's own folder lacks the kernel."""
+
+    def recipe_for(self, compile: Compile) -> Recipe:
+        return recipes.write(compile, Describer(compile.package))
+
+    def outputs_for(self, key: Key) -> Outputs:
+        """Outputs that another process has made or found, and has been counted for."""
+        return {}
+
+    def on_miss(self) -> None:
+        """Triton's stages are about to run."""
+
+    def on_outputs(self, key: Key, outputs: Outputs) -> None:
+        """The stages' outputs have been found or made."""
+
+    def after_compile(self) -> None:
+        """Triton has the compiled kernel."""
 
 
-_compile = _Compile()
+class _Current(threading.local):
+    assistant = Assistant()
+    # The kernel that this thread is compiling, and what is held until that compile ends. They are
+    # here only until the compile has its backend.
+    starting: tuple[Any, contextlib.ExitStack] | None = None
+
+
+_current = _Current()
+
+
+@contextlib.contextmanager
+def assisted_by(assistant: Assistant) -> Iterator[None]:
+    outer, _current.assistant = _current.assistant, assistant
+    try:
+        yield
+    finally:
+        _current.assistant = outer
 
 
 def _name_of(source: Any) -> str:
@@ -54,15 +94,13 @@ class _Lowering:
     """One kernel on its way through the stages."""
 
     def __init__(
-        self, package: str, source: Any, backend: Any, add_stages: Function, call: Call
+        self, compile: Compile, stages: list[str], add_stages: Function, held: contextlib.ExitStack
     ) -> None:
-        self._package = package
-        self._source = source
-        self._backend = backend
+        self._compile, self._assistant, self._held = compile, _current.assistant, held
+        self._package, self._source, self._backend, self._given_options = compile
         # The hook's wrapper, which is the only function that the backend may have of its own.
         self._add_stages = add_stages
-        self._stages = list(call["stages"])
-        self._given_options = call["options"]
+        self._stages = stages
         self._has_started = False
         # None if this compile is not served.
         self._key: Key | None = None
@@ -70,6 +108,8 @@ class _Lowering:
         self._files: dict[str, object] = {}
         self._is_generated = False
         self._is_hit = False
+        # A hit saves the stages' time, but not the wait for a core before them.
+        self._began_at = 0.0
         self._outputs: Outputs = {}
         # By stage: whether its output is binary, and the metadata that it set.
         self._effects: dict[str, Any] = {}
@@ -125,13 +165,29 @@ class _Lowering:
         self._options = dict(metadata)
         self._files = _named_files(self._options)
         key = self._make_key(first_stage, module)
-        if found := tool.get(key, lease=True):
+        found = self._assistant.outputs_for(key) or tool.get(key, lease=True, recipe=self._recipe())
+        if found:
             effects = json.loads(found[_STAGES])
             needed = self._stages[self._stages.index(first_stage) :]
             self._outputs = {stage: found[stage] for stage in needed}
             self._effects = {stage: effects[stage] for stage in needed}
             self._is_hit = True
+            self._assistant.on_outputs(key, found)
+        else:
+            self._assistant.on_miss()
+            self._held.enter_context(overlap.building_launcher(self._package, self._source))
+            self._held.callback(cores.hold(self._assistant.core_use).close)
+            self._began_at = clocks.wall()
         return key
+
+    def _recipe(self) -> bytes | None:
+        """None for a file of IR, or for Inductor's kernels, whose source is written for one GPU."""
+        if not IS_RECORDING:
+            return None
+        with contextlib.suppress(Exception):
+            if not paths.is_inductors(self._source.fn.fn.__code__.co_filename):
+                return json.dumps(self._assistant.recipe_for(self._compile)).encode()
+        return None
 
     def _replay(self, stage: str, metadata: dict[str, Any]) -> str | bytes:
         effects, output = self._effects[stage], self._outputs[stage]
@@ -151,11 +207,13 @@ class _Lowering:
                 raise NotServed("a file that an option names changed during the compile")
             effects = json.dumps(self._effects, default=vars).encode()
             compare = functools.partial(verify.compare_kernels, is_generated=self._is_generated)
-            tool.put(self._key, {**self._outputs, _STAGES: effects}, compare=compare)
+            outputs = {**self._outputs, _STAGES: effects}
+            tool.put(self._key, outputs, compare=compare, seconds=clocks.wall() - self._began_at)
+            self._assistant.on_outputs(self._key, outputs)
         return self._key
 
 
-def _serve_stages(package: str, source: Any, backend: Any) -> None:
+def _serve_stages(package: str, source: Any, backend: Any, held: contextlib.ExitStack) -> None:
     # Triton calls this method only if its own cache has missed.
     @wrap(tool, backend, "add_stages", any_arguments=True)
     def _(call: Call) -> Any:
@@ -164,7 +222,9 @@ def _serve_stages(package: str, source: Any, backend: Any) -> None:
         stages = call.get("stages")
         if stages is None or call.get("options") is None:
             raise NotServed("the program has replaced add_stages in Triton's compiler")
-        lowering = _Lowering(package, source, backend, wrapper, call)
+        compile = Compile(package, source, backend, call["options"])
+        _current.assistant.before_front_end(compile)
+        lowering = _Lowering(compile, list(stages), wrapper, held)
         stages.update({stage: lowering.served(stage, lower) for stage, lower in stages.items()})
         return result
 
@@ -176,19 +236,22 @@ def patch_compiler(module: Any) -> None:
 
     @wrap(tool, module, "compile", "src", optional=("target", "options", "_env_vars"))
     def _(call: Call) -> Any:
-        _compile.source = call["src"]
         try:
-            with tool.scope(_name_of(call["src"])):
-                return call()
+            with tool.scope(_name_of(call["src"])), contextlib.ExitStack() as held:
+                _current.starting = call["src"], held
+                compiled = call()
         finally:
-            _compile.source = None
+            _current.starting = None
+        _current.assistant.after_compile()
+        return compiled
 
     @wrap(tool, module, "make_backend", any_arguments=True)
     def _(call: Call) -> Any:
         backend = call()
-        source, _compile.source = _compile.source, None
-        if source is not None:
-            _serve_stages(package_of(module.__name__), source, backend)
+        starting, _current.starting = _current.starting, None
+        if starting is not None:
+            source, held = starting
+            _serve_stages(package_of(module.__name__), source, backend, held)
         return backend
 
 

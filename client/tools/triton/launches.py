@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import loaded
-from .inputs import Describer, Opaque, is_tritons
+from .inputs import Describer, is_tritons
 from .switches import knob
 from .timings import Candidate
 
@@ -19,7 +19,7 @@ _RUNTIME_HOOKS = (
 _FILE_OPTIONS = ("ir_override", "ptx_options", "extern_libs")
 
 
-def _layers_of(candidate: Candidate) -> list[Any]:
+def layers_of(candidate: Candidate) -> list[Any]:
     """The heuristics between a tuner and its kernel, and then the kernel."""
     layers = [candidate.tuner.fn]
     while type(layers[-1]) is loaded(candidate.package, "runtime.autotuner").Heuristics:
@@ -41,7 +41,7 @@ def _global_hooks(package: str) -> list[Any]:
 
 def run_only_tritons_code(candidate: Candidate, configurations: Sequence[Any]) -> bool:
     """False if a launch would run a hook of the program's. Heuristics and grids do not count."""
-    package, tuner, layers = candidate.package, candidate.tuner, _layers_of(candidate)
+    package, tuner, layers = candidate.package, candidate.tuner, layers_of(candidate)
     if not isinstance(layers[-1], loaded(package, "runtime.jit").JITFunction):
         return False
     functions = [tuner.pre_hook, tuner.post_hook, *(layer.run for layer in layers)]
@@ -50,25 +50,34 @@ def run_only_tritons_code(candidate: Candidate, configurations: Sequence[Any]) -
     return not any(hooks) and all(is_tritons(package, function) for function in functions)
 
 
+def own_arguments(candidate: Candidate, heuristics: Sequence[Any]) -> dict[str, Any]:
+    """What the configuration and the heuristics add to the call's arguments."""
+    own: dict[str, Any] = candidate.config.all_kwargs()
+    for layer in heuristics:
+        for name, heuristic in layer.values.items():
+            own[name] = heuristic({**candidate.given, **own})
+    return own
+
+
 def describe(candidate: Candidate, configurations: Sequence[Any]) -> object:
-    """The kernel, and each configuration's arguments, options and grid. Raises Opaque."""
-    *heuristics, kernel = _layers_of(candidate)
+    """The kernel, and each configuration's arguments, options and grid.
+
+    Returns None if only compiling and launching would show what the kernel does.
+    """
+    *heuristics, kernel = layers_of(candidate)
     describer = Describer(candidate.package)
     described = [describer.describe(kernel)]
     shared = {k: describer.describe_argument(v) for k, v in candidate.given.items() if k != "grid"}
     parameters = inspect.signature(kernel.fn).parameters.values()
     defaults = {each.name: each.default for each in parameters}
     for config in configurations:
-        own = config.all_kwargs()
-        for layer in heuristics:
-            for name, heuristic in layer.values.items():
-                own[name] = heuristic({**candidate.given, **own})
+        own = own_arguments(candidate._replace(config=config), heuristics)
         given = {**candidate.given, **own}
         if any(given.get(name) for name in _FILE_OPTIONS):
-            raise Opaque
+            return None
         grid = given["grid"]
         if callable(grid):
             grid = grid({name: given.get(name, default) for name, default in defaults.items()})
         own["grid"] = None if grid is None else [int(size) for size in grid]
         described.append({name: describer.describe_argument(value) for name, value in own.items()})
-    return [shared, described]
+    return [shared, described, describer.definitions] if describer.is_whole else None

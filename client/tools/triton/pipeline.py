@@ -60,6 +60,10 @@ def remember(triton: Any) -> None:
     _as_imported[package] = _Pipeline(backend_class, triton_key, copies)
 
 
+def triton_key(package: str) -> str:
+    return str(_as_imported[package].triton_key())
+
+
 def _require_unchanged(package: str, backend: Any) -> None:
     if package not in _as_imported or type(backend) is not _as_imported[package].backend_class:
         raise NotServed(f"its backend, {type(backend).__name__}, is not Triton's own for NVIDIA")
@@ -112,7 +116,7 @@ def describe(package: str, backend: Any) -> tuple[list[Field], list[Field]]:
     _require_unchanged(package, backend)
     knobs = list(_knobs(package))
     fields: list[Field] = [
-        (COMPILER, "Triton", [package, _as_imported[package].triton_key()]),
+        (COMPILER, "Triton", [package, triton_key(package)]),
         (COMPILER, "ptxas", files.program(_ptxas_path(backend))),
         *variables(package),
         # A knob that the program has not set follows from a variable.

@@ -43,9 +43,13 @@ def _is_fresh(package: str, compiled: Any) -> bool:
     return os.path.getmtime(folder) >= timings.STARTED
 
 
-def _key_of_sweep(candidate: Candidate, configurations: Sequence[Any], method: object) -> Key:
+def _key_of_sweep(
+    candidate: Candidate, configurations: Sequence[Any], method: object
+) -> Key | None:
     package = candidate.package
     described = launches.describe(candidate, configurations)
+    if described is None:
+        return None
     target = sys.modules[package].runtime.driver.active.get_current_target()
     backend = loaded(package, "compiler.compiler").make_backend(target)
     fields, _ = pipeline.describe(package, backend)
@@ -96,10 +100,10 @@ class Sweep:
         return False
 
     def _look_up(self, candidate: Candidate, benchmark: Benchmark, bench: Bench) -> None:
-        try:
+        # With no key, every configuration is launched, which raises any error of the program's.
+        with contextlib.suppress(Exception):
             self._key = _key_of_sweep(candidate, self.configurations, benchmark.method)
-        except Exception:
-            # Every configuration is then launched, which raises any error of the program's.
+        if self._key is None:
             return
         with contextlib.suppress(KeyError, TypeError, ValueError):
             items = json.loads(tool.probe(self._key)[_SWEEP_FILE])

@@ -14,7 +14,7 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from _kiln_hook import host
@@ -31,7 +31,13 @@ _BRIEF = {"warmup": 0, "rep": 1}
 _MAX_NOISE = 0.1
 # Up to this share the stored timing is kept, but this run goes by its own brief one.
 _MAX_DRIFT = 0.25
+# A configuration whose brief timings are this many times the best so far is not timed in full.
+_CLEAR_LOSS = 1.1
+# In milliseconds. For a slower kernel, a brief timing saves little.
+_MAX_TIME_OF_QUICK_KERNEL = 2.0
 _TIMING_FILE = "timing.json"
+# An entry has this file if its timing is a clear loser's.
+_BRIEF_FILE = "brief.json"
 # When the timing was taken, by the clock of the machine that took it.
 _DATE_FILE = "date.json"
 STARTED = time.time()
@@ -97,17 +103,31 @@ class Benchmark:
     def time_fully(self) -> Timing:
         return self._function(*self._bound.args, **self._bound.kwargs)
 
-    def check(self, launch: Function, claimed: Timing) -> Timing:
-        """Returns a brief timing if that is near the claimed timing, and otherwise None."""
+    def _time_briefly(self, launch: Function) -> Iterator[Timing]:
         bound = self._bound.signature.bind(*self._bound.args, **self._bound.kwargs)
         bound.arguments.update({k: ms for k, ms in _BRIEF.items() if k in bound.arguments})
         bound.arguments[self._launch_name] = launch
         # So few launches are easily disturbed, and a second try costs less than a full timing.
         for _ in range(2):
-            brief = self._function(*bound.args, **bound.kwargs)
+            yield self._function(*bound.args, **bound.kwargs)
+
+    def check(self, launch: Function, claimed: Timing) -> Timing:
+        """Returns a brief timing if that is near the claimed timing, and otherwise None."""
+        for brief in self._time_briefly(launch):
             if times_in(brief) and not _differ(brief, claimed, _MAX_DRIFT):
                 return brief
         return None
+
+    def dismiss(self, time_to_beat: float) -> Timing:
+        """Returns a brief timing if that shows a clear loser, and otherwise None."""
+        if time_to_beat > _MAX_TIME_OF_QUICK_KERNEL or "rep" not in self._bound.arguments:
+            return None
+        losing = []
+        for brief in self._time_briefly(self.launch):
+            if not times_in(brief) or times_in(brief)[0] < _CLEAR_LOSS * time_to_beat:
+                return None
+            losing.append(brief)
+        return min(losing)
 
 
 class _Launched(threading.local):
@@ -118,12 +138,13 @@ _launched = _Launched()
 
 
 @contextlib.contextmanager
-def noting_launches(kernel: Any) -> Iterator[None]:
+def noting_launches(kernel: Any, on_launch: Callable[[], None]) -> Iterator[None]:
     """Triton's tuner discards the compiled kernel that `run` returns."""
     run, has_own_run = kernel.run, "run" in vars(kernel)
 
     def run_and_note(*arguments: Any, **keywords: Any) -> Any:
         _launched.compiled = run(*arguments, **keywords)
+        on_launch()
         return _launched.compiled
 
     kernel.run = run_and_note
@@ -159,8 +180,18 @@ class Candidate(NamedTuple):
     package: str
     tuner: Any
     config: Any
-    # The call's arguments, by name.
-    given: dict[str, Any]
+    arguments: Sequence[Any]
+    keywords: dict[str, Any]
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The call's arguments, by name."""
+        return dict(zip(self.tuner.arg_names, self.arguments)) | self.keywords
+
+    @property
+    def has_tritons_benchmarker(self) -> bool:
+        """If so, no code of the program's sees a timing before the tuner compares it."""
+        return getattr(self.tuner.do_bench, "__module__", None) == f"{self.package}.testing"
 
     @property
     def name(self) -> str:
@@ -171,8 +202,9 @@ class Candidate(NamedTuple):
         gpu = host.gpu_model(sys.modules[self.package].runtime.driver.active.get_current_device())
         if gpu is None:
             raise NotServed("an autotuner times something other than a cubin on a GPU")
-        tuners_key = {k: _describe(self.given[k]) for k in self.tuner.keys if k in self.given}
-        types = {k: str(v.dtype) for k, v in sorted(self.given.items()) if hasattr(v, "dtype")}
+        given = self.given
+        tuners_key = {k: _describe(given[k]) for k in self.tuner.keys if k in given}
+        types = {k: str(v.dtype) for k, v in sorted(given.items()) if hasattr(v, "dtype")}
         fields = [(GPU, "the GPU", gpu), (DERIVED, "the arguments' types", [self.package, types])]
         return fields + each(OPTION, tuners_key)
 
@@ -195,8 +227,19 @@ class Measurement(NamedTuple):
     confirmed: Timing = None
 
 
-def measure(candidate: Candidate, benchmark: Benchmark) -> Measurement:
-    """Stands for the benchmarker, and raises what that would raise."""
+def _store(key: Key, timing: Timing, *, is_brief: bool = False) -> Measurement:
+    made = {_TIMING_FILE: timing, _DATE_FILE: time.time()}
+    if is_brief:
+        made[_BRIEF_FILE] = True
+    tool.put(key, {name: json.dumps(made[name]).encode() for name in made}, compare=_compare)
+    return Measurement(timing)
+
+
+def measure(candidate: Candidate, benchmark: Benchmark, time_to_beat: float) -> Measurement:
+    """Stands for the benchmarker, and raises what that would raise.
+
+    `time_to_beat` is the tuner's best time so far, or infinity if every timing must be a full one.
+    """
     # The lease ends with this scope, before a program's own function can wait for other ranks.
     with tool.scope(candidate.name, auxiliary=True):
         compiled = launch_once(benchmark.launch)
@@ -205,18 +248,19 @@ def measure(candidate: Candidate, benchmark: Benchmark) -> Measurement:
             return Measurement(benchmark.time_fully())
         outputs = tool.get(key, lease=not host.in_process_group())
         stored = _read(outputs)
+        # Among other configurations, a loser may be the best so far. A brief timing never wins.
+        if stored and _BRIEF_FILE in outputs and times_in(stored)[0] < time_to_beat:
+            stored = None
         if stored and (brief := benchmark.check(benchmark.launch, stored)):
             timing = brief if _differ(brief, stored, _noise(brief, stored)) else stored
+        elif not stored and (brief := benchmark.dismiss(time_to_beat)):
+            return _store(key, brief, is_brief=True)
         else:
             timing = benchmark.time_fully()
             if not times_in(timing):
                 return Measurement(timing)
             if not stored or _differ(timing, stored, _MAX_DRIFT):
-                made = {_TIMING_FILE: timing, _DATE_FILE: time.time()}
-                tool.put(
-                    key, {k: json.dumps(v).encode() for k, v in made.items()}, compare=_compare
-                )
-                return Measurement(timing)
+                return _store(key, timing)
         # Processes that run at the same time may share one bad moment.
         is_earlier = (_read(outputs, _DATE_FILE) or math.inf) < STARTED
         return Measurement(timing, compiled, min(timing, stored) if is_earlier else None)

@@ -10,6 +10,7 @@ import copy
 import dataclasses
 import functools
 import inspect
+import math
 import os
 import threading
 from typing import Any
@@ -18,6 +19,7 @@ from _kiln_hook.entries import NotServed
 from _kiln_hook.patching import Call, Function, wrap
 
 from . import launches, loaded, package_of, sweeps, timings, tool
+from .parallel import Tuning
 from .switches import TRUE_WORDS, knob, require_on
 from .timings import Benchmark, Candidate, Timing
 
@@ -28,6 +30,7 @@ class _Trial:
 
     candidate: Candidate
     call: Call
+    time_to_beat: float = math.inf
     sweep: sweeps.Sweep | None = None
     # How often a benchmarker has been called, and what it last gave.
     benchmarks: int = 0
@@ -37,6 +40,7 @@ class _Trial:
 class _Current(threading.local):
     trial: _Trial | None = None
     sweep: sweeps.Sweep | None = None
+    tuning: Tuning | None = None
 
 
 class _WithBenchmarker:
@@ -69,7 +73,7 @@ def _measure(trial: _Trial, function: Function, bound: inspect.BoundArguments) -
     # A program's function around the launch may have effects, so that launch is never left out.
     is_tritons = getattr(benchmark.launch, "__module__", None) == trial.call.original.__module__
     if sweep is None or not is_tritons or trial.benchmarks > 1:
-        return timings.measure(candidate, benchmark).timing
+        return timings.measure(candidate, benchmark, trial.time_to_beat).timing
 
     def bench(config: Any, do_bench: Function) -> Any:
         tuner, call = _WithBenchmarker(candidate.tuner, do_bench), trial.call
@@ -77,7 +81,9 @@ def _measure(trial: _Trial, function: Function, bound: inspect.BoundArguments) -
 
     trial.timing = tool.attempt(lambda: sweep.trusted_timing(candidate, benchmark, bench))
     if trial.timing is None:
-        trial.timing, compiled, confirmed = timings.measure(candidate, benchmark)
+        trial.timing, compiled, confirmed = timings.measure(
+            candidate, benchmark, trial.time_to_beat
+        )
         if confirmed is not None:
             tool.attempt(lambda: sweep.confirm(candidate.package, confirmed, compiled, benchmark))
     return copy.copy(trial.timing)
@@ -119,17 +125,33 @@ def _require_wanted(package: str) -> None:
         raise NotServed("Triton has been told not to cache its tunings", "switched_off")
 
 
-def _start(package: str, call: Call) -> _Trial:
-    _require_wanted(package)
-    tuner = call["self"]
-    # A driver may bring a benchmarker that `patch_testing` has not seen.
-    is_tritons = getattr(tuner.do_bench, "__module__", None) == f"{package}.testing"
-    if is_tritons and not hasattr(tuner.do_bench, "__wrapped__"):
-        tuner.do_bench = _served(tuner.do_bench)
+def _candidate_of(package: str, call: Call) -> Candidate:
     declared = inspect.getfullargspec(inspect.unwrap(call.original))
-    given = dict(zip(tuner.arg_names, call.get(declared.varargs or "") or ()))
-    given |= call.get(declared.varkw or "") or {}
-    return _Trial(Candidate(package, tuner, call["config"], given), call)
+    arguments, keywords = call.get(declared.varargs or ""), call.get(declared.varkw or "")
+    return Candidate(package, call["self"], call["config"], arguments or (), keywords or {})
+
+
+def _start(candidate: Candidate, call: Call) -> _Trial:
+    _require_wanted(candidate.package)
+    tuner = candidate.tuner
+    # A driver may bring a benchmarker that `patch_testing` has not seen.
+    if candidate.has_tritons_benchmarker and not hasattr(tuner.do_bench, "__wrapped__"):
+        tuner.do_bench = _served(tuner.do_bench)
+    return _Trial(candidate, call)
+
+
+def _tuning_of(tuner: Any) -> Tuning:
+    """A subclass that does not prune tells nothing of the configurations that it will try."""
+    tuning = _current.tuning
+    return tuning if tuning is not None and tuning.tuner is tuner else Tuning(tuner, ())
+
+
+def _may_dismiss_losers(candidate: Candidate) -> bool:
+    """Only Triton's own loop is known to want nothing but the lowest timing."""
+    package = candidate.package
+    is_watched = knob(package, "autotuning", "print") or knob(package, "autotuning", "listener")
+    is_tritons_loop = bool(sweeps.configurations_of_caller(package))
+    return is_tritons_loop and candidate.has_tritons_benchmarker and not is_watched
 
 
 def _sweep_of(candidate: Candidate) -> sweeps.Sweep | None:
@@ -161,15 +183,19 @@ def _serve_bench(package: str, tuner_class: Any, *, is_tritons: bool) -> None:
     def _(call: Call) -> Any:
         if knob(package, "runtime", "interpret"):
             return call()
-        with tool.scope(f"timing of {call['self'].base_fn.__name__}", auxiliary=True):
-            trial = tool.attempt(lambda: _start(package, call))
+        candidate, tuning = _candidate_of(package, call), _tuning_of(call["self"])
+        with tool.scope(candidate.name, auxiliary=True), tuning.trying(candidate):
+            trial = tool.attempt(lambda: _start(candidate, call))
             # A subclass may pass the call on to Triton's method, or time nothing.
             if trial and is_tritons:
-                trial.sweep, _current.sweep = _sweep_of(trial.candidate), None
-            with timings.noting_launches(call["self"].fn):
+                trial.sweep, _current.sweep = _sweep_of(candidate), None
+                if _may_dismiss_losers(candidate):
+                    trial.time_to_beat = tuning.best_time
+            with timings.noting_launches(candidate.tuner.fn, tuning.on_launch):
                 result = _under(trial, call)
             if trial and is_tritons:
                 _finish(trial, result)
+                tuning.best_time = min([tuning.best_time, *timings.times_in(result)[:1]])
             return result
 
     tuner_class._bench.kiln_is_served = True
@@ -178,6 +204,13 @@ def _serve_bench(package: str, tuner_class: Any, *, is_tritons: bool) -> None:
 def patch_autotuner(module: Any) -> None:
     package = package_of(module.__name__)
     _serve_bench(package, module.Autotuner, is_tritons=True)
+
+    @wrap(tool, module.Autotuner, "prune_configs", "self", any_arguments=True)
+    def _(call: Call) -> Any:
+        configurations = call()
+        is_listed = isinstance(configurations, (list, tuple))
+        _current.tuning = Tuning(call["self"], configurations if is_listed else ())
+        return configurations
 
     @wrap(tool, module.Autotuner, "__init__", "self", any_arguments=True)
     def _(call: Call) -> Any:

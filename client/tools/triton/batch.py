@@ -1,0 +1,157 @@
+"""A tuner's later configurations, compiled by workers while the program compiles the first.
+
+The program is never forked, and gets no thread. It starts a fresh Python, which runs `main` here.
+A worker hands back the outputs of Triton's stages with their key, and the program uses them only if
+its own front end arrives at that key.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import marshal
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from _kiln_hook import FOLDER, cores
+from _kiln_hook.entries import Outputs
+from _kiln_hook.keys import Key
+
+from . import build_hash, kernels, pipeline, recipes, tool, workers
+from .recipes import Recipe
+
+_STDERR = 2
+# With -S and the program's search path, no code of the program's site runs again.
+_START = f"""import sys
+sys.path[:] = sys.argv[4:]
+import _kiln_hook
+_kiln_hook.install()
+from {__name__} import main
+main(*sys.argv[1:4])
+"""
+
+
+class Result(NamedTuple):
+    digest: bytes
+    outputs: Outputs
+    # What the stages wrote to the standard error, such as warnings.
+    printed: bytes
+
+
+def has_python() -> bool:
+    """An application that embeds Python, or has frozen it, would start itself again."""
+    is_python = os.path.basename(sys.executable or "").startswith("python")
+    return is_python and not getattr(sys, "frozen", False)
+
+
+def _stop(process: subprocess.Popen[bytes], folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        with contextlib.suppress(OSError), process:
+            os.killpg(process.pid, signal.SIGKILL)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class Batch:
+    """The program's side. Jobs are numbered from 0, in the order in which they were given."""
+
+    def __init__(self, package: str, worker_count: int) -> None:
+        """Starts the other Python, which takes a while to load Triton."""
+        self._folder = Path(tempfile.mkdtemp(prefix="kiln-tuning-"))
+        search_path = [os.path.dirname(recipes.folder_of(package)), os.path.dirname(FOLDER)]
+        arguments = [package, str(self._folder), str(worker_count), *search_path, *sys.path]
+        self._process = subprocess.Popen(
+            [sys.executable, "-S", "-c", _START, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self.close = weakref.finalize(self, _stop, self._process, self._folder, os.getpid())
+        self._finished: set[int] = set()
+
+    def give(self, jobs: list[Recipe], files: list[str | None]) -> None:
+        for index, recipe in enumerate(jobs):
+            job = json.dumps({"recipe": recipe, "files": files})
+            workers.job_file(self._folder, index).write_text(job)
+        assert self._process.stdin is not None
+        start = [len(jobs), jobs[0]["sm"], pipeline.triton_key(jobs[0]["package"])]
+        self._process.stdin.write(json.dumps(start).encode() + b"\n")
+        self._process.stdin.flush()
+
+    def has_begun(self, index: int) -> bool:
+        return not workers.job_file(self._folder, index).exists()
+
+    def withdraw(self, index: int) -> bool:
+        """Returns False if a worker has begun the job."""
+        return workers.claim(self._folder, index) is not None
+
+    def wait_for(self, index: int) -> Result | None:
+        """Returns None if the compile has failed, or its worker has died."""
+        assert self._process.stdout is not None
+        while index not in self._finished and (line := self._process.stdout.readline()):
+            self._finished.add(int(line))
+        file = self._folder / f"{index}.result"
+        if index not in self._finished or not file.exists():
+            return None
+        return Result(*marshal.loads(file.read_bytes()))
+
+
+class _Worker(kernels.Assistant):
+    """Keeps the outputs of one job."""
+
+    core_use = cores.WORKER
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self.result: Result | None = None
+
+    def recipe_for(self, compile: recipes.Compile) -> Recipe:
+        return self._recipe
+
+    def on_miss(self) -> None:
+        # The program runs the front end again, and shows its warnings then.
+        with tempfile.TemporaryFile() as printed:
+            os.dup2(printed.fileno(), _STDERR)
+
+    def on_outputs(self, key: Key, outputs: Outputs) -> None:
+        size = os.fstat(_STDERR).st_size
+        printed = os.pread(_STDERR, size, 0) if size else b""
+        self.result = Result(key.digest, outputs, printed)
+
+
+def main(package: str, folder_name: str, worker_count: str) -> None:
+    folder = Path(folder_name)
+    # The program reads each finished job's number from this pipe, so kernels must not print to it.
+    finished, nowhere = os.dup(1), os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 1)
+
+    def work(index: int, job: Any) -> None:
+        recipe = job["recipe"]
+        worker = _Worker(recipe)
+        os.dup2(nowhere, _STDERR)
+        # The program meets any error itself, when the configuration's turn comes.
+        with contextlib.suppress(Exception), tool.scope(auxiliary=True):
+            with kernels.assisted_by(worker):
+                recipes.follow(recipe, recipe["sm"], job["files"])
+            if worker.result is not None:
+                (folder / f"{index}.result").write_bytes(marshal.dumps(tuple(worker.result)))
+        os.write(finished, b"%d\n" % index)
+
+    importlib.import_module(package)
+    jobs, sm, build_hash.known[package] = json.loads(sys.stdin.readline())
+    recipes.prepare(package, sm)
+    for _ in range(min(jobs, int(worker_count))):
+        workers.fork_worker(folder, jobs, work)
+    os.close(finished)
+    # The pipe ends only if the program has died, since the program otherwise kills this group.
+    sys.stdin.read()
+    shutil.rmtree(folder, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
