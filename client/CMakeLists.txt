@@ -29,6 +29,7 @@ kiln_protobuf(kiln_cli_messages ${PROJECT_SOURCE_DIR}
   FILES
     client/console/reports.proto client/run/explain/event.proto client/commands/python_server.proto
     client/check/report/page.proto client/relay/event.proto client/recording/recording.proto
+    client/warm/replay.proto
   LINKS kiln_messages)
 
 set(KILN_HOOK_FOLDER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hook)
@@ -83,7 +84,8 @@ set_source_files_properties(guest/drop_in/dlsym.cc PROPERTIES
 
 # These stand in for functions that a sanitizer's runtime calls while it starts.
 set_source_files_properties(
-  guest/emulate/exports.cc tools/apis.cc tools/driver/drop_in.cc traced/tracer.cc ${KILN_TOOL_TRACERS}
+  guest/emulate/exports.cc tools/apis.cc tools/driver/drop_in.cc tools/jax/drop_in.cc traced/tracer.cc
+  ${KILN_TOOL_TRACERS}
   PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=all SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -115,4 +115,11 @@ void print_result(const v1::TargetResult& result, std::string_view made, bool fu
   print_verdicts(result.verdicts());
 }
 
+std::string refusal_text(const v1::Error& error) {
+  const std::string& code = v1::ErrorCode_Name(error.code());
+  return error.has_required() && error.required() > error.limit()
+             ? fmt::format("{} ({} > {})", code, grouped(error.required()), grouped(error.limit()))
+             : code;
+}
+
 }  // namespace kiln::cli

@@ -1,5 +1,6 @@
 # Gathers the tools. A tool is a folder here with a tool.toml, and its other files go by their names:
 #   *.py             the tool's package in the Python hook
+#   replay.py        the program with which `kiln warm` compiles the tool's recipes for other GPUs
 #   drop_in*.cc      its part of the preloaded library
 #   tracer.cc        its part of the tracer of client/traced
 #   exports.map      the versions of the library that drop_in.cc stands in for, as NAME_api

@@ -94,6 +94,17 @@ Recording read_recording(const fs::path& folder) {
   return recording;
 }
 
+std::optional<Recipe> read_recipe(const fs::path& entry) try {
+  recording::Entry recorded;
+  from_json(read_text_file(entry), recorded);
+  check_recording_format(recorded.format());
+  if (!recorded.has_recipe()) return std::nullopt;
+  const fs::path file = recorded_file(entry.parent_path().parent_path(), recorded.recipe());
+  return Recipe{recorded.key().tool(), recorded.entry().name(), read_recorded_file(file)};
+} catch (const std::runtime_error& problem) {
+  throw UsageError(fmt::format("{}: {}", entry.string(), problem.what()));
+}
+
 size_t store_recorded_entries(const std::vector<fs::path>& paths, Client& client,
                               const CallOptions& call) {
   size_t stored = 0;

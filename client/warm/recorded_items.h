@@ -7,10 +7,19 @@
 
 namespace kiln::cli {
 
+// What a tool needs to repeat a compile for another GPU. It holds code.
+struct Recipe {
+  std::string tool;
+  std::string kernel;
+  std::string text;
+};
+
 struct Recording {
   std::vector<WarmItem> items;
   // The files of its caller-made entries.
   std::vector<fs::path> entries;
+  // Once it is retargeted, these take the place of its entries.
+  std::vector<Recipe> recipes;
   // The builds of NVRTC and of nvJitLink that they need: from id to where each was.
   std::map<std::string, std::string> toolchains;
   std::map<std::string, std::string> linkers;
@@ -18,6 +27,9 @@ struct Recording {
 
 // Throws a UsageError.
 Recording read_recording(const fs::path& folder);
+
+// Returns nothing if the entry's tool gave no recipe. Throws a UsageError for a damaged file.
+std::optional<Recipe> read_recipe(const fs::path& entry);
 
 // Returns how many the daemon took, having said why if it takes none. Throws a UsageError for a
 // file that is damaged, or a ServiceError.

@@ -2,13 +2,21 @@
 
 #include "client/console/command.h"
 #include "client/tools/nvrtc/retarget.h"
+#include "client/warm/replay.h"
 #include "common/base/errors.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
 
 void retarget(Recording& recording, const std::vector<std::string>& gpus, NotCarriedOver& dropped) {
-  dropped.entries += std::exchange(recording.entries, {}).size();
+  for (const fs::path& entry : std::exchange(recording.entries, {})) {
+    std::optional<Recipe> recipe = read_recipe(entry);
+    if (recipe && can_replay(recipe->tool)) {
+      recording.recipes.push_back(std::move(*recipe));
+    } else {
+      ++dropped.entries;
+    }
+  }
   recording.linkers.clear();
   for (const WarmItem& item : std::exchange(recording.items, {})) {
     if (item.link) {

@@ -11,8 +11,9 @@ struct NotCarriedOver {
   size_t entries = 0;
 };
 
-// Replaces each recorded compile by a compile for each GPU. Removes the links and the entries, and
-// adds them to `dropped`. Throws a UsageError for a damaged file, or a Refusal for an unknown GPU.
+// Replaces each recorded compile by a compile for each GPU. Replaces the entries by their
+// recipes. Removes the links and the other entries, and adds them to `dropped`. Throws a UsageError
+// for a damaged file, or a Refusal for an unknown GPU.
 void retarget(Recording& recording, const std::vector<std::string>& gpus, NotCarriedOver& dropped);
 
 // Returns whether a retargeted compile stopped at a header that the recording does not mention.

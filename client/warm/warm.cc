@@ -81,6 +81,8 @@ void add_recording(const fs::path& folder, const WarmFlags& flags, Client& clien
   require_builds(kNvrtc, recording.toolchains, flags.nvrtcs, client, call);
   require_builds(kNvJitLink, recording.linkers, flags.nvjitlinks, client, call);
   std::ranges::move(recording.items, std::back_inserter(run.items));
+  if (flags.cache_only) run.dropped.entries += std::exchange(recording.recipes, {}).size();
+  std::ranges::move(recording.recipes, std::back_inserter(run.recipes));
   std::ranges::move(recording.entries, std::back_inserter(run.entries));
 }
 
@@ -230,6 +232,7 @@ int warm(const Common& common, const WarmFlags& flags) {
                  [&](size_t at) { finish(to_send[at], warmer.warm(run.items[to_send[at]])); });
   }
   KILN_CHECK(finished == run.items.size());
+  if (!run.recipes.empty()) run.replays = replay(common, run.recipes, flags.gpus.targets);
 
   if (saves) {
     print_error(

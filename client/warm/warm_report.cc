@@ -8,18 +8,12 @@
 #include "client/console/reports.pb.h"
 #include "client/console/results.h"
 #include "client/warm/groups.h"
+#include "client/warm/replay_report.h"
 #include "common/base/check.h"
 #include "common/base/text.h"
 
 namespace kiln::cli {
 namespace {
-
-std::string refusal_text(const v1::Error& error) {
-  const std::string& code = v1::ErrorCode_Name(error.code());
-  return error.has_required() && error.required() > error.limit()
-             ? fmt::format("{} ({} > {})", code, grouped(error.required()), grouped(error.limit()))
-             : code;
-}
 
 // Returns the result's cells of the grid, as pairs of a column's heading and a text.
 std::vector<std::pair<std::string, std::string>> cells_of(const WarmItem& item,
@@ -225,6 +219,7 @@ int print_warm_report(const WarmRun& run, const Common& common) {
     print_error(describe(*report.add_unserved() = error));
     passed = false;
   }
+  passed &= report_replays(run.replays, report);
   const size_t compiles = report.not_carried_over();
   if (const size_t total = compiles + run.dropped.links + run.dropped.entries; total > 0) {
     print_error(fmt::format(
@@ -232,7 +227,7 @@ int print_warm_report(const WarmRun& run, const Common& common) {
         "entries of other tools",
         compiles, run.dropped.links, run.dropped.entries));
     report.set_not_carried_over(static_cast<uint32_t>(total));
-    passed &= !run.items.empty();
+    passed &= !run.items.empty() || !run.recipes.empty();
   }
   if (common.json) {
     report.mutable_results()->Assign(run.results.begin(), run.results.end());
@@ -244,6 +239,7 @@ int print_warm_report(const WarmRun& run, const Common& common) {
   } else {
     if (!run.items.empty()) print_grid(run);
     print_resources(run);
+    print_replays(run.replays, common.full_log);
     if (!run.entries.empty())
       print(
           fmt::format("{} of {} recorded entries stored", run.entries_stored, run.entries.size()));

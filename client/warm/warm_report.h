@@ -3,6 +3,7 @@
 
 #include "client/check/report/page.pb.h"
 #include "client/console/command.h"
+#include "client/warm/replay.h"
 #include "client/warm/retarget.h"
 
 namespace kiln::cli {
@@ -15,6 +16,8 @@ struct WarmRun {
   // The files of the recordings' caller-made entries, and how many of them the daemon stored.
   std::vector<fs::path> entries;
   size_t entries_stored = 0;
+  std::vector<Recipe> recipes;
+  Replays replays;
   NotCarriedOver dropped;
 };
 

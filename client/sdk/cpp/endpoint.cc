@@ -46,8 +46,7 @@ bool asks_for_tls(const ClientOptions& options) {
 }
 
 bool allows_plaintext(const ClientOptions& options) {
-  return options.allow_plaintext ||
-         has(std::array{"1", "true", "yes", "on"}, lower(environment("KILN_ALLOW_PLAINTEXT")));
+  return options.allow_plaintext || is_switched_on("KILN_ALLOW_PLAINTEXT");
 }
 
 // Returns the members of an "ipv4:" or "ipv6:" list, or nothing for other addresses.
@@ -139,6 +138,10 @@ std::string Endpoint::authority() const {
   // gRPC would take a whole list for one host's name, which no certificate has.
   const std::vector<std::string_view> listed = listed_addresses(address);
   return listed.empty() ? "" : std::string(listed[0]);
+}
+
+bool is_switched_on(const char* variable) {
+  return has(std::array{"1", "true", "yes", "on"}, lower(environment(variable)));
 }
 
 }  // namespace kiln

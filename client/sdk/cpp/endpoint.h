@@ -38,4 +38,7 @@ struct Endpoint {
 // that. It reads no file, so a token in a pipe is left for the Endpoint.
 void check_transport_security(const ClientOptions& options);
 
+// Whether the variable is 1, true, yes or on, in either case.
+bool is_switched_on(const char* variable);
+
 }  // namespace kiln
