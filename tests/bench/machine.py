@@ -30,6 +30,7 @@ class Run(NamedTuple):
     seconds: float
     # The summary of `kiln run`, by tool.
     tools: dict
+    printed: str
 
 
 class Machine:
@@ -55,13 +56,14 @@ class Machine:
     def new_caches(self):
         return {name: tempfile.mkdtemp(dir=self.folder.name) for name in CACHES}
 
-    def job(self, arguments, caches=None, flags=None):
+    def job(self, arguments, caches=None, flags=None, cores=None):
         """Runs Python with these arguments. With no `flags`, Kiln is left out."""
         prefix = [] if flags is None else ["kiln", "run", "--json", *flags, "--"]
+        pinned = ["taskset", "-c", f"0-{cores - 1}"] if cores else []
         temporary = {} if caches else self.new_caches()
         env = self.env | (caches or temporary)
         done = subprocess.run(
-            [*prefix, sys.executable, *arguments], env=env, capture_output=True, text=True
+            [*pinned, *prefix, sys.executable, *arguments], env=env, capture_output=True, text=True
         )
         print(*prefix[:1], done.stdout.strip(), done.stderr.strip()[-2000:], file=sys.stderr)
         done.check_returncode()
@@ -69,7 +71,7 @@ class Machine:
             shutil.rmtree(folder)
         checksum, seconds = re.search(r"checksum=(\S+) seconds=(\S+)", done.stdout).groups()
         tools = json.loads(done.stderr.splitlines()[-1])["tools"] if prefix else {}
-        return Run(checksum, float(seconds), tools)
+        return Run(checksum, float(seconds), tools, done.stdout)
 
 
 def measure(job, rounds, warm_runs, together=False):
