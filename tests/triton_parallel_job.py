@@ -44,6 +44,11 @@ class LoggingGpu(Gpu):
         return launch_and_log
 
 
+@triton.jit
+def running_sum(x):
+    return tl.cumsum(x, 0)
+
+
 def make_scale():
     @triton.jit(noinline=False)
     def scale(x, by=2):
@@ -61,7 +66,7 @@ def fill(out, n, BLOCK: tl.constexpr, EVEN: tl.constexpr, TYPE: tl.constexpr):
     tl.static_print("compiling", BLOCK)
     tl.static_assert(BLOCK != 2)
     places = tl.arange(0, BLOCK)
-    values = helpers.scale(tl.cumsum(places, 0) + helpers.Limits.OFFSET).to(TYPE)
+    values = helpers.scale(running_sum(places) + helpers.Limits.OFFSET).to(TYPE)
     tl.store(out + places, values, mask=None if EVEN else places < n)
 
 

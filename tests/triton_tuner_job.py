@@ -212,7 +212,11 @@ def tune(
     return {
         "chosen": tuner.best_config.num_warps,
         "launched": sorted(gpu.launches),
-        "timed": sorted(each for each, count in gpu.launches.items() if count > MANY_LAUNCHES),
+        "timed": sorted(
+            each
+            for each, count in gpu.launches.items()
+            if count > MANY_LAUNCHES * max(1, 3 / gpu.clock[each])
+        ),
         "calls": len(calls),
     }
 

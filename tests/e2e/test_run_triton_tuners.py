@@ -98,12 +98,13 @@ def test_a_caller_with_no_role_passes_require_hit_when_it_confirms_timings(start
     assert (read["launched"], read["timed"]) == ([4, 8], [])
 
 
-def test_a_clear_loser_is_timed_briefly_and_such_a_timing_never_wins():
-    clock = [[1, 1.0], [2, 1.5], [4, 1.05], [8, 0.5]]
-    first = tune({"kind": "default", "clock": clock}, {"clock": clock, "n": 2})
+def test_clear_losers_are_timed_briefly_and_a_brief_timing_never_wins():
+    # The first timing is always a full one. Two warps are the best so far, but lose in the end.
+    clock = [[1, 1.5], [2, 1.0], [4, 0.52], [8, 0.5]]
+    default = {"kind": "default", "clock": clock}
     # A program's own benchmarker may use a timing for more than the choice.
+    first = tune(default, {"clock": clock, "n": 2})
     assert (each("timed", first), each("chosen", first)) == ([[1, 4, 8], ALL], [8, 8])
-    again = tune({"kind": "default", "clock": clock}, flags=["--require-hit"])
-    assert each("timed", again) == [[]]
-    (alone,) = tune({"kind": "default", "clock": clock, "warps": [2, 16]})
-    assert (alone["timed"], alone["chosen"]) == ([2], 2)
+    assert each("timed", tune(default, flags=["--require-hit"])) == [[]]
+    (fewer,) = tune(default | {"warps": [2, 1]})
+    assert (fewer["timed"], fewer["chosen"]) == ([2], 2)

@@ -44,7 +44,8 @@ def narrow(out):
 class Half(Tensor):
     dtype = "float16"
 
-triton.runtime.driver.set_active(Gpu(triton.backends.compiler.GPUTarget("cuda", int(sys.argv[1]), 32)))
+target = triton.backends.compiler.GPUTarget("cuda", int(sys.argv[1]), 32)
+triton.runtime.driver.set_active(Gpu(target))
 halves = [Half(0)] * 3
 compiles = {{
     "small": lambda: product.run(*halves, 32, 32, Mode.DOUBLE, grid=None, warmup=True),

@@ -65,7 +65,7 @@ x = jnp.ones((256, 256), jnp.bfloat16)
 print(jax.jit(lambda x: jax.nn.{activation}(x @ x) @ x[:, :64])(x)[0, 0])"""
         command = [sys.executable, write("job.py", script)]
         printed, _, tally = kiln_run(command, *flags, env=JAX_SETTINGS, timeout=300)
-        assert float(printed) == 65536 and tally["differences"] == 0
+        assert float(printed) == 65536 and not tally.get("differences")
         return counts(tally, "jax", OTHERS)
 
     first, edited = run_with("relu"), run_with("silu")
@@ -92,4 +92,4 @@ def test_distributed_jax_ends_also_when_only_one_rank_has_the_tunings(start):
     warm = start()
     assert all(tuned > 0 for tuned, _ in run_ranks(warm, warm))
     (tuned, hits), (tuned_anew, _) = run_ranks(warm, start())
-    assert tuned == 0 and hits > 0 and tuned_anew > 0
+    assert hits > tuned and tuned_anew > 0

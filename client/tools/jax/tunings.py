@@ -97,7 +97,7 @@ class _Folder:
             tuning = (self._path / name).read_bytes()
             # Releases that write text also keep a tuning in which every candidate has failed.
             has_failed = name.suffix == ".textproto" and re.search(rb"(?m)^failure\b", tuning)
-            if tuning and tuning != given and not has_failed:
+            if tuning and given is None and not has_failed:
                 tool.put(self._key(name), {_TUNING_FILE: tuning}, compare=_compare)
             if self._local and self._may_fill_local:
                 with contextlib.suppress(OSError):

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import math
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,6 +19,7 @@ from _kiln_hook.relay import Connection
 
 from . import batch, kernels, launches, recipes
 from .batch import Batch, Result
+from .finalists import Heats
 from .inputs import Describer, is_tritons
 from .switches import knob
 from .timings import Candidate
@@ -91,13 +91,13 @@ class Tuning(kernels.Assistant):
     core_use = cores.TUNING
 
     def __init__(self, tuner: Any, configurations: Sequence[Any]) -> None:
-        self.tuner = tuner
-        # The lowest time so far, in milliseconds.
-        self.best_time = math.inf
+        self.tuner, self.configurations = tuner, configurations
+        self.heats = Heats()
         self._untried = list(configurations)
         self._candidate: Candidate | None = None
         self._timing: Connection | None = None
         self._has_missed = False
+        self._has_no_hooks = False
         self._batch: Batch | None = None
         # The configurations that the batch has and the tuner has not reached, by the job's number.
         self._jobs: dict[int, Any] = {}
@@ -111,6 +111,9 @@ class Tuning(kernels.Assistant):
             yield
             return
         self._candidate = candidate
+        if not self._has_missed:
+            everything = [candidate.config, *self._untried]
+            self._has_no_hooks = launches.run_only_tritons_code(candidate, everything)
         self._untried = [each for each in self._untried if each is not candidate.config]
         try:
             with kernels.assisted_by(self):
@@ -194,9 +197,7 @@ class Tuning(kernels.Assistant):
         if self._batch is None or candidate is None:
             return
         self._end_timing()
-        may_go_ahead = candidate.has_tritons_benchmarker and launches.run_only_tritons_code(
-            candidate, [candidate.config, *jobs.values()]
-        )
+        may_go_ahead = self._has_no_hooks
         for index, config in jobs.items():
             result = self._batch.wait_for(index)
             if result is not None:

@@ -109,7 +109,8 @@ class Rebuilder:
         text = "@decorator\n" * definition["lines_of_decorators"] + definition["source"]
         placed = textwrap.indent(text, definition["indentation"]).splitlines(keepends=True)
         lines, start = self._lines_by_file.setdefault(path, []), definition["first_line"] - 1
-        lines += ["\n"] * (start + len(placed) - len(lines))
+        # After blank lines, an indented function would pass for the rest of the function before it.
+        lines += ["pass\n"] * (start + len(placed) - len(lines))
         lines[start : start + len(placed)] = placed
         # An entry with no time of change is never compared with the disk.
         linecache.cache[path] = (0, None, lines, path)

@@ -22,7 +22,7 @@ from _kiln_hook.keys import DERIVED, Key, key_of
 from _kiln_hook.patching import Function
 
 from . import launches, loaded, package_of, pipeline, timings, tool
-from .timings import Benchmark, Candidate, Timing
+from .timings import Benchmark, Candidate, Measurement, Timing
 
 _SWEEP_FILE = "sweep.json"
 # Runs Triton's `_bench` for a configuration, with this function in place of the tuner's `do_bench`.
@@ -122,13 +122,15 @@ class Sweep:
         self._confirmed[self.position] = trusted
         return trusted.timing
 
-    def confirm(self, package: str, timing: Timing, compiled: Any, benchmark: Benchmark) -> None:
-        if self._key is not None and _is_fresh(package, compiled):
-            kernel = timings.identity(compiled)
-            self._confirmed[self.position] = Confirmed(timing, kernel, benchmark.method)
+    def confirm(self, package: str, measured: Measurement, benchmark: Benchmark) -> None:
+        if self._key is not None and _is_fresh(package, measured.compiled):
+            kernel = timings.identity(measured.compiled)
+            self._confirmed[self.position] = Confirmed(measured.confirmed, kernel, benchmark.method)
 
-    def retract(self) -> None:
-        self._confirmed.pop(self.position, None)
+    def retract(self, config: Any) -> None:
+        for index, each in enumerate(self.configurations):
+            if each is config:
+                self._confirmed.pop(index, None)
 
     def advance(self) -> None:
         self.position += 1

@@ -7,6 +7,7 @@ is only a claim: a run checks it with a few launches, and replaces it if it is w
 from __future__ import annotations
 
 import contextlib
+import enum
 import hashlib
 import inspect
 import json
@@ -31,12 +32,8 @@ _BRIEF = {"warmup": 0, "rep": 1}
 _MAX_NOISE = 0.1
 # Up to this share the stored timing is kept, but this run goes by its own brief one.
 _MAX_DRIFT = 0.25
-# A configuration whose brief timings are this many times the best so far is not timed in full.
-_CLEAR_LOSS = 1.1
-# In milliseconds. For a slower kernel, a brief timing saves little.
-_MAX_TIME_OF_QUICK_KERNEL = 2.0
 _TIMING_FILE = "timing.json"
-# An entry has this file if its timing is a clear loser's.
+# An entry has this file if its timing is only an estimate. finalists.py says when that will do.
 _BRIEF_FILE = "brief.json"
 # When the timing was taken, by the clock of the machine that took it.
 _DATE_FILE = "date.json"
@@ -118,16 +115,11 @@ class Benchmark:
                 return brief
         return None
 
-    def dismiss(self, time_to_beat: float) -> Timing:
-        """Returns a brief timing if that shows a clear loser, and otherwise None."""
-        if time_to_beat > _MAX_TIME_OF_QUICK_KERNEL or "rep" not in self._bound.arguments:
+    def estimate(self) -> Timing:
+        """The lower of two brief timings, or None if the benchmarker cannot be brief."""
+        if "rep" not in self._bound.arguments:
             return None
-        losing = []
-        for brief in self._time_briefly(self.launch):
-            if not times_in(brief) or times_in(brief)[0] < _CLEAR_LOSS * time_to_beat:
-                return None
-            losing.append(brief)
-        return min(losing)
+        return min(filter(times_in, self._time_briefly(self.launch)), default=None)
 
 
 class _Launched(threading.local):
@@ -225,6 +217,16 @@ class Measurement(NamedTuple):
     compiled: Any = None
     # If this run agrees with an earlier run: the lower timing, since a disturbance only adds time.
     confirmed: Timing = None
+    is_brief: bool = False
+    # It was taken in this run, and not only checked.
+    is_new: bool = False
+
+
+class Precision(enum.Enum):
+    FULL = enum.auto()
+    # A stored estimate will do, but a new timing is a full one.
+    AS_STORED = enum.auto()
+    BRIEF = enum.auto()
 
 
 def _store(key: Key, timing: Timing, *, is_brief: bool = False) -> Measurement:
@@ -232,14 +234,11 @@ def _store(key: Key, timing: Timing, *, is_brief: bool = False) -> Measurement:
     if is_brief:
         made[_BRIEF_FILE] = True
     tool.put(key, {name: json.dumps(made[name]).encode() for name in made}, compare=_compare)
-    return Measurement(timing)
+    return Measurement(timing, is_brief=is_brief, is_new=True)
 
 
-def measure(candidate: Candidate, benchmark: Benchmark, time_to_beat: float) -> Measurement:
-    """Stands for the benchmarker, and raises what that would raise.
-
-    `time_to_beat` is the tuner's best time so far, or infinity if every timing must be a full one.
-    """
+def measure(candidate: Candidate, benchmark: Benchmark, precision: Precision) -> Measurement:
+    """Stands for the benchmarker, and raises what that would raise."""
     # The lease ends with this scope, before a program's own function can wait for other ranks.
     with tool.scope(candidate.name, auxiliary=True):
         compiled = launch_once(benchmark.launch)
@@ -247,20 +246,18 @@ def measure(candidate: Candidate, benchmark: Benchmark, time_to_beat: float) -> 
         if key is None:
             return Measurement(benchmark.time_fully())
         outputs = tool.get(key, lease=not host.in_process_group())
-        stored = _read(outputs)
-        # Among other configurations, a loser may be the best so far. A brief timing never wins.
-        if stored and _BRIEF_FILE in outputs and times_in(stored)[0] < time_to_beat:
-            stored = None
+        is_brief = _BRIEF_FILE in outputs
+        stored = None if is_brief and precision is Precision.FULL else _read(outputs)
         if stored and (brief := benchmark.check(benchmark.launch, stored)):
             timing = brief if _differ(brief, stored, _noise(brief, stored)) else stored
-        elif not stored and (brief := benchmark.dismiss(time_to_beat)):
+        elif not stored and precision is Precision.BRIEF and (brief := benchmark.estimate()):
             return _store(key, brief, is_brief=True)
         else:
             timing = benchmark.time_fully()
             if not times_in(timing):
                 return Measurement(timing)
-            if not stored or _differ(timing, stored, _MAX_DRIFT):
+            if not stored or is_brief or _differ(timing, stored, _MAX_DRIFT):
                 return _store(key, timing)
         # Processes that run at the same time may share one bad moment.
         is_earlier = (_read(outputs, _DATE_FILE) or math.inf) < STARTED
-        return Measurement(timing, compiled, min(timing, stored) if is_earlier else None)
+        return Measurement(timing, compiled, min(timing, stored) if is_earlier else None, is_brief)

@@ -10,7 +10,6 @@ import copy
 import dataclasses
 import functools
 import inspect
-import math
 import os
 import threading
 from typing import Any
@@ -21,7 +20,7 @@ from _kiln_hook.patching import Call, Function, wrap
 from . import launches, loaded, package_of, sweeps, timings, tool
 from .parallel import Tuning
 from .switches import TRUE_WORDS, knob, require_on
-from .timings import Benchmark, Candidate, Timing
+from .timings import Benchmark, Candidate, Measurement, Precision, Timing
 
 
 @dataclasses.dataclass
@@ -30,11 +29,13 @@ class _Trial:
 
     candidate: Candidate
     call: Call
-    time_to_beat: float = math.inf
+    precision: Precision = Precision.FULL
     sweep: sweeps.Sweep | None = None
     # How often a benchmarker has been called, and what it last gave.
     benchmarks: int = 0
     timing: Timing = None
+    # None if the timing was trusted, or was not served.
+    measured: Measurement | None = None
 
 
 class _Current(threading.local):
@@ -73,20 +74,24 @@ def _measure(trial: _Trial, function: Function, bound: inspect.BoundArguments) -
     # A program's function around the launch may have effects, so that launch is never left out.
     is_tritons = getattr(benchmark.launch, "__module__", None) == trial.call.original.__module__
     if sweep is None or not is_tritons or trial.benchmarks > 1:
-        return timings.measure(candidate, benchmark, trial.time_to_beat).timing
+        trial.measured = timings.measure(candidate, benchmark, trial.precision)
+        return trial.measured.timing
 
     def bench(config: Any, do_bench: Function) -> Any:
-        tuner, call = _WithBenchmarker(candidate.tuner, do_bench), trial.call
-        return call.original(tuner, *call["args"], config=config, **call["meta"])
+        return _bench(trial.call, _WithBenchmarker(candidate.tuner, do_bench), config)
 
     trial.timing = tool.attempt(lambda: sweep.trusted_timing(candidate, benchmark, bench))
     if trial.timing is None:
-        trial.timing, compiled, confirmed = timings.measure(
-            candidate, benchmark, trial.time_to_beat
-        )
-        if confirmed is not None:
-            tool.attempt(lambda: sweep.confirm(candidate.package, confirmed, compiled, benchmark))
+        measured = trial.measured = timings.measure(candidate, benchmark, trial.precision)
+        trial.timing = measured.timing
+        if measured.confirmed is not None:
+            tool.attempt(lambda: sweep.confirm(candidate.package, measured, benchmark))
     return copy.copy(trial.timing)
+
+
+def _bench(call: Call, tuner: Any, config: Any) -> Timing:
+    """Runs Triton's `_bench` with the same arguments for another configuration."""
+    return call.original(tuner, *call["args"], config=config, **call["meta"])
 
 
 def _served(function: Function) -> Function:
@@ -143,15 +148,31 @@ def _start(candidate: Candidate, call: Call) -> _Trial:
 def _tuning_of(tuner: Any) -> Tuning:
     """A subclass that does not prune tells nothing of the configurations that it will try."""
     tuning = _current.tuning
-    return tuning if tuning is not None and tuning.tuner is tuner else Tuning(tuner, ())
+    return tuning if tuning is not None and tuning.tuner is tuner else Tuning(tuner, [])
 
 
-def _may_dismiss_losers(candidate: Candidate) -> bool:
-    """Only Triton's own loop is known to want nothing but the lowest timing."""
+def _precision_for(candidate: Candidate, tuning: Tuning) -> Precision:
+    """Only Triton's own loop and benchmarker are known to want nothing but the lowest timing."""
     package = candidate.package
     is_watched = knob(package, "autotuning", "print") or knob(package, "autotuning", "listener")
-    is_tritons_loop = bool(sweeps.configurations_of_caller(package))
-    return is_tritons_loop and candidate.has_tritons_benchmarker and not is_watched
+    is_tritons_loop = sweeps.configurations_of_caller(package) is tuning.configurations
+    if is_watched or not (is_tritons_loop and candidate.has_tritons_benchmarker):
+        return Precision.FULL
+    return Precision.BRIEF if tuning.heats.allows_brief_timing() else Precision.AS_STORED
+
+
+def _enter_in_heats(trial: _Trial, tuning: Tuning, result: Timing) -> None:
+    candidate = trial.candidate
+
+    def time_fully(config: Any) -> Timing:
+        if trial.sweep:
+            trial.sweep.retract(config)
+        final = _Trial(candidate._replace(config=config), trial.call)
+        return _under(final, lambda: _bench(trial.call, candidate.tuner, config))
+
+    tuning.heats.add(candidate.config, result, trial.measured)
+    if candidate.config is tuning.configurations[-1]:
+        tuning.heats.run_final(time_fully)
 
 
 def _sweep_of(candidate: Candidate) -> sweeps.Sweep | None:
@@ -173,7 +194,7 @@ def _finish(trial: _Trial, result: Any) -> None:
     if sweep := trial.sweep:
         # A program's function that alters a timing could choose a kernel that was not checked.
         if trial.benchmarks != 1 or not timings.times_in(result) or result != trial.timing:
-            sweep.retract()
+            sweep.retract(trial.candidate.config)
         sweep.advance()
         _current.sweep = sweep if sweep.position < len(sweep.configurations) else None
 
@@ -189,13 +210,13 @@ def _serve_bench(package: str, tuner_class: Any, *, is_tritons: bool) -> None:
             # A subclass may pass the call on to Triton's method, or time nothing.
             if trial and is_tritons:
                 trial.sweep, _current.sweep = _sweep_of(candidate), None
-                if _may_dismiss_losers(candidate):
-                    trial.time_to_beat = tuning.best_time
+                trial.precision = _precision_for(candidate, tuning)
             with timings.noting_launches(candidate.tuner.fn, tuning.on_launch):
                 result = _under(trial, call)
+                if trial and trial.precision is not Precision.FULL:
+                    _enter_in_heats(trial, tuning, result)
             if trial and is_tritons:
                 _finish(trial, result)
-                tuning.best_time = min([tuning.best_time, *timings.times_in(result)[:1]])
             return result
 
     tuner_class._bench.kiln_is_served = True
@@ -209,7 +230,7 @@ def patch_autotuner(module: Any) -> None:
     def _(call: Call) -> Any:
         configurations = call()
         is_listed = isinstance(configurations, (list, tuple))
-        _current.tuning = Tuning(call["self"], configurations if is_listed else ())
+        _current.tuning = Tuning(call["self"], configurations if is_listed else [])
         return configurations
 
     @wrap(tool, module.Autotuner, "__init__", "self", any_arguments=True)
