@@ -84,7 +84,7 @@ void judge_binary(const std::string& path, const v1::Device& gpu, Replay& replay
   v1::CheckRequest request;
   request.add_paths(path);
   *request.add_devices() = gpu;
-  const v1::CheckResponse response = check(request);
+  const v1::CheckResponse response = kiln::check(request);
   replay.set_outcome(Replay::FITS);
   const auto refuse = [&](Replay::Outcome outcome, const v1::Error& error) {
     replay.set_outcome(outcome);
@@ -167,8 +167,7 @@ Replays replay(const Common& common, const std::vector<Recipe>& recipes,
     return replays;
   }
   for (const auto& [tool, jobs] : jobs_by_tool) {
-    print_error(fmt::format("running the recording's {} code in {}, for {} compiles", tool, kPython,
-                            grouped(jobs.size())));
+    print_error(fmt::format("running the recording's {} code in {}", tool, kPython));
     std::string failure;
     try {
       const int status = replay_jobs(common, tool, jobs, replays);

@@ -20,20 +20,35 @@ std::string cause_of(const Replay& replay, bool full_log) {
 
 void print_section(const Replays& replays, Replay::Outcome outcome, const char* heading,
                    bool full_log) {
-  std::set<std::string> lines;
+  // By kernel, cause and configuration.
+  std::map<std::array<std::string, 3>, std::vector<std::string>> gpus;
   for (const Replay& replay : replays.kernels) {
     if (replay.outcome() != outcome) continue;
-    lines.insert(fmt::format("  {} on {}: {}\n    {}", printable(replay.kernel()), replay.gpu(),
-                             printable(cause_of(replay, full_log)),
-                             printable(replay.configuration())));
+    auto& named = gpus[{replay.kernel(), cause_of(replay, full_log), replay.configuration()}];
+    if (!has(named, replay.gpu())) named.push_back(replay.gpu());
   }
-  if (!lines.empty()) print(heading);
-  for (const std::string& line : lines) print(line);
+  if (!gpus.empty()) print(heading);
+  for (const auto& [texts, named] : gpus) {
+    print(printable(fmt::format("  {} on {}: {}", texts[0], join(named, ", "), texts[1])));
+    print("    " + printable(texts[2]));
+  }
+}
+
+using Counts = std::map<Replay::Outcome, size_t>;
+
+// In the order in which the GPUs were named.
+std::vector<std::pair<std::string, Counts>> counts_by_gpu(const Replays& replays) {
+  std::vector<std::pair<std::string, Counts>> all;
+  for (const Replay& replay : replays.kernels) {
+    auto found = std::ranges::find(all, replay.gpu(), &std::pair<std::string, Counts>::first);
+    if (found == all.end()) found = all.insert(all.end(), {replay.gpu(), {}});
+    ++found->second[replay.outcome()];
+  }
+  return all;
 }
 
 void print_totals(const Replays& replays) {
-  std::map<std::string, std::map<Replay::Outcome, size_t>> by_gpu;
-  for (const Replay& replay : replays.kernels) ++by_gpu[replay.gpu()][replay.outcome()];
+  auto by_gpu = counts_by_gpu(replays);
   std::vector<Row> rows = {{"GPU", "fit", "would not fit", "do not compile", "not carried over"}};
   for (auto& [gpu, counts] : by_gpu) {
     rows.push_back({gpu, grouped(counts[Replay::FITS]), grouped(counts[Replay::DOES_NOT_FIT]),
@@ -59,8 +74,13 @@ bool report_replays(const Replays& replays, reports::Warm& report) {
         kernels.size() > 1 ? fmt::format(", and {} more", kernels.size() - 1) : "";
     print_error(printable(fmt::format("error: {} ({}{})", failure, *kernels.begin(), others)));
   }
-  for (const std::string& problem : replays.problems) print_error("error: " + printable(problem));
-  return kernels_by_failure.empty() && replays.problems.empty();
+  std::set<std::string> problems = replays.problems;
+  for (auto& [gpu, counts] : counts_by_gpu(replays)) {
+    if (kernels_by_failure.empty() && counts[Replay::FITS] + counts[Replay::DOES_NOT_FIT] == 0)
+      problems.insert("no recorded kernel could be compiled for " + gpu);
+  }
+  for (const std::string& problem : problems) print_error("error: " + printable(problem));
+  return kernels_by_failure.empty() && problems.empty();
 }
 
 void print_replays(const Replays& replays, bool full_log) {

@@ -171,6 +171,18 @@ bool report_item(const WarmItem& item, const v1::BatchResult& batch, bool full_l
   return passes;
 }
 
+std::string describe_dropped(size_t compiles, const NotCarriedOver& dropped) {
+  std::vector<std::string> parts;
+  const auto add = [&](size_t count, std::string_view one, std::string_view many) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", grouped(count), count == 1 ? one : many));
+  };
+  add(compiles, "compile that needs a header which was not recorded",
+      "compiles that need a header which was not recorded");
+  add(dropped.links, "link", "links");
+  add(dropped.entries, "other entry, such as a timing", "other entries, such as timings");
+  return join(parts, "; ");
+}
+
 }  // namespace
 
 bool is_tolerated(const WarmItem& item, const v1::TargetResult& result) {
@@ -222,12 +234,12 @@ int print_warm_report(const WarmRun& run, const Common& common) {
   passed &= report_replays(run.replays, report);
   const size_t compiles = report.not_carried_over();
   if (const size_t total = compiles + run.dropped.links + run.dropped.entries; total > 0) {
-    print_error(fmt::format(
-        "not carried over: {} compiles that need a header which was not recorded, {} links, and {} "
-        "entries of other tools",
-        compiles, run.dropped.links, run.dropped.entries));
+    print_error("not carried over: " + describe_dropped(compiles, run.dropped));
     report.set_not_carried_over(static_cast<uint32_t>(total));
-    passed &= !run.items.empty() || !run.recipes.empty();
+    if (run.items.empty() && run.recipes.empty()) {
+      print_error("error: the recording has nothing that can be compiled for another GPU");
+      passed = false;
+    }
   }
   if (common.json) {
     report.mutable_results()->Assign(run.results.begin(), run.results.end());

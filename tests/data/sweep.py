@@ -106,10 +106,10 @@ if __name__ == "__main__":
     print("chosen=" + json.dumps([str(tuner.best_config) for tuner in launches]))
     if "--check" in sys.argv:
         timings = [{str(config): [] for config in tuner.configs} for tuner in launches]
-        for _, (found, (tuner, launch)) in itertools.product(range(3), zip(timings, launches.items())):
+        for _, (found, (tuner, launch)) in itertools.product(range(9), zip(timings, launches.items())):
             best = min(timing[0] for timing in tuner.configs_timings.values())
             for config in tuner.configs:
-                if tuner.configs_timings[config][0] < 1.5 * best:
+                if tuner.configs_timings[config][0] < 1.12 * best:
                     run = lambda: launch(tuner.fn, **config.all_kwargs())
                     found[str(config)].append(triton.testing.do_bench(run, return_mode="median"))
         print("timings=" + json.dumps(timings))

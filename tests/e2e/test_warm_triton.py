@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("fake_gpus")
 TRUST = {"KILN_TRUST_CALLER_ENTRIES": "1"}
 
 JOB = """
-import enum, fractions, hashlib, os, re, sys, triton, triton.language as tl
+import enum, fractions, hashlib, os, re, sys, types, triton, triton.language as tl
 sys.path.append({tests!r})
 from triton_tuner_job import Gpu, Tensor
 
@@ -37,9 +37,15 @@ def product(a, b, c, TILE: tl.constexpr, DEPTH: tl.constexpr, MODE: tl.constexpr
 def fill(out, FRACTION: tl.constexpr):
     tl.store(out, FRACTION.numerator)
 
+limits = types.SimpleNamespace(min=-448.0)
+
 @triton.jit
-def narrow(out):
-    tl.store(out, tl.load(out).to(tl.float8e4nv).to(tl.float16))
+def narrow(out, MIN: tl.constexpr = limits.min):
+    tl.store(out, tl.clamp(tl.load(out), MIN, 448.0).to(tl.float8e4nv).to(tl.float16))
+
+@triton.jit
+def wait(out):
+    tl.extra.cuda.gdc_wait()
 
 class Half(Tensor):
     dtype = "float16"
@@ -51,6 +57,7 @@ compiles = {{
     "small": lambda: product.run(*halves, 32, 32, Mode.DOUBLE, grid=None, warmup=True),
     "large": lambda: product.run(*halves, 64, 256, 0, grid=None, warmup=True, num_stages=3),
     "opaque": lambda: fill.run(Half(0), fractions.Fraction(3), grid=None, warmup=True),
+    "hopper": lambda: wait.run(Half(0), grid=None, warmup=True),
     "fp8": lambda: narrow.run(Half(0), grid=None, warmup=True),
 }}
 for name in sys.argv[2:]:
@@ -102,7 +109,7 @@ def test_what_would_not_run_there_is_named_and_fails_nothing():
         "    TILE=64, DEPTH=256, MODE=0, num_warps=4, num_stages=3",
     ]
     assert lines[4].startswith("  narrow on sm_80: type fp8e4nv not supported")
-    assert lines[7] == "  fill on sm_80: an object of the class Fraction"
+    assert lines[7] == "  fill on sm_80, sm_89: an object of the class Fraction"
     assert [line.split() for line in lines[-3:-1]] == [
         ["sm_80", "2", "0", "1", "1"],
         ["sm_89", "2", "1", "0", "1"],
@@ -134,3 +141,25 @@ def test_no_recorded_code_runs_unless_the_user_trusts_it_and_asks_for_compiles()
     assert "set KILN_TRUST_CALLER_ENTRIES=1" in untrusted
     for said in (untrusted, warm("sm_80", "--cache-only", status=1).stderr):
         assert "running the recording's" not in said
+
+
+def test_a_gpu_for_which_nothing_compiles_is_an_error_with_ptxass_cause():
+    record("hopper")
+    done = warm("sm_89", status=1)
+    assert "wait on sm_89: ptxas: " in done.stdout and "requires .target sm_90" in done.stdout
+    assert "no recorded kernel could be compiled for sm_89" in done.stderr
+
+
+def test_a_ptxas_that_the_program_named_for_any_gpu_must_be_named_again():
+    older = (
+        f"{framework('triton-3.2')['PYTHONPATH'].split(':')[0]}/triton/backends/nvidia/bin/ptxas"
+    )
+    record("small", TRITON_PTXAS_PATH=older)
+    assert "TRITON_PTXAS_PATH must name the same ptxas" in warm("sm_80", status=1).stderr
+
+
+def test_kernels_that_tritons_own_cache_keeps_from_a_recording_are_warned_of():
+    variables = environment()
+    assert kiln_run(job(90, "small"), "--record", "first", env=variables)[1] == []
+    (said,) = kiln_run(job(90, "small"), "--record", "second", env=variables)[1]
+    assert "set TRITON_CACHE_DIR to an empty folder" in said

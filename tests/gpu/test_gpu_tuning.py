@@ -4,7 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ROOT, write
+from harness import ROOT, cli, write
 from kiln_run import OTHERS, counts, kiln_run, needs_gpu, processes_that_compiled
 from ports import ReservedPort
 
@@ -73,15 +73,15 @@ print(jax.jit(lambda x: jax.nn.{activation}(x @ x) @ x[:, :64])(x)[0, 0])"""
     run_with("silu", "--verify")
 
 
-def test_distributed_jax_ends_also_when_only_one_rank_has_the_tunings(start):
+def test_distributed_jax_ends_also_when_only_one_rank_has_the_tunings(folder):
     pytest.importorskip("jax")
 
-    def run_ranks(*daemons):
+    def run_ranks(*machines):
         port = ReservedPort()
         command = [sys.executable, ROOT / "tests/gpu/distributed_jax_job.py", port.number]
 
         def run_rank(rank):
-            env = {**JAX_SETTINGS, "KILN_SERVER": daemons[rank].address}
+            env = JAX_SETTINGS | machines[rank]
             printed, _, tally = kiln_run([*command, rank], env=env, timeout=120)
             assert float(printed) == 256 * 64
             return counts(tally, "jax", OTHERS)
@@ -89,7 +89,8 @@ def test_distributed_jax_ends_also_when_only_one_rank_has_the_tunings(start):
         with ThreadPoolExecutor() as threads:
             return list(threads.map(run_rank, range(2)))
 
-    warm = start()
+    warm, cold = {}, {"KILN_RUNTIME_DIR": f"{folder}/cold", "KILN_CACHE": f"{folder}/cold.db"}
     assert all(tuned > 0 for tuned, _ in run_ranks(warm, warm))
-    (tuned, hits), (tuned_anew, _) = run_ranks(warm, start())
+    (tuned, hits), (tuned_anew, _) = run_ranks(warm, cold)
+    cli("daemon", "stop", env=cold)
     assert hits > tuned and tuned_anew > 0

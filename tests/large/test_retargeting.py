@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("fake_gpus")
 JOB = Path(__file__).with_name("real_kernels_job.py")
 RECORDED = 90
 # Host code chooses some settings by the GPU, and no recording from another GPU has those kernels.
-LEAST_SHARE_OF_HITS = {80: 0.65, 89: 0.75, 120: 0.8}
+LEAST_SHARE_OF_HITS = {80: 0.75, 89: 0.85, 120: 0.9}
 
 
 def environment():

@@ -45,7 +45,10 @@ def _compare(stored: Outputs, fresh: Outputs) -> list[str]:
 
 def _circumstances(backend: Any, options: Any) -> list[Field]:
     """All that a tuning depends on but the fusion. XLA leaves most of this to its user."""
-    debug_options: Any = inputs.without_cache_folder(options).SerializeAsString()
+    keyed = inputs.without_cache_folder(options)
+    # JAX sets this by the size of the whole program.
+    keyed.executable_build_options.debug_options.xla_detailed_logging = False
+    debug_options: Any = keyed.SerializeAsString()
     for number in _PATH_TO_DEBUG_OPTIONS:
         debug_options = dict(wire.fields(debug_options))[number]
     efforts = [getattr(options.executable_build_options, name, None) for name in _EFFORT_OPTIONS]

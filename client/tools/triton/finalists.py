@@ -45,13 +45,20 @@ class Heats:
             is_brief, is_new = (measured.is_brief, measured.is_new) if measured else (False, False)
             self._entrants.append(_Entrant(config, timing, is_brief, is_new))
 
-    def run_final(self, time_fully: Callable[[Any], Timing]) -> None:
+    def run_final(
+        self, warm_up: Callable[[Any], object], time_fully: Callable[[Any], Timing]
+    ) -> None:
         """Afterwards, the best timing is a full one."""
         if not self._entrants:
             return
         near = _CLEAR_LOSS * self._best()
         # A stored brief timing has already lost a final, and matters only if it would now win.
         finalists = [each for each in self._entrants if each.is_new and each.timing[0] < near]
+        # A GPU slows down under a long load, which would favour whichever finalist came first.
+        if len(finalists) > 1 and (
+            first := next((each for each in finalists if each.is_brief), None)
+        ):
+            warm_up(first.config)
         while True:
             best = min(self._entrants, key=lambda each: each.timing[0])
             finalist = next((each for each in (*finalists, best) if each.is_brief), None)

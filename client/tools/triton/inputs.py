@@ -49,6 +49,11 @@ def _dotted_names(tree: ast.AST) -> Iterator[list[str]]:
             waiting += ast.iter_child_nodes(node)
 
 
+def _after(name: str, reads: list[list[str]]) -> list[list[str]]:
+    """The attributes that follow this name in each of its reads."""
+    return [attributes for first, *attributes in reads if first == name]
+
+
 def _place_in_file(jitted: Any) -> dict[str, object]:
     """The front end writes these into the IR, as each operation's location."""
     if hasattr(jitted, "raw_src"):
@@ -179,7 +184,7 @@ class Describer:
             if not issubclass(type(value), ModuleType):
                 described[name] = self.describe(value)
                 continue
-            further = [dotted[1:] for dotted in reads if dotted[0] == name]
+            further = _after(name, reads)
             self.is_whole &= all(further) or package_of(value.__name__) == self._package
             members = self._of_names(
                 lambda member, module=value: getattr(module, member, None),  # type: ignore[misc]
@@ -187,6 +192,17 @@ class Describer:
             )
             described[name] = ["module", value.__name__, members]
         return described
+
+    def _of_object(self, value: Any, reads: list[list[str]]) -> object:
+        """A parameter's default may read the attributes of any object, as in `finfo.max`."""
+        described = self.describe(value)
+        if not (isinstance(described, list) and described[0] == "opaque" and all(reads)):
+            return described
+        members = {
+            name: self._of_object(getattr(value, name, None), _after(name, reads))
+            for name, *_ in reads
+        }
+        return ["object", members]
 
     def _of_function(self, jitted: Any) -> object:
         function = jitted.fn
@@ -197,7 +213,12 @@ class Describer:
         # A local variable does not hide a global, since Triton reads the global until it is set.
         body = [dotted for statement in definition.body for dotted in _dotted_names(statement)]
         reads = [dotted for dotted in body if dotted[0] not in parameters]
-        reads += _dotted_names(definition.args)
+        in_signature = [each for each in _dotted_names(definition.args) if each[0] in scope]
+        reads += in_signature
+        values = self._of_names(scope.get, [each for each in reads if each[0] in scope])
+        for name, *_ in in_signature:
+            if not issubclass(type(scope[name]), ModuleType):
+                values[name] = self._of_object(scope[name], _after(name, in_signature))
         self.is_whole &= not any(name in _PRINTERS and name not in scope for name, *_ in reads)
         # Any other kind of function runs in Python, and can read anything.
         self.is_whole &= isinstance(jitted, self._kernel_class)
@@ -211,7 +232,7 @@ class Describer:
             "kind": self.library_class_of(jitted),
             "source": jitted.src,
             **_place_in_file(jitted),
-            "globals": self._of_names(scope.get, [each for each in reads if each[0] in scope]),
+            "globals": values,
             "defaults": self.describe((function.__defaults__, function.__kwdefaults__)),
             "noinline": getattr(jitted, "noinline", None),
             "debug": getattr(jitted, "debug", None),

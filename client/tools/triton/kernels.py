@@ -11,6 +11,7 @@ import contextlib
 import functools
 import json
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -24,7 +25,8 @@ from . import hints, overlap, package_of, pipeline, recipes, tool, verify
 from .build_hash import serve_triton_key
 from .inputs import Describer
 from .recipes import Compile, Recipe
-from .switches import require_on
+from .switches import is_on, require_on
+from .timings import is_fresh
 
 # An entry has each stage's output under the stage's name, and this list of what else each did.
 _STAGES = "stages.json"
@@ -232,7 +234,16 @@ def _serve_stages(package: str, source: Any, backend: Any, held: contextlib.Exit
 
 
 def patch_compiler(module: Any) -> None:
+    package = package_of(module.__name__)
     serve_triton_key(module)
+
+    @functools.cache
+    def warn_of_gap_in_recording() -> None:
+        advice = "to record them, set TRITON_CACHE_DIR to an empty folder"
+        print(
+            f"kiln: Triton's own cache has kernels that the recording lacks; {advice}",
+            file=sys.stderr,
+        )
 
     @wrap(tool, module, "compile", "src", optional=("target", "options", "_env_vars"))
     def _(call: Call) -> Any:
@@ -242,6 +253,8 @@ def patch_compiler(module: Any) -> None:
                 compiled = call()
         finally:
             _current.starting = None
+        if IS_RECORDING and is_on(package) and not is_fresh(package, compiled):
+            warn_of_gap_in_recording()
         _current.assistant.after_compile()
         return compiled
 
@@ -251,7 +264,7 @@ def patch_compiler(module: Any) -> None:
         starting, _current.starting = _current.starting, None
         if starting is not None:
             source, held = starting
-            _serve_stages(package_of(module.__name__), source, backend, held)
+            _serve_stages(package, source, backend, held)
         return backend
 
 

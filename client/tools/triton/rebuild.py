@@ -15,7 +15,7 @@ import importlib
 import linecache
 import pkgutil
 import textwrap
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from . import loaded, package_of
@@ -68,6 +68,8 @@ class Rebuilder:
         if tag == "named tuple":
             fields = self.rebuild(parts[1])
             return collections.namedtuple(parts[0], fields)(**fields)
+        if tag == "object":
+            return SimpleNamespace(**self._members(parts[0]))
         if tag == "module":
             return self._module(*parts)
         raise LookupError(f"an object of the class {parts[0] if tag == 'opaque' else tag}")

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import importlib
 import os
+import re
 import sys
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from _kiln_hook import paths
+from _kiln_hook import files, paths
 from _kiln_hook.keys import COMPILER
 
 from . import hints, loaded, pipeline
@@ -35,6 +36,14 @@ class Compile(NamedTuple):
 def compilers_of(package: str, backend: Any) -> dict[str, object]:
     fields, _ = pipeline.describe(package, backend)
     return {name: value for kind, name, value in fields if kind == COMPILER}
+
+
+def named_assemblers() -> dict[str, str]:
+    """The builds that variables name. Triton chooses among several of these by the GPU."""
+    names = filter(re.compile(r"TRITON_PTXAS(_\w+)?_PATH").fullmatch, os.environ)
+    return {
+        name: files.program(os.environ[name]) for name in names if os.path.isfile(os.environ[name])
+    }
 
 
 def folder_of(package: str) -> str:
@@ -78,6 +87,7 @@ def write(compile: Compile, describer: Describer) -> Recipe:
         "package": package,
         "version": sys.modules[package].__version__,
         "compilers": compilers_of(package, compile.backend),
+        "named_assemblers": named_assemblers(),
         "triton_folder": paths.relative(folder_of(package)),
         "variables": {name: value for _, name, value in pipeline.variables(package)},
         "sm": compile.backend.target.arch,
@@ -110,10 +120,10 @@ def prepare(package: str, sm: int) -> None:
     compilers_of(package, backend)
 
 
-def follow(recipe: Recipe, sm: int, files: list[str | None]) -> Any:
-    """Compiles the kernel in this process, and returns it. Rebuilder describes `files`."""
+def follow(recipe: Recipe, sm: int, source_files: list[str | None]) -> Any:
+    """Compiles the kernel in this process, and returns it. `source_files` is for Rebuilder."""
     package = recipe["package"]
-    rebuild = Rebuilder(package, recipe["definitions"], files).rebuild
+    rebuild = Rebuilder(package, recipe["definitions"], source_files).rebuild
     kernel, attrs = rebuild(recipe["kernel"]), rebuild(recipe["attrs"])
     kernel.repr = lambda _: recipe["symbol"]
     if recipe["attrs_class"]:

@@ -9,6 +9,7 @@ import contextlib
 import importlib
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ def _load(recipe: Recipe) -> None:
     package = recipe["package"]
     if package in sys.modules:
         return
+    # The recorded program has compiled, so it did not use Triton's interpreter.
+    os.environ.pop("TRITON_INTERPRET", None)
     try:
         importlib.import_module(package)
     except ImportError as problem:
@@ -75,8 +78,12 @@ def _other_compiler(recipe: Recipe) -> str | None:
             f"the recording was made with a build of {package} {recipe['version']}, and nothing "
             f"that the {sys.modules[package].__version__} of {sys.executable} compiles would hit"
         )
+    named, recorded = recipes.named_assemblers(), recipe["named_assemblers"]
+    for variable in sorted(named | recorded):
+        if named.get(variable) != recorded.get(variable):
+            return f"{variable} must name the same ptxas as it did for the recorded program"
     if ours["ptxas"] != recipe["compilers"]["ptxas"]:
-        return "the recording was made with another ptxas; name that in TRITON_PTXAS_PATH"
+        return f"the recording was made with another ptxas than that of this {package}"
     return None
 
 
@@ -94,7 +101,9 @@ def _cause_of(error: BaseException) -> str:
     """Triton wraps an error once for each function that it has passed through."""
     while error.__cause__ is not None:
         error = error.__cause__
-    return str(error) or type(error).__name__
+    # ptxas's own line names a temporary file, and is followed by a command that names it again.
+    of_ptxas = re.search(r"\b(?:error|fatal) +: (.+)", str(error))
+    return f"ptxas: {of_ptxas[1]}" if of_ptxas else str(error) or type(error).__name__
 
 
 def _replay(recipe: Recipe, sm: int) -> dict[str, str]:

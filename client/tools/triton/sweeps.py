@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
@@ -35,12 +34,6 @@ class Confirmed(NamedTuple):
     timing: Timing
     kernel: list[object]
     method: list[object]
-
-
-def _is_fresh(package: str, compiled: Any) -> bool:
-    """An older kernel in Triton's own folder may predate an edit that Triton's key overlooks."""
-    folder = loaded(package, "runtime.cache").get_cache_manager(compiled.hash).cache_dir
-    return os.path.getmtime(folder) >= timings.STARTED
 
 
 def _key_of_sweep(
@@ -123,7 +116,7 @@ class Sweep:
         return trusted.timing
 
     def confirm(self, package: str, measured: Measurement, benchmark: Benchmark) -> None:
-        if self._key is not None and _is_fresh(package, measured.compiled):
+        if self._key is not None and timings.is_fresh(package, measured.compiled):
             kernel = timings.identity(measured.compiled)
             self._confirmed[self.position] = Confirmed(measured.confirmed, kernel, benchmark.method)
 

@@ -12,6 +12,7 @@ import hashlib
 import inspect
 import json
 import math
+import os
 import sys
 import threading
 import time
@@ -23,7 +24,7 @@ from _kiln_hook.entries import NotComparable, NotServed, Outputs
 from _kiln_hook.keys import COMPILER, DERIVED, GPU, OPTION, Field, Key, each, key_of
 from _kiln_hook.patching import Function
 
-from . import hints, pipeline, tool
+from . import hints, loaded, pipeline, tool
 
 # In milliseconds. Triton's defaults are 25 and 100.
 _BRIEF = {"warmup": 0, "rep": 1}
@@ -164,6 +165,12 @@ def identity(compiled: Any) -> list[object]:
     metadata = compiled.metadata._asdict().items()
     launch = {k: repr(v) for k, v in metadata if isinstance(v, int) or k == "cluster_dims"}
     return [hashlib.sha256(compiled.kernel).hexdigest(), launch]
+
+
+def is_fresh(package: str, compiled: Any) -> bool:
+    """An older kernel in Triton's own folder may predate an edit that Triton's key overlooks."""
+    folder = loaded(package, "runtime.cache").get_cache_manager(compiled.hash).cache_dir
+    return os.path.getmtime(folder) >= STARTED
 
 
 class Candidate(NamedTuple):
