@@ -39,6 +39,9 @@ constexpr uint32_t kWithoutEffect[] = {kLoadConstant, kLoadLocal, kStoreLocal, k
 
 uint32_t operation_of(uint64_t instruction) { return instruction & 0x1ffU; }
 
+// A call that has none takes its target from a register.
+bool has_immediate(uint64_t instruction) { return (instruction >> 9U & 7U) == 4; }
+
 bool is_predicated(uint64_t instruction) { return (instruction >> 12U & 0xfU) != 7; }
 
 // Less the padding, and the branch to itself that ends every section.
@@ -144,6 +147,7 @@ void add_traits(std::string_view code, const Context& context, CodeTraits& trait
       if (!follow_call(at)) note_call(context, traits);
     } else if (operation == kCallRelative || operation == kReturn) {
       if (is_predicated(instruction)) traits.on_branch();
+      if (operation == kCallRelative && !has_immediate(instruction)) traits.on_unknown_call();
     } else if (has(std::array{kBranch, kBranchIndirect, kJump, kJumpIndirect}, operation)) {
       traits.on_branch();
     } else if (has(kLoads, operation)) {

@@ -98,7 +98,7 @@ __device__ void count_down(int* p, int n) { if (n > 0) count_down(p, n - 1); p[n
     assert messages["stub_in_a_callee"] == "unsupported"
 
 
-@pytest.mark.parametrize("target", ["sm_90", "compute_90"])
+@pytest.mark.parametrize("target", ["90", "compute_90"])
 def test_a_kernel_whose_only_work_is_a_call_that_cannot_be_followed_is_not_checked(target):
     bodies = {
         "through_a_pointer": "chosen(p);",
