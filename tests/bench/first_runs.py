@@ -38,7 +38,8 @@ def excess_of_choices(run, timings):
     """How much slower than the best each choice is, by the plain run's long timings."""
     for chosen, by_configuration in zip(printed_json(run, "chosen"), timings, strict=True):
         medians = {name: statistics.median(ms) for name, ms in by_configuration.items() if ms}
-        yield round(medians.get(chosen, float("inf")) / min(medians.values()) - 1, 4)
+        # The plain run times again only the configurations that came near its best.
+        yield round(medians[chosen] / min(medians.values()) - 1, 4) if chosen in medians else None
 
 
 def tune(runs):

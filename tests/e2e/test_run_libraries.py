@@ -237,7 +237,8 @@ def test_a_child_that_never_compiles_loads_the_drop_in_and_nothing_else():
         for name in exported.splitlines()
         if not name.startswith(("nv", "__nv", "libnv", "__odr_asan"))
     }
-    assert others == {"KILN", "dlsym", "__asan_default_options", "fopen", "fopen64", "fclose"}
+    interposed = {"dlsym", "fopen", "fopen64", "fclose", "access"}
+    assert others == {"KILN", "__asan_default_options", "KilnFetchXlaTuningsWith", *interposed}
 
 
 def test_the_named_nvrtc_takes_the_place_of_the_programs():

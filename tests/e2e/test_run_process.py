@@ -125,6 +125,7 @@ def test_the_wheels_command_passes_on_the_environment_that_it_was_given():
     printed = subprocess.run(command, env=given, capture_output=True, text=True).stdout
     names = {line.split("=")[0] for line in printed.splitlines()}
     added = {"LD_PRELOAD", "ASAN_OPTIONS", "KILN_RELAY", "KILN_HOOKS", "KILN_BASE_DIR"}
+    added.add("KILN_RECORD")
     added |= {"KILN_PACKAGES", "KILN_EXPLAIN"}
     assert names ^ set(given) == added
 

@@ -34,8 +34,8 @@ _OWN_TUNINGS = re.compile(r"autotuner?_cache|autotune_results|autotuner_override
 # The fields executable_build_options and, within it, debug_options.
 _PATH_TO_DEBUG_OPTIONS = (3, 3)
 _EFFORT_OPTIONS = ("exec_time_optimization_effort", "optimization_level")
-# Each rank tunes a share of all fusions, whatever it has cached. Earlier releases of XLA shared out
-# only the fusions that were not cached, so ranks with different hits could wait for ever.
+# In this release each rank tunes a share of all fusions, whatever it has cached. In a release that
+# shared out only the uncached fusions, ranks with different hits could wait for ever.
 _FIRST_SAFE_FOR_RANKS = (0, 11)
 
 

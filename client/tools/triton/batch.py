@@ -112,9 +112,15 @@ class _Worker(kernels.Assistant):
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self.result: Result | None = None
+        self.front_end_core = cores.hold(cores.WORKER)
 
     def recipe_for(self, compile: recipes.Compile) -> Recipe:
         return self._recipe
+
+    def outputs_for(self, key: Key) -> Outputs:
+        # The look-up may wait for another rank's compile, which may need this core.
+        self.front_end_core.close()
+        return {}
 
     def on_miss(self) -> None:
         # The program runs the front end again, and shows its warnings then.
@@ -139,7 +145,7 @@ def main(package: str, folder_name: str, worker_count: str) -> None:
         os.dup2(nowhere, _STDERR)
         # The program meets any error itself, when the configuration's turn comes.
         with contextlib.suppress(Exception), tool.scope(auxiliary=True):
-            with kernels.assisted_by(worker):
+            with kernels.assisted_by(worker), contextlib.closing(worker.front_end_core):
                 recipes.follow(recipe, recipe["sm"], job["files"])
             if worker.result is not None:
                 (folder / f"{index}.result").write_bytes(marshal.dumps(tuple(worker.result)))

@@ -63,5 +63,6 @@ class Heats:
             best = min(self._entrants, key=lambda each: each.timing[0])
             finalist = next((each for each in (*finalists, best) if each.is_brief), None)
             if finalist is None:
+                self._entrants = []
                 return
             finalist.timing[:], finalist.is_brief = time_fully(finalist.config), False

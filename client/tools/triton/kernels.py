@@ -241,7 +241,7 @@ def patch_compiler(module: Any) -> None:
     def warn_of_gap_in_recording() -> None:
         advice = "to record them, set TRITON_CACHE_DIR to an empty folder"
         print(
-            f"kiln: Triton's own cache has kernels that the recording lacks; {advice}",
+            f"kiln: Triton's own cache has kernels that the recording may lack; {advice}",
             file=sys.stderr,
         )
 

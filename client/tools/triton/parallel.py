@@ -113,7 +113,10 @@ class Tuning(kernels.Assistant):
         self._candidate = candidate
         if not self._has_missed:
             everything = [candidate.config, *self._untried]
-            self._has_no_hooks = launches.run_only_tritons_code(candidate, everything)
+            self._has_no_hooks = False
+            # A subclass may have configurations of its own kind.
+            with contextlib.suppress(AttributeError):
+                self._has_no_hooks = launches.run_only_tritons_code(candidate, everything)
         self._untried = [each for each in self._untried if each is not candidate.config]
         try:
             with kernels.assisted_by(self):

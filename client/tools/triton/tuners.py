@@ -216,6 +216,8 @@ def _serve_bench(package: str, tuner_class: Any, *, is_tritons: bool) -> None:
                 trial.precision = _precision_for(candidate, tuning)
             with timings.noting_launches(candidate.tuner.fn, tuning.on_launch):
                 result = _under(trial, call)
+                # A hook may have launched another tuned kernel.
+                _current.tuning = tuning
                 if trial and trial.precision is not Precision.FULL:
                     _enter_in_heats(trial, tuning, result)
             if trial and is_tritons:
