@@ -67,8 +67,9 @@ def run_transcripts(environment):
         for transcript in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
             command, expected = transcript.split("\n", 1)
             status = 1 if "error[" in expected else 0
+            printed = environment.run("sh", "-c", f"{command} 2>&1", status=status).stdout
             # A transcript leaves out the lines that vary, such as the time taken.
-            assert expected in environment.run("sh", "-c", f"{command} 2>&1", status=status).stdout
+            assert all(part in printed for part in expected.split("…\n"))
 
 
 def run_examples(environment):
