@@ -191,7 +191,7 @@ def test_the_autotuning_example(daemon, capsys):
 
 
 def test_the_manual_names_all_of_the_python_api():
-    manual = (ROOT / "docs/api.md").read_text()
+    manual = (ROOT / "docs/reference/api.md").read_text()
     names = set(kiln.__all__)
     for kind in (getattr(kiln, name) for name in kiln.__all__):
         if isinstance(kind, type) and not issubclass(kind, Exception):
@@ -200,7 +200,7 @@ def test_the_manual_names_all_of_the_python_api():
 
 
 def test_the_manuals_example_runs(daemon, capsys, monkeypatch):
-    manual = (ROOT / "docs/autotuning.md").read_text()
+    manual = (ROOT / "docs/guides/autotuning.md").read_text()
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("KILN_SERVER", daemon.address)
     exec(re.search(r"```python\n(.*?)```", manual, re.S)[1], {})
