@@ -37,6 +37,7 @@ def pattern_of(shown):
 def run_as_shown(command, shown):
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     variables = os.environ | GUEST_ENV | framework("triton-newest") | {"PATH": path}
+    variables["PYTHONPATH"] += f":{ROOT / 'client/sdk/python'}"
     printed = subprocess.run(
         ["bash", "-c", command],
         env=variables,
