@@ -218,7 +218,7 @@ def test_redis_gets_the_client_certificate_that_it_asks_for(start, start_redis, 
     assert [origin_of(each.compile(numbered(1))) for each in replicas] == ["COMPILED", "REMOTE"]
 
 
-# The commands that docs/shared-tiers.md lists.
+# The commands that docs/reference/shared-tiers.md lists.
 READING = "+ping +select +hexists +hgetall +hkeys +hmget +mget +pttl +scan"
 WRITING = "+del +hdel +hset +pexpire +set"
 

@@ -45,7 +45,7 @@ def test_a_callers_text_stays_text_in_the_log(start, form):
 def test_every_flag_is_a_variable_and_is_documented(start):
     text = run(BUILD / "bin/kilnd", "--help").stdout
     flags = set(re.findall(r"^ +(--[a-z-]+)", text, re.MULTILINE)) - {"--version"}
-    manual = (ROOT / "docs/deployment.md").read_text()
+    manual = (ROOT / "docs/reference/daemon.md").read_text()
     assert len(flags) > 30
     for flag in flags:
         assert "KILN_" + flag[2:].upper().replace("-", "_") in text and f"`{flag}" in manual
