@@ -1,4 +1,4 @@
-// The limits on unpacking, which guard against zip bombs. docs/checking.md states them.
+// The limits on unpacking, which guard against zip bombs. docs/reference/check.md states them.
 #pragma once
 
 #include <algorithm>

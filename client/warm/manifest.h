@@ -1,4 +1,5 @@
-// Reads a manifest: the TOML file in which a user lists kernels. docs/cli.md has the format.
+// Reads a manifest: the TOML file in which a user lists kernels. docs/reference/manifests.md has
+// the format.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// NVIDIA does not document the fatbin format; docs/architecture.md has what this relies on.
+// NVIDIA does not document the fatbin format; docs/internals/binaries.md has what this relies on.
 #include "common/binary/containers.h"
 
 #include <ar.h>

@@ -1,5 +1,5 @@
 // Reads a cubin's kernels and their resources with no GPU. The format is not documented;
-// docs/architecture.md lists what this relies on.
+// docs/internals/binaries.md lists what this relies on.
 #include "common/binary/cubin.h"
 
 #include <map>

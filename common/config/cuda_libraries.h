@@ -38,8 +38,9 @@ struct LibraryBuild {
 LibraryBuild inspect_library(const fs::path& path, const CudaLibrary& kind);
 fs::path locate_library(const fs::path& path, const CudaLibrary& kind);
 
-// Every one found, best first, in the order that docs/frameworks.md gives: the wheels of the Python
-// environments at `prefixes` or active now, conda, CUDA toolkits, and then Kiln's private copy.
+// Every one found, best first, in the order that docs/reference/tools/nvrtc.md gives: the wheels of
+// the Python environments at `prefixes` or active now, conda, CUDA toolkits, and then Kiln's
+// private copy.
 std::vector<fs::path> search_libraries(std::vector<fs::path> prefixes, const CudaLibrary& kind);
 
 // The files called `pattern` that were installed together with `library`. `folder` is where CUDA

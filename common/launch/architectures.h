@@ -1,4 +1,5 @@
-// The limits of each compute capability. docs/launch-checks.md says where the figures come from.
+// The limits of each compute capability. docs/reference/launch-checks.md says where the figures
+// come from.
 #pragma once
 
 #include <cstdint>

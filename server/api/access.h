@@ -1,4 +1,4 @@
-// Who may make which call. docs/deployment.md has the trust model. Thread-safe.
+// Who may make which call. docs/reference/security.md has the trust model. Thread-safe.
 #pragma once
 
 #include <sys/types.h>

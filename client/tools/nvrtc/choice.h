@@ -10,7 +10,8 @@ namespace kiln::cli {
 NvrtcInstallation loaded_nvrtc(const fs::path& path);
 
 // The library that --nvrtc names, or else the first in the command's environment, in the order that
-// docs/frameworks.md gives. That is only a guess. Throws std::runtime_error if there is none.
+// docs/reference/tools/nvrtc.md gives. That is only a guess. Throws std::runtime_error if there is
+// none.
 NvrtcInstallation likely_nvrtc(const Common& common, const RunFlags& flags);
 
 // "PATH (build ID)".
