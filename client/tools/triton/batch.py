@@ -14,6 +14,7 @@ import marshal
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -52,9 +53,11 @@ def has_python() -> bool:
     return is_python and not getattr(sys, "frozen", False)
 
 
-def _stop(process: subprocess.Popen[bytes], folder: Path, owner: int) -> None:
+def _stop(
+    process: subprocess.Popen[bytes], its_input: socket.socket, folder: Path, owner: int
+) -> None:
     if os.getpid() == owner:
-        with contextlib.suppress(OSError), process:
+        with contextlib.suppress(OSError), its_input, process:
             os.killpg(process.pid, signal.SIGKILL)
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -67,24 +70,28 @@ class Batch:
         self._folder = Path(tempfile.mkdtemp(prefix="kiln-tuning-"))
         search_path = [os.path.dirname(recipes.folder_of(package)), os.path.dirname(FOLDER)]
         arguments = [package, str(self._folder), str(worker_count), *search_path, *sys.path]
-        self._process = subprocess.Popen(
-            [sys.executable, "-S", "-c", _START, *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
+        # Writing to a pipe could raise SIGPIPE, which the program may have made fatal.
+        self._input, their_input = socket.socketpair()
+        with their_input:
+            their_input.setblocking(True)
+            self._process = subprocess.Popen(
+                [sys.executable, "-S", "-c", _START, *arguments],
+                stdin=their_input.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        self.close = weakref.finalize(
+            self, _stop, self._process, self._input, self._folder, os.getpid()
         )
-        self.close = weakref.finalize(self, _stop, self._process, self._folder, os.getpid())
         self._finished: set[int] = set()
 
     def give(self, jobs: list[Recipe], files: list[str | None]) -> None:
         for index, recipe in enumerate(jobs):
             job = json.dumps({"recipe": recipe, "files": files})
             workers.job_file(self._folder, index).write_text(job)
-        assert self._process.stdin is not None
         start = [len(jobs), jobs[0]["sm"], pipeline.triton_key(jobs[0]["package"])]
-        self._process.stdin.write(json.dumps(start).encode() + b"\n")
-        self._process.stdin.flush()
+        self._input.sendall(json.dumps(start).encode() + b"\n", socket.MSG_NOSIGNAL)
 
     def has_begun(self, index: int) -> bool:
         return not workers.job_file(self._folder, index).exists()
@@ -157,7 +164,7 @@ def main(package: str, folder_name: str, worker_count: str) -> None:
     for _ in range(min(jobs, int(worker_count))):
         workers.fork_worker(folder, jobs, work)
     os.close(finished)
-    # The pipe ends only if the program has died, since the program otherwise kills this group.
+    # The input ends only if the program has died, since the program otherwise kills this group.
     sys.stdin.read()
     shutil.rmtree(folder, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
