@@ -1,17 +1,24 @@
 """XLA's tunings under `kiln run`, with the real JAX and a stand-in for a GPU's compiler."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
-from harness import ROOT
+from harness import ROOT, Release, write
 from kiln_run import OTHERS, counts, framework, kiln_run
+
+
+def run_job(*steps, **variables):
+    command = [sys.executable, ROOT / "tests/xla_tuning_job.py", *map(json.dumps, steps)]
+    # The key covers the ptxas that is first on PATH, so that must not be this machine's own.
+    path = f"{Release('13.0').folder}/nvidia/cu13/bin:{os.environ['PATH']}"
+    return kiln_run(command, env=framework("jax") | {"PATH": path} | variables)
 
 
 def tuned_in(*steps, **variables):
     """For each step of xla_tuning_job.py, the fusions that Kiln did not have."""
-    command = [sys.executable, ROOT / "tests/xla_tuning_job.py", *map(json.dumps, steps)]
-    printed, said, tally = kiln_run(command, env=framework("jax") | variables)
+    printed, said, tally = run_job(*steps, **variables)
     assert said == []
     return json.loads(printed), counts(tally, "jax", OTHERS) if tally["tools"].get("jax") else None
 
@@ -44,3 +51,10 @@ def test_jaxs_own_folder_is_asked_first_and_is_filled():
     assert sorted(file.name for file in kept.iterdir()) == ["a.pb", "b.pb", "c.pb"]
     # Nothing says how the files in that folder were made, so Kiln does not store them.
     assert tuned_in({"fusions": ["a", "c"]})[0] == [["a"]]
+
+
+def test_nothing_is_served_if_ptxas_is_a_script(folder):
+    write("ptxas", "#!/bin/sh\n").chmod(0o755)
+    for _ in range(2):
+        printed, said, _ = run_job({"fusions": ["a"]}, PATH=f"{folder}:{os.environ['PATH']}")
+        assert json.loads(printed) == [["a"]] and f"{folder}/ptxas is a script" in said[0]
