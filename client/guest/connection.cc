@@ -14,7 +14,7 @@ const char* copy_of_variable(const char* name) {
   return value != nullptr ? ::strdup(value) : "";
 }
 
-// These are read at the start, since a program may clear its environment.
+// The variables are read when the library is loaded, since a program may clear its environment.
 struct Settings {
   const char* relay_socket = copy_of_variable(protocol::kRelayVariable);
   const char* hooks = copy_of_variable(protocol::kHooksVariable);
@@ -61,8 +61,7 @@ Fd with_relay(const char* label, const std::function<void(int)>& talk) {
   } catch (const wire::Broken&) {
     static std::atomic<bool> has_warned = false;
     if (!has_warned.exchange(true)) {
-      std::fprintf(stderr,
-                   "kiln: %s is not served: `kiln run` is not there to relay to the daemon\n",
+      std::fprintf(stderr, "kiln: %s is not served: the relay of `kiln run` cannot be reached\n",
                    label);
     }
     return {};

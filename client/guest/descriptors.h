@@ -1,4 +1,5 @@
-// Whole reads and writes that throw nothing into the program.
+// Helpers that read or write all the bytes of a file. They report I/O errors by their result, since
+// no exception may reach the program.
 #pragma once
 
 #include <sys/stat.h>
@@ -20,7 +21,7 @@ inline bool write_fully(int descriptor, std::string_view bytes) {
   return true;
 }
 
-// Of a regular file, from its start.
+// Returns the whole content of a regular file, from offset 0, or nullopt if it cannot be read.
 inline std::optional<std::string> contents_of(int descriptor) {
   struct stat status {};
   if (::fstat(descriptor, &status) != 0) return std::nullopt;

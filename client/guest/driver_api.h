@@ -1,5 +1,5 @@
-// The part of the driver's ABI that Kiln reads in a program's calls. It is restated so that Kiln
-// builds with no CUDA.
+// The part of the CUDA driver's ABI that Kiln reads in a program's calls. It is declared here so
+// that Kiln builds without the CUDA headers.
 #pragma once
 
 #include <array>
@@ -31,7 +31,7 @@ struct LaunchConfig {
   uint32_t attribute_count;
 };
 
-// All that the limits of a GPU have a say in.
+// The parameters of a kernel launch that a GPU's limits apply to.
 struct Launch {
   Shape grid{};
   Shape block{};
@@ -43,19 +43,21 @@ struct Launch {
   auto members() const { return std::tie(grid, block, shared_bytes, cluster, cooperative); }
   static Launch of(const LaunchConfig& config);
   void apply(const LaunchAttribute& attribute);
-  // The tags are paths in the Event of client/run/explain/event.proto.
+  // Adds the launch's fields to `event`. Each tag is the path of a field in the Event of
+  // client/run/explain/event.proto.
   void add_to(protocol::Message& event) const;
   bool operator<(const Launch& other) const { return members() < other.members(); }
 };
 
 // Whether a CUresult says that the driver cannot load an image.
 bool is_load_error(int result);
-// Whether a CUresult refuses a launch or an opt-in. Any other error is left over from earlier work,
-// or is about a handle.
+// Whether a CUresult means that the driver refused a launch or an opt-in (an attribute that raises
+// a kernel's limit). Any other error is left over from earlier work, or is about a handle.
 bool is_launch_error(int result);
 
-// The fatbin, cubin or PTX at an address that the driver is given with no size. The address may
-// also be the runtime's wrapper of a fatbin.
+// Returns the bytes of the fatbin, cubin or PTX at `code`. The driver's API passes no size, so the
+// size is found from the image itself. `code` may also point to the CUDA runtime's wrapper of a
+// fatbin. The result is empty if `code` is null.
 std::string_view image_at(const void* code);
 
 }  // namespace kiln::guest

@@ -1,6 +1,7 @@
-// What the code in a program's processes says to the relay of `kiln run`. Each call has a
-// connection of its own, on which every message gets one reply. A message is a list of tagged
-// fields. The first message of a call has a `type` and a `tool`, and may have a `name`.
+// The protocol between Kiln's code in a program's processes and the relay of `kiln run`. Each call
+// has a connection of its own, on which every message gets one reply. A message is a list of tagged
+// fields. The first message of a call has a `type` and a `tool`, and may have a `name`. The types
+// are:
 //
 // get    Has `key`, and `field_kind`, `field_name` and `field` for each of the key's fields.
 //        Optionally `auxiliary`, `lease`, `recipe`, and `probe` if a miss is not to be counted.
@@ -31,24 +32,24 @@ namespace kiln::protocol {
 
 // The variables that `kiln run` sets. The first holds the path of the relay's socket.
 constexpr const char* kRelayVariable = "KILN_RELAY";
-// The tools that are served, with commas between them.
+// The tools that are served, as a comma-separated list.
 constexpr const char* kHooksVariable = "KILN_HOOKS";
 // Words of the form PACKAGE=TOOL. Importing that Python package loads the tool's hook.
 constexpr const char* kPackagesVariable = "KILN_PACKAGES";
 // --base-dir as an absolute path, or nothing.
 constexpr const char* kBaseDirVariable = "KILN_BASE_DIR";
-// Not empty under --record, which keeps each `recipe`.
+// Not empty under --record, which saves the `recipe` of each call.
 constexpr const char* kRecordVariable = "KILN_RECORD";
 // Not empty under --explain.
 constexpr const char* kExplainVariable = "KILN_EXPLAIN";
 // Under --explain, the CUPTI libraries to try if the program has loaded none.
 constexpr const char* kCuptiVariable = "KILN_CUPTI";
-// Not empty under --as: the name that the named GPU's driver would give.
+// Under --as, the name that the named GPU's driver would report. It is otherwise empty.
 constexpr const char* kEmulatedNameVariable = "KILN_AS";
 // Under --as, the CUdevice_attribute values that the program sees, as in "75=12 76=0".
 constexpr const char* kEmulatedAttributesVariable = "KILN_AS_ATTRIBUTES";
-// Under --as, the real GPU's compute capability, as in "90", unless the named GPU would load code
-// that is built for the real GPU.
+// Under --as, the real GPU's compute capability, such as "90". It is empty if the named GPU can
+// load code that is built for the real GPU.
 constexpr const char* kRealArchitectureVariable = "KILN_AS_REAL_SM";
 // The `tool` of the calls that --as answers. client/run/emulate/emulator.h lists them.
 constexpr const char* kEmulatorTool = "as";
@@ -57,8 +58,8 @@ class Message {
  public:
   using Field = std::pair<std::string, std::string>;
 
-  // These three throw wire::Broken for a malformed message. `receive` gives nothing if the peer has
-  // closed the connection, whereas `ask` throws.
+  // `parse`, `receive` and `ask` throw wire::Broken for a malformed message. If the peer has closed
+  // the connection, `receive` returns nullopt, whereas `ask` throws.
   static Message parse(wire::Reader encoded);
   static std::optional<Message> receive(int socket);
   // Sends this message and returns the reply.
@@ -73,7 +74,7 @@ class Message {
 
   const std::vector<Field>& fields() const { return fields_; }
   bool has(std::string_view tag) const;
-  // The first value with this tag. A field that is absent gives "" or 0.
+  // These return the first value with this tag, or "" and 0 if the message has no such field.
   const std::string& text(std::string_view tag) const;
   int64_t number(std::string_view tag) const;
   std::vector<std::string> texts(std::string_view tag) const;

@@ -1,6 +1,6 @@
-// A library that the drop-in stands in front of. Unlisted functions go straight to the library.
-// Each function takes at most six integers or pointers, which travel in registers, and returns an
-// int.
+// Describes a library, such as NVRTC, whose functions the drop-in intercepts. Calls of functions
+// that are not listed go straight to the library. Each listed function must return an int, and take
+// at most six integers or pointers, which are passed in registers.
 #pragma once
 
 #include <array>
@@ -16,27 +16,29 @@ using AnyFunction = int (*)(void*, void*, void*, void*, void*, void*);
 
 struct Binding;
 
-// How a call came in: through dlsym, with its binding, or through the linker, with the rest.
+// How a call reached the drop-in. A call through a pointer from dlsym sets `binding`. A call that
+// the dynamic linker resolved sets `version` and `caller`.
 struct Route {
   const Binding* binding = nullptr;
-  // Such as "libnvrtc.so.13".
+  // The symbol's version, such as "libnvrtc.so.13".
   const char* version = nullptr;
   const void* caller = nullptr;
 };
 
 struct Api {
-  // The tool's name, and the library's name for people.
+  // The tool's name, and the library's name as messages show it.
   const char* tool;
   const char* label;
-  // How the name of every function starts.
+  // The prefix that the names of all the library's functions share.
   const char* prefix;
-  // Every release must have the first function.
+  // The functions to intercept. The first must exist in every release of the library.
   std::span<const char* const> functions;
-  // Each function is also exported as __NAME_MAJOR_MINOR, for each minor release up to its own.
+  // Whether the library also exports each function as __NAME_MAJOR_MINOR, for each minor release up
+  // to its own.
   bool suffixed;
   // Whether a file is this library, under any name that NVIDIA or auditwheel gives it.
   bool (*is_library)(std::string_view file_name);
-  // The result of a call that cannot be made.
+  // The error code to return if the real function is missing, or if `answer` throws.
   int internal_error;
   int (*answer)(size_t function, const Route& route, const Arguments& arguments);
 };
@@ -44,13 +46,15 @@ struct Api {
 // The libraries of all tools. client/tools/apis.cc defines it.
 extern const std::span<const Api* const> kApis;
 
-// No exception may reach a C caller.
+// Calls `api.answer`. Returns `api.internal_error` if that throws, since no exception may reach a C
+// caller.
 int answer(const Api& api, size_t function, const Route& route,
            const Arguments& arguments) noexcept;
 
-// Defines `symbol`, which a .symver can export as the function of libSTEM.so.MAJOR. With one @, a
-// version is not the default. So only code that was linked with the library binds to it, and to
-// dlsym the process still has no such library until it loads one.
+// Defines the wrapper `symbol`, which a .symver directive can export as a function of
+// libSTEM.so.MAJOR. A directive with a single @ makes a non-default version. So only code that was
+// linked with the library binds to the wrapper, and dlsym does not find the function until the
+// process loads the real library.
 #define KILN_DEFINE_WRAPPER(symbol, api, function, library_version)                        \
   extern "C" [[gnu::visibility("default")]] int symbol(void* a, void* b, void* c, void* d, \
                                                        void* e, void* f) {                 \

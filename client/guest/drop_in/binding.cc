@@ -18,19 +18,20 @@ namespace {
 
 struct Bindings {
   std::list<Binding> all;
-  // By version and caller. As with the loader's own, they hold until something is unloaded.
+  // The bindings of linked calls, by symbol version and caller. Like the dynamic loader's own
+  // bindings, they are valid until a library is unloaded.
   std::map<std::pair<const char*, const void*>, const Binding*> linked;
   uint64_t unloads = 0;
 };
 
-// Under lock_tables.
+// The caller must hold lock_tables().
 Bindings& bindings() {
   static Bindings& instance = *new Bindings;
   return instance;
 }
 
 const Binding& interned(const Binding& binding) {
-  // A look-up of ours that failed is not the program's error.
+  // Clears the error of any failed look-up by Kiln, so that the program does not see it.
   ::dlerror();
   const auto lock = lock_tables();
   std::list<Binding>& all = bindings().all;
@@ -38,7 +39,7 @@ const Binding& interned(const Binding& binding) {
   return found != all.end() ? *found : all.emplace_back(binding);
 }
 
-// The names by which one function is found, through `find`.
+// Returns the function's plain name, and each suffixed name for which `find` finds a symbol.
 template <class Find>
 std::vector<std::string> symbols_of(const Api& api, size_t function, const Find& find) {
   std::vector<std::string> symbols = {api.functions[function]};
@@ -76,7 +77,8 @@ Binding binding_to(const Api& api, const LoadedObject& library, bool linked) {
         origin[0] == '\0' ? library.path : absolute_in(origin, base_name(library.path));
     binding.headers = library.headers();
   } else {
-    binding.unservable = std::string("its ") + api.label + " is not in a library of that name";
+    binding.unservable =
+        std::string("the program's ") + api.label + " is not in a library with the usual file name";
   }
   const auto find = [&](const std::string& symbol) {
     return next_dlsym()(handle ? handle.get() : RTLD_NEXT, symbol.c_str());
@@ -84,7 +86,7 @@ Binding binding_to(const Api& api, const LoadedObject& library, bool linked) {
   for (size_t i = 0; i < api.functions.size(); ++i) {
     for (const std::string& symbol : symbols_of(api, i, find)) {
       if (handle && binding.functions[i] == nullptr) binding.functions[i] = find(symbol);
-      // It would ask the real library about work that only Kiln had done.
+      // The interposer would ask the real library about work that only Kiln had done.
       if (handle && is_interposer(api, next_dlsym()(RTLD_DEFAULT, symbol.c_str())))
         binding.unservable = "the program has its own " + symbol;
       void* next = linked ? next_dlsym()(RTLD_NEXT, symbol.c_str()) : nullptr;
@@ -94,8 +96,9 @@ Binding binding_to(const Api& api, const LoadedObject& library, bool linked) {
   return binding;
 }
 
-// In the loader's order: the global scope, then what the caller needs. The last resort is for an
-// address that one library took and another calls, as in PyTorch.
+// Returns the library that a linked call would have reached. It searches in the loader's order: the
+// global scope, then the caller's dependencies. The last resort is any loaded copy of the library,
+// for an address that one library took and another calls, as in PyTorch.
 LoadedObject linked_library(const Api& api, const char* version, const void* caller) {
   const std::string_view major =
       std::string_view(version).substr(std::string_view(version).rfind('.') + 1);
@@ -139,7 +142,8 @@ const Binding& binding_of(const Api& api, const Route& route) {
 const Binding* looked_up_binding(const Api& api, void* handle, const char* symbol,
                                  const void* caller) {
   const auto no_forks = hold_off_forks();
-  // What comes after a library is not known here. After the program comes the global scope.
+  // The search order after a library is not known here. For the main program, RTLD_NEXT means the
+  // global scope.
   if (handle == RTLD_NEXT && !object_at(caller).path.empty()) return nullptr;
   void* found = next_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, symbol);
   if (found == nullptr && handle == RTLD_DEFAULT) {

@@ -16,10 +16,11 @@ std::atomic<Dlsym> known_dlsym = nullptr;
 
 [[gnu::noinline]] Dlsym next_dlsym() {
   if (const Dlsym known = known_dlsym) return known;
-  // Its version on x86-64, on AArch64, and on any machine since it moved into libc.
+  // These are dlsym's symbol versions on x86-64, on AArch64, and on any machine since dlsym moved
+  // into libc.
   for (const char* version : {"GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.34"}) {
     if (const auto libcs = reinterpret_cast<Dlsym>(::dlvsym(RTLD_NEXT, "dlsym", version))) {
-      // Another library may stand in for it too.
+      // Another preloaded library may interpose dlsym too.
       known_dlsym = reinterpret_cast<Dlsym>(libcs(RTLD_NEXT, "dlsym"));
       break;
     }
@@ -38,8 +39,9 @@ extern "C" [[gnu::visibility("default")]] void* dlsym(void* handle, const char* 
   return next_dlsym()(handle, name);
 }
 
-// ASan stops a program in which any library is loaded before its own. `kiln run` also says this in
-// ASAN_OPTIONS, but scripts overwrite that, just as programs override this.
+// ASan stops a program in which any library is loaded before ASan's own. `kiln run` also turns that
+// check off in ASAN_OPTIONS, since a script may overwrite the variable and a program may override
+// this function.
 extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
   return "verify_asan_link_order=0";
 }

@@ -23,7 +23,8 @@ std::shared_mutex forks_mutex;
       },
       [] {
         tables_mutex.unlock();
-        // It knows its writer by a thread id, which the child does not have.
+        // A shared_mutex identifies its writer by thread id, and the child's thread has another id.
+        // So the child cannot unlock the mutex, and makes it anew.
         std::construct_at(&forks_mutex);
       });
 }

@@ -9,8 +9,8 @@
 
 namespace kiln::dropin {
 
-// What the drop-in keeps for each handle that the real library made. Thread-safe, but a State is
-// for one thread at a time, as its handle is.
+// Maps each handle that the real library has made to the drop-in's State for that handle. The map
+// is thread-safe, but only one thread at a time may use a State, as is true of its handle.
 template <class State>
 class Handles {
  public:
@@ -19,7 +19,7 @@ class Handles {
     states()[handle] = std::move(state);
   }
 
-  // Null for a handle that was not added.
+  // Returns null if the handle was not added. The map owns the State until `remove` is called.
   static State* find(void* handle) {
     const auto lock = lock_tables();
     const auto found = states().find(handle);
@@ -39,7 +39,8 @@ class Handles {
   }
 };
 
-// Returns false if the two arguments are not a count and that many strings.
+// Copies the array of strings that two arguments of an intercepted call describe. Returns false if
+// the count is negative, or if the array or one of its strings is null.
 inline bool copy_strings(void* count_argument, void* strings_argument,
                          std::vector<std::string>& copies) {
   const auto count = static_cast<int>(reinterpret_cast<intptr_t>(count_argument));

@@ -5,8 +5,9 @@
 namespace kiln::dropin {
 namespace {
 
-// The variables that some release reads, and that change its output or are not known not to. The
-// daemon's workers have none of them. A test watches getenv for new variables.
+// The variables that some release of the libraries reads, and that change its output or are not
+// known to be harmless. The daemon's workers have none of them set. A test watches getenv for new
+// variables.
 constexpr const char* kCompilerVariables[] = {"NV_NVVM_VERSION",
                                               "LLVM_OVERRIDE_PRODUCER",
                                               "NVVM_IR_VER_CHK",

@@ -13,23 +13,26 @@
 namespace kiln::dropin {
 
 struct LoadedObject {
-  // As it was opened. Empty for the program.
+  // The path by which the object was opened. It is empty for the main program.
   std::string path;
   uintptr_t base = 0;
   std::span<const ElfW(Phdr)> segments;
 
   bool is(const Api& api) const;
-  // The first bytes of its file, as loaded. They hold its size and those of its segments, and so
-  // tell builds apart even where patchelf has left the build id out of reach.
+  // Returns the first bytes of the object's file, as loaded. These ELF headers hold the sizes of
+  // the file and of its segments, and so tell builds apart even where patchelf has left the build
+  // id out of reach.
   std::string headers() const;
-  // A handle for dlsym, which searches the object and what it needs. Null if it has gone.
+  // Returns a handle with which dlsym searches the object and its dependencies, or null if the
+  // object has been unloaded.
   std::shared_ptr<void> open() const;
 };
 
-// The first object that holds the address, or else one that has no segments.
+// Returns the first object that contains the address. If no object does, the result has no
+// segments.
 LoadedObject object_at(const void* address);
 
-// In the order in which they were loaded.
+// Returns every loaded copy of the API's library, in load order.
 std::vector<LoadedObject> loaded_libraries(const Api& api);
 
 // How many objects have ever been unloaded.

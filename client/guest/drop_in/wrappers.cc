@@ -1,4 +1,4 @@
-// The addresses that a program gets from dlsym in place of the library's own.
+// The wrappers that dlsym returns to a program in place of the library's own functions.
 #include <algorithm>
 #include <utility>
 

@@ -29,7 +29,8 @@ std::string assemble(const std::string& ptx, int64_t target) {
   return bytes;
 }
 
-// The real GPU may allow less than the named GPU. Only a launch that needs the rest must then fail.
+// The real GPU may allow less shared memory than the named GPU. The opt-in is then cut to the real
+// limit, so that only a launch that needs more will fail.
 int opt_in_on_real_gpu(const Call& call, size_t value_index, void* handle, int value) {
   constexpr int kOptInLimit = 97;
   const int result = call();

@@ -5,11 +5,13 @@
 
 namespace kiln::emulating {
 
-// Makes sure that the relay has read the kernel's image, and returns its reply to "kernel".
+// Makes sure that the relay has read the kernel's image, and returns the relay's reply to the
+// question "kernel". The reply is cached in `kernel`, which owns it.
 const Message& describe(Kernel& kernel);
-// An attribute of the code that the named GPU would load, if it is known.
+// Returns a CUfunction_attribute of the code that the named GPU would load, or nullopt if the value
+// is not known.
 std::optional<int> named_attribute(Kernel& kernel, int id);
-// An attribute of the code that really runs, or 0.
+// Returns a CUfunction_attribute of the code that really runs, or 0 if the driver gives an error.
 int real_attribute(void* handle, int id);
 
 int get_attribute(const Call& call, int* value, int id, void* handle);

@@ -13,7 +13,7 @@ void* real_function(const char* symbol) {
   // The handle is never closed, since the function's address is kept.
   void* library = ::dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
   void* function = library != nullptr ? dropin::next_dlsym()(library, symbol) : nullptr;
-  // A look-up of Kiln's that failed is not the program's error.
+  // Clears the error of any failed look-up by Kiln, so that the program does not see it.
   ::dlerror();
   return function;
 }

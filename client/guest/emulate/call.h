@@ -1,4 +1,4 @@
-// A program's call of the driver or of NVML, under `kiln run --as`.
+// Represents one intercepted call of the CUDA driver or of NVML, under `kiln run --as`.
 #pragma once
 
 #include <array>
@@ -32,7 +32,7 @@ struct Call {
 
   // Makes the real call.
   int operator()() const { return std::apply(real, arguments); }
-  // The same call, with another value for one argument.
+  // Returns a copy of the call in which the argument at `index` is `value`.
   template <class Value>
   Call with(size_t index, Value value) const {
     Call changed = *this;
@@ -41,7 +41,8 @@ struct Call {
   }
 };
 
-// A function of the real driver or of NVML. Null if the library is not loaded, or lacks it.
+// Returns a function of the real driver or of NVML, or null if the library is not loaded or lacks
+// the function.
 void* real_function(const char* symbol);
 
 template <class... Arguments>

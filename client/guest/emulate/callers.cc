@@ -29,7 +29,7 @@ bool is_among(const auto& prefixes, std::string_view name) {
 
 bool must_see_real_gpu(const std::string& file) {
   const std::string_view name = base_name(file);
-  // XLA assembles its kernels inside the process, where their PTX cannot be had.
+  // XLA assembles its kernels inside the process, where Kiln cannot get their PTX.
   const bool is_jax =
       name.starts_with("xla_cuda_plugin") || base_name(folder_of(file)).starts_with("jax_cuda");
   if (is_jax) {

@@ -1,15 +1,16 @@
-// Tells the code that sees the named GPU from the code that sees the real GPU. Thread-safe.
+// Decides which code in a program sees the named GPU, and which sees the real GPU. Thread-safe.
 #pragma once
 
 #include <string>
 
 namespace kiln::emulating {
 
-// The program or the library that holds the address. Empty for the heap.
+// Returns the path of the program or library that contains the address, or "" if none does, as for
+// the heap.
 std::string file_at(const void* address);
 
-// Whether the address is in a library that must see the real GPU. The relay is told of each such
-// library whose kernels then go unjudged.
+// Whether the address is in a library that must see the real GPU. If that library launches kernels,
+// the relay is told that they are not judged against the named GPU's limits.
 bool sees_real_gpu(const void* address);
 
 }  // namespace kiln::emulating

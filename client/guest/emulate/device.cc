@@ -12,7 +12,8 @@ constexpr int kMajor = 75;
 constexpr int kMinor = 76;
 constexpr int kTensorMapAccess = 127;
 
-// They are read at the start, since a program may clear its environment, and are never destroyed.
+// The attributes are read when the library is loaded, since a program may clear its environment.
+// The map is never destroyed.
 const std::map<int, int>& attributes() {
   static const auto& all = *[] {
     auto* read = new std::map<int, int>;

@@ -1,5 +1,5 @@
-// What the program is told of its GPUs. Each function that takes a Call answers the driver's or
-// NVML's function of a like name.
+// Answers a program's queries about its GPUs with the named GPU's properties. Each function that
+// takes a Call handles the driver's or NVML's function of a similar name.
 #pragma once
 
 #include <optional>
@@ -8,10 +8,11 @@
 
 namespace kiln::emulating {
 
-// A CUdevice_attribute, if it is shown in place of the real GPU's.
+// Returns the value that the program is shown for a CUdevice_attribute, or nullopt if the program
+// sees the real GPU's value.
 std::optional<int> shown_attribute(int id);
 int shown_sm_count();
-// As in 120 for compute capability 12.0.
+// Returns the named GPU's compute capability as a number, such as 120 for 12.0.
 int shown_architecture();
 
 int device_get_attribute(const Call& call, int* value, int id);

@@ -1,6 +1,6 @@
-// The library that `kiln run --as` preloads. A program reaches the driver through the linker, dlsym
-// or cuGetProcAddress, and each way leads to the functions here. The runtime, static or shared,
-// takes the last way.
+// The entry points of the library that `kiln run --as` preloads. A program reaches the driver
+// through the linker, dlsym or cuGetProcAddress, and all three lead to the functions here. The CUDA
+// runtime, whether static or shared, uses cuGetProcAddress.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -135,7 +135,8 @@ struct Wrapped {
 #define KILN_ROW(name, suffix, version, handler) {#name #suffix, #name, version, &name##suffix},
 constexpr Wrapped kWrapped[] = {KILN_WRAPPED_FUNCTIONS(KILN_ROW)};
 
-// The driver's answer does not say which symbol it stands for, so each candidate is asked for too.
+// The driver's result does not say which version of the function it is. So this looks up each known
+// version too, and compares the addresses.
 int get_proc_address(const Call& call, const char* name, void** function) {
   constexpr uint64_t kLegacyStream = 1;
   constexpr uint64_t kPerThreadStream = 2;

@@ -24,7 +24,8 @@ struct Handles {
   }
 };
 
-// Under lock_tables. Never destroyed, since the driver may be called while the program exits.
+// The caller must hold lock_tables(). The tables are never destroyed, since the driver may be
+// called while the program exits.
 Handles& handles() {
   static Handles& all = *new Handles;
   return all;

@@ -47,8 +47,8 @@ Message question_for(const Call& call, Kernel& kernel, const Launch& launch, Pla
 int refusal_of(const Call& call, Kernel& kernel, Launch launch, Place place) {
   auto lock = dropin::lock_tables();
   if (launch.cluster == Shape{}) launch.cluster = kernel.required_cluster;
-  // Every GPU takes the same grids, unless all blocks must be resident. So the real GPU judges
-  // them.
+  // All GPUs have the same limits on the grid, except in a cooperative launch, where all blocks
+  // must be resident. So other grids are left for the real GPU to check.
   Launch key = launch;
   if (!key.cooperative) key.grid = {};
   if (kernel.good_launches.contains(key)) return 0;
@@ -58,7 +58,7 @@ int refusal_of(const Call& call, Kernel& kernel, Launch launch, Place place) {
 
   describe(kernel);
   Message question = question_for(call, kernel, launch, place);
-  // The real GPU holds a launch to the amount that was opted in to.
+  // The real GPU already checks a launch against the amount that the program has opted in to.
   if (has_opted_in) question.add("opted_in.max_dynamic_shared_size_bytes", UINT32_MAX);
   question.add("opted_in.non_portable_cluster_size_allowed", allows_large_clusters ? 1 : 0);
   const int64_t refusal = guest::ask_emulator("launch", std::move(question)).number("result");

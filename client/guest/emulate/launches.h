@@ -10,8 +10,9 @@ int launch_kernel(const Call& call, void* handle, uint32_t grid_x, uint32_t grid
                   uint32_t block_x, uint32_t block_y, uint32_t block_z, uint32_t shared_bytes);
 int launch_kernel_ex(const Call& call, const guest::LaunchConfig* config, void* handle);
 
-// These answer a call whose argument at `Index` is a CUDA_KERNEL_NODE_PARAMS, or a
-// CUgraphNodeParams, which may hold such parameters.
+// These handle a call that sets a graph node's parameters. The argument at `index` points to a
+// CUDA_KERNEL_NODE_PARAMS for `set_kernel_node`. For `set_any_node` it points to a
+// CUgraphNodeParams, which may describe a kernel node.
 int set_kernel_node(const Call& call, size_t index);
 int set_any_node(const Call& call, size_t index);
 template <size_t Index>

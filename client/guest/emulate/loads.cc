@@ -12,7 +12,8 @@
 namespace kiln::emulating {
 namespace {
 
-// Passes the real driver's result on. The relay hears if the real GPU cannot load the image.
+// Returns the real driver's `result`, after telling the relay if the real GPU cannot load the
+// image.
 int noting_failure(const Call& call, const Image& image, int result) {
   if (image.is_judged && guest::is_load_error(result))
     guest::ask_emulator("load_failed", image.fields().add("call", call.name).add("code", result));

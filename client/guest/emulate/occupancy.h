@@ -1,5 +1,5 @@
-// Answers the driver's questions of occupancy. Programs size grids by the answers, and may need all
-// blocks to be resident. So each answer is the lower of the named GPU's and the real GPU's.
+// Answers the driver's occupancy queries. Programs size their grids by the answers, and may need
+// all blocks to be resident. So each answer is the lower of the named GPU's and the real GPU's.
 #pragma once
 
 #include "client/guest/driver_api.h"

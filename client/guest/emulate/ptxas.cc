@@ -1,5 +1,6 @@
-// Under --as, Triton and nvcc have ptxas assemble their PTX for the named GPU. The relay hears of
-// each such run before its caller deletes the files, and assembles a twin for the real GPU.
+// Under --as, Triton and nvcc have ptxas assemble their PTX for the named GPU. This file reports
+// each successful run of ptxas to the relay, before the caller deletes the files. The relay then
+// assembles a twin for the real GPU.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ namespace {
   // While SIGCHLD is ignored, a child's status is lost.
   std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = ::fork();
-  // The child goes on as ptxas. Whoever kills the parent means to end it.
+  // The child goes on as ptxas. It must die with the parent, which the caller takes for ptxas.
   if (child == 0) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (child <= 0) return;
   int status = 0;

@@ -1,5 +1,6 @@
-// A later driver may have a form of a wrapped function whose arguments Kiln does not know. The
-// runtime looks up every function at its start, so only a call of such a form goes unjudged.
+// A later driver may have a version of a wrapped function whose arguments Kiln does not know, so
+// that Kiln cannot judge its calls. The CUDA runtime looks up every function when it starts, so
+// such a version is reported when it is called, and not when it is looked up.
 #pragma once
 
 namespace kiln::emulating {

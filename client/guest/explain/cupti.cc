@@ -13,7 +13,8 @@
 namespace kiln::explaining {
 namespace {
 
-// The program's own if it has one, since two in a process would clash.
+// Returns the CUPTI libraries to try. If the program has loaded a CUPTI, only that library is
+// returned, since two in one process would clash.
 std::vector<std::string> cupti_libraries() {
   std::vector<std::string> paths;
   ::dl_iterate_phdr(

@@ -1,4 +1,5 @@
-// The part of CUPTI's callback API that Kiln uses, restated so that Kiln builds with no CUDA.
+// The part of CUPTI's callback API that Kiln uses. It is declared here so that Kiln builds without
+// the CUDA headers.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +42,8 @@ struct CallData {
 
 using Callback = void (*)(void* own, int domain, Call call, const CallData* data);
 
-// Returns why a CUPTI could not be used. Empty on success, or if there is no CUPTI.
+// Registers `callback` for the given driver calls. Returns the reason if CUPTI could not be used.
+// Returns "" on success, and also if no CUPTI was found.
 std::string subscribe(Callback callback, std::span<const Call> calls);
 
 }  // namespace kiln::explaining

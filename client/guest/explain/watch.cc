@@ -79,7 +79,8 @@ T read_at(const void* start) {
   return value;
 }
 
-// A library is refused only when a kernel is asked of it.
+// Remembers the image of each CUlibrary, since the driver refuses a library only when the program
+// asks for one of its kernels.
 class Libraries {
  public:
   // Never destroyed, since the driver may be called while the program exits.
@@ -116,7 +117,8 @@ void report(Message event) {
   guest::with_relay("--explain", [&](int relay) { event.ask(relay); });
 }
 
-// The kernel reads the image, so that memory which is gone gives an error and not a crash.
+// Copies through a memory file, so that Linux reads the image. Memory that has been unmapped then
+// gives an error and not a crash.
 std::string copy_of(std::string_view image) {
   const Fd memory(::memfd_create("image", MFD_CLOEXEC));
   const bool is_whole = memory && guest::write_fully(memory.get(), image);
@@ -204,7 +206,7 @@ void on_call(void* /*own*/, int /*domain*/, Call call, const CallData* data) {
   try {
     (*data->result == 0 ? note_success : note_refusal)(call, *data);
   } catch (const std::exception&) {
-    // Out of memory, which is for the program to meet.
+    // Kiln is out of memory. The exception must not reach the program.
   }
   errno = saved;
 }

@@ -1,10 +1,13 @@
-"""`kiln run` puts this folder on PYTHONPATH, so any Python may read this file, however old."""
+"""Installs Kiln's hook when Python starts, and then runs any sitecustomize that this file hides.
+
+`kiln run` puts this folder on PYTHONPATH, so this file must work in any Python, however old.
+"""
 
 import os
 import sys
 
 _OLDEST_HOOKED = (3, 9)
-# The first in which a module can be run from its spec.
+# The first version of Python in which a module can be run from its spec.
 _OLDEST_CHAINED = (3, 5)
 
 
@@ -14,7 +17,8 @@ def _run_hidden_sitecustomize():
 
     own = os.path.dirname(os.path.abspath(__file__))
     folders = [os.path.abspath(folder) for folder in sys.path]
-    # One in an earlier folder may be running this.
+    # Only later folders are searched, since a sitecustomize in an earlier folder may be running
+    # this file.
     later = folders[folders.index(own) + 1 :] if own in folders else []
     spec = PathFinder.find_spec("sitecustomize", later)
     if spec is not None and spec.loader is not None:

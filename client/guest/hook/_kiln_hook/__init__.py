@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 PACKAGE = __name__
 FOLDER = os.path.dirname(__file__)
 
-# These are read now, since a program may clear its environment. client/guest/protocol.h has them.
+# These are read at import, since a program may clear its environment. client/guest/protocol.h
+# describes the variables.
 RELAY_SOCKET = os.environ.get("KILN_RELAY", "")
 BASE_DIR = os.environ.get("KILN_BASE_DIR", "")
 IS_RECORDING = bool(os.environ.get("KILN_RECORD"))
@@ -39,7 +40,10 @@ PACKAGES_AND_TOOLS = [pair.split("=") for pair in os.environ.get("KILN_PACKAGES"
 
 
 def require_module(name: str) -> None:
-    """Raises in a release that lacks the module, where the tool would go unserved in silence."""
+    """Raises ModuleNotFoundError if the framework's release lacks the module.
+
+    Without this check, the module's patch would never run, and the user would not be told.
+    """
     from importlib.util import find_spec
 
     if name not in sys.modules and find_spec(name) is None:
@@ -47,7 +51,7 @@ def require_module(name: str) -> None:
 
 
 def _patches_for(name: str) -> list[tuple[Any, Any]]:
-    """The patches for a module, each with the package of its tool."""
+    """Returns the patches for a module, as pairs of a tool's package and a patch."""
     found = []
     for package, tool in PACKAGES_AND_TOOLS:
         if package != name.partition(".")[0]:

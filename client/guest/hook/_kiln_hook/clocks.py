@@ -1,4 +1,4 @@
-"""Two clocks for the time that a hit will save. They stand still for work that a hit does too."""
+"""Two clocks that measure the time a hit will save. They skip work that a hit must do too."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ _paused = _Paused()
 
 
 def wall() -> float:
-    """Seconds of real time. Only the difference of two readings in one thread has a meaning."""
+    """Returns seconds of wall time. Only the difference of two readings in one thread is useful."""
     return time.monotonic() - _paused.wall_seconds
 
 
 def cpu() -> float:
-    """As `wall`, for this thread's processor time. It leaves out waits and child processes."""
+    """Like `wall`, but returns this thread's CPU time, without waits and child processes."""
     return time.thread_time() - _paused.cpu_seconds
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Takes a block's time off both clocks when the block ends, so they still run within it."""
+    """Subtracts a block's time from both clocks when it ends. Inside the block they still run."""
     wall_before, cpu_before = wall(), cpu()
     try:
         yield

@@ -1,4 +1,4 @@
-"""The run's share of the machine's cores. client/relay/cores.h has the rules."""
+"""Shares the machine's cores among a run's compiles. client/relay/cores.h has the rules."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from .relay import Connection
 
 # The uses of a core: by a compile outside a tuner, by a tuner's own compile, and by its workers.
 COMPILE, TUNING, WORKER = "compile", "tuning", "worker"
-# A timing wants no core, but wants the others to be free of compiles.
+# A tuner's timing of a kernel takes no core, but waits until no compile is running.
 TIMING = "timing"
 
 

@@ -1,4 +1,4 @@
-"""The seam between a tool and Kiln: `Tool.get_or_make`, and its two halves, `get` and `put`."""
+"""The cache as a Python tool uses it: `Tool.get_or_make`, and its halves `get` and `put`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Compare = Callable[[Outputs, Outputs], list[str]]
 
 
 class NotServed(Exception):
-    """Leaves one compile to the framework. The message tells the user why."""
+    """Raised to let the framework do one compile without Kiln. The message tells the user why."""
 
     def __init__(self, message: str, reason: str = "unsupported") -> None:
         super().__init__(message)
@@ -31,13 +31,16 @@ class NotServed(Exception):
 
 
 class NotComparable(Exception):
-    """The compiler does not repeat its own result, so a difference would prove nothing."""
+    """Raised if the compiler is not deterministic, so that a difference would prove nothing."""
 
 
 def differing_parts(
     read: Callable[[Outputs], Mapping[str, Any]], stored: Outputs, fresh: Outputs
 ) -> list[str]:
-    """For a Compare. `read` gives an entry's parts by name, without what varies between runs."""
+    """Returns the names of the parts that differ. This is a helper for writing a Compare.
+
+    `read` returns an entry's parts by name, without anything that varies between runs.
+    """
     ours = read(fresh)
     try:
         theirs = read(stored)
@@ -47,7 +50,7 @@ def differing_parts(
 
 
 class _Scope:
-    """The calls of one compile that have not ended yet."""
+    """The open connections to the relay that belong to one compile."""
 
     def __init__(self, name: str, auxiliary: bool) -> None:
         self.name, self.auxiliary = name, auxiliary
@@ -68,7 +71,7 @@ def _outputs_of(reply: Reply) -> Outputs:
 
 
 class Tool:
-    """One compiler's entries. Thread-safe."""
+    """Looks up and stores the cache entries of one compiler. Thread-safe."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -104,9 +107,9 @@ class Tool:
 
     @contextmanager
     def scope(self, name: str = "", *, auxiliary: bool = False) -> Iterator[None]:
-        """Spans a compile whose `get` and `put` are made in different hooks, and counts it once.
+        """Encloses a compile whose `get` and `put` happen in different hooks, and counts it once.
 
-        At its end, a miss that had no `put` is counted and gives up its lease.
+        When the scope ends, each miss that had no `put` is counted, and its lease is released.
         """
         outer = self._current.scope
         scope = self._current.scope = _Scope(name, auxiliary)
@@ -128,7 +131,7 @@ class Tool:
                 connection.close()
 
     def probe(self, key: Key) -> Outputs:
-        """Looks for an entry where no compile need follow. A miss is empty, and is not counted."""
+        """Looks up an entry when no compile need follow. A miss returns {}, and is not counted."""
         with closing(Connection()) as connection:
             return _outputs_of(connection.ask({**self._request("get", key), "probe": True}))
 
@@ -150,7 +153,7 @@ class Tool:
         return outputs
 
     def reject(self, key: Key) -> None:
-        """Makes a miss of this scope's hit, if there was one, since the compiler runs after all."""
+        """Turns this scope's hit for `key`, if any, into a miss, since the compiler will run."""
         scope = self._current.scope
         if scope is not None and key in scope.hits:
             scope.misses[key] = scope.hits.pop(key)
@@ -184,7 +187,7 @@ class Tool:
                 connection.ask({"type": "event", **verdict})
 
     def note(self, key: Key, outputs: Outputs) -> None:
-        """Stores what was learnt without a compile. It is not counted, and --verify skips it."""
+        """Stores data that no compile made. It is not counted, and --verify skips it."""
         request = {**self._request("put", key), "note": True, "output_name": list(outputs)}
         with closing(Connection()) as connection:
             connection.ask({**request, "output": list(outputs.values())})
@@ -207,7 +210,11 @@ class Tool:
             scope.fall_backs[-1].ask({**event, "name": scope.name, "auxiliary": scope.auxiliary})
 
     def give_up(self, problem: Exception) -> None:
-        """Gives up one compile for NotServed, and all of this process's for any other exception."""
+        """Counts a fall-back because of `problem`.
+
+        NotServed affects only the current compile. Any other exception stops Kiln from serving this
+        tool for the rest of the process.
+        """
         if isinstance(problem, NotServed):
             if not problem.is_counted:
                 problem.is_counted = True
@@ -217,7 +224,7 @@ class Tool:
             self.fall_back(f"Kiln does not know this release: {problem!r}", "unknown_release")
 
     def run_unserved(self, problem: Exception, compile: Callable[[], _Result]) -> _Result:
-        """As `give_up`, for a compile that is yet to run, so that its time is known."""
+        """Calls `give_up` and then `compile`, so that the fall-back includes the compile's time."""
         if isinstance(problem, NotServed) and problem.is_counted:
             return compile()
         with nullcontext() if self._current.scope else self.scope():
@@ -225,7 +232,11 @@ class Tool:
             return compile()
 
     def attempt(self, work: Callable[[], _Result]) -> _Result | None:
-        """Runs code that looks into the framework. An exception gives None, and a fall-back."""
+        """Runs `work`, which relies on the framework's internals, and returns its result.
+
+        If `work` raises, this calls `give_up` and returns None. If the tool has already given up,
+        this returns None without running `work`.
+        """
         try:
             return None if self.has_given_up else work()
         except Exception as problem:

@@ -1,4 +1,4 @@
-"""Keys the files and the programs that a compiler reads by their content."""
+"""Computes digests of the files that a compiler reads and the programs that it runs, for keys."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ def _piece_digest(descriptor: int, start: int) -> bytes:
 
 
 def digest(path: str) -> str:
-    """A digest of a file's whole content, or "absent". A large file is read on several cores."""
+    """Returns a digest of a file's whole content, or "absent" if there is no such file.
+
+    Raises NotServed if the file cannot be read. A large file is read on several cores.
+    """
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -44,7 +47,10 @@ def digest(path: str) -> str:
 
 
 def stamp(path: str) -> tuple[int, ...]:
-    """Tells whether an installed file has changed since this process read it. Never in a key."""
+    """Returns a file's inode, size and ctime, which must never go into a key.
+
+    A stamp tells whether an installed file has changed since this process read it.
+    """
     status = os.stat(path)
     return status.st_ino, status.st_size, status.st_ctime_ns
 
@@ -63,13 +69,16 @@ def _tree_digest(path: str) -> object:
 
 
 def named_in(option: str) -> dict[str, object]:
-    """The digest of each file or folder that an option, or any part of it, names."""
+    """Returns a digest for each file or folder that an option, or any part of the option, names."""
     words = {option, *option.split(), *re.split(r"""[\s=,"']+""", option)}
     return {word: _tree_digest(word) for word in sorted(words) if os.path.exists(word)}
 
 
 def program(path: str) -> str:
-    """Identifies the build of a compiler's program, wherever it is installed."""
+    """Returns a digest that identifies a compiler's executable, wherever it is installed.
+
+    Raises NotServed if the file cannot be read, or is not an ELF file.
+    """
     try:
         return _program(path, stamp(path))
     except OSError as problem:

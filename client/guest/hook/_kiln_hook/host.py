@@ -1,4 +1,4 @@
-"""What an entry depends on, and the frameworks' own keys leave out."""
+"""Properties of this machine that an entry depends on, but that frameworks do not key."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def instruction_sets() -> list[str]:
 
 @functools.cache
 def gpu_model(ordinal: int) -> str | None:
-    """A GPU's name and its number of SMs, which MIG changes. None if CUDA is not in use."""
+    """Returns a GPU's name and SM count, which MIG changes, or None if CUDA is not in use."""
     multiprocessor_count = 16
     try:
         cuda = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
@@ -58,6 +58,9 @@ def current_gpu_name() -> str:
 
 
 def in_process_group() -> bool:
-    """Whether this process is a rank, which may wait for its peers and so must hold no lease."""
+    """Whether this process is a torch.distributed rank.
+
+    A rank may wait for its peers, and so must not hold a lease.
+    """
     is_initialized = getattr(sys.modules.get("torch.distributed"), "is_initialized", None)
     return bool(is_initialized and is_initialized())

@@ -1,4 +1,4 @@
-"""The key of an entry: named fields, so that a miss can say which of them has changed."""
+"""Builds the key of an entry from named fields, so that a miss can say which field changed."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 DERIVED, PATH, SOURCE, OPTION = "derived", "path", "source", "option"
 FILE, VARIABLE, GPU, COMPILER = "file", "variable", "gpu", "compiler"
 
-# A kind, the name by which the user knows the input, and a value that JSON can write. The name
-# goes to the daemon, and the value does not.
+# A field is a kind, the name by which the user knows the input, and a value that JSON can write.
+# The name goes to the daemon, and the value does not.
 Field = tuple[str, str, object]
 
-# Raising this number stops all stored entries of all Python tools from answering.
+# Raising this number invalidates the stored entries of all Python tools.
 _KEY_VERSION = 2
 _MAX_NAME_LENGTH = 200
 # A longer value goes to the relay as a digest.
@@ -34,12 +34,15 @@ class Key(NamedTuple):
 
 
 def each(kind: str, values: Mapping[str, object]) -> list[Field]:
-    """A field for each item, as for variables or options."""
+    """Returns a field for each item of `values`, such as variables or options, sorted by name."""
     return [(kind, name, values[name]) for name in sorted(values)]
 
 
 def best_effort(find_hints: Callable[..., list[Field]]) -> Callable[..., list[Field]]:
-    """A decorator for what finds hints. Its failure makes a reason vaguer, and stops no hit."""
+    """Decorates a function that finds hints, so that it returns no hints if it raises.
+
+    Such a failure makes the reason for a miss vaguer, but never prevents a hit.
+    """
 
     @functools.wraps(find_hints)
     def find(*arguments: Any, **keywords: Any) -> list[Field]:
@@ -68,9 +71,10 @@ def key_of(
 ) -> Key:
     """Returns the key of `name` and `fields`, which must hold all that the outputs depend on.
 
-    `hints` only explain a miss, and never cause one. They name the inputs that a DERIVED field
-    follows from. `shown_as` is the name for the user, where compiles of several names may share
-    an entry. client/relay/entries.h says how another caller's fields are compared.
+    `hints` only explain a miss, and never cause one. They name the inputs from which a DERIVED
+    field is computed. `shown_as` replaces `name` in what the user sees, for an entry that compiles
+    with different names may share. client/relay/entries.h says how the fields are compared with
+    those of another caller.
     """
     keyed = list(map(_as_text, fields))
     digest = hashlib.sha256(json.dumps([_KEY_VERSION, name, keyed]).encode()).digest()

@@ -30,7 +30,7 @@ class Call:
         self._error: Exception | None = None
 
     def __getitem__(self, name: str) -> Any:
-        """The argument, or its default. For `*name` this is a tuple, and for `**name` a dict."""
+        """Returns an argument or its default: a tuple for `*name`, and a dict for `**name`."""
         if name in self._bound.arguments:
             return self._bound.arguments[name]
         parameter = self._bound.signature.parameters[name]
@@ -39,7 +39,7 @@ class Call:
         return {} if parameter.kind is parameter.VAR_KEYWORD else parameter.default
 
     def get(self, name: str) -> Any:
-        """The argument, or None in a release that has no such parameter."""
+        """Returns an argument, or None if this release of the function has no such parameter."""
         return self[name] if name in self._bound.signature.parameters else None
 
     def __call__(self, /, **replaced: Any) -> Any:
@@ -147,7 +147,10 @@ def wrap(
 
 
 def count(tool: Tool, module: Any, names: Collection[str]) -> None:
-    """Counts each call of the first of these functions that the module has as a fall-back."""
+    """Wraps the first function in `names` that the module has, to count each call as a fall-back.
+
+    This is for a tool that --tools leaves out.
+    """
     for dotted in names:
         *classes, name = dotted.split(".")
         owner = functools.reduce(lambda outer, inner: getattr(outer, inner, None), classes, module)

@@ -1,4 +1,4 @@
-"""The two kinds of path that a key does not hold as they are.
+"""Rewrites two kinds of path for keys: paths under --base-dir, and paths of generated files.
 
 The relay applies the rules, which client/relay/program_paths.h describes.
 """
@@ -24,7 +24,7 @@ def _ask(path: str, directory: str, temporary: str) -> Reply:
 
 
 def relative(path: str) -> str:
-    """A path under --base-dir, made relative to the working directory. Any other is unchanged."""
+    """Makes a path under --base-dir relative to the working directory. Others are unchanged."""
     shortened = _ask(path, os.getcwd(), "")["relative"] if BASE_DIR else []
     return os.fsdecode(shortened[0]) if shortened else path
 
@@ -39,7 +39,7 @@ def is_inductors(path: str) -> bool:
 
 
 def keyed_source(path: str) -> str:
-    """A source file's path as a key holds it. For generated source, that starts with "<"."""
+    """Returns a source file's path as keys spell it. A generated file's path starts with "<"."""
     folder, name = os.path.split(path)
     # Inductor names a file by the hash of its text. Its entries may name another machine's folder.
     if re.fullmatch(r"c[a-z2-7]{51}\.py", name) and os.path.basename(folder) == name[1:3]:
@@ -59,7 +59,10 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
 
 
 def keyed_locations(mlir: str) -> tuple[str, dict[str, str]]:
-    """MLIR's text without the places of generated source, and `keyed_source` for each file."""
+    """Rewrites the file paths in MLIR's locations with `keyed_source`.
+
+    Returns the new text, and a map from each file's path to its path in the key.
+    """
     keyed_paths = {}
     # A file's name is a string that a line number follows. A quote within a string is \22.
     for spelt in sorted(set(re.findall(r'"([^"\n]+)":\d', mlir))):

@@ -14,7 +14,7 @@ from .relay import Connection
 def out_of_resources(
     kernel: str, library: str, architecture: int, resource: str, required: int, limit: int
 ) -> dict[str, object]:
-    """The event for a Triton kernel. `architecture` is as in 89."""
+    """Returns the event for a kernel that Triton refuses. `architecture` is 89 for sm_89."""
     return {
         "triton.resource": resource,
         "triton.required": required,

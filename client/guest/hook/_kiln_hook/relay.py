@@ -12,7 +12,7 @@ from collections.abc import Mapping
 
 from . import RELAY_SOCKET
 
-# The values of a message's fields, by tag. A tag that the message lacks has none.
+# The values of a message's fields, by tag. A tag that the message lacks gives an empty list.
 Reply = dict[str, list[bytes]]
 
 _SIZE = struct.Struct("=Q")
@@ -59,7 +59,7 @@ def _receive(connection: socket.socket) -> Reply:
 
 
 class Connection:
-    """One call. If the relay is not there, every reply is empty, which means a miss."""
+    """The connection for one call. If the relay has gone, replies are empty, which means a miss."""
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
@@ -72,14 +72,16 @@ class Connection:
             if self._socket is None:
                 self._socket = socket.socket(socket.AF_UNIX)
                 _sockets.add(self._socket)
-                # The program may have set a default.
+                # The program may have set a default timeout.
                 self._socket.settimeout(None)
                 self._socket.connect(RELAY_SOCKET)
             self._socket.sendall(_sized(body), socket.MSG_NOSIGNAL)
             return _receive(self._socket)
         except OSError:
             if not _has_warned and sys.stderr is not None:
-                print("kiln: `kiln run` is not there to relay to the daemon", file=sys.stderr)
+                print(
+                    "kiln: not caching: the relay of `kiln run` cannot be reached", file=sys.stderr
+                )
             _has_warned = True
             return defaultdict(list)
 

@@ -1,4 +1,7 @@
-"""Hints that tell an edited file from a moved file, under the names that the user knows."""
+"""Builds hints about source files, so that a miss can say whether a file was edited or moved.
+
+The hints call each file by the name that the user knows.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from .entries import NotServed
 from .keys import FILE, PATH, SOURCE, Field
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-# How keys spell the places where a file's name is made up anew, or is a hash of its text.
+# How keyed paths start if the file's name is new in each run, or is a hash of its text.
 _GENERATED = ("<temporary file", "<Inductor", "<generated", "<cache>")
 _TOP_LEVEL_STATEMENT = re.compile(rb"^(?=[^\s#)\]}])", re.MULTILINE)
 # A statement that defines a function or a constant.
@@ -28,13 +31,16 @@ def name_of(keyed_path: str) -> str:
 
 
 def place_of(keyed_path: str) -> list[Field]:
-    """A hint of where a file is. Generated source has none, since its place is in no key."""
+    """Returns a hint with a file's path, or no hint for generated source, whose path is unkeyed."""
     is_generated = keyed_path.startswith("<")
     return [] if is_generated else [(PATH, f"the path of {name_of(keyed_path)}", keyed_path)]
 
 
 def _definitions_in(text: bytes) -> str:
-    """Leaves out a script's other statements, so that an option set there is not an edit too."""
+    """Returns a digest of the statements in a Python file that define functions or constants.
+
+    Other statements are left out, so that changing an option there is not also reported as an edit.
+    """
     content, line = hashlib.sha256(), 1
     for statement in _TOP_LEVEL_STATEMENT.split(text):
         if _DEFINITION.search(statement):
@@ -52,7 +58,10 @@ def _digest(path: str, its_stamp: tuple[int, ...]) -> str:
 
 
 def content_of(path: str) -> str | None:
-    """Stands for a file's text in a hint. A stamp is trusted here, so this is never for a key."""
+    """Returns a digest of a file's text for a hint, or None if the file cannot be read.
+
+    The digest is cached by the file's stamp, so it must never go into a key.
+    """
     if path == "<string>":
         command = getattr(sys, "orig_argv", [])
         texts = [text for flag, text in zip(command, command[1:]) if flag == "-c"]
@@ -64,7 +73,10 @@ def content_of(path: str) -> str | None:
 
 
 def of_traced_files(keyed_paths: Mapping[str, str]) -> list[Field]:
-    """Hints for the Python files that a framework has traced, given how the key has each path."""
+    """Returns hints for the Python files that a framework has traced.
+
+    `keyed_paths` maps each file's path to its path in the key.
+    """
     hints: list[Field] = []
     for path, keyed in keyed_paths.items():
         is_installed = "-packages/" in path or path.startswith(_STANDARD_LIBRARY)
@@ -75,5 +87,8 @@ def of_traced_files(keyed_paths: Mapping[str, str]) -> list[Field]:
 
 
 def of_named_files(digests: Mapping[str, object]) -> list[Field]:
-    """Hints for the files that options name. A whole path could give away a variable's value."""
+    """Returns hints for the files that options name.
+
+    Each hint has only the file's name, since a whole path could reveal a variable's value.
+    """
     return [(FILE, os.path.basename(path.rstrip("/")), digests[path]) for path in digests]

@@ -1,10 +1,10 @@
-"""Numbers of seven bits a byte, as protobuf and Tile IR write them."""
+"""Reads varints, which have seven bits in each byte, as protobuf and Tile IR write them."""
 
 from __future__ import annotations
 
 
 def varint(message: bytes, at: int) -> tuple[int, int]:
-    """Returns a number, and the position after it."""
+    """Returns the number that starts at offset `at`, and the offset after it."""
     value = 0
     for index, byte in enumerate(message[at : at + 10]):
         value |= (byte & 0x7F) << 7 * index
