@@ -8,7 +8,8 @@ namespace {
 
 constexpr size_t kMaxNameBytes = 200;
 constexpr size_t kMaxDetailBytes = 1000;
-// `kiln run` waits for the answer before it ends, but less long if only the metrics need it.
+// How long to wait for the reason for a miss. `kiln run` waits for that answer before it exits, so
+// the timeout is shorter if only the metrics need the answer.
 constexpr Seconds kExplainTimeout{5};
 constexpr Seconds kExplainTimeoutForMetrics{1};
 
@@ -111,7 +112,7 @@ void Call::fall_back(v1::Miss::Reason reason, std::string_view detail) {
 }
 
 void Call::fall_back(const std::exception& problem) {
-  // What fails because the process has gone leaves the call interrupted.
+  // If the failure came because the process has gone, the call stays interrupted.
   if (options_.stop.stop_requested()) return;
   const bool is_daemons = dynamic_cast<const ServiceError*>(&problem) != nullptr;
   fall_back(is_daemons ? v1::Miss::SERVICE_FAILED : v1::Miss::UNSUPPORTED, problem.what());
@@ -122,7 +123,8 @@ void Call::warn_of_storage(const std::string& warning) {
 }
 
 void Call::explain_miss() {
-  // The fields of a caller-made entry are needed to explain later misses, whoever has them.
+  // The daemon needs the fields of a caller-made entry to explain later misses, whichever caller
+  // has those misses.
   const bool is_for_metrics = !session_.keeps_events() && !question_->has_key();
   const Seconds timeout = is_for_metrics ? kExplainTimeoutForMetrics : kExplainTimeout;
   question_->set_job_seconds(session_.seconds_since_start());

@@ -1,6 +1,6 @@
-// One call of a tool, from one of the program's processes. Whatever happens, it ends in exactly one
-// event, which is logged and reported to the daemon when the Call is destroyed. So answer the
-// process before that. For one thread at a time.
+// Tracks one call of a tool from one of the program's processes. Whatever happens, the call ends in
+// exactly one event, which the destructor logs and reports to the daemon. So reply to the process
+// before destroying the Call. Not thread-safe.
 #pragma once
 
 #include "client/relay/session.h"
@@ -8,11 +8,11 @@
 
 namespace kiln::cli {
 
-// What --verify found, when it held a served result against a fresh compile.
+// What --verify found when it compared a served result with a fresh compile.
 struct Comparison {
   // The parts that are wrong, such as "cubin".
   std::vector<std::string> differing;
-  // Why some part could be neither passed nor failed. Empty if all parts were compared.
+  // Why some part could not be compared. It is empty if all parts were compared.
   std::string why_not_compared;
   // The entry to evict on a difference. Empty if the result is not in the cache.
   std::string entry_id;
@@ -30,39 +30,45 @@ class Call {
   const Tool& tool() const { return tool_; }
   pid_t process() const { return event_.pid(); }
   const std::string& name() const { return event_.name(); }
-  // For calls of the daemon, which then end when the process has gone.
+  // Options for requests to the daemon. They cancel a request when the process has gone.
   const CallOptions& options() const { return options_; }
 
-  // What the user calls the compile, such as "attention.cu".
+  // Sets the name by which the user knows the compile, such as "attention.cu".
   void set_name(std::string_view name, bool auxiliary = false);
 
-  // These two show progress. From either of them on, a call with no outcome was interrupted.
+  // These update the progress line. After either is called, a call that gets no outcome is logged
+  // as interrupted.
   void begin_waiting(const std::string& holder);
   void begin_compiling();
-  // The time since `begin_compiling`, or 0.
+  // Returns the time since `begin_compiling`, or 0 if that has not been called.
   double compile_seconds() const;
 
-  // The outcomes. A later outcome replaces an earlier outcome.
+  // The methods from here to `dismiss` set the call's outcome. A later outcome replaces an earlier
+  // outcome.
   void hit(double seconds_when_compiled);
-  // A hit or a compile, as the result's origin says.
+  // Counts a hit or a compile, according to the result's origin.
   void answered_by_daemon(const v1::TargetResult& result, const std::string& entry_id);
-  // `question` names the entry. The daemon is asked it when the call ends, so that the program does
-  // not wait for the answer. `seconds` is for a compile that came before the call.
+  // Counts a compile. `question` names the entry, and asks for the reason for the miss. It is sent
+  // to the daemon when the call ends, so that the program does not wait for the answer. `seconds`
+  // is the time of any compile that ran before the call began.
   void compiled(v1::ExplainMissRequest question, double seconds = 0);
-  // For a reason that the daemon cannot know.
+  // Counts a compile that missed for a reason that the daemon cannot know.
   void compiled(v1::Miss::Reason reason, std::string_view detail = "");
-  // Prints `detail` once. The call goes on while the real compiler runs.
+  // Counts a fall-back, and prints `detail` once per run unless the reason is SWITCHED_OFF. The
+  // call goes on while the real compiler runs.
   void fall_back(v1::Miss::Reason reason, std::string_view detail);
-  // Takes the reason from the type of the exception.
+  // Counts a fall-back whose reason is SERVICE_FAILED for a ServiceError, and otherwise
+  // UNSUPPORTED. Does nothing if the process has gone.
   void fall_back(const std::exception& problem);
-  // The call asked for no compile after all.
+  // Leaves the call uncounted, since it asked for no compile after all.
   void dismiss() { end_as(Event::NONE); }
   bool has_fallen_back() const { return event_.outcome() == Event::FELL_BACK; }
-  // Adds a reason that outweighs the daemon's answer, to a compile that is or will be counted.
+  // Sets the reason for the miss of a compile that is or will be counted. It takes precedence over
+  // the daemon's reason, except that a changed input takes precedence over NOT_STORED.
   void set_reason(v1::Miss::Reason reason, std::string_view detail = "");
 
-  // Counts it. A difference is printed, and its entry is evicted. Returns whether the result
-  // passed.
+  // Records the verdict of --verify. If the results differ, prints the difference and evicts the
+  // entry. Returns true only if all parts were compared and were equal.
   bool report_comparison(const Comparison& comparison);
 
  private:

@@ -15,24 +15,27 @@ namespace kiln::cli {
 class Cores {
  public:
   enum class Use {
-    // A compile outside a tuner. It counts, but never waits, since its framework has its own bound.
+    // A compile outside a tuner. It occupies a core but never waits, since its framework limits its
+    // own parallelism.
     kCompile,
-    // A tuner's own compile. It waits for a core, and for timings to end.
+    // A compile in the tuner's own process. It waits for a free core, and for timings to end.
     kTuning,
-    // A compile that a worker does for a tuner. It also waits for memory.
+    // A compile in a tuner's worker. It waits as kTuning does, and also for free memory.
     kWorker,
-    // A timing waits until nothing compiles or wants to.
+    // A tuner's timing of a kernel. It waits until no compile is running or waiting.
     kTiming,
   };
 
-  // Neither kind of work can wait for the other for ever: a timing may itself be waiting for a rank
-  // that has yet to compile, and a compiling process may have been stopped.
+  // How long a compile waits for timings, and a timing for compiles. Neither may wait for ever: a
+  // timing may itself be waiting for a rank that has yet to compile, and a compiling process may
+  // have been stopped.
   struct Timeouts {
     Clock::duration for_timings = std::chrono::seconds(1);
     Clock::duration for_compiles = std::chrono::minutes(1);
   };
 
-  // Lasts as long as the work. The constructor waits until the work may start, or for `stop`.
+  // Reserves the cores for one compile or timing, until it is destroyed. The constructor blocks
+  // until the work may start, or until `stop` is requested.
   class Hold {
    public:
     Hold(Cores& cores, Use use, pid_t process, const std::stop_token& stop);
@@ -49,7 +52,8 @@ class Cores {
   Cores(std::function<Resources()> measure, Timeouts timeouts)
       : measure_(std::move(measure)), timeouts_(timeouts) {}
 
-  // Takes "compile", "tuning", "worker" or "timing". Throws std::invalid_argument.
+  // Parses "compile", "tuning", "worker" or "timing". Throws std::invalid_argument for any other
+  // name.
   static Use use_named(std::string_view name);
 
   // How many workers may compile at once. It is at least 1.

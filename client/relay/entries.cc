@@ -19,8 +19,8 @@ v1::EntryKey entry_key(const Call& call, const Key& key) {
   return named;
 }
 
-// Returns false for a problem that is no refusal to store. A caller whose entry is refused has its
-// result all the same, so its call does not fall back.
+// Returns false unless `problem` is the daemon's refusal to store the entry. After such a refusal
+// the caller still has its result, so the call does not fall back.
 bool note_refused_entry(Call& call, const ServiceError& problem) {
   if (problem.code() == StatusCode::kPermissionDenied) {
     call.set_reason(v1::Miss::NOT_STORED, "storing needs the writer role");
@@ -69,7 +69,7 @@ MaybeEntry get_or_make(Call& call, const Key& key, const std::function<MaybeEntr
       .holder = watch.description(),
       .is_at_work =
           [&] {
-            // A process that waits for another's lease, or for a core, is idle by right.
+            // A process that waits for another caller's lease, or for a core, has not stalled.
             const bool may_idle = !is_making || call.session().cores().is_waiting(call.process());
             return may_idle ? !watch.is_stopped() : watch.is_making_progress();
           },

@@ -1,5 +1,5 @@
 // The events of one run, in a file that the relay appends to and that `kiln run` reads at the end.
-// So what was counted survives the relay.
+// The events therefore survive a crash of the relay.
 #pragma once
 
 #include <functional>
@@ -15,13 +15,13 @@ class EventLog {
  public:
   // A log that keeps nothing, for a run that reports nothing.
   EventLog() = default;
-  // Throws std::system_error.
+  // Opens or creates the file. Throws std::system_error on failure.
   explicit EventLog(const fs::path& path);
 
   bool is_kept() const { return static_cast<bool>(file_); }
   // Thread-safe. Returns false if the event could not be written.
   bool add(const Event& event) const;
-  // In the order in which they were added.
+  // Calls `visit` for each event, in the order in which the events were added.
   void for_each(const std::function<void(const Event&)>& visit) const;
 
  private:

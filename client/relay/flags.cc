@@ -3,7 +3,7 @@
 namespace kiln::cli {
 namespace {
 
-// Links are not followed: a virtual environment's python is one.
+// Symbolic links are not followed, since a virtual environment's python is a link.
 fs::path on_path(const std::string& program) {
   if (contains(program, "/")) return fs::absolute(program);
   const std::string path = environment("PATH");

@@ -17,9 +17,9 @@ struct RunFlags {
   bool print_nvrtc = false;
   bool verify = false;
   bool explain = false;
-  // Empty means all tools.
+  // The tools to serve. An empty list means all tools.
   std::vector<std::string> tools;
-  // The GPU that the program is shown, and a file for the report on it.
+  // The GPU that the program is shown, and the file for the Markdown report of that run.
   std::string as_gpu;
   std::string markdown;
 
@@ -27,7 +27,7 @@ struct RunFlags {
   bool serves(std::string_view tool) const {
     return as_gpu.empty() && (tools.empty() || has(tools, tool));
   }
-  // The Python environments whose wheels the command is likely to use.
+  // Returns the prefixes of the Python environments whose wheels the command is likely to use.
   std::vector<fs::path> python_prefixes() const;
 };
 

@@ -29,7 +29,7 @@ Message with_outputs(const v1::CallerEntry& entry) {
   return message;
 }
 
-// One `get` with what follows it, or one `put`.
+// Serves one `get` and the messages that follow it, or one `put`.
 class Exchange {
  public:
   Exchange(Call& call, const Message& first, int socket)
@@ -86,7 +86,7 @@ class Exchange {
     }
   }
 
-  // Takes the message with which the process ends a compile that has taken `seconds`.
+  // Records the `put` or `event` with which the process ends a compile that took `seconds`.
   void take(Message message, double seconds) {
     last_ = std::move(message);
     if (last_->text("type") != "put") return;

@@ -6,11 +6,11 @@
 
 namespace kiln::cli {
 
-// `first` is the call's first message. Throws wire::Broken if the process has gone, or has sent a
-// malformed message.
+// Serves a call whose first message, `first`, is a `get` or a `put`. Throws wire::Broken if the
+// process has gone, or has sent a malformed message.
 void serve_get_or_put(Call& call, const protocol::Message& first, int socket);
 
-// Gives the call the outcome that an `event` says.
+// Sets the call's outcome from an `event` message.
 void take_event(Call& call, const protocol::Message& event);
 
 }  // namespace kiln::cli

@@ -1,5 +1,5 @@
-// A tool's own code in the relay, which answers its `call` messages. A tool that needs only `get`
-// and `put` has none. Thread-safe.
+// The interface of a tool's own code in the relay, which answers the tool's `call` messages. A tool
+// that needs only `get` and `put` has no Interceptor. Implementations must be thread-safe.
 #pragma once
 
 #include "client/guest/protocol.h"
@@ -11,8 +11,8 @@ class Interceptor {
  public:
   virtual ~Interceptor() = default;
 
-  // Libraries for the program to preload. This is asked before the relay starts. Throws
-  // std::runtime_error.
+  // Returns the libraries that the program must preload. It is called before the relay starts, and
+  // may throw std::runtime_error.
   virtual std::vector<fs::path> preloads() { return {}; }
   // May prepare the daemon while the program is still starting.
   virtual void get_ready() {}
@@ -23,7 +23,7 @@ class Interceptor {
   virtual void finish(bool /*has_program_failed*/) {}
 };
 
-// By the name of the tool.
+// Maps each tool's name to its Interceptor.
 using Interceptors = std::map<std::string, std::unique_ptr<Interceptor>>;
 
 }  // namespace kiln::cli

@@ -33,7 +33,7 @@ v1::TargetResult DaemonBuild::ask(
     Session& session, const std::function<v1::CompileResponse(Client&, const std::string&)>& send) {
   return session.call_daemon([&](Client& daemon) {
     v1::CompileResponse response = send(daemon, id(daemon, session.common().call, false));
-    // The daemon has been started anew.
+    // The daemon has restarted, and no longer knows the id.
     if (response.results().at(0).error().code() == v1::UNKNOWN_TOOLCHAIN && daemon.is_per_user())
       response = send(daemon, id(daemon, session.common().call, true));
     return std::move(response.mutable_results()->at(0));

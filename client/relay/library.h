@@ -1,12 +1,13 @@
-// The relay's end of guest/drop_in/library_call.h: one of NVIDIA's libraries, whose work the daemon
-// does itself.
+// The relay's end of guest/drop_in/library_call.h. It serves calls of those NVIDIA libraries that
+// the daemon runs itself, such as NVRTC.
 #pragma once
 
 #include "client/relay/interceptor.h"
 
 namespace kiln::cli {
 
-// A library that some process has loaded, as the daemon knows it. Thread-safe.
+// One build of a library that a process has loaded, with the daemon's id for that build.
+// Thread-safe.
 class DaemonBuild {
  public:
   using Adopt = std::string (Client::*)(const fs::path&, const CallOptions&);
@@ -15,13 +16,13 @@ class DaemonBuild {
   // if the file has been replaced since.
   DaemonBuild(fs::path library, std::string_view headers, Adopt adopt);
 
-  // `send` makes a request for one target, with the daemon's id for this build. Throws
-  // std::runtime_error if the daemon refuses the build.
+  // Calls `send` with the daemon's id for this build, and returns the result. `send` must make a
+  // request for exactly one target. Throws std::runtime_error if the daemon refuses the build.
   v1::TargetResult ask(Session& session,
                        const std::function<v1::CompileResponse(Client&, const std::string&)>& send);
 
  private:
-  // Asks the daemon if it has not been asked yet, or `again`.
+  // Returns the daemon's id for this build. The id is cached, unless `again` is set.
   std::string id(Client& client, const CallOptions& options, bool again);
 
   const fs::path library_;
@@ -32,7 +33,8 @@ class DaemonBuild {
   std::string refusal_ KILN_GUARDED_BY(mutex_);
 };
 
-// `Installation` describes a library's files, and has its path as `library`.
+// The base class of the Interceptor for such a library. `Installation` describes the library's
+// files, and must have the library's path in a member named `library`.
 template <class Installation>
 class LibraryInterceptor : public Interceptor {
  public:
@@ -58,8 +60,8 @@ class LibraryInterceptor : public Interceptor {
     DaemonBuild build;
   };
 
-  // These two throw the reason for a fall-back. A reply with no `output` also leaves the work to
-  // the real library.
+  // If `inspect` or `answer` throws, the call falls back, with the exception as its reason. A reply
+  // with no `output` also leaves the work to the real library.
   virtual Installation inspect(const fs::path& library) = 0;
   virtual protocol::Message answer(Call& call, const Installation& installation, DaemonBuild& build,
                                    const protocol::Message& request) = 0;
@@ -73,7 +75,7 @@ class LibraryInterceptor : public Interceptor {
 
   const DaemonBuild::Adopt adopt_;
   Mutex mutex_;
-  // By the path and the headers that the drop-ins give.
+  // Keyed by the library's path and its first bytes, as the drop-in sends them.
   std::map<std::pair<std::string, std::string>, Library> loaded_ KILN_GUARDED_BY(mutex_);
 };
 

@@ -15,7 +15,8 @@ void MissReporter::report(const Event& event) {
     const bool is_done = try_send(tally);
     lock.lock();
     if (is_done) continue;
-    // They go with the next event, so the fall-backs of an outage are counted once it is over.
+    // The counts are sent again with the next event, so the fall-backs during an outage are counted
+    // once it is over.
     for (const auto& [kind, compiles] : tally) unsent_[kind] += compiles;
     break;
   }

@@ -11,13 +11,13 @@ namespace kiln::cli {
 
 class MissReporter {
  public:
-  // It throws if the daemon has not taken the report.
+  // Sends a report to the daemon. It must throw if the daemon has not accepted the report.
   using Send = std::function<void(const v1::ReportMissesRequest&)>;
 
   explicit MissReporter(Send send) : send_(std::move(send)) {}
 
-  // Counts the event, and sends all that has not been sent, unless another thread is sending. It
-  // waits for the daemon, so call it only once the program has its answer. It never throws.
+  // Counts the event, and sends all unsent counts unless another thread is sending. This waits for
+  // the daemon, so call it only after replying to the program. It never throws.
   void report(const Event& event);
 
  private:
@@ -25,7 +25,8 @@ class MissReporter {
   using Kind = std::tuple<std::string, v1::Miss::Reason, bool>;
   using Tally = std::map<Kind, uint32_t>;
 
-  // Returns false if the daemon has certainly not counted them, and may do so later.
+  // Returns false if the tally should be sent again, since the daemon has certainly not counted it
+  // and may accept it later.
   bool try_send(const Tally& tally) const;
 
   const Send send_;

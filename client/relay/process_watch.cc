@@ -19,11 +19,11 @@ struct ProcessStatus {
   pid_t pid = 0;
   pid_t parent = 0;
   bool is_stopped = false;
-  // With that of the children which it has waited for.
+  // This includes the time of the children that the process has waited for.
   Seconds cpu_time{0};
 };
 
-// Nothing if the process has gone, or cannot be seen.
+// Returns nullopt if the process has gone, or cannot be seen.
 std::optional<ProcessStatus> read_process_status(pid_t pid) {
   // As proc(5) numbers the fields.
   constexpr size_t kState = 3;

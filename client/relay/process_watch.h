@@ -1,5 +1,5 @@
-// Tells whether a process, together with its descendants, is getting on with its work. The process
-// need do nothing for this, since it is read from /proc. For one thread at a time.
+// Tells whether a process, together with its descendants, is making progress. The process need not
+// cooperate, since its state is read from /proc. Not thread-safe.
 #pragma once
 
 #include <sys/types.h>
@@ -19,18 +19,20 @@ class ProcessWatch {
   // A compile may wait this long for a disk, a GPU or a server, and use no processor meanwhile.
   static constexpr Seconds kMaxIdleTime{15};
 
-  // A process that cannot be seen, as in another PID namespace, always counts as at work.
+  // A process that cannot be seen, as in another PID namespace, always counts as making progress.
   explicit ProcessWatch(pid_t pid, Seconds max_idle_time = kMaxIdleTime)
       : pid_(pid), max_idle_time_(max_idle_time) {}
 
-  // The process at the other end of a Unix socket, or 0.
+  // Returns the id of the process at the other end of a Unix socket, or 0 if it is not known.
   static pid_t peer_of(int socket);
 
-  // Such as "pid 4711 on node7".
+  // Names the process for messages, as in "pid 4711 on node7".
   std::string description() const;
-  // By a signal or by a debugger.
+  // Whether a signal or a debugger has stopped the process.
   bool is_stopped() const;
-  // Call it about once a second. The time that the process may be idle starts with the first call.
+  // Returns false if the process is stopped, or if it and its descendants have used almost no CPU
+  // time for `max_idle_time`. It is also false if a descendant is stopped and nothing has run since
+  // the last call. Call it about once a second. The idle time is counted from the first call.
   bool is_making_progress();
 
  private:

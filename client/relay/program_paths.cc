@@ -22,7 +22,7 @@ bool was_made_after(const fs::path& path, std::chrono::nanoseconds time) {
   struct statx status {};
   if (::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, kWanted, &status) != 0) return false;
   if ((status.stx_mask & STATX_BTIME) != 0) return since_epoch(status.stx_btime) >= time;
-  // Some file systems keep no time of birth. An old folder then shows by the old files in it.
+  // Some file systems keep no creation time. A folder then counts as old if it holds an old file.
   if (since_epoch(status.stx_ctime) < time) return false;
   if (!S_ISDIR(status.stx_mode)) return true;
   std::error_code error;
@@ -38,7 +38,7 @@ bool was_removed_by_tempfile(const fs::path& path) {
          fs::symlink_status(path, error).type() == fs::file_type::not_found;
 }
 
-// Any folder that is set up as /tmp is, and the folder that TMPDIR names.
+// Whether the folder is sticky and world-writable, like /tmp, or is the folder that TMPDIR names.
 bool is_temporary_folder(const fs::path& folder, const fs::path& tmpdir) {
   constexpr fs::perms kAsTmp = fs::perms::sticky_bit | fs::perms::others_write;
   std::error_code error;
@@ -66,7 +66,7 @@ std::string ProgramPaths::relative(const std::string& path,
     if (!leads_down(below)) continue;
     const fs::path real = below == "." ? real_base_dir_ : real_base_dir_ / below;
     const fs::path shortened = real.lexically_relative(working_directory);
-    // After a link, ".." leads elsewhere than its text says.
+    // After a symbolic link, ".." does not lead to the parent that the path's text shows.
     std::error_code error;
     const fs::path reached = fs::weakly_canonical(working_directory / shortened / "", error);
     if (!error && reached == fs::weakly_canonical(fs::path(path) / "", error)) return shortened;

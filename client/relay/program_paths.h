@@ -1,5 +1,6 @@
-// A hit has the program's own file names, so a path that reaches a compiler's output is part of
-// the key. These are the two exceptions. Thread-safe.
+// Decides how a program's paths appear in keys. A hit must have the program's own file names, so a
+// path that reaches a compiler's output is part of the key. There are two exceptions: paths under
+// --base-dir are made relative, and paths of generated files are left out. Thread-safe.
 #pragma once
 
 #include "common/base/files.h"
@@ -12,8 +13,8 @@ class ProgramPaths {
   // `base_dir` is --base-dir, or empty.
   explicit ProgramPaths(const fs::path& base_dir);
 
-  // An absolute path under --base-dir, made relative to the compile's working directory, which has
-  // no links in it. Any other path comes back as it is.
+  // Makes an absolute path under --base-dir relative to the compile's `working_directory`, which
+  // must have no symbolic links in it. Returns any other path unchanged.
   std::string relative(const std::string& path, const fs::path& working_directory) const;
 
   // --base-dir with its links resolved, or an empty path.

@@ -1,5 +1,5 @@
-// Tells the user at a terminal what a program is waiting for. It prints whole lines, ever more
-// rarely, since a line that is redrawn would overwrite the program's own output. Thread-safe.
+// Tells the user at a terminal what a program is waiting for. It gives whole lines at growing
+// intervals, since redrawing a line would overwrite the program's own output. Thread-safe.
 #pragma once
 
 #include <map>
@@ -25,7 +25,7 @@ class Progress {
     std::string activity;
     Clock::time_point start;
   };
-  // A time in which the program compiles with hardly a pause. It may have many short compiles.
+  // A period in which the program compiles with hardly a pause. It may span many short compiles.
   struct Stretch {
     Clock::time_point start;
     Clock::time_point last_busy;

@@ -15,16 +15,16 @@ class Relay {
   // Calls `stop`, and waits for all threads.
   ~Relay();
 
-  // Cuts off the calls that are still under way, and takes no more. Returns when all of their
-  // events have been logged, or false if that took too long.
+  // Cuts off the calls that are still under way, and accepts no more. Waits until their events have
+  // been logged, and returns false if that wait times out.
   bool stop();
-  // As `stop`, but only for the calls whose processes have gone. The relay goes on serving.
+  // Like `stop`, but cuts off only the calls whose processes have gone. The relay goes on serving.
   bool finish_abandoned_calls();
 
  private:
-  // Returns false if no thread can be had.
+  // Returns false if the system cannot start another thread.
   bool start_thread() KILN_REQUIRES(mutex_);
-  // Returns whether there are any.
+  // Cancels the calls whose connections have been closed, and returns whether there are any.
   bool cancel_abandoned_calls() KILN_REQUIRES(mutex_);
   void accept_calls();
   void serve(int socket, const std::stop_token& stop) noexcept;
@@ -38,7 +38,7 @@ class Relay {
   Mutex mutex_;
   CondVar call_ended_;
   bool is_stopping_ KILN_GUARDED_BY(mutex_) = false;
-  // By socket.
+  // The calls that are under way, by socket.
   std::map<int, std::stop_source> calls_ KILN_GUARDED_BY(mutex_);
   std::list<std::jthread> threads_ KILN_GUARDED_BY(mutex_);
   std::jthread watcher_ = every(std::chrono::milliseconds(200), [this] { watch(); });

@@ -50,8 +50,9 @@ void Session::say_once(const std::string& line) {
   constexpr size_t kMaxLines = 10;
   const MutexLock lock(mutex_);
   if (said_.size() > kMaxLines || !said_.insert(line).second) return;
-  print_error(said_.size() > kMaxLines ? "kiln: there are more such lines; --summary has all causes"
-                                       : line);
+  print_error(said_.size() > kMaxLines
+                  ? "kiln: further warnings are hidden; --summary has all causes"
+                  : line);
 }
 
 }  // namespace kiln::cli

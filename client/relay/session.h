@@ -1,5 +1,6 @@
-// What all calls of one `kiln run` share: the daemon, the event log and the lines for the user. It
-// keeps gRPC, credentials and threads out of the program. Thread-safe.
+// The state that all calls of one `kiln run` share: the client of the daemon, the event log, and
+// the messages printed so far. It lives in the relay, which keeps gRPC, credentials and threads out
+// of the program. Thread-safe.
 #pragma once
 
 #include <set>
@@ -15,7 +16,7 @@ namespace kiln::cli {
 
 class Session {
  public:
-  // The arguments must outlive it. It starts no thread until the daemon is called.
+  // The arguments must outlive the Session. No thread is started until the daemon is called.
   Session(const Common& common, const RunFlags& flags, const EventLog& events)
       : common_(common), flags_(flags), events_(events), paths_(flags.base_dir) {}
 
@@ -26,15 +27,16 @@ class Session {
   Cores& cores() { return cores_; }
   double seconds_since_start() const { return seconds_since(start_); }
 
-  // Gives `work` the client. After the daemon has been out of reach, this throws a
-  // ServiceError at once for a while, so that each compile does not wait for it again.
+  // Calls `work` with the daemon's client, and returns its result. Once the daemon has been
+  // unreachable, this throws a ServiceError immediately for a while, so that each compile does not
+  // wait for the daemon again.
   auto call_daemon(const std::invocable<Client&> auto& work) try {
     return work(client());
   } catch (const ServiceError& problem) {
     throw noted(problem);
   }
 
-  // Whether the run will report anything that it reads from events.
+  // Whether events are logged, which they are only if the run will report on them.
   bool keeps_events() const { return events_.is_kept(); }
   void log(const Event& event);
   // Adds a call's event to the daemon's metrics, as MissReporter::report does.
@@ -42,7 +44,8 @@ class Session {
   bool has_lost_events() const { return has_lost_events_; }
   // Calls `save` if there is a recording. A failure is reported, and does not harm the program.
   void record(const std::function<void()>& save);
-  // Prints a line, unless it has been printed before. After many lines it prints no more.
+  // Prints a line unless it has been printed before. After ten different lines, it says that there
+  // are more, and prints no others.
   void say_once(const std::string& line);
 
  private:

@@ -1,4 +1,4 @@
-// A tool, as the tool.toml in its folder declares it.
+// A compiler that Kiln serves, as the tool.toml in its folder declares it.
 #pragma once
 
 #include <vector>
@@ -8,9 +8,9 @@
 namespace kiln::cli {
 
 struct Tool {
-  // The folder's name, as flags, JSON and the daemon spell it.
+  // The name of the tool's folder, which is also its name in flags, in JSON and in the daemon.
   std::string name;
-  // For people, as in "41 Triton kernels". The unit is in the singular.
+  // Words for messages. In "41 Triton kernels", the label is "Triton" and the unit is "kernel".
   std::string label;
   std::string unit;
   // Importing any of these Python packages loads the tool's hook.
@@ -19,7 +19,7 @@ struct Tool {
   bool drop_in = false;
 };
 
-// The tools that are installed, by name. Throws std::runtime_error for a faulty declaration.
+// Returns the installed tools, sorted by name. Throws std::runtime_error if a tool.toml is invalid.
 std::vector<Tool> installed_tools();
 
 }  // namespace kiln::cli
