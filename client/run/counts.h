@@ -7,11 +7,11 @@
 
 namespace kiln::cli {
 
-// The report has counts for each of `tools`, even where they are zero.
+// Returns the run's report, which has counts for each of `tools`, even if they are zero.
 reports::Run count_events(const EventLog& events, const std::vector<Tool>& tools,
                           bool is_verifying);
 
-// As JSON spells the reason, such as "file_changed".
+// Returns the reason as JSON spells it, such as "file_changed".
 std::string reason_code(v1::Miss::Reason reason);
 
 }  // namespace kiln::cli

@@ -26,7 +26,8 @@ std::vector<std::string> environment_with_hooks(const Session& session,
   for (const Tool& tool : tools) {
     if (flags.serves(tool.name)) served.push_back(tool.name);
     needs_drop_in |= tool.drop_in && flags.serves(tool.name);
-    // A library that is not served must not pass for a library that has compiled nothing.
+    // A tool that is not served is still hooked if the run reports anything, so that it does not
+    // seem to have compiled nothing.
     if (!flags.serves(tool.name) && !flags.explain && !session.keeps_events()) continue;
     for (const std::string& package : tool.python_packages)
       packages.push_back(fmt::format("{}={}", package, tool.name));

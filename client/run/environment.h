@@ -1,4 +1,4 @@
-// The environment in which a program's compiles reach the relay.
+// Builds the environment variables that send a program's compiles to the relay.
 #pragma once
 
 #include <map>
@@ -8,9 +8,9 @@
 
 namespace kiln::cli {
 
-// This process's environment with `variables`, and with what the served tools need: the Python
-// hook, and the drop-in followed by `preloads`. `socket` is in a private folder that outlives the
-// program. Throws std::runtime_error.
+// Returns this process's environment, plus `variables` and what the served tools need: the Python
+// hook on PYTHONPATH, and the drop-in followed by `preloads` on LD_PRELOAD. `socket` must be in a
+// private folder that outlives the program. Throws std::runtime_error.
 std::vector<std::string> environment_with_hooks(const Session& session,
                                                 const std::vector<Tool>& tools,
                                                 const fs::path& socket,

@@ -29,7 +29,7 @@ void spare_address_space() {
   ::pthread_attr_destroy(&attributes);
 }
 
-// The first compile will meet the same trouble, and say so.
+// Ignores any exception. The first compile will meet the same error, and report it.
 void quietly(const std::function<void()>& work) {
   try {
     work();

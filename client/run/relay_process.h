@@ -1,6 +1,6 @@
-// The relay has a process of its own. So whatever befalls it, such as a lack of memory or threads,
-// the program goes on with its real compilers, and `kiln run` lives to pass on signals and a
-// status.
+// Runs the relay in a process of its own. If the relay fails, for example for lack of memory or
+// threads, the program goes on with its real compilers, and `kiln run` can still forward signals
+// and return the program's exit status.
 #pragma once
 
 #include "client/relay/interceptor.h"
@@ -10,16 +10,16 @@ namespace kiln::cli {
 
 class RelayProcess {
  public:
-  // Listens at `socket` by the time it returns. The process works on its own copies of the
-  // arguments. Throws std::system_error.
+  // Forks the relay, which works on its own copies of the arguments. `socket` accepts connections
+  // by the time the constructor returns. Throws std::system_error.
   RelayProcess(Session& session, const std::vector<Tool>& tools, const Interceptors& interceptors,
                const fs::path& socket);
 
-  // Lets the relay log its last events, and ends it. Returns why some calls may have no event, or
-  // an empty text.
+  // Lets the relay log its last events, and ends it unless `stays()` becomes true. Returns "" if
+  // all calls were logged, and otherwise the reason why some may have no event.
   std::string finish(bool has_program_failed);
-  // Whether the relay, once finished, goes on for processes that have outlived the program. It
-  // then removes its socket's folder when they have ended.
+  // Whether the relay keeps running after `finish`, to serve processes that have outlived the
+  // program. If so, the relay removes its socket's folder when those processes have ended.
   bool stays() const { return stays_; }
 
  private:

@@ -13,7 +13,7 @@ void say(std::string_view start, const std::vector<std::string>& lines) {
   for (const std::string& line : lines) print_error(fmt::format("kiln: {}{}", start, line));
 }
 
-// Says what --require-hit did not get. Returns whether it is met.
+// Returns whether --require-hit is met, and prints the reason if it is not.
 bool check_required_hits(const RunFlags& flags, const reports::Run& report,
                          const std::vector<Tool>& tools, bool prints_causes) {
   const bool of_all = has(flags.require_hit, "all");
@@ -52,7 +52,7 @@ bool check_recording(const reports::Run& report, const EventLog& events) {
   if (report.compiles() + report.hits() + report.other_builds() + report.other_hits() == 0) {
     print_error("kiln: nothing was recorded");
   } else if (report.fall_backs() > 0) {
-    print_error("kiln: what fell back to the real compiler is not in the recording");
+    print_error("kiln: compiles that fell back to the real compiler are not in the recording");
   }
   bool has_failed = false;
   events.for_each([&](const Event& event) { has_failed |= event.recording_failed(); });

@@ -1,4 +1,4 @@
-// What `kiln run` does once its program has ended.
+// The closing reports of `kiln run`, which it makes once the program has ended.
 #pragma once
 
 #include "client/relay/event_log.h"
@@ -7,7 +7,8 @@
 
 namespace kiln::cli {
 
-// Prints and writes all that the flags ask for. Returns the status for a program that succeeded.
+// Prints and writes the reports that the flags ask for. Returns the exit status that `kiln run`
+// should have if the program succeeded.
 int report_run(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools,
                const EventLog& events);
 

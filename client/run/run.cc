@@ -81,7 +81,7 @@ void start_relay(Session& session, std::vector<Tool> tools, const fs::path& scra
   command.environment = std::move(hooked);
 }
 
-// Returns a wait status, having removed all that it made.
+// Runs the program, removes the run's temporary files, and returns a wait status.
 int run_to_end(const Common& common, const RunFlags& flags, const std::vector<Tool>& tools,
                const std::optional<emulating::Gpus>& gpus) {
   Supervisor supervisor;
@@ -107,7 +107,7 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
     if (!tools.empty() && !is_inside_emulation())
       start_relay(session, tools, scratch, gpus, command, relay);
   } catch (const std::runtime_error& problem) {
-    // On the real GPU, the program would pass for a program that works on the named GPU.
+    // Without the relay, the program would see the real GPU and seem to work on the named GPU.
     if (gpus) throw;
     print_error("kiln: running without Kiln: " + printable(problem.what()));
   }
@@ -123,7 +123,8 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
   const std::string problem = relay ? relay->finish(status != 0) : "";
   if (!problem.empty()) {
     print_error("kiln: " + problem);
-    // Nobody counted what came after, and it must not pass for a run of hits.
+    // Later compiles were not counted. This event keeps the run from looking as if they were all
+    // hits.
     Event uncounted;
     uncounted.set_outcome(Event::FELL_BACK);
     uncounted.mutable_miss()->set_reason(v1::Miss::SERVICE_FAILED);
@@ -132,7 +133,7 @@ int run_to_end(const Common& common, const RunFlags& flags, const std::vector<To
   }
   int verdict = gpus ? emulating::report_run(common, flags, *gpus, events, status != 0)
                      : report_run(common, flags, tools, events);
-  // On a full disk, the log cannot even say that it is not whole.
+  // On a full disk, the log cannot even record that it is incomplete.
   if (session.has_lost_events() && (flags.verify || !flags.require_hit.empty() || gpus))
     verdict = kRefused;
   return status != 0 ? status : W_EXITCODE(verdict, 0);

@@ -34,7 +34,8 @@ void take_default_action(int signal) {
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);
 }
 
-// What the kernel says of this process's own children, writes and limits.
+// Whether the signal is about this process's own children, writes or limits, and so must not be
+// forwarded.
 bool is_own_affair(const siginfo_t& info) {
   if (info.si_code > 0) return info.si_signo == SIGCHLD || info.si_signo == SIGXCPU;
   return info.si_pid == ::getpid();
@@ -74,7 +75,7 @@ int Child::wait() {
 Supervisor::Supervisor() {
   const sigset_t signals = all_signals();
   ::sigprocmask(SIG_BLOCK, &signals, &inherited_mask_);
-  // Were it ignored, children would leave no status.
+  // If SIGCHLD were ignored, the children's statuses would be lost.
   const struct sigaction by_default {};
   ::sigaction(SIGCHLD, &by_default, &inherited_child_action_);
 }
@@ -95,7 +96,8 @@ void Supervisor::start(const Command& command) {
     wire::Writer().number(error).send(ends.second.get());
   });
   ends.second.close();
-  // After the program, so that it sees no signal that the program came too late for.
+  // The witness starts after the program, so that it cannot receive a signal that the program
+  // missed.
   start_witness();
   if (std::optional<wire::Reader> failure = wire::Reader::receive(ends.first.get())) {
     errno = static_cast<int>(failure->number());
@@ -115,7 +117,8 @@ void Supervisor::start_witness() {
     });
     witness_socket_ = std::move(ends.first);
   } catch (const std::system_error&) {
-    // Then every signal is passed on, and one to the group arrives twice.
+    // Without a witness, every signal is forwarded, so a signal to the group reaches the program
+    // twice.
     return;
   }
 }
@@ -131,8 +134,9 @@ bool Supervisor::was_sent_to_group(const siginfo_t& info) {
          ::read(witness_socket_.get(), &seen, sizeof seen) > 0 && seen;
 }
 
-// A program such as `timeout` makes itself a group's leader. Had it been started in this leader's
-// place, that would have changed nothing.
+// Whether this process leads the job's process group, and the program has made a group of its own,
+// as `timeout` does. Without `kiln run`, the program would have led the job's group already, and so
+// would have stayed in it.
 bool Supervisor::has_split_the_job() const {
   return ::getpgrp() == ::getpid() && ::getpgid(program_->pid()) == program_->pid();
 }
@@ -158,7 +162,7 @@ void Supervisor::forward(const siginfo_t& info) {
     if (has_split_the_job()) ::kill(-program, signal);
     return;
   }
-  // A program that signals its parent means the one that started `kiln run`.
+  // A signal from the program to its parent is meant for the process that started `kiln run`.
   const pid_t receiver = info.si_code <= 0 && info.si_pid == program ? ::getppid() : program;
   if (receiver <= 0) return;
   if (info.si_code == SI_QUEUE) {
@@ -170,7 +174,8 @@ void Supervisor::forward(const siginfo_t& info) {
 
 void Supervisor::follow_stop(int signal) {
   if ((signal == SIGTTIN || signal == SIGTTOU) && lend_terminal()) return;
-  // A shell waits to see this. Whoever else stops the program will continue only the program.
+  // A shell's job control waits for this process to stop too. Anyone else who stops the program
+  // will continue only the program, so this process must then keep running.
   if (asked_to_stop_ || (terminal_ && signal != SIGSTOP)) take_default_action(signal);
 }
 
@@ -209,7 +214,7 @@ void release_inherited_descriptors() {
   std::error_code unlisted;
   for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", unlisted)) {
     const int fd = std::stoi(entry.path().filename());
-    // All of Kiln's own are closed on exec.
+    // All of Kiln's own descriptors are close-on-exec.
     if (fd == STDERR_FILENO || ::fcntl(fd, F_GETFD) != 0) continue;
     if (fd > STDERR_FILENO || ::dup2(nothing.get(), fd) < 0) ::close(fd);
   }

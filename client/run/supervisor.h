@@ -1,5 +1,6 @@
-// Runs a program so that those who signal `kiln run` or wait for it seem to deal with the program.
-// For a process with one thread, which must live as long as its children.
+// Runs a program as a child of `kiln run`, and forwards signals, stops and the exit status, so that
+// other processes seem to deal with the program itself. The calling process must have only one
+// thread, which must live as long as its children.
 #pragma once
 
 #include <csignal>
@@ -11,21 +12,23 @@
 
 namespace kiln::cli {
 
-// A child that does `work`, and is killed when this process ends or this object is destroyed.
+// A forked child process that runs `work`. It is killed when this process ends or this object is
+// destroyed.
 class Child {
  public:
-  // Throws std::system_error.
+  // Throws std::system_error if the fork fails.
   explicit Child(const std::function<void()>& work);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
 
   pid_t pid() const { return pid_; }
-  // The wait status, if it has ended or stopped since the last call.
+  // Returns the child's wait status if it has ended or stopped since the last call. Does not block.
   std::optional<int> poll();
-  // Waits for it to end, and returns its wait status.
+  // Waits for the child to end, and returns its wait status.
   int wait();
-  // For a child that has detached itself: it is then neither killed nor waited for.
+  // Stops the destructor from killing or waiting for the child. Use it for a child that has
+  // detached itself.
   void release() { ended_ = true; }
 
  private:
@@ -35,10 +38,11 @@ class Child {
 
 class Supervisor {
  public:
-  // Blocks all signals for good, also in each Child but the program.
+  // Blocks all signals permanently. Each Child inherits that mask, except the program.
   Supervisor();
 
-  // Finds the program as a shell would. Throws std::system_error if it cannot be run.
+  // Starts the program, which is searched for as a shell would. Throws std::system_error if the
+  // program cannot be run.
   void start(const Command& command);
   // Passes signals on until the program ends, and returns its wait status.
   int wait();
@@ -64,11 +68,12 @@ class Supervisor {
   bool asked_to_stop_ = false;
 };
 
-// Lets go of all but standard error, so that a pipe ends when the program closes it.
+// Closes the inherited descriptors except standard error, so that a pipe's reader sees its end when
+// the program closes it. Standard input and output are redirected to /dev/null.
 void release_inherited_descriptors();
 
-// Ends this process by the signal, with no core dump. Returns, where that cannot be, the status
-// that a shell would show.
+// Kills this process with the signal, without a core dump. If the signal does not kill it, returns
+// the exit status that a shell would show, which is 128 plus the signal.
 int die_by(int signal);
 
 }  // namespace kiln::cli

@@ -1,5 +1,5 @@
-// The processes of a run that are still there when its program has ended, such as those that
-// `ray start` leaves. They are found by the relay's socket in their environment.
+// Finds the processes of a run that still exist when its program has ended, such as those that `ray
+// start` leaves. They are recognised by the relay's socket in their environment.
 #pragma once
 
 #include <string>
@@ -14,15 +14,16 @@ class Survivors {
   explicit Survivors(const fs::path& socket);
 
   bool are_any();
-  // As are_any, but it first waits a few seconds at most for those that may be ending with the
-  // program: any that has a signal to take, and after a failure, the rest of the session.
+  // Like `are_any`, but first waits up to a few seconds for processes that may be ending with the
+  // program. Those are the processes with a pending signal and, if the program has failed, all
+  // others in the same session.
   bool will_any_go_on(bool has_program_failed);
 
  private:
-  // The variable that leads to the relay, as /proc/PID/environ spells it.
+  // The KILN_RELAY=SOCKET entry, as /proc/PID/environ spells it.
   const std::string setting_;
-  // Folders in /proc. A process that was found still counts after it has overwritten its
-  // environment with a title.
+  // The /proc folders of the processes found so far. A process still counts after it has
+  // overwritten its environment to set its title.
   std::vector<fs::path> found_;
 };
 

@@ -57,7 +57,8 @@ Message Emulator::answer(const Message& request) {
 Message Emulator::load(const Message& request) {
   const std::string id = images_.add(request.text("bytes"));
   const std::shared_ptr<const Image> image = images_.find(id);
-  // The caller of a load that Triton makes is only its launcher.
+  // When Triton loads a kernel, the calling library is only Triton's launcher. So the source file
+  // is named instead, if it is known.
   const Subject subject{.library = image->source.empty() ? request.text("library") : image->source};
   const bool is_module = request.number("is_library") == 0;
   Message reply;

@@ -1,4 +1,5 @@
-// `kiln run --as`: answers the questions of the library in client/guest/emulate.
+// The relay's side of `kiln run --as`. It answers the questions of the library in
+// client/guest/emulate, which is preloaded into the program.
 //
 // Each call has a `question`. A `result` in the reply is a CUresult to give the program in place of
 // making the real call. Questions on a kernel have its `image`, `library` and `kernel.name`, and
@@ -26,7 +27,7 @@ namespace kiln::emulating {
 
 class Emulator : public cli::Interceptor {
  public:
-  // `scratch` is a private folder that outlives this.
+  // `scratch` is a private folder, which must outlive the Emulator.
   Emulator(cli::Session& session, Gpus gpus, fs::path scratch);
 
   void serve(cli::Call& call, const protocol::Message& request, int socket) override;

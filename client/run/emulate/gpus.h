@@ -10,15 +10,17 @@ namespace kiln::emulating {
 struct Gpus {
   v1::Device named;
   v1::Device real;
-  // What the named GPU's driver calls it, since programs choose their tunings by that name.
+  // The name that the driver reports for the named GPU. Programs choose their tunings by that name.
   std::string driver_name;
 
-  // A kernel that waits for a block on each SM would hang if it were shown more SMs than there are.
+  // Returns the number of SMs that the program sees, which is never more than the real GPU has. A
+  // kernel that waits for a block on each SM would otherwise hang.
   uint32_t shown_sm_count() const;
 };
 
-// Asks the driver in a child process, so that this process gets no threads. Throws a UsageError if
-// the name is not known, if there is no GPU, or if the GPUs are of several kinds.
+// Looks up the GPU called `name`, and the machine's real GPU. The driver is asked in a child
+// process, so that it starts no threads in this process. Throws a UsageError if the name is not
+// known, if there is no GPU, or if the machine's GPUs have different architectures.
 Gpus find_gpus(const std::string& name);
 
 }  // namespace kiln::emulating

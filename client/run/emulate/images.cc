@@ -18,7 +18,7 @@ std::vector<FatbinImage> code_in(std::string_view bytes) {
   const v1::LinkInput::Kind kind = kind_of_binary(bytes);
   if (kind == v1::LinkInput::CUBIN || kind == v1::LinkInput::PTX)
     return {checking::lone_image(bytes)};
-  if (kind != v1::LinkInput::FATBIN) throw MalformedElf("it is no cubin, PTX or fatbin");
+  if (kind != v1::LinkInput::FATBIN) throw MalformedElf("it is not a cubin, PTX or a fatbin");
   std::vector<FatbinImage> images = images_in(bytes);
   for (const FatbinImage& image : images) {
     if (image.kind == Kind::kUnknown) throw MalformedElf(image.description);
@@ -62,7 +62,8 @@ Image Images::read(std::string_view bytes) const try {
     return image;
   }
   image.named = fatbin.kernels_of(*named);
-  if (!image.named.loadable()) return {.why_unknown = "the driver must first link it"};
+  if (!image.named.loadable())
+    return {.why_unknown = "its code is relocatable, and must be linked first"};
   ImageUnpacker unpacker;
   if (named->kind == Kind::kPtx) image.ptx = unpacker.bytes_of(*named);
   if (named->kind == Kind::kCubin) image.twin = twins_.find(unpacker.bytes_of(*named));
@@ -78,7 +79,7 @@ Image Images::read(std::string_view bytes) const try {
   if (failed) {
     image.why_unrunnable = failed->problem;
   } else if (all.empty()) {
-    image.why_unrunnable = fmt::format("it was built only for {}, and its PTX is not to be had",
+    image.why_unrunnable = fmt::format("it was built only for {}, and Kiln does not have its PTX",
                                        join(fatbin.image_names(), ", "));
   } else {
     const checking::Fatbin sources(all);
@@ -113,7 +114,8 @@ void Images::set_assembled(const std::string& id, std::string_view cubin) {
   image.ptx.clear();
   try {
     const v1::Artifact from_ptx = std::exchange(image.named, read_cubin_without_demangling(cubin));
-    // Only the fatbin's other images showed that a guard has emptied a kernel.
+    // Only the fatbin's other images showed that an `#if` on the architecture has emptied a kernel,
+    // so that finding is carried over.
     for (v1::Kernel& kernel : *image.named.mutable_kernels()) {
       const auto same = std::ranges::find(from_ptx.kernels(), kernel.name(), &v1::Kernel::name);
       if (same == from_ptx.kernels().end() || same->real_code_in().empty()) continue;

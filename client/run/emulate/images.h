@@ -1,4 +1,5 @@
-// What the named GPU would load of each image that the program loads, and what the real GPU runs.
+// For each fatbin, cubin or PTX that the program loads, finds the code that the named GPU would
+// load and the code that the real GPU runs.
 #pragma once
 
 #include <memory>
@@ -9,20 +10,21 @@
 namespace kiln::emulating {
 
 struct Image {
-  // Why nothing is known of the code that the named GPU would load. Empty if something is.
+  // If not empty, the reason why Kiln does not know which code the named GPU would load.
   std::string why_unknown;
   // Set if the named GPU has nothing to load.
   std::optional<v1::Error> load_error;
-  // The kernels that the named GPU would load. Of PTX, their registers and memory are not known.
+  // The kernels that the named GPU would load. For PTX, their use of registers and memory is not
+  // known.
   v1::Artifact named;
   // The named GPU's PTX, until the driver has assembled it.
   std::string ptx;
 
-  // Set if the real GPU is given this in place of the image.
+  // The code that the real GPU is given in place of the image, if any.
   std::optional<Twin> twin;
   // The source file of an image that was compiled in this run, if that is known.
   std::string source;
-  // Why the real GPU cannot run any of it. Empty if it can.
+  // If not empty, the reason why the real GPU cannot run any kernel of the image.
   std::string why_unrunnable;
   // The kernels that work on the named GPU, but not in the image that the real GPU loads.
   std::set<std::string> stubs_on_real_gpu;
@@ -30,19 +32,20 @@ struct Image {
   const v1::Kernel* find(const std::string& name) const;
 };
 
-// Thread-safe.
+// All the images that the run has loaded, by id. Thread-safe.
 class Images {
  public:
-  // The arguments must outlive it.
+  // The arguments must outlive this object.
   Images(const Gpus& gpus, const Twins& twins) : gpus_(gpus), twins_(twins) {}
 
   // Reads a fatbin, a cubin or PTX, unless it has been read before. Returns its id.
   std::string add(std::string_view bytes);
-  // For a cubin that the driver's linker has made, which is then for the real GPU.
+  // Adds a cubin that the driver's linker has made. Such a cubin is built for the real GPU.
   void add_linked(std::string_view cubin);
-  // Puts the named GPU's cubin in place of its PTX. An empty cubin means that assembly failed.
+  // Replaces an image's PTX with the cubin that the driver assembled from it for the named GPU. An
+  // empty cubin means that assembly failed.
   void set_assembled(const std::string& id, std::string_view cubin);
-  // An id that `add` did not give stands for an image that is not known.
+  // Never returns null. For an unknown id, it returns an Image with `why_unknown` set.
   std::shared_ptr<const Image> find(const std::string& id) const;
 
  private:

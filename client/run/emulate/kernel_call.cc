@@ -93,7 +93,7 @@ int KernelCall::use(bool is_launch) {
 int KernelCall::opt_in() {
   if (const int result = use()) return result;
   const std::optional<v1::Error> error = explaining::diagnose_opt_in(event_);
-  // A stub takes its opt-in, and fails only when it is launched.
+  // The driver accepts the opt-in of a stub, which fails only when it is launched.
   return error && error->code() == v1::SHARED_MEMORY_EXCEEDED ? refuse(*error, false) : 0;
 }
 
@@ -150,7 +150,9 @@ void KernelCall::note_use_of_limits() const {
   findings_.used(subject_, "resident blocks", volume(dims_of(launch.grid())),
                  uint64_t{resident.blocks_per_sm()} * gpus_.named.sm_count());
   if (gpus_.named.sm_count() == 0)
-    findings_.not_judged(subject_, "its cooperative grid depends on the number of SMs: name a GPU");
+    findings_.not_judged(
+        subject_,
+        "its cooperative grid depends on the number of SMs: name a GPU, not an architecture");
 }
 
 void KernelCall::launch_failed() {

@@ -1,4 +1,6 @@
-// Judges one call that is about a kernel, by the image that the named GPU would load.
+// Checks one driver call about a kernel against the named GPU's limits, with the image that this
+// GPU would load. A method that returns an int returns the CUresult for the program, or 0 to let
+// the call go on to the real driver.
 #pragma once
 
 #include "client/run/emulate/findings.h"
@@ -11,19 +13,21 @@ namespace kiln::emulating {
 // the real driver.
 class KernelCall {
  public:
-  // The arguments must outlive it.
+  // The arguments must outlive this object.
   KernelCall(const Gpus& gpus, const Image& image, const protocol::Message& request,
              Findings& findings);
 
-  // The kernel's values of CUfunction_attribute, each under its number, or else `is_unusable`.
+  // Returns the kernel's CUfunction_attribute values, each tagged with the attribute's number. If
+  // either GPU cannot load the kernel, the message has only `is_unusable`.
   protocol::Message attributes() const;
-  // Whether both GPUs have the kernel at all.
+  // Checks that both GPUs can load the kernel.
   int use(bool is_launch = false);
   int opt_in();
   int launch();
-  // The real driver has refused a launch that was let through.
+  // Logs that the real driver has refused a launch that `launch` let through.
   void launch_failed();
-  // How many blocks an SM holds, if that is known.
+  // Returns how many blocks fit on an SM of the named GPU, or nullopt if the request's block size
+  // or shared memory is out of range.
   std::optional<uint32_t> blocks_per_sm() const;
 
  private:

@@ -7,7 +7,8 @@
 
 namespace kiln::emulating {
 
-// Prints and writes the report. Returns the exit status for a program that has succeeded.
+// Prints the report, and writes it to the file of --markdown. Returns the exit status that `kiln
+// run` should have if the program succeeded.
 int report_run(const cli::Common& common, const cli::RunFlags& flags, const Gpus& gpus,
                const cli::EventLog& events, bool has_program_failed);
 

@@ -32,7 +32,7 @@ std::string subject_of(const Finding& finding) {
   return kernel.empty() || library.empty() ? kernel + library : kernel + " in " + library;
 }
 
-// Whether the program seems to have done without what was refused.
+// Whether the program seems to have recovered from the refusal.
 bool went_on(const AsGpu::Refusal& refusal, bool has_program_failed) {
   return !has_program_failed && !refusal.lost_launch();
 }

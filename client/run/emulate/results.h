@@ -1,4 +1,4 @@
-// The codes with which the driver refuses things. They are values of CUresult.
+// The CUresult codes that `kiln run --as` returns to a program, and their names.
 #pragma once
 
 #include <string>
@@ -10,8 +10,9 @@ namespace kiln::emulating {
 // What a program gets for code that the named GPU would run, but that the real GPU cannot.
 constexpr int kNotSupported = 801;
 
+// Returns the CUresult that the named GPU's driver would give for one of Kiln's errors.
 int driver_result(v1::ErrorCode code);
-// Such as "CUDA_ERROR_INVALID_VALUE".
+// Returns the name of a CUresult, such as "CUDA_ERROR_INVALID_VALUE".
 std::string result_name(int result);
 
 }  // namespace kiln::emulating

@@ -45,7 +45,7 @@ std::string first_error(std::string_view log) {
   return "ptxas failed";
 }
 
-// All of a twin but its code.
+// Returns a Twin with `compiled_for` and `source` set, but no code.
 Twin describe_twin(std::string_view ptx) {
   const std::string_view target = between(ptx, ".target ", "\n").value_or("");
   const std::string_view file = between(ptx, "\t.file\t", "\n").value_or("");

@@ -36,7 +36,7 @@ std::string shown_attributes(const Gpus& gpus) {
   const v1::DeviceLimits& limits = gpus.named.limits();
   const uint32_t sm = sm_of(gpus.named);
   const uint32_t has_clusters = limits.blocks_per_cluster() > 0 ? 1 : 0;
-  // The numbers are CUdevice_attribute's. The tensor maps of 127 came with clusters.
+  // The numbers are values of CUdevice_attribute. A GPU has tensor maps (127) if it has clusters.
   const std::pair<int, uint32_t> attributes[] = {{16, gpus.shown_sm_count()},
                                                  {39, limits.threads_per_sm()},
                                                  {75, sm / 10},

@@ -9,7 +9,8 @@
 
 namespace kiln::emulating {
 
-// Makes the private caches in `scratch`. Throws std::system_error.
+// Returns the variables to set, and creates the private cache folders in `scratch`. Throws
+// std::system_error.
 std::map<std::string, std::string> variables_for(const Gpus& gpus, const fs::path& scratch);
 
 }  // namespace kiln::emulating

@@ -31,7 +31,7 @@ v1::Verdict verdict_on(const Event& event, const v1::Launch& launch) {
   return verdict;
 }
 
-// A launch that is refused for its shared memory or not at all.
+// Returns a launch that can break no limit except that of shared memory.
 v1::Launch launch_with_shared(const v1::Kernel& kernel, uint64_t bytes) {
   v1::Launch launch;
   launch.set_dynamic_shared_bytes(static_cast<uint32_t>(std::min<uint64_t>(bytes, UINT32_MAX)));
@@ -150,7 +150,7 @@ v1::Error drivers_own_error(const Event& event) {
   }
   const bool no_image = event.result() == "CUDA_ERROR_NO_BINARY_FOR_GPU";
   v1::Error error = make_error(no_image ? v1::NO_KERNEL_IMAGE : v1::DRIVER_REFUSED, message);
-  add_fix(error, no_image ? "`kiln check` on its library says what that was built for"
+  add_fix(error, no_image ? "run `kiln check` on its library to see which GPUs it supports"
                           : "the driver may say more: set CUDA_LOG_FILE=stderr (R570 or later)");
   return error;
 }
@@ -182,7 +182,8 @@ v1::Error diagnose(Event event, const fs::path& folder) {
   *event.mutable_device() = complete_device(event.device());
   v1::Kernel& kernel = *event.mutable_kernel();
   kernel.set_display_name(kernel.name().empty() ? "a kernel" : display_name(kernel.name()));
-  // Only a lower figure is a bound of the kernel's own.
+  // The driver's limit comes from the kernel's own launch bounds only if it is lower than the
+  // registers allow.
   if (kernel.max_threads_per_block() >= largest_block(kernel.registers(), event.device().limits()))
     kernel.clear_max_threads_per_block();
   std::optional<v1::Error> error;

@@ -1,4 +1,4 @@
-// From what the driver or Triton refused to Kiln's own error for it.
+// Turns a refusal by the driver or by Triton into Kiln's own error, which names the cause.
 #pragma once
 
 #include "client/run/explain/event.pb.h"
@@ -6,11 +6,13 @@
 
 namespace kiln::explaining {
 
-// `folder` has the event's image. Where no rule of Kiln's is broken, it is DRIVER_REFUSED.
+// Returns the error for `event`. If no rule that Kiln knows is broken, the error repeats the
+// driver's result, with the code DRIVER_REFUSED or NO_KERNEL_IMAGE. `folder` is for a temporary
+// copy of the event's image.
 v1::Error diagnose(Event event, const fs::path& folder);
 
-// These give the error with which the event's device refuses its launch or its opt-in, if it does.
-// The device must have its limits, and the kernel its display name.
+// These return the error with which the event's device refuses the launch or the opt-in, or nullopt
+// if the device accepts it. The device's limits and the kernel's display name must be set.
 std::optional<v1::Error> diagnose_launch(const Event& event);
 std::optional<v1::Error> diagnose_opt_in(const Event& event);
 

@@ -1,4 +1,4 @@
-// Reads what a guest, which has no protobuf, says of a call.
+// Converts a message from Kiln's code in the program, which does not link protobuf, to an Event.
 #pragma once
 
 #include "client/guest/protocol.h"
@@ -6,7 +6,7 @@
 
 namespace kiln::explaining {
 
-// Each tag is the path of a field, such as "launch.grid.x". Other tags are passed over.
+// Each tag is the path of a field, such as "launch.grid.x". Other tags are ignored.
 Event event_in(const protocol::Message& message);
 
 }  // namespace kiln::explaining

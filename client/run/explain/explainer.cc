@@ -14,7 +14,7 @@ using cli::print_error;
 constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 constexpr const char* kInjectedLibrary = "libkiln_explain.so";
 constexpr size_t kMaxKept = 1000;
-// How many refusals are printed, of those that the program did and did not go on from.
+// How many refusals are printed: of those that the program recovered from, and of the others.
 constexpr size_t kMaxRecovered = 3;
 constexpr size_t kMaxFinal = 10;
 

@@ -1,4 +1,5 @@
-// `kiln run --explain`: hears of a program's refusals, and says at its end those that matter.
+// The relay's side of `kiln run --explain`. It collects the calls that the driver or Triton
+// refused, and explains the relevant refusals when the program ends.
 #pragma once
 
 #include "client/relay/interceptor.h"
@@ -7,16 +8,16 @@ namespace kiln::explaining {
 
 class Explainer : public cli::Interceptor {
  public:
-  // `scratch` is a private folder that outlives this. Prints a line if the driver cannot be
-  // watched.
+  // `scratch` is a private folder, which must outlive the Explainer. Prints a warning if the driver
+  // cannot be watched.
   Explainer(cli::Session& session, fs::path scratch);
 
-  // For the program's environment.
+  // Returns the variables to add to the program's environment.
   const std::map<std::string, std::string>& variables() const { return variables_; }
 
   void serve(cli::Call& call, const protocol::Message& request, int socket) override;
-  // Prints and logs each refusal once. Refusals that the program went on from are left out, unless
-  // the program has failed.
+  // Prints and logs each distinct refusal once. Refusals that the program recovered from are left
+  // out, unless the program has failed.
   void finish(bool has_program_failed) override;
 
  private:
