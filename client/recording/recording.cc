@@ -98,7 +98,7 @@ v1::FileAnswer Recorder::answer(const v1::FileQuery& query) {
 }
 
 void Recorder::keep_only_read(const v1::Explanation& explanation) {
-  // What cannot be cached has no list of look-ups.
+  // A compile that cannot be cached has no list of look-ups.
   if (!explanation.cached()) return;
   std::set<std::string> read;
   for (const v1::Explanation::LookUp& look_up : explanation.look_ups())
@@ -114,7 +114,7 @@ void Recorder::save(const v1::CompileRequest& request, const v1::TargetResult& r
   compile.set_nvrtc(valid_utf8(nvrtc.native()));
   compile.set_failed(result.has_error());
   *compile.mutable_request() = request;
-  // As text where it can be, so that people can read the recording.
+  // The source is saved as text if it is valid UTF-8, so that people can read the recording.
   v1::Program& program = *compile.mutable_request()->mutable_program();
   if (const std::string source = program.source_data(); valid_utf8(source) == source)
     program.set_source(source);
@@ -154,7 +154,8 @@ void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
   }
   step.set_partial(partial);
   *step.mutable_link() = std::move(request);
-  // Before the library's path is added, so that a run elsewhere adds nothing.
+  // The name is computed before the library's path is set, so that a run with the library elsewhere
+  // adds no second file.
   const std::string name = to_hex(sha256(step.SerializeAsString()).substr(0, 16));
   step.set_format(kRecordingFormat);
   step.set_library(valid_utf8(library.native()));

@@ -1,5 +1,6 @@
-// What a program compiled, with its headers, so that another machine can do the same.
-// Each file is written whole under a name made from its content, so processes can share a folder.
+// Reads and writes a recording: a program's compiles with their header files, from which another
+// machine can repeat them. Each file is written whole, under a name that is made from its content,
+// so several processes can share a folder.
 #pragma once
 
 #include <map>
@@ -13,25 +14,29 @@ namespace kiln::cli {
 
 constexpr uint32_t kRecordingFormat = 1;
 
-// Throws std::runtime_error.
+// Throws std::runtime_error unless `format` is kRecordingFormat.
 void check_recording_format(uint32_t format);
 
-// Saves it under files/, and returns its digest in hex.
+// Saves `bytes` under the recording's files/ folder, and returns their digest in hex.
 std::string record_file(const fs::path& folder, std::string_view bytes);
-// Throws std::runtime_error if it is missing.
+// Returns the path of the recorded file with this digest. Throws std::runtime_error if the file is
+// missing.
 fs::path recorded_file(const fs::path& folder, const std::string& digest);
-// Throws a UsageError if it has changed.
+// Returns the content of a recorded file. Throws a UsageError if the content no longer matches the
+// digest in the file's name.
 std::string read_recorded_file(const fs::path& file);
 
-// Notes the files that one compile is told about, and saves them with it.
+// Answers the daemon's questions about files from `disk` for one compile, and notes the answers, so
+// that `save` can record the files with the compile.
 class Recorder : public FileSource {
  public:
   Recorder(fs::path folder, FileSource& disk) : folder_(std::move(folder)), disk_(disk) {}
 
-  // Makes the folder. It and `save` throw std::system_error.
+  // Creates the recording's folders. `prepare` and `save` throw std::system_error.
   static void prepare(const fs::path& folder);
   v1::FileAnswer answer(const v1::FileQuery& query) override;
-  // The daemon also asks about files that it only guesses will be read. This leaves them out.
+  // Forgets the files that the compile did not read. The daemon also asks about files that it only
+  // guesses will be read.
   void keep_only_read(const v1::Explanation& explanation);
   void save(const v1::CompileRequest& request, const v1::TargetResult& result,
             const fs::path& nvrtc);
@@ -43,12 +48,13 @@ class Recorder : public FileSource {
   std::set<std::string> absent_;
 };
 
-// The disk as one recorded compile saw it.
+// Answers the daemon's questions about files from a recording, as the recorded compile saw them.
 class RecordedFiles : public FileSource {
  public:
   RecordedFiles(const fs::path& folder, const recording::Compile& compile);
 
-  // From now on, a path is absent only if the file beside `compile_file` says so, and else
+  // By default, every path that was not recorded is reported as absent. After this call, such a
+  // path is absent only if the list in absent/ for `compile_file` has it, and is otherwise
   // unreadable. Throws std::runtime_error.
   void know_only_what_was_seen(const fs::path& compile_file);
   bool knows_absent_paths() const { return absent_ && !absent_->empty(); }
@@ -62,7 +68,8 @@ class RecordedFiles : public FileSource {
   std::optional<std::set<std::string>> absent_;
 };
 
-// These two throw std::runtime_error. An entry replaces what the recording has for its key.
+// These add a link or a caller-made entry to the recording, and throw std::runtime_error on
+// failure. An entry replaces any entry that the recording has for the same key.
 void record_link(const fs::path& folder, v1::LinkRequest request, bool partial,
                  const fs::path& library);
 void record_entry(const fs::path& folder, const v1::ExplainMissRequest& key,
