@@ -5,7 +5,7 @@
 namespace kiln::traced {
 namespace {
 
-// What the compiler puts before the name of a file that it finds through this argument.
+// Returns the prefix that the compiler puts before the name of a file found through this argument.
 std::string prefix_from(const std::string& path, bool is_folder) {
   if (!is_folder) return before_base_name(path);
   return path.ends_with('/') ? path : path + "/";

@@ -1,5 +1,6 @@
-// One thing that a compile depends on, and its state now. A manifest lists only the
-// dependencies. Their states go into the next key, so no content and no variable's value is stored.
+// A dependency is one thing that a compile depends on, such as a file or a variable, and its state
+// is its present value. A manifest lists only the dependencies. Their states are hashed into the
+// next key (see interceptor.cc), so no file's content and no variable's value is stored.
 #pragma once
 
 #include "client/traced/invocation.h"
@@ -7,45 +8,50 @@
 
 namespace kiln::traced {
 
-// A dependency is one of these characters and a list of texts, in which paths are portable. The
-// characters are stored.
+// The kind of a dependency, which decides what its state is. A dependency is a string: one of these
+// characters, followed by a list of texts. Paths in the texts are portable, which means that they
+// have placeholders for folders (see folders.h). The characters are stored in manifests.
 enum class Aspect : char {
-  // Absent, a folder, or a file's digest.
+  // Whether a path is absent, a folder or a file, and the digest if it is a file.
   kContent = 'F',
-  // The content, and the real path if that is the shorter. GCC then uses the real path.
+  // As kContent, plus the real path if that is shorter than the given path, since GCC then uses the
+  // real path.
   kSystemHeader = 'C',
-  // For an input of the linker: what a shared library exports, or else the content.
+  // For an input of the linker: what a shared library exports, or the content of any other file.
   kExports = 'X',
   kListing = 'L',
   kModificationTime = 'M',
-  // Which of several paths have equal times.
+  // Which of several paths have equal modification times.
   kEqualTimes = 'T',
-  // Which of several paths name one file or folder.
+  // Which of several paths name the same file or folder.
   kEqualFolders = 'I',
   kVariable = 'V',
-  // Which file a name finds on PATH.
+  // The real path and the content of the program that a name finds on PATH.
   kProgram = 'P',
-  // The same, as PATH spells it. A script can see that spelling.
+  // As kProgram, but with the path as PATH spells it, since a script can see that spelling.
   kScript = 'Q',
-  // Which files the names of several libraries find on LD_LIBRARY_PATH.
+  // The content of the files that several libraries' names find on LD_LIBRARY_PATH.
   kLibraries = 'D',
-  // What a compiler's driver makes of a flag such as -march=native.
+  // The options to which a compiler's driver expands a flag such as -march=native.
   kProcessor = 'U',
-  // How a folder is spelt, or where it is within a second folder.
+  // A folder's path as it is spelt, or its path relative to a second folder that contains it.
   kSpelling = 'S',
   kRealPath = 'R',
-  // These three are paths that the result holds. They leave out where generated source is, and
-  // what --base-dir hides.
+  // These three are paths that the result contains, so they make an entry valid only at its
+  // original paths. Their states leave out the location of generated source, and whatever
+  // --base-dir hides.
   kHeldFolder = 'H',
   kWorkingDirectory = 'W',
   kSourceName = 'N',
-  // These two keep internal names apart in code that is linked later.
+  // These are paths from which names in the output are made. The first two keep the internal names
+  // of different objects distinct in code that is linked later.
   kLinkName = 'K',
   kOutputPath = 'O',
   kOutputName = 'B',
 };
 
-// The state of a path or a time that the key leaves out, because the program generated the source.
+// The state that replaces a path or a time which the key leaves out, because the program generated
+// the source.
 constexpr std::string_view kGeneratedState = "generated";
 
 // Dependencies, each with its state.
@@ -54,7 +60,8 @@ using States = std::vector<std::pair<std::string, std::string>>;
 std::string dependency(Aspect aspect, std::string_view text = "");
 std::string dependency_of_all(Aspect aspect, const Words& texts);
 
-// Looks at each folder and each file once, so make a new one to see later changes.
+// Computes the present states of dependencies. A reader looks at each folder and each file only
+// once, so make a new reader to see later changes.
 class StateReader {
  public:
   explicit StateReader(const Invocation& invocation) : invocation_(invocation) {}
@@ -71,7 +78,7 @@ class StateReader {
 
   const Invocation& invocation_;
   Resolver resolver_;
-  // By real path, so that a file whose stamp is not trusted is read only once.
+  // File digests by real path, so that a file whose stamp is not trusted is read only once.
   std::unordered_map<std::string, std::string> digests_;
 };
 

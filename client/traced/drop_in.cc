@@ -23,7 +23,8 @@ namespace {
 
 using guest::Message;
 
-// Through a link, a tool may look for its helpers beside the link.
+// Returns the path that this process was started by, with its links unresolved. A tool that is
+// started through a link may look for its helpers beside the link.
 const char* started_by() {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
@@ -51,7 +52,7 @@ std::vector<char*> list_of(std::vector<std::string>& strings) {
   ::_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-// The path that opening `path` would write, also if no file is there yet.
+// Returns the path that opening `path` would write to, even if no file is there yet.
 std::string behind_links(std::string path) {
   constexpr int kMaxLinks = 40;
   for (int links = 0; links < kMaxLinks; ++links) {
@@ -112,7 +113,7 @@ bool write_output(const std::string& path, std::string_view bytes, std::string_v
   return false;
 }
 
-// As the linker does.
+// Sets the execute bits that the umask allows, as the linker does.
 bool make_executable(const std::string& path) {
   const mode_t mask = ::umask(0);
   ::umask(mask);
@@ -140,7 +141,8 @@ std::string write_files(const Message& delivery) {
   return i < paths.size() ? paths[i] : "";
 }
 
-// Returns the answer to a `run` order. Throws wire::Broken if no process can be had.
+// Runs the tool as a `run` order says, and returns the answer to the order. Throws wire::Broken if
+// no child process can be started.
 Message run_traced(const Message& order, const char* name) {
   std::vector<std::string> arguments = order.texts("argument");
   arguments.insert(arguments.begin(), name);
@@ -176,7 +178,8 @@ void remove_folder(const std::string& folder) {
   ::nftw(folder.c_str(), remove, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-// Returns if the tool must run as it is. The tool then also reports a file that cannot be written.
+// Carries out the relay's orders. Returns only if the tool must run as it would without Kiln. If an
+// output could not be written, the tool then reports that error itself.
 void follow_orders(int relay, Message message, const char* name) {
   std::string scratch;
   std::optional<Message> delivered;

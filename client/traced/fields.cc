@@ -1,6 +1,6 @@
-// One change brings others with it: another option runs other programs, which read other variables
-// and libraries. Whatever can come and go in that way is DERIVED, and so is named only if nothing
-// else has changed.
+// One change causes others: a different option runs different programs, which read different
+// variables and libraries. Any input that can appear or vanish in that way is a DERIVED field, so
+// the reason for a miss names it only if nothing else has changed.
 #include "client/traced/fields.h"
 
 #include "client/traced/trace.h"
@@ -14,7 +14,7 @@ namespace {
 
 using Field = v1::KeyField;
 
-// For the absent files, the folders and the links that the tools came across.
+// The name of the field for the absent files, the folders and the links that the tools looked at.
 constexpr const char* kSearch = "the search for headers and tools";
 
 // The numbers of placeholders shift when another argument names one more folder.

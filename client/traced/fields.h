@@ -1,4 +1,5 @@
-// The inputs of a compile by the names that users know, so that a miss can say which has changed.
+// Lists the inputs of a compile under names that users know, so that the reason for a miss can say
+// which input has changed.
 #pragma once
 
 #include "client/relay/entries.h"
@@ -6,8 +7,8 @@
 
 namespace kiln::traced {
 
-// `states` are all the dependencies in the result's key. No trace is needed, so a hit has the same
-// fields as the compile that stored it.
+// Returns the fields of a result's key. `states` are all the dependencies in that key. No trace is
+// needed, so a hit has the same fields as the compile that stored the entry.
 std::vector<cli::Key::Field> key_fields(const Invocation& invocation, const States& states);
 
 }  // namespace kiln::traced

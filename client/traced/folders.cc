@@ -7,7 +7,7 @@
 namespace kiln::traced {
 namespace {
 
-// A placeholder is a number between these.
+// A placeholder is a number between these two characters.
 constexpr char kOpen = '\x01';
 constexpr char kClose = '\x02';
 

@@ -1,5 +1,6 @@
-// The folders that a command names. Keys, manifests, depfiles and warnings hold a placeholder for
-// each, so that the same tree hits wherever it is.
+// Replaces the folders that a command names by placeholders, in keys, manifests, depfiles and
+// warnings, so that the same source tree hits wherever it is. A folder that has a placeholder is
+// called movable, and a path or a text with placeholders is called portable.
 #pragma once
 
 #include <string>
@@ -7,13 +8,14 @@
 
 namespace kiln::traced {
 
-// Whether `path` is `folder` or lies under it, as they are spelt.
+// Returns whether `path` is `folder` or lies under it. Only the spellings are compared.
 bool is_within(std::string_view path, std::string_view folder);
 
-// Whether compilers, the shell and make all spell the path as it is, spaces aside.
+// Returns whether compilers, the shell and make all write the path without quoting any of its
+// characters, except for spaces.
 bool is_plain_path(std::string_view path);
 
-// The folder's path without dots, and without a slash at the end.
+// Returns the folder's path without "." and ".." components, and without a trailing slash.
 std::string normal_folder(std::string_view folder);
 
 class Folders {
@@ -27,20 +29,23 @@ class Folders {
 
   static bool has_placeholder(std::string_view portable_path);
 
-  // Returns the folder's placeholder, or the path itself if the folder cannot have one.
+  // Registers a movable folder and returns its placeholder. Returns the path itself if the folder
+  // cannot have a placeholder.
   std::string add_movable(std::string_view path);
-  // Paths under this folder stay as they are, even inside a movable folder.
+  // Registers a fixed folder. Paths under it get no placeholder, even inside a movable folder.
   void add_fixed(std::string_view path);
 
   const std::vector<Folder>& movable() const { return movable_; }
-  // The deepest folder that holds the path, or null.
+  // Returns the deepest registered folder that contains the path, or null if none does.
+  // `movable_owner` considers only the movable folders.
   const Folder* owner(std::string_view path) const;
   const Folder* movable_owner(std::string_view path) const;
 
-  // These put placeholders into a path, and into text in which paths stand as words.
+  // These replace folders by placeholders, in a path and in a text whose words may be paths.
   std::string portable_path(std::string_view path) const;
   std::string portable_text(std::string_view text, Quoting quoting = Quoting::kNone) const;
-  // The reverse. Throws std::runtime_error for a placeholder that has no folder.
+  // Replaces placeholders by folders. Throws std::runtime_error for a placeholder that has no
+  // folder.
   std::string expand(std::string_view portable, Quoting quoting = Quoting::kNone) const;
 
  private:

@@ -44,7 +44,8 @@ class HeldPaths {
   }
 
  private:
-  // A host compiler keeps no preprocessed text, so any folder may have reached its output.
+  // Handles a compile that left no preprocessed text, as a host compiler does. Any folder's path
+  // may then have reached the output.
   Dependencies find_without_text(const Trace& trace, const Headers& headers) {
     hold_all_folders();
     has_relative_file_ = true;

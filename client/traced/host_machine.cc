@@ -11,7 +11,7 @@ namespace kiln::traced {
 
 std::string resolve_native(const std::string& driver, std::string_view flag,
                            const Invocation& invocation) {
-  // Both come from a stored manifest.
+  // The driver and the flag come from a stored manifest, so they are checked before anything runs.
   if (!driver.starts_with('/') || !is_compiler_driver(base_name(driver)) ||
       !has(kNativeFlags, flag))
     throw std::runtime_error("its manifest is malformed");

@@ -1,6 +1,8 @@
-// The command and the source give the first key. Its entry is a manifest, and the states of that
-// manifest's dependencies give the next key. That key has the result, or a manifest of what else a
-// compile in those states went on to read. So no entry ever changes, and each miss has a lease.
+// The relay's side of a process tool, which finds a result through a chain of keys. The command and
+// the source give the first key. That key's entry is a manifest, and the states of the manifest's
+// dependencies give the next key. The next key's entry is the result, or another manifest that
+// lists what else a compile in those states went on to read. So no entry ever changes, and each
+// miss has a lease.
 #include "client/relay/interceptor.h"
 #include "client/relay/entries.h"
 #include "client/relay/preloading.h"
@@ -24,11 +26,12 @@ namespace {
 using cli::MaybeEntry;
 using protocol::Message;
 
-// Raise it when entries that were stored before must no longer answer.
+// Raise this number when the entries that are already stored must no longer be hits.
 constexpr const char* kKeyVersion = "2";
 constexpr int kMaxManifests = 32;
 constexpr std::string_view kBetweenDependencies("\0", 1);
-// This output says why such a compile cannot be cached, so that nobody waits for another's compile.
+// An entry with this output records why the compile cannot be cached, so that later callers do not
+// wait for each other's compiles.
 constexpr const char* kRefusalOutput = "refusal";
 
 Invocation read_invocation(const ProcessTool& tool, const Message& request) {
@@ -70,7 +73,7 @@ void locate_source(const cli::ProgramPaths& paths, Invocation& invocation) {
   invocation.link_name = paths.relative(real, paths.real_base_dir());
 }
 
-// The `run` order.
+// Returns the `run` order that runs the tool under the tracer. See drop_in.h.
 Message traced_command(const Invocation& invocation, const fs::path& scratch) {
   const auto listed = [](const Words& programs) { return "/" + join(programs, "/") + "/"; };
   std::map<std::string, std::string> variables = invocation.variables;
@@ -102,7 +105,7 @@ class TracedRun {
   TracedRun(cli::Call& call, Invocation invocation, int socket)
       : call_(call), invocation_(std::move(invocation)), socket_(socket) {}
 
-  // Gives all orders but the last, and gives the call its outcome.
+  // Sends the drop-in every order except the final `finish`, and records the call's outcome.
   void serve(bool sees_our_files) {
     if (sees_our_files && invocation_.tool->has_response_files) expand_response_files(invocation_);
     if (invocation_.source.empty()) return;
@@ -111,7 +114,7 @@ class TracedRun {
     std::optional<cli::Comparison> comparison;
     try {
       if (!sees_our_files || invocation_.working_directory.empty())
-        throw std::runtime_error("it sees other files than `kiln run` does");
+        throw std::runtime_error("it does not see the same file system as `kiln run`");
       invocation_.check_command();
       inline_include_options(invocation_);
       apply_base_dir(call_.session().paths(), invocation_);
@@ -185,13 +188,15 @@ class TracedRun {
         throw std::runtime_error(invocation_.folders.expand(found->outputs().at(kRefusalOutput)));
       follow(found->outputs().at(kManifestOutput), reader);
     }
-    throw std::runtime_error("its includes have changed too often under the same first ones");
+    throw std::runtime_error("the set of files that it includes has changed too many times");
   }
 
-  // The folder is inside that of `kiln run`, which removes it however the relay ends.
+  // The scratch folder is inside the temporary folder of `kiln run`, which removes it however the
+  // relay ends.
   fs::path make_scratch_folder(const std::string& prefix = "compile-") const {
     const fs::path socket = invocation_.variable(protocol::kRelayVariable);
-    if (!socket.is_absolute()) throw std::runtime_error("its environment does not name the relay");
+    if (!socket.is_absolute())
+      throw std::runtime_error("its environment lacks the variables that `kiln run` sets");
     fs::path folder = socket.parent_path().lexically_normal() / (prefix + random_name());
     fs::create_directory(folder);
     write_file(folder / kTraceName, "");
@@ -282,7 +287,7 @@ class TracedRun {
     return entry;
   }
 
-  // It has an empty manifest too, so that statistics leave it out.
+  // The entry also has an empty manifest, so that statistics leave it out.
   v1::CallerEntry refusal_entry(const std::string& why) const {
     v1::CallerEntry entry = manifest_entry(kBetweenDependencies);
     (*entry.mutable_outputs())[kRefusalOutput] = invocation_.folders.portable_text(why);
@@ -298,7 +303,7 @@ class TracedRun {
   std::string refusal_;
   // The entry that this run has made for the last key.
   MaybeEntry made_;
-  // What the process is to write and print. Without it, the tool runs as it is.
+  // What the process must write and print. If this is not set, the tool runs without Kiln.
   std::optional<Result> result_;
 };
 

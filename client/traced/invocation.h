@@ -1,4 +1,5 @@
-// One run of a process tool: its command, and the process that was started with it.
+// An Invocation describes one run of a process tool: its command line, and the process that was
+// started with that command line.
 #pragma once
 
 #include <array>
@@ -15,17 +16,19 @@ struct Invocation : CommandLine {
   void parse();
   // Throws std::runtime_error, with the reason, if the command cannot be cached.
   void check_command() const;
-  // Empty if the variable is not set.
+  // Returns the value of the caller's environment variable, or "" if it is not set.
   std::string variable(const std::string& name) const;
   // The folders of the caller's PATH.
   Words search_path() const;
-  // The libraries in LD_PRELOAD, without Kiln's own. The loader reads that variable unseen.
+  // Returns the libraries in LD_PRELOAD, except Kiln's own. The tracer does not see the dynamic
+  // loader read that variable.
   Words preloaded() const;
   std::string absolute(std::string_view path) const;
   bool is_generated_folder(std::string_view folder) const;
 
   const ProcessTool* tool = nullptr;
-  // The process's argv[0], the path that it was started by, and the file name behind those links.
+  // The process's argv[0], the path that it was started by, and the file name of its executable
+  // after symbolic links are resolved.
   std::string called_as;
   std::string program;
   std::string driver;
@@ -33,14 +36,16 @@ struct Invocation : CommandLine {
   Words words;
   std::map<std::string, std::string> variables;
 
-  // Whether --base-dir applies. The tools are then told neither where they run nor files' times.
+  // Whether --base-dir applies. The working directory and the times of files are then hidden from
+  // the tool's programs.
   bool hides_location = false;
-  // For the start of each path in `words`, how the caller spelt it before --base-dir applied.
+  // Maps the folder prefix of each path in `words` to the prefix that the caller wrote, before
+  // --base-dir made the path relative.
   std::map<std::string, std::string> given_prefixes;
   // The folders of the inputs that the program has generated, as ProgramPaths judges that.
   std::set<std::string> generated_folders;
-  // The path of the source that internal names hold a hash of, in a whole program and in
-  // relocatable code. Without --base-dir, both are the real path.
+  // The source's path as it is hashed into internal names: `source_name` in a whole-program
+  // compile, and `link_name` in relocatable code. Without --base-dir, both are the real path.
   std::string source_name;
   std::string link_name;
 
@@ -49,19 +54,20 @@ struct Invocation : CommandLine {
   Words key_words;
 };
 
-// Replaces each word of the form @FILE by that file's words, where GCC and clang would agree on
-// them.
+// Replaces each word of the form @FILE by the words in that file, if GCC and clang would read the
+// file in the same way.
 void expand_response_files(Invocation& invocation);
-// Replaces each options file that names only include folders, as CMake's do, by its words. Those
-// folders can then move like any others. The words must have been parsed.
+// Replaces each options file that names only include folders, as CMake's files do, by the words in
+// the file. Those folders then get placeholders like any others. Call parse() first.
 void inline_include_options(Invocation& invocation);
 
-// `kiln run --base-dir`: makes the input paths under that folder relative in the invocation's
-// command, so that another checkout gets the same result. The words must have been parsed.
+// Applies `kiln run --base-dir`: makes the command's input paths under that folder relative, so
+// that another checkout gets the same result. Call parse() first.
 void apply_base_dir(const cli::ProgramPaths& paths, Invocation& invocation);
 
-// A depfile with its prerequisites spelt as the caller's own command would have given them. make
-// and ninja compare paths as text, and may run in another folder than the compiler.
+// Returns the depfile with its prerequisites spelt as they would have been without --base-dir. This
+// matters because make and ninja compare paths as text, and may run in another folder than the
+// compiler.
 std::string with_given_paths(std::string_view depfile, const Invocation& invocation);
 
 }  // namespace kiln::traced

@@ -54,7 +54,8 @@ struct Locations {
     }
   }
 
-  // "/p/lib/x.h" may be "x.h" in /p/lib, but also "lib/x.h" in /p, or its whole self.
+  // A path can be reached in several ways. "/p/lib/x.h" may have been included as "x.h" from
+  // /p/lib, as "lib/x.h" from /p, or by its absolute path.
   void add_input(std::string_view path) {
     const Folders::Folder* owner = folders.owner(path);
     if (owner == nullptr) return;

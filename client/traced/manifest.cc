@@ -7,7 +7,7 @@
 namespace kiln::traced {
 namespace {
 
-// PATH counts through the programs that it finds, and PWD where the output holds it.
+// PATH is keyed through the programs that it finds, and PWD only where the output contains it.
 bool is_irrelevant_variable(std::string_view name) {
   return name.starts_with("KILN_") || name.starts_with("CCACHE_") ||
          has(std::array{"PATH", "PWD", "TMPDIR", "TMP", "TEMP", "TERM", "COLUMNS", "MAKEFLAGS"},
@@ -23,7 +23,7 @@ FileStamp stamp_of(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 ? FileStamp::of(status) : FileStamp{};
 }
 
-// Each kind of event comes once for each path.
+// Returns the events that name the compile's inputs, without repeats.
 std::vector<const Event*> inputs_of(const Trace& trace, const Invocation& invocation) {
   std::set<std::string_view> left_out = {invocation.output, invocation.depfile,
                                          invocation.working_directory};
@@ -108,7 +108,7 @@ class Collector {
     }
   }
 
-  // The loader's search cannot be traced.
+  // The dynamic loader's search cannot be traced, so the libraries are looked up again by name.
   void add_libraries() {
     std::set<std::string> names;
     for (const Event& event : trace_.events) {

@@ -1,4 +1,4 @@
-// From a trace to the manifest, which is the list of all that the compile depended on.
+// Builds a manifest from a trace. The manifest lists everything that the compile depended on.
 #pragma once
 
 #include "client/traced/dependency.h"
@@ -10,20 +10,21 @@ namespace kiln::traced {
 using Headers = std::map<std::string, std::string>;
 
 struct Inputs {
-  // The events that name an input, or the lack of one.
+  // The events that name an input file, or a file that was looked for and is absent.
   std::vector<const Event*> events;
   // The arguments, the variables' values, and the text of the files that may hold options.
   Words options;
   Headers headers;
 };
 
-// The whole manifest, of which the next two functions give parts.
+// Returns the whole manifest. It includes the results of pinned_folders() and held_paths().
 Dependencies dependencies_of(const Trace& trace, Findings findings, Invocation& invocation);
 
-// The folders that may not move, since their files may also have been reached in a way that would
-// not move with them. This adds the toolchain's folders to the invocation's fixed folders.
+// Returns dependencies that tie folders to their present paths. A folder is tied if its files may
+// also have been reached by a path that would not move with the folder. Also adds the toolchain's
+// folders to the invocation's fixed folders.
 Dependencies pinned_folders(const Trace& trace, const Inputs& inputs, Invocation& invocation);
-// The paths that a compile's result holds, or was computed from.
+// Returns a dependency for each path that the compile's result contains, or was computed from.
 Dependencies held_paths(const Trace& trace, const Headers& headers, const Invocation& invocation);
 
 // Throws std::runtime_error if a file is no longer as the compile found it.

@@ -1,5 +1,5 @@
-// Tells the programs of a host toolchain by their file names. The tracer uses this too, so nothing
-// here allocates.
+// Recognises the programs of a host toolchain by their file names. The tracer uses these functions
+// too, so none of them allocates.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,8 @@
 
 namespace kiln::traced {
 
-// "g++" for x86_64-linux-gnu-g++-12 and for g++.real, and "ld" for ld.gold.
+// Strips the target prefix, the version and any suffix from a program's name. Returns "g++" for
+// x86_64-linux-gnu-g++-12 and for g++.real, and "ld" for ld.gold.
 constexpr std::string_view plain_name(std::string_view program) {
   program = program.substr(0, program.find_last_not_of("0123456789.-") + 1);
   program.remove_prefix(program.rfind('-') + 1);
@@ -27,7 +28,7 @@ constexpr bool is_clang(std::string_view program) {
   return is_named(program, {"clang", "clang++"});
 }
 
-// The trace gives this name to clang's compiler proper too, which is `clang -cc1`.
+// Matches GCC's cc1 and cc1plus. It also matches `clang -cc1`, which the trace names "cc1".
 constexpr bool is_front_end(std::string_view program) { return program.starts_with("cc1"); }
 
 constexpr bool is_compiler_driver(std::string_view program) {

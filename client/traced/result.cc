@@ -25,7 +25,8 @@ std::string temporary_folder_of(const Invocation& invocation) {
   return "/tmp";
 }
 
-// Names the program whose way with an old output the delivery is to follow.
+// Returns the `writer` of a delivery: the program that the drop-in imitates when it replaces an old
+// output file.
 const char* writer_of(const Invocation& invocation) {
   if (is_clang(invocation.driver) && !invocation.is_executable) return "clang";
   return invocation.is_object ? "binutils" : "";

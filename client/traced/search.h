@@ -1,5 +1,5 @@
-// Searches in megabytes of text. string_view's own search is much slower than memmem, since it
-// stops at each occurrence of the first character.
+// Functions that search megabytes of text. They use memmem, since string_view's own search stops at
+// each occurrence of the first character, and so is much slower.
 #pragma once
 
 #include <cstring>
@@ -12,7 +12,7 @@ inline bool holds(std::string_view text, std::string_view part) {
   return ::memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
 }
 
-// The offset of each occurrence of `part`, which must not be empty.
+// Returns the offset of each occurrence of `part`, which must not be empty.
 inline std::vector<size_t> occurrences(std::string_view text, std::string_view part) {
   std::vector<size_t> offsets;
   for (size_t at = 0;
@@ -26,7 +26,7 @@ inline std::string_view line_around(std::string_view text, size_t at) {
   return text.substr(start, text.find('\n', at) - start);
 }
 
-// A string as a list of numbers, which is how PTX spells it.
+// Returns the text's bytes as a list of decimal numbers, which is how PTX spells a string.
 inline std::string in_decimal(std::string_view text) {
   std::string numbers;
   for (const unsigned char c : text) numbers += fmt::format("{}, ", c);

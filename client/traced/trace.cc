@@ -74,8 +74,9 @@ std::string why_from_event(const Event& event, const Trace& trace, const Invocat
         if (std::string why = why_from_argument(std::string(option), invocation); !why.empty())
           return why;
         if (option.starts_with("-m") && option.ends_with("=native") && !is_argument(option, trace))
-          return fmt::format("{} is in a file of the host compiler's, and not in a command",
-                             option);
+          return fmt::format(
+              "{} comes from a file that the host compiler reads; put it on the command line",
+              option);
       }
       return "";
     case TraceRecord::kVariable:

@@ -1,4 +1,4 @@
-// What the tracer saw of one run of a process tool.
+// A Trace holds the events that the tracer recorded during one run of a process tool.
 #pragma once
 
 #include "client/traced/invocation.h"
@@ -7,8 +7,8 @@
 
 namespace kiln::traced {
 
-// clang is made to run its front end as a process of its own, as GCC does, so that the trace has
-// that process's final options, and tells headers from the driver's own files.
+// These make clang run its front end as a separate process, as GCC does. The trace then has the
+// front end's final options, and can tell headers from the files that the driver reads.
 constexpr const char* kClangOptionsVariable = "CCC_OVERRIDE_OPTIONS";
 constexpr const char* kSeparateFrontEndFlag = "-fno-integrated-cc1";
 
@@ -33,30 +33,32 @@ struct Printed {
 struct Trace {
   bool has_output() const { return fs::exists(scratch / kOutputName); }
   std::vector<fs::path> intermediate_files(const Words& suffixes) const;
-  // The output, if it was written, and the intermediate files that it may hold compressed.
+  // Returns the paths of the output, if it was written, and of the intermediate files that the
+  // output may contain in compressed form.
   std::vector<fs::path> binaries(const ProcessTool& tool) const;
 
   std::vector<Event> events;
   // The folder that holds the trace, the outputs and the tool's intermediate files.
   fs::path scratch;
-  // The file name of each process's last program, by process id.
+  // Maps each process id to the file name of the last program that the process ran.
   std::map<int32_t, std::string> programs;
   Printed printed;
 };
 
-// Reads the tracer's records, and leaves out those that concern the scratch folder. Throws
-// std::runtime_error if the trace, or any file that a tool wrote, is not whole.
+// Parses the tracer's records, and leaves out the records that concern the scratch folder. Throws
+// std::runtime_error if the trace, or any file that a tool wrote, is incomplete.
 Trace parse_trace(std::string_view records, const fs::path& scratch);
 Trace read_trace(const fs::path& scratch);
 
-// Whether the compile would have done something else without the tracer.
+// Returns whether tracing changed what the compile did.
 bool was_disturbed(const Trace& trace, const Invocation& invocation);
 
-// Why the same inputs might not give the same outputs again, or why some inputs or outputs are
-// unknown. Empty if the run can be cached.
+// Returns why the run cannot be cached, or "" if it can. Either the same inputs might give other
+// outputs next time, or some inputs or outputs are unknown.
 std::string why_uncacheable(const Trace& trace, const Invocation& invocation);
 
-// Whether the path is one of the kernel's files that describe the machine and reach no output.
+// Returns whether the path is one of Linux's own files that describe the machine and affect no
+// output, such as those under /sys.
 bool is_system_status(std::string_view path);
 
 }  // namespace kiln::traced

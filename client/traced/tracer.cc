@@ -110,7 +110,8 @@ void note_at(TraceRecord::Kind kind, int folder, const char* path) {
   note(folder == AT_FDCWD || *path == '/' ? kind : TraceRecord::kLeftFolder, path);
 }
 
-// Some tools take no notice of a failed write, and end well with half a file.
+// Records a failed write, since some tools ignore the failure and exit successfully with half a
+// file.
 long checked_write(long result, size_t wanted = 0) {
   const bool failed = result < 0
                           ? errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO
@@ -119,7 +120,7 @@ long checked_write(long result, size_t wanted = 0) {
   return result;
 }
 
-// libc's own search cannot be seen, so it is done again here.
+// The tracer cannot see libc's own search of PATH, so the search is repeated here.
 void note_program(const char* name) {
   if (std::strchr(name, '/') != nullptr) return note(TraceRecord::kExecuted, name);
   for (const char* rest = variable_in_tracer("PATH"); rest != nullptr;) {

@@ -1,5 +1,6 @@
-// The file that the tracer appends to, in each process of one compile: records, each followed by
-// its text. It never outlives a compile, so it has no version.
+// The format of the trace file, and the variables that configure the tracer. The tracer is a
+// library that is preloaded into each process of one compile. It appends records to the file, each
+// followed by its text. The file never outlives the compile, so the format has no version.
 #pragma once
 
 #include <elf.h>
@@ -14,30 +15,34 @@
 
 namespace kiln::traced {
 
-// Holds the path of that file. The names of the other variables start with the same words.
+// This variable holds the trace file's path. Its name is a prefix of the other variables' names.
 constexpr const char* kTraceVariable = "KILN_TRACE";
-// Set in a tool that runs as it is, so that the compilers which it starts are not taken over.
+// This variable is set in a tool that runs without Kiln, so that the compilers which the tool
+// starts are not taken over either.
 constexpr const char* kUntracedVariable = "KILN_TRACE_NOTHING";
 constexpr const char* kTraceName = "trace";
-// These hold the paths of the two outputs. The tools write them beside the trace instead, under
-// the names that follow, where no old file and no other process can get in the way.
+// These variables hold the paths of the output and the depfile. The tracer redirects writes of
+// those files to kOutputName and kDepfileName beside the trace, where no old file and no other
+// process can interfere.
 constexpr const char* kOutputVariable = "KILN_TRACE_OUTPUT";
 constexpr const char* kDepfileVariable = "KILN_TRACE_DEPFILE";
 constexpr const char* kOutputName = "output";
 constexpr const char* kDepfileName = "depfile";
-// These hold a ProcessTool's lists of programs, with a slash on both sides of each name, and an
-// Invocation's names of the source. All but the first are set only where they apply.
+// The first three variables hold a ProcessTool's lists of programs, with a slash on both sides of
+// each name. The last two hold an Invocation's `source_name` and `link_name`. All but the first are
+// set only where they apply.
 constexpr const char* kOutputWritersVariable = "KILN_TRACE_OUTPUT_WRITERS";
 constexpr const char* kPathRecordersVariable = "KILN_TRACE_PATH_RECORDERS";
 constexpr const char* kTimeRecordersVariable = "KILN_TRACE_TIME_RECORDERS";
 constexpr const char* kSourceNameVariable = "KILN_TRACE_SOURCE_NAME";
 constexpr const char* kLinkNameVariable = "KILN_TRACE_LINK_NAME";
 
-// As getenv, which the tracer stands in for, but it leaves no record.
+// Works like getenv, which the tracer intercepts, but leaves no record in the trace.
 char* variable_in_tracer(std::string_view name);
 
-// Shows whether a regular file has changed where its stamp does not, as after a write through mmap.
-// It calls nothing that the tracer stands in for. A shared library is not read, and gives 0.
+// Returns a checksum of a regular file's content. It reveals changes that the FileStamp misses,
+// such as a write through mmap. Returns 0 for a shared library, which is not read, and for a file
+// that cannot be opened. It calls no function that the tracer intercepts.
 inline uint64_t checksum_of(const char* path) {
   const long file = ::syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return 0;
@@ -55,7 +60,8 @@ inline uint64_t checksum_of(const char* path) {
   return checksum;
 }
 
-// Tells whether a file has changed since. All fields are zero for a file that is absent.
+// A file's metadata, for detecting whether the file changes later. All fields are zero for a file
+// that is absent.
 struct FileStamp {
   static FileStamp of(const struct stat& status) {
     // A folder's size and time change with each temporary file.
@@ -88,11 +94,12 @@ struct TraceRecord {
     kVariable,
     // The options of GCC's driver, with response files read, as it quotes them for its children.
     kDriverOptions,
-    // Some file is not whole, although the tool may not have noticed.
+    // A write failed, so some file is incomplete, although the tool may not have noticed.
     kWriteFailed,
     // A front end asks for the local time only to expand __DATE__, __TIME__ or __TIMESTAMP__.
     kLocalTime,
-    // After this call, relative paths cannot be followed.
+    // The process changed its working directory, or used a path relative to another folder.
+    // Relative paths in the trace can then no longer be resolved.
     kLeftFolder,
   };
 

@@ -27,7 +27,7 @@ cli::Comparison compare_results(const Result& stored, const Result& fresh,
   // A compile that fails has no parts to compare.
   if (fresh.status != 0) {
     if (control().status == fresh.status) return {.differing = {"exit status"}};
-    return {.why_not_compared = "the compiler failed once, and then did not"};
+    return {.why_not_compared = "two real compiles ended with different exit statuses"};
   }
   Parts ours = parts_of(fresh, invocation);
   Parts theirs = parts_of(stored, invocation);

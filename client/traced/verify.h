@@ -1,4 +1,4 @@
-// `kiln run --verify`: holds a hit against a fresh compile.
+// Compares a hit with a fresh compile, for `kiln run --verify`.
 #pragma once
 
 #include "client/relay/call.h"
@@ -7,9 +7,10 @@
 
 namespace kiln::traced {
 
-// `states` are the dependencies in the hit's key. Two honest compiles can differ, so a part counts
-// as different only if a control compile agrees with the fresh result in that part. `control` is
-// called at most once. It must vary what the key leaves out, such as the temporary folder.
+// Compares `stored` with `fresh`. `states` are the dependencies in the hit's key. Two correct
+// compiles can differ, so a part counts as different only if a second fresh compile agrees with
+// `fresh` in that part. `control` runs that second compile, and is called at most once. It must
+// vary what the key leaves out, such as the temporary folder.
 cli::Comparison compare_results(const Result& stored, const Result& fresh,
                                 const std::function<Result()>& control,
                                 const Invocation& invocation, const States& states);
