@@ -1,17 +1,21 @@
 """Serves torch.compile, at the highest level whose whole input can be keyed.
 
-- An autograd graph is served if no code but PyTorch's can take part in its compile.
+"Foreign" code is any code that is not PyTorch's own, such as the program's.
+
+- An autograd graph is served if no foreign code can take part in its compile.
 - Otherwise AOTAutograd and the graph's passes run, and the graph that they produce is served.
 - If foreign code could take part in lowering that graph, only Triton's kernels are served.
 
-Inductor's own cache folder is asked first, and ends up as a compile would have left it.
+Inductor's own cache folder is searched first. After a hit, that folder holds what a real compile
+would have left in it.
 """
 
 from _kiln_hook.entries import Tool
 
 tool = Tool("inductor")
 
-# The packages and modules that take part in torch.compile. What a program changes in them counts.
+# The packages and modules that take part in torch.compile. Kiln watches them for changes that the
+# program makes.
 _COMPILER_PACKAGES = (
     *("torch._inductor", "torch._functorch", "torch._decomp", "torch._refs", "torch._prims"),
     *("torch._meta_registrations", "torch._subclasses", "torch._higher_order_ops", "torch.fx"),

@@ -57,8 +57,8 @@ class _Current(threading.local):
 
 
 _current = _Current()
-# By PyTorch's key, what missed and is yet to be saved. A backward graph is compiled at its first
-# use. None means that the entry under that key must not be stored.
+# The requests that missed and are yet to be saved, by PyTorch's key. A backward graph is compiled
+# only at its first use. None means that the entry under that key must not be stored.
 _missed: dict[str, _Request | None] = {}
 
 
@@ -70,14 +70,20 @@ def _is_on() -> bool:
 
 
 def _has_pytorchs_decompositions(table: Any) -> bool:
-    """A caller may pass its own table, or change the merged copy that Inductor keeps."""
+    """Returns whether `table` has only PyTorch's own decompositions.
+
+    A caller may pass its own table, or change the merged copy that Inductor keeps.
+    """
     module = loaded("torch._inductor.decomposition")
     merged = {**module.decompositions, **module.extra_random_decomps}
     return bool(table is module.decompositions or table == merged)
 
 
 def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None:
-    """None if foreign code could take part. The graph level says so if it cannot serve either."""
+    """Returns the request for an autograd graph, or None if foreign code could take part.
+
+    No fall-back is reported here. graphs.py reports one if it cannot serve the graph either.
+    """
     graph_module = getattr(_current.graph_module, "gm", _current.graph_module)
     if _current.compile is None or not _is_on():
         return None
@@ -102,7 +108,7 @@ def _request(pytorchs_key: str, inputs: Any, aot_config: Any) -> _Request | None
 
 
 def _fetch(cache: Any, pytorchs_key: str, request: _Request) -> bool:
-    """Copies an entry and its graphs into the cache folder. False if any of them is missing."""
+    """Copies an entry and its graphs into Inductor's cache. Returns False if any is missing."""
     outputs = tool.probe(request.key)
     if not outputs:
         return False
@@ -136,7 +142,10 @@ def _read(paths: Paths, outputs: Outputs) -> tuple[Any, object]:
 
 
 def _without_debug_lines(entry: Any) -> Any:
-    """They are only for logs, and they spell out settings that may come from variables."""
+    """Returns a copy of the entry without PyTorch's debug lines.
+
+    Those lines are only for logs, and they spell out settings that may come from variables.
+    """
     entry = copy.copy(entry)
     for name in ("compiled_fw", "compiled_bw"):
         if part := copy.copy(getattr(entry, name)):

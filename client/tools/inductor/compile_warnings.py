@@ -1,4 +1,4 @@
-"""Keeps the warnings that PyTorch gives in a compile, so that a hit can give them too."""
+"""Stores the warnings that PyTorch issues during a compile, so that a hit can issue them too."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from .foreign_code import loaded
 
 _WARNINGS_FILE = "warnings.json"
 
-# Each has the message, the name of its category, the file below PyTorch's folder, and the line.
+# Each warning has its message, its category's name, its file relative to PyTorch's folder, and its
+# line.
 Warnings = list[tuple[str, str, str, int]]
 
 
@@ -27,7 +28,10 @@ def _root() -> str:
 
 
 def fatal_filters() -> list[str]:
-    """For a key. A program that makes errors of warnings may fail where another compiles."""
+    """Returns the warning filters for a key, if any turns a built-in warning into an error.
+
+    A program with such a filter may fail where another program compiles.
+    """
     filters = list(warnings.filters)
     is_strict = any(each[0] == "error" and each[2].__module__ == "builtins" for each in filters)
     return [repr(each) for each in filters] if is_strict else []
@@ -35,7 +39,10 @@ def fatal_filters() -> list[str]:
 
 @contextlib.contextmanager
 def recorded(into: Warnings) -> Iterator[None]:
-    """Notes what this thread shows meanwhile. A warning from the program's own code recurs."""
+    """Appends to `into` the warnings from PyTorch's files that this thread shows in the block.
+
+    Warnings from the program's own code are not recorded, since a hit issues them again anyway.
+    """
     show, thread, is_recording = warnings.showwarning, threading.get_ident(), True
 
     def note(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:

@@ -1,7 +1,7 @@
-"""Finds what the program has changed in PyTorch's compiler since that was imported.
+"""Finds what the program has changed in PyTorch's compiler since the compiler was imported.
 
-A registered lowering, decomposition or backend, and a function that was replaced, are all found
-by comparing the compiler's modules, classes and tables with copies that were made at their import.
+A registered lowering, decomposition or backend, and a function that was replaced, are all found by
+comparing the compiler's modules, classes and tables with copies that were made at their import.
 """
 
 from __future__ import annotations
@@ -28,13 +28,14 @@ _LATE_MODULES = re.compile(
     r"|_prims_common|utils\._sympy|fx\.interpreter|fx\.experimental\.(sym_node|symbolic_shapes))"
 )
 _MODULES_WITH_TABLES = ("torch._inductor", "torch._decomp", "torch._functorch")
-# Every change in these tables counts. Others may be caches, so only foreign code counts there.
+# Every change in these tables counts. Other tables may be caches, so only foreign code counts
+# there.
 _REGISTRIES = {
     *("lowerings", "user_lowerings", "_maybe_layout_constraints", "needs_realized_inputs"),
     *("decompositions", "extra_random_decomps", "decomposition_table"),
     *("pre_autograd_decomposition_table", "inplaceable_ops", "noop_registry"),
 }
-# These hold nothing that a compile calls, and are large.
+# Tables with these names are not watched. They hold nothing that a compile calls, and are large.
 _CACHES = re.compile(r"^__|cache|^_known_precompiled_patterns$")
 # A function in these attributes is only shown the generated code, after a hit too.
 _OBSERVERS = {"save_output_code"}
@@ -46,11 +47,11 @@ _IDLE_WRAPPERS = (PACKAGE, "torch._compile", "torch._dynamo.")
 class Change(NamedTuple):
     # What was changed, for messages and keys.
     name: str
-    # Whether it can act after the graph's passes.
+    # Whether the change can take effect after the graph's passes.
     is_late: bool
-    # The name of a foreign operator, if it concerns only the graphs that have that operator.
+    # The name of a foreign operator, if the change affects only graphs that use that operator.
     only_for: str | None = None
-    # None if it brings in foreign code.
+    # The new value as a key describes it, or None if the change brings in foreign code.
     description: object = None
 
 
@@ -65,13 +66,16 @@ def _function_in(value: Any) -> Any:
 
 
 def _is_from_foreign_file(value: Any) -> bool:
-    """PyTorch makes many of its own functions from strings, and those have no file."""
+    """Returns whether `value` is a function that a foreign source file defines.
+
+    PyTorch builds many of its own functions from strings, and such functions have no file.
+    """
     is_function = type(value) is types.FunctionType
     return is_function and value.__code__.co_filename[:1] == "/" and not code.is_own(value)
 
 
 class _Watched:
-    """A module's or a class's attributes, or a table, and its items at the time of the import."""
+    """Watches a table, or a module's or a class's attributes, for changes since the import."""
 
     def __init__(self, name: str, live: Any, *, is_late: bool, is_table: bool) -> None:
         self.name, self.live, self.is_late, self.is_table = name, live, is_late, is_table
@@ -96,7 +100,10 @@ class _Watched:
                 yield change
 
     def _is_constant(self, name: object, value: Any) -> bool:
-        """Whether this is one of Inductor's limits or lists. Elsewhere such names are counters."""
+        """Returns whether this is an upper-case limit or list in a module that acts after passes.
+
+        In the other modules, upper-case names of this kind are counters.
+        """
         is_data = type(value) in (int, float) or (code.is_container(value) and bool(value))
         return self.is_late and isinstance(name, str) and name.isupper() and is_data
 
@@ -123,7 +130,7 @@ class _Watched:
 
 
 def _is_idle_wrapper(new: Any, old: Any) -> bool:
-    """Whether the hook or Dynamo has wrapped a function in a way that keeps its results."""
+    """Returns whether `new` is `old` in wrappers of the hook or Dynamo, which keep its results."""
     new, old = _function_in(new), _function_in(old)
     while new is not old and type(new) is types.FunctionType:
         if not str(new.__globals__.get("__name__")).startswith(_IDLE_WRAPPERS):
@@ -141,7 +148,7 @@ copied_modules: set[str] = set()
 
 @atexit.register
 def _forget() -> None:
-    """The copies would keep PyTorch's objects alive until their destructors can no longer run."""
+    """Drops the copies, which would keep PyTorch's objects alive until destructors cannot run."""
     for kept in (_namespaces, _tables, _not_yet_copied, copied_modules):
         kept.clear()
 
@@ -159,7 +166,11 @@ def _is_within_watched_import() -> bool:
 
 
 def watch(module: types.ModuleType) -> None:
-    """Takes a module that has just been imported. Its importers may still add to its tables."""
+    """Starts to watch a module that has just been imported.
+
+    The compiler's modules that import it may still add to its tables, so it is not copied until
+    their imports have ended.
+    """
     _not_yet_copied.append(module)
     if not _is_within_watched_import():
         _copy_imported_modules()
@@ -193,7 +204,10 @@ def _is_table(name: str, value: Any) -> bool:
 
 @contextlib.contextmanager
 def made_by_pytorch(key: Any) -> Iterator[None]:
-    """What is registered under this key meanwhile is not a change, since a hit would skip it."""
+    """Treats what is registered under `key` during the block as PyTorch's own, and not a change.
+
+    A hit would skip that registration.
+    """
     tables = [each for each in _tables.values() if each.name in _REGISTRIES]
     before = [_items(each.live).get(key, _ABSENT) for each in tables]
     yield

@@ -22,12 +22,13 @@ _VARIABLES = re.compile(
     r"(TORCH\w*|PYTORCH|INDUCTOR|ATEN|TRITON|MLIR|LLVM|NVPTX)_"
     r"|DISABLE_(LLVM|MMA|PTXAS|FAST)|NVIDIA_TF32_OVERRIDE"
 )
-# These say where things are, what is logged or how work is spread. Tools are keyed by content.
+# These variables only set locations, logging or parallelism, so they are not keyed. The tools that
+# they name are keyed by content.
 _IDLE_VARIABLES = re.compile(
     r"_(DIR|HOME|PATH|FILE|VERSION)$|CACHE|REDIS|THREADS|WORKER|POOL|ALLOC"
     r"|^TORCH(ELASTIC|_NCCL|_DIST|_LOGS|_TRACE|_CPP_LOG|_FR_)|^TRITON_SERVER"
 )
-# The configuration modules beside Inductor's own, which PyTorch keys.
+# PyTorch's other configuration modules. Inductor's own is not listed, since PyTorch keys it.
 OTHER_CONFIGS = (
     *("torch._dynamo.config", "torch._functorch.config", "torch._inductor.config_comms"),
     *("torch.compiler.config", "torch.fx.experimental._config"),
@@ -38,7 +39,7 @@ _BACKEND_SWITCHES = re.compile(
     r"|(cudnn|mkldnn|nnpack)_(enabled|benchmark|deterministic)|qengine)"
 )
 _PRECISIONS = [(owner, op) for owner in ("cuda", "mkldnn") for op in ("matmul", "conv", "rnn")]
-# What TORCH_LOGS prints of Dynamo, which runs before any hit.
+# The TORCH_LOGS artifacts that come from Dynamo. Dynamo runs before any hit, so a hit skips none.
 _DYNAMO_ARTIFACTS = re.compile(r"(verbose_)?guards|recompiles\w*|graph_breaks|trace_\w+|bytecode")
 
 
@@ -63,7 +64,7 @@ def variables() -> list[Field]:
 
 
 def of_triton() -> list[Field]:
-    """What Triton's kernels depend on, beside its build and the variables."""
+    """Returns the fields that Triton's kernels depend on, except its build and the variables."""
     triton.require_on("triton")
     has_hook = triton.knob("triton", "runtime", "add_stages_inspection_hook")
     if has_hook or triton.is_set(triton.PLUGIN_VARIABLES):
@@ -87,7 +88,7 @@ def of_triton() -> list[Field]:
 
 
 def _switch_name(getter: str) -> str:
-    """Such as torch.backends.cudnn.enabled, for the function _get_cudnn_enabled."""
+    """Returns a switch's public name, such as torch.backends.cudnn.enabled for its getter."""
     name = re.sub(r"^(cudnn|mkldnn|nnpack)_(?!sdp)", r"\1.", getter.removeprefix("_get_"))
     name = name.replace("cublas_", "cuda.matmul.")
     return f"torch.backends.{'cuda.' if 'sdp' in name else ''}{name}"
@@ -111,7 +112,8 @@ def _switches() -> list[Field]:
         (torch.is_autocast_enabled(device), torch.get_autocast_dtype(device))
         for device in ("cpu", "cuda")
     ]
-    # Their text and their sets are mostly about folders, logs and Dynamo's own tracing.
+    # Only numeric and boolean options are keyed. Strings and sets are mostly about folders, logs
+    # and Dynamo's own tracing.
     configured = [pair for config in OTHER_CONFIGS for pair in options(loaded(config))]
     numbers = [pair for pair in configured if type(pair[1]) in (bool, int, float)]
     return [
@@ -131,7 +133,10 @@ def _version_of(compiler: str | None) -> str | None:
 
 
 def of_graph(device_types: set[str]) -> list[Field]:
-    """A graph is pickled for this Python, and its host code is made for this CPU and compiler."""
+    """Returns the settings that go into a graph's key.
+
+    A graph is pickled for this Python, and its host code is made for this CPU and compiler.
+    """
     fields: list[Field] = [
         *variables(),
         *_switches(),
@@ -149,7 +154,7 @@ def of_graph(device_types: set[str]) -> list[Field]:
 
 
 def ranks_compile_together() -> bool:
-    """Whether a compile has collectives, in which a rank that missed would wait for ever."""
+    """Returns whether compiles use collectives, in which a rank that missed would wait for ever."""
     config = loaded("torch._inductor.config")
     return host.in_process_group() and bool(
         config.reorder_for_compute_comm_overlap

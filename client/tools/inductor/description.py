@@ -25,8 +25,9 @@ _MAX_DEPTH = 24
 class Description:
     """Turns values into JSON, and collects the operators, devices and stack traces that it meets.
 
-    Foreign code raises NotServed. If `strict`, so does an object whose state cannot be seen.
-    Otherwise such an object is described by its class, which suits those that PyTorch keys itself.
+    A value that holds foreign code raises NotServed. If `strict` is set, so does an object whose
+    state cannot be inspected. Otherwise such an object is described by its class alone, which is
+    enough for objects that PyTorch keys itself.
     """
 
     def __init__(self, *, strict: bool) -> None:
@@ -40,7 +41,7 @@ class Description:
         self._expressions: dict[object, object] = {}
 
     def of_graph(self, graph_module: Any) -> list[object]:
-        """Includes the subgraphs, and the metadata that passes leave for Inductor."""
+        """Describes a graph, with its subgraphs and the metadata that passes leave for Inductor."""
         described: list[object] = []
         for node in graph_module.graph.nodes:
             self.stack_traces.append(node.meta.get("stack_trace") or "")
@@ -71,7 +72,10 @@ class Description:
         return None if node.op == "placeholder" else self.of(node.target)
 
     def _of_metadata(self, value: Any) -> object:
-        """Only foreign code reads the inside of a foreign object, and it has run by now."""
+        """Describes an item of a node's metadata. A foreign object is described by its class.
+
+        Only foreign code reads the inside of a foreign object, and that code has run by now.
+        """
         try:
             return self.of(value)
         except NotServed:
@@ -104,7 +108,7 @@ class Description:
         return [name, sorted(described, key=repr) if code.is_set(value) else described]
 
     def _parts(self, value: Any) -> list[Any] | None:
-        """All that tells this object of PyTorch's from others of its name, or None if unknown."""
+        """Returns what distinguishes this object from others of its name, or None if unknown."""
         kind = type(value)
         if code.is_container(value):
             return list(value.items() if isinstance(value, dict) else value)
@@ -146,7 +150,10 @@ class Description:
         return [self.of(fact) for fact in facts]
 
     def _of_symbolic(self, node: Any) -> object:
-        """Inductor plans a dynamic graph for the sizes that it first sees, so they are included."""
+        """Describes a symbolic value together with its example value.
+
+        Inductor plans a dynamic graph for the sizes that it first sees, so those sizes matter.
+        """
         expression, shapes = node.expr, node.shape_env
         if expression not in self._expressions:
             known = []
@@ -160,6 +167,9 @@ class Description:
 
 
 def of_foreign_operator(packet: Any) -> list[object]:
-    """What Inductor reads of an operator that it only calls. It may pick another overload."""
+    """Describes the schemas and tags of a foreign operator, which Inductor only calls.
+
+    All overloads are included, since Inductor may pick a different overload.
+    """
     overloads = [getattr(packet, name) for name in sorted(packet.overloads())]
     return [[str(each._schema), sorted(map(str, each.tags))] for each in overloads]

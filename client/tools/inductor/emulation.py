@@ -1,4 +1,4 @@
-"""Under `--as`, keeps Inductor's graphs and timings from the keys of the real named GPU.
+"""Under `--as`, gives Inductor's graphs and timings keys that the real named GPU never uses.
 
 `kiln run` gives Inductor a private cache, but a program may choose a folder or a server of its own.
 """

@@ -1,6 +1,7 @@
-"""Tells PyTorch's own code and operators from the program's, which these modules call foreign.
+"""Distinguishes PyTorch's own code and operators from the program's, which are called foreign.
 
-PyTorch's keys cover its own source. Foreign code can read anything, so it is never described.
+PyTorch's keys cover its own source. Foreign code can read anything, so Kiln never tries to describe
+it in a key.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ _MAX_DEPTH = 8
 
 
 def loaded(name: str) -> Any:
-    """A module that the program has imported. The hook never starts PyTorch by itself."""
+    """Returns a module that the program has imported. The hook never imports PyTorch by itself."""
     return sys.modules[name]
 
 
@@ -76,7 +77,7 @@ def is_operator(value: Any) -> bool:
 
 
 def operator_name(operator: Any) -> str:
-    """Such as "aten::add", for every overload."""
+    """Returns the name that all overloads of the operator share, such as "aten::add"."""
     return str(getattr(operator, "overloadpacket", operator)._qualified_op_name)
 
 
@@ -101,7 +102,7 @@ def is_own(value: Any) -> bool:
 
 
 def parts_of_callable(value: Any) -> list[Any] | None:
-    """What a function or a wrapper holds and may call. None for any other object."""
+    """Returns the values that a function or a wrapper holds and may call, or None for any other."""
     kind = type(value)
     if kind is types.FunctionType:
         parts = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]

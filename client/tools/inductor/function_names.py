@@ -1,8 +1,8 @@
-"""Dynamo's table of the function that each line of a Python file belongs to.
+"""Caches Dynamo's table of the function that each line of a Python file belongs to.
 
 Dynamo tokenizes every file that it traces into, only to name functions in stack traces. For
 torch.nn.functional that is a fifth of a warm start, because the tokens also set off a full garbage
-collection. The table depends on nothing but the file and the code that makes it.
+collection. The table depends only on the file and on the code that builds the table.
 """
 
 from __future__ import annotations

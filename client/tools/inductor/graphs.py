@@ -1,8 +1,8 @@
-"""Serves the lowering of an FX graph, which is keyed as its passes have left it.
+"""Serves the lowering of an FX graph. The key describes the graph after its passes have run.
 
 Decompositions, patterns and passes have run by then, so whatever they read is in the key through
-what they produced. PyTorch's own look-up comes before the passes, and is not used. With
-`bundled_autograd_cache` it has none at all.
+what they produced. Kiln does not use PyTorch's own cache look-up, which comes before the passes.
+With `bundled_autograd_cache`, PyTorch makes no such look-up at all.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ class SharedGraph(NamedTuple):
     state: object
 
 
-# The graphs of this process that Kiln has, by PyTorch's key and their guards.
+# This process's graphs that Kiln has stored or served, by PyTorch's key and the graph's guards.
 shared_graphs: dict[tuple[str, str | None], SharedGraph] = {}
 
 
@@ -75,11 +75,11 @@ _current = _Current()
 
 
 class _Hit(BaseException):
-    """Carries a served graph out of Inductor's compile, past its handlers of errors."""
+    """Carries a served graph out of Inductor's compile, past Inductor's `except Exception`."""
 
 
 def is_on() -> bool:
-    """False if the user has turned the cache off, given it a backend, or asked for logs."""
+    """Returns False if the user has turned Inductor's cache off, or set a remote cache or logs."""
     config = loaded("torch._inductor.config")
     return bool(
         config.fx_graph_cache
@@ -91,7 +91,10 @@ def is_on() -> bool:
 
 
 def find_changes() -> list[Change]:
-    """All that the program has changed in PyTorch's compiler."""
+    """Returns all that the program has changed in PyTorch's compiler.
+
+    Raises NotServed if no graph can be served in the present configuration.
+    """
     if "torch._inductor.lowering" not in compiler_changes.copied_modules:
         raise NotServed("Inductor was imported before Kiln could watch it")
     if compiler_settings.ranks_compile_together():
@@ -109,7 +112,7 @@ def describe_changes(changes: list[Change]) -> list[object]:
 
 
 def state_of(changes: list[Change]) -> object:
-    """The state in which a graph with none but PyTorch's operators is compiled."""
+    """Returns the changes and variables that affect a graph which has only PyTorch's operators."""
     general = [each for each in changes if not each.only_for]
     acting = [each for each in general if each.is_late or each.description is None]
     return [acting, compiler_settings.variables()]
@@ -134,7 +137,7 @@ def _symbolic_inputs(inputs: Any) -> tuple[Any, list[Any]]:
 
 
 def _guards(inputs: Any) -> str | None:
-    """As FxGraphCache computes them when it saves a graph."""
+    """Returns the guards expression, as FxGraphCache computes it when it saves a graph."""
     shapes, symbols = _symbolic_inputs(inputs)
     guards = shapes.get_pruned_guards(symbols)
     expression: str | None = shapes.produce_guards_expression(placeholders=symbols, guards=guards)
@@ -142,7 +145,7 @@ def _guards(inputs: Any) -> str | None:
 
 
 def _look_up(compile: _Compile) -> Any:
-    """Gives the graph ready to run, or None for a miss."""
+    """Returns the stored graph, ready to run, or None for a miss."""
     changes, description = find_changes(), Description(strict=True)
     key, paths = _key(compile, description, changes)
     compile.shared, compile.paths = SharedGraph(key, state_of(changes)), paths
@@ -158,7 +161,7 @@ def _look_up(compile: _Compile) -> Any:
 
 
 def _load(compile: _Compile, paths: Paths, outputs: Outputs) -> Any:
-    """Returns None if the entry does not suit this compile."""
+    """Returns the entry's graph, or None if the entry does not suit this compile."""
     data = outputs[GRAPH_FILE]
     graph = paths.loads(data)
     if graph.guards_expr:

@@ -1,4 +1,4 @@
-"""What the user has given torch.compile, which says why PyTorch's own keys are others."""
+"""Collects hints: the user's inputs to torch.compile that explain why PyTorch's key changed."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _text_of(value: Any) -> str:
 
 
 def _chosen_options(module: str) -> Iterator[Field]:
-    """The options that the program has set. A default may follow from a variable."""
+    """Yields the options that the program has set, but no default, which may follow a variable."""
     config = loaded(module)
     unkeyed = tuple(getattr(config, "_cache_config_ignore_prefix", ()))
     unset = loaded("torch.utils._config_module")._UNSET_SENTINEL

@@ -37,11 +37,12 @@ def patch_implicit_fallbacks(module: Any) -> None:
 
 
 def patch_choice_of_ptxas(module: Any) -> None:
-    """Where PyTorch ships a ptxas, Inductor gives it to Triton when it first compiles a kernel.
+    """Makes Inductor choose its ptxas for every kernel, whether or not this process compiles it.
 
-    It does not do so for a cached kernel, nor if its workers happen to be ready. Later kernels,
-    such as a tuner's choice, would then be built by one ptxas in a cold run and by another after
-    a hit. So every kernel has the effect that it has when it is compiled in this process.
+    Where PyTorch ships a ptxas, Inductor gives that ptxas to Triton when it first compiles a
+    kernel. It does not do so for a cached kernel, nor if its workers happen to be ready. Without
+    this patch, later kernels, such as a tuner's choice, would be built by one ptxas in a cold run
+    and by another after a hit.
     """
     choose = getattr(
         loaded("torch._inductor.runtime.compile_tasks"), "_set_triton_ptxas_path", None

@@ -1,7 +1,7 @@
-"""The paths in Inductor's entries: those in stack traces, and those of its cache folder.
+"""Makes the paths in Inductor's entries portable: those in stack traces and its cache folder.
 
-A key holds each path under a portable name. An entry holds that name too, and whoever loads the
-entry puts the program's own path back, so a hit never mentions or uses its maker's folders.
+Keys and entries hold each path under a portable name. The process that loads an entry puts its own
+paths back, so a hit never mentions or uses the folders of the process that stored the entry.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _CACHE = "<cache>/"
 
 
 def cache_folder() -> str:
-    """With a slash at its end."""
+    """Returns the path of Inductor's cache folder, with a trailing slash."""
     return os.path.join(loaded("torch._inductor.runtime.cache_dir_utils").cache_dir(), "")
 
 
@@ -50,7 +50,7 @@ def _portable_name(path: str) -> str:
 
 
 class Paths:
-    """The paths of one program's graph."""
+    """Converts between the paths in one graph and their portable names."""
 
     def __init__(self, stack_traces: list[str]) -> None:
         self._traces = "\0".join(stack_traces)
@@ -58,7 +58,7 @@ class Paths:
         self._names = {path: _portable_name(path) for path in sorted(found)}
 
     def hints(self) -> list[Field]:
-        """Names the files that were traced. PyTorch's own belong to its release."""
+        """Returns hints for the traced files. PyTorch's own files are covered by its release."""
         names = self._names.items()
         traced = {path: name for path, name in names if not name.startswith(("<torch>", "<eval"))}
         return sources.of_traced_files(traced)
@@ -67,7 +67,7 @@ class Paths:
         return re.sub(_SOURCE_FILE, lambda match: self._names[match[0]], self._traces)
 
     def dumps(self, value: Any) -> bytes:
-        """Pickles a value. Text that has paths is kept as a list: text, name, text, and so on."""
+        """Pickles a value. A string with paths becomes a list that alternates text and names."""
         folder = cache_folder()
         names = {**self._names, folder: _CACHE}
         pattern = re.compile(f"({_SOURCE_FILE}|{re.escape(folder)})")

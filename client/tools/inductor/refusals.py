@@ -1,4 +1,4 @@
-"""Tells `--explain` and `--as` of a kernel that Inductor's own launcher finds too large."""
+"""Reports to `--explain` and `--as` a kernel that Inductor's own launcher finds too large."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _note(name: str, device: int, error: Exception) -> None:
 
 
 def patch_static_launcher(module: Any) -> None:
-    # Nothing here may reach the program, whatever a later PyTorch looks like.
+    # No exception may reach the program from here, whatever a later PyTorch looks like.
     with contextlib.suppress(Exception):
 
         @wrap(None, module.StaticallyLaunchedCudaKernel, "load_kernel", any_arguments=True)

@@ -1,7 +1,7 @@
-"""Finds the foreign code that reaches the compiler by other ways than its modules and tables.
+"""Finds foreign code that reaches the compiler other than through its modules and tables.
 
-These are the kernels of PyTorch's own operators, patterns, the options that take a function, and
-the handler of Inductor's choices.
+Such code can be a kernel of one of PyTorch's own operators, a pattern, an option that takes a
+function, or the handler of Inductor's choices.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ from . import foreign_code as code
 from .compiler_changes import Change
 from .foreign_code import loaded
 
-# The functions of these options are done with a graph before it is lowered.
+# The functions in these options finish with a graph before the graph is lowered.
 _EARLY_OPTIONS = re.compile(r"(pre_grad|post_grad|joint)_|custom_partitioner_fn|_fuse_ddp")
 # The functions of these options have no effect on a compiled graph.
 _IDLE_OPTIONS = re.compile(r"trace\.|cudagraph_policy")
-# A library that registers kernels with PyTorch's dispatcher has this symbol within its reach.
+# This symbol can be resolved from any library that registers kernels with PyTorch's dispatcher.
 _C10_SYMBOL = "_ZN3c1019UndefinedTensorImpl10_singletonE"
 
 _registered: set[str] = set()
@@ -62,7 +62,10 @@ def _foreign_options() -> Iterator[Change]:
 
 
 def _has_foreign_python_kernel() -> bool:
-    """The Python dispatcher keeps its kernels in the operators, which are made at first use."""
+    """Returns whether a foreign Python kernel is registered for one of PyTorch's operators.
+
+    The Python dispatcher keeps its kernels in the operator objects, which are made at first use.
+    """
     ops = loaded("torch._ops")
     operators = list(filter(code.is_own, ops._higher_order_ops.values()))
     for namespace in (ops.ops.aten, ops.ops.prims):
@@ -88,7 +91,10 @@ def _extends_pytorch(library: str) -> bool:
 
 @functools.cache
 def _has_foreign_native_kernel(extensions: frozenset[str]) -> bool:
-    """Asking the dispatcher is slow, so it is done once for each set of extension libraries."""
+    """Returns whether an extension has registered a native kernel for an operator of PyTorch's.
+
+    Asking the dispatcher is slow, so it is done once for each set of extension libraries.
+    """
     if not extensions:
         return False
     native = loaded("torch")._C

@@ -1,7 +1,7 @@
-"""The configuration that Inductor's tuner has chosen for one kernel on one model of GPU.
+"""Serves the configuration that Inductor's tuner has chosen for a kernel on a model of GPU.
 
-A hit skips all timing, so nothing would correct a bad choice later. Each configuration is
-therefore timed twice before a choice is shared, and none is shared if any of them has failed.
+A hit skips all timing, so nothing would correct a bad choice later. Each configuration is therefore
+timed twice before a choice is shared, and no choice is shared if any configuration has failed.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def _key(cache: Any) -> Key:
 
 
 def _key_if_served(cache: Any) -> Key | None:
-    """For the steps that time nothing, and so are not counted as fall-backs."""
+    """Returns the key, or None without counting a fall-back. It is for steps that time nothing."""
     with contextlib.suppress(NotServed):
         return _key(cache)
     return None
@@ -63,7 +63,10 @@ def _cache_of(tuner: Any) -> Any:
 
 
 def _key_by_cubins(tuner: Any) -> None:
-    """The source of a kernel that the program has written may import what it depends on."""
+    """Adds the digests of the compiled cubins to the key of a kernel that the program has written.
+
+    The source of such a kernel is not enough, since it may import what it depends on.
+    """
     cache = _cache_of(tuner)
     if getattr(cache, "kiln_kernel", None):
         cubins = [getattr(each.kernel, "asm", {}).get("cubin") for each in tuner.compile_results]
@@ -77,7 +80,10 @@ def _has_failed(tuner: Any) -> bool:
 
 
 def _note_failure(call: Call) -> Any:
-    """Inductor drops a configuration that fails. A lack of resources is the only lasting cause."""
+    """Runs the call, and marks its object as failed for any error but a lack of resources.
+
+    Inductor drops a configuration that fails. Only a lack of resources is sure to recur.
+    """
     try:
         return call()
     except Exception as problem:
@@ -100,7 +106,11 @@ def _fetch(cache: Any) -> bool:
 
 
 def _stored_launcher(tuner: Any) -> Any:
-    """Asks just before a kernel is timed, since Inductor may not have asked in this process."""
+    """Returns a launcher for the stored choice, or None if Kiln has no choice.
+
+    It is called just before a kernel is timed, since Inductor may not have looked the choice up in
+    this process.
+    """
     cache = _cache_of(tuner)
     configs = [launcher.config for launcher in tuner.launchers]
     best = cache.read_best(tuner.inductor_meta, configs) if _fetch(cache) else None
@@ -143,13 +153,13 @@ def _store(tuner: Any, started: float) -> None:
 
 
 def _choose(call: Call) -> Any:
-    """Stands for the tuner's choice among its candidates."""
+    """Replaces `autotune_to_one_config`: uses a stored choice, or else tunes and stores one."""
     tuner = call["self"]
     if tuner.custom_kernel:
         _key_by_cubins(tuner)
     if launcher := tool.attempt(lambda: _stored_launcher(tuner)):
         tuner.launchers = [launcher]
-        # Timing ends with this step, and a kernel may count on it.
+        # Inductor's timing ends with this reset, and a kernel may rely on it.
         tuner.reset_to_zero_args(*call["args"], **call["kwargs"])
         return None
     if _has_failed(tuner):

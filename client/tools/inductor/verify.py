@@ -32,7 +32,7 @@ _AUTOGRAD_PARTS = (
 
 
 def _without_comments(text: str) -> list[str]:
-    """Comments hold paths, and the names that nodes had before the graph's passes."""
+    """Returns the lines of code. Comments hold paths, and nodes' names from before the passes."""
     return [line for line in text.splitlines() if line.strip() and not re.match(r"\s*# ", line)]
 
 
@@ -85,7 +85,11 @@ def compare_graphs(load: Callable[[Outputs], Any], stored: Outputs, fresh: Outpu
 def compare_autograd(
     load: Callable[[Outputs], tuple[Any, object]], stored: Outputs, fresh: Outputs, *, has_gpu: bool
 ) -> list[str]:
-    """`load` gives AOTAutograd's result, and the keys of its graphs, which are compared apart."""
+    """Returns the names of the parts in which two autograd entries differ.
+
+    `load` returns AOTAutograd's result and the keys of its graphs. The graphs themselves are
+    compared separately.
+    """
 
     def read(outputs: Outputs) -> dict[str, object]:
         entry, graphs = load(outputs)
