@@ -1,4 +1,4 @@
-"""The functions that NVIDIA's CuTe DSL compiles, as for FlashAttention 4 and quack."""
+"""Serves the functions that NVIDIA's CuTe DSL compiles, as for FlashAttention 4 and quack."""
 
 from _kiln_hook.entries import Tool
 

@@ -41,7 +41,7 @@ def _require_on(call: Call, traced: Traced) -> None:
 
 
 class _Compile:
-    """One run of the pipeline. Making this object looks the run up, and `finish` ends it."""
+    """One run of the pipeline. The constructor looks in the cache, and `finish` ends the run."""
 
     def __init__(self, call: Call, pipeline: Pipeline, traced: Traced) -> None:
         _require_on(call, traced)
@@ -128,7 +128,7 @@ def patch_artifact_compiler(module: Any) -> None:
 
 
 def patch_locations(module: Any) -> None:
-    """Under --base-dir, tracing writes relative paths, for the key and the cubin alike."""
+    """Under --base-dir, makes tracing write relative paths, so both key and cubin have them."""
     if not BASE_DIR:
         return
     # `wrap` needs a signature, which this native function lacks.

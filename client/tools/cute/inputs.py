@@ -1,4 +1,4 @@
-"""All that one run of CuTe DSL's pass pipeline consumes."""
+"""Collects the inputs of one run of CuTe DSL's pass pipeline, and makes its key."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _GPU_OPTION = "cubin-chip"
 
 @functools.cache
 def loaded_compiler() -> tuple[str, tuple[int, ...]]:
-    """The compiler's path, and its stamp at the first call, which is made at the import."""
+    """Returns the compiler's path, and its file stamp as of the first call, made at its import."""
     path = str(sys.modules[_NATIVE_MODULE].__file__)
     return path, files.stamp(path)
 
@@ -66,7 +66,7 @@ class Inputs:
         self._source_times = self._read_source_times()
 
     def key(self, traced: Traced, arguments: dict[str, object]) -> Key:
-        """`arguments` are the compiler's settings that are not in the pipeline."""
+        """Returns the key. `arguments` are the compiler's settings that are not in the pipeline."""
         ir, pipeline, digests = self.ir, self._pipeline.text, self._named_files
         hints = self._hints(traced)
         for path in self._pipeline.libraries:
@@ -90,7 +90,7 @@ class Inputs:
             raise NotServed("a file that the compiler reads changed during the compile")
 
     def _read_source_times(self) -> list[object]:
-        """ptxas puts each source file's time and size into the line information."""
+        """Returns each source file's time and size, if ptxas puts them into line information."""
         known = [path for path, keyed in self._keyed_paths.items() if path == keyed]
         return list(map(_time_and_size, known)) if self._pipeline.has_line_information else []
 

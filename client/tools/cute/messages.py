@@ -1,4 +1,4 @@
-"""What the passes tell the user. A hit must say the same, or else the result is not stored."""
+"""Handles the messages that the passes print. A result is stored only if a hit can repeat them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _DIVMOD_PASS = "builtin.module(cute-divmod-migration)"
 
 
 def warn_of_divmod(compiler: Any, module: Any, ir: str) -> None:
-    """Runs that pass ahead of the pipeline, so that a hit warns too. `ir` is the module's text."""
+    """Runs the divmod pass before the pipeline, so a hit warns too. `ir` is the module's text."""
     if _DIVMOD_MARKER in ir:
         passes = compiler.passmanager.PassManager.parse(_DIVMOD_PASS)
         passes.enable_verifier(False)
@@ -19,7 +19,7 @@ def warn_of_divmod(compiler: Any, module: Any, ir: str) -> None:
 
 
 def _bytes_written() -> str | None:
-    """Linux's count of what this thread has written to any file, if Linux keeps that count."""
+    """Returns Linux's count of the bytes that this thread has written, or None if it has none."""
     try:
         with open("/proc/thread-self/io") as lines:
             return next((line for line in lines if line.startswith("wchar:")), None)
@@ -28,7 +28,7 @@ def _bytes_written() -> str | None:
 
 
 class Listener:
-    """Notices whether the passes report or write anything, and lets it through.
+    """Detects whether the passes report or write anything, without suppressing their output.
 
     Capturing the standard error stream would also take the output of the program's other threads.
     """

@@ -1,4 +1,4 @@
-"""A compiled MLIR module as an entry. The module holds the GPU's binary and the host's launcher."""
+"""Stores and loads a compiled MLIR module, which holds the GPU's binary and the host's launcher."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def outputs_of(module: Any) -> Outputs:
 
 
 def parse(outputs: Outputs, like: Any) -> Any:
-    """The stored module, in the context of the module `like`."""
+    """Parses the stored module in the MLIR context of the module `like`."""
     return type(like).parse(outputs[_BYTECODE], like.context)
 
 
@@ -48,7 +48,10 @@ def _parts(like: Any, has_locations: bool, outputs: Outputs) -> dict[str, object
 def compare(
     stored: Outputs, fresh: Outputs, *, like: Any, is_generated: bool, has_line_information: bool
 ) -> list[str]:
-    """Generated source may have been elsewhere in the first compile, which is no difference."""
+    """Returns the names of the parts that differ, for --verify.
+
+    Generated source may have had another path in the first compile, which is not a difference.
+    """
     differing = differing_parts(functools.partial(_parts, like, not is_generated), stored, fresh)
     if differing == ["GPU code"] and is_generated and has_line_information:
         raise NotComparable("the line information holds the path of generated source")

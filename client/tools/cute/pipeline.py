@@ -51,7 +51,7 @@ class Pipeline:
                 raise NotServed(f"Kiln does not know the pass {name}")
 
     def named_files(self) -> dict[str, object]:
-        """The digest of each library, and of each file that a flag of libNVVM or ptxas names."""
+        """Returns the digest of each library and each file that a libNVVM or ptxas flag names."""
         digests: dict[str, object] = {path: files.digest(path) for path in self.libraries}
         for name, value in self._options:
             if name.endswith(_FLAGS_SUFFIX):

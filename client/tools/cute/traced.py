@@ -1,4 +1,4 @@
-"""What CuTe DSL knows of a compile, and does not pass on to its compiler. None of it is keyed."""
+"""Finds what CuTe DSL knows of a compile but does not pass to its compiler. None of it is keyed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""cuTile's kernels, keyed by the bytecode and the command that tileiras is given."""
+"""Serves cuTile's kernels, keyed by the bytecode and the command that tileiras is given."""
 
 from _kiln_hook import require_module
 from _kiln_hook.entries import Tool

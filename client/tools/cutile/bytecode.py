@@ -53,7 +53,7 @@ class Bytecode:
         self.generated = [path for path, keyed in self.keyed_paths.items() if keyed != path]
 
     def keyed(self) -> object:
-        """All of the bytecode, except where generated source lies."""
+        """Returns the whole bytecode for a key, except for the location of generated source."""
         strings = self.strings
         for path in self.generated:
             keyed = self.keyed_paths[path]

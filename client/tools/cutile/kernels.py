@@ -115,7 +115,7 @@ def patch_compiler(module: Any) -> None:
 
 
 def patch_debug_info(module: Any) -> None:
-    """Under --base-dir, the bytecode gets relative paths, for the key and the cubin alike."""
+    """Under --base-dir, puts relative paths into the bytecode, so both key and cubin have them."""
     if not BASE_DIR:
         return
 

@@ -27,7 +27,7 @@ def _root_of(binary: Any) -> str:
 
 
 def fields_of(binary: Any) -> list[keys.Field]:
-    """`binary` is cuTile's record of the tileiras that it runs."""
+    """Returns the toolkit's key fields. `binary` is cuTile's record of the tileiras it runs."""
     root = _root_of(binary)
     fields: list[keys.Field] = [(keys.COMPILER, "tileiras", files.program(binary.path))]
     for part, places in _PARTS.items():

@@ -1,4 +1,4 @@
-"""Warp's CUDA modules, and the MathDx routines that they link with."""
+"""Serves Warp's CUDA modules, and the MathDx routines that they link with."""
 
 from _kiln_hook import require_module
 from _kiln_hook.entries import Tool

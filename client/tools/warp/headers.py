@@ -30,7 +30,7 @@ _STANDARD_SUFFIX = ".stdh"
 
 class Text(NamedTuple):
     digest: str
-    # Each with its quotes or its angle brackets.
+    # The included names, each with its quotes or its angle brackets.
     includes: tuple[str, ...]
     asks_for_path: bool
 
@@ -73,7 +73,7 @@ class Headers:
         self.source = _scanned(source, "the module")
         # Each path that may be looked at, with None if no file is there.
         self.texts: dict[str, Text | None] = {}
-        # Which look-up finds which file, with no path in it.
+        # The outcome of each look-up, in order, for a key. It contains no paths.
         self.found: list[object] = []
         self._numbers: dict[tuple[int, int], int] = {}
         self._followed: set[tuple[int, str]] = set()

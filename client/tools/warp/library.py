@@ -31,7 +31,10 @@ class _SymbolInfo(ctypes.Structure):
 
 @functools.cache
 def _build_of(library: Any) -> str:
-    """The build id is the linker's digest of the library, which would take long to read whole."""
+    """Returns the library's build id, or a digest of its file if it has no build id.
+
+    The build id is the linker's digest of the library, which would take long to read whole.
+    """
     info = _SymbolInfo()
     if not ctypes.CDLL(None).dladdr(library["wp_cuda_compile_program"], ctypes.byref(info)):
         raise OSError("Warp's library is not loaded")
@@ -50,7 +53,7 @@ def require_on() -> None:
 
 
 def fields(*more_of_warp: object) -> list[keys.Field]:
-    """`more_of_warp` stands for the other files of Warp's that take part in the compile."""
+    """Returns Warp's key fields. `more_of_warp` identifies other Warp files in the compile."""
     build = _build_of(sys.modules["warp._src.context"].runtime.core)
     return [
         (keys.COMPILER, "Warp", [build, *more_of_warp]),

@@ -92,7 +92,10 @@ class _Compile:
         return Headers(_PLACE_COMMENT.sub(b"\n\n", source), self._folders)
 
     def require_fresh_headers(self) -> None:
-        """NVRTC keeps its precompiled headers for the whole process, and can miss an edit."""
+        """Raises NotServed if a header has changed and precompiled headers are in use.
+
+        NVRTC keeps its precompiled headers for the whole process, and can miss an edit.
+        """
         texts = self._headers.texts
         changed = [
             path for path in texts if _first_texts.setdefault(path, texts[path]) != texts[path]
