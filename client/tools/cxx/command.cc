@@ -109,7 +109,7 @@ CommandLine parse_command(const Words& words) {
   } else if (given.contains("-v")) {
     command.refusal = "-v asks to see its steps";
   } else if (links && has_response_file) {
-    command.refusal = "only a response file can say whether it links";
+    command.refusal = "Kiln cannot expand its response file, so cannot tell whether it links";
   }
   return command;
 }

@@ -1,4 +1,4 @@
-// The command line of GCC and of clang.
+// Parses the command lines of GCC and clang.
 #pragma once
 
 #include "client/traced/process_tool.h"

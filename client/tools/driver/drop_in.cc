@@ -1,5 +1,5 @@
-// Shares the files in which the driver keeps what it compiles. libcuda looks one up with fopen, and
-// after a miss writes it under the same name.
+// Shares the files of the CUDA driver's JIT cache. libcuda looks a file up with fopen, and after a
+// miss writes the file under the same name.
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -84,7 +84,7 @@ guest::Message request_for(const char* type, const CacheFile& file) {
   return request;
 }
 
-// Another process may be reading the file already, so it appears whole. Returns false on failure.
+// Writes the file atomically, since another process may be reading it. Returns false on failure.
 bool place(const std::string& path, std::string_view bytes) {
   const std::string_view inner = folder_of(path);
   for (const std::string_view folder : {folder_of(inner), inner})

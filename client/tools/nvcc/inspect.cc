@@ -8,7 +8,7 @@ Findings inspect(const Trace& trace, const Invocation& invocation) {
   for (const auto& [process, program] : trace.programs) {
     if (program == "__nvcc_device_query") found.refusal = "-arch=native depends on this machine";
   }
-  // The steps come with the values of variables, which must not be stored.
+  // With -v, nvcc prints its steps and the values of variables, which must not be stored.
   if (contains(trace.printed.errors, "#$ _HERE_=")) found.refusal = "-v asks to see its steps";
   return found;
 }

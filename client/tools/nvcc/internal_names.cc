@@ -37,7 +37,7 @@ Dependencies paths_in_names(const Trace& trace, const Invocation& invocation) {
   bool has_internal_names = false;
   for (const fs::path& file : trace.binaries(*invocation.tool)) {
     const std::string bytes = read_file(file);
-    // If the source defines nothing external, a process id keeps its objects apart.
+    // If the source defines nothing external, nvcc makes its names unique with a process id.
     if (is_relocatable && has_process_id(bytes, trace))
       found.insert(dependency(Aspect::kOutputPath));
     // PTX starts with a comment.

@@ -1,4 +1,4 @@
-// What differs between two honest runs of nvcc, for --verify.
+// Blanks out what differs between two correct runs of nvcc, for --verify.
 #include "client/tools/nvcc/nvcc.h"
 #include "client/traced/search.h"
 #include "common/base/path_text.h"

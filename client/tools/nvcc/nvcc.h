@@ -1,4 +1,4 @@
-// nvcc's part of a ProcessTool, which says what each function must do.
+// The functions of nvcc's ProcessTool. client/traced/process_tool.h says what each must do.
 #pragma once
 
 #include "client/traced/dependency.h"
@@ -11,7 +11,8 @@ using namespace traced;
 CommandLine parse_command(const Words& words);
 Findings inspect(const Trace& trace, const Invocation& invocation);
 void normalise(Parts& parts, const Invocation& invocation);
-// nvcc puts a hash of the source's path into internal names. This finds whether the names matter.
+// nvcc puts a hash of the source's path into internal names. Returns the path dependencies that the
+// compile has if those names matter, and an empty set if they do not.
 Dependencies paths_in_names(const Trace& trace, const Invocation& invocation);
 
 }  // namespace kiln::nvcc

@@ -4,7 +4,7 @@
 
 namespace kiln::nvcc {
 
-// Whether a front end's argument asks for code that a device link will take.
+// Returns whether an argument of nvcc's front end asks for relocatable device code.
 inline bool is_relocatable_flag(std::string_view flag) {
   return flag == "--device-c" || flag == "--partial-link";
 }

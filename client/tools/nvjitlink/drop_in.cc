@@ -1,7 +1,8 @@
-// nvJitLink's API, with links sent to Kiln. The real library creates each handle, and so judges the
-// options, but it is given no input unless the link cannot be served.
+// Intercepts nvJitLink's API, and sends links to Kiln. The real library creates each handle, and so
+// validates the options, but it is given no input unless the link cannot be served.
 //
-// nvJitLink rejects an input when it is added, so each is also tried alone, as a cached step.
+// nvJitLink rejects a bad input when it is added, so each input is also tried alone, as a cached
+// step.
 #include <fcntl.h>
 
 #include <cstdio>
@@ -47,7 +48,7 @@ std::string contents_at(const char* path) {
   return guest::contents_of(Fd(::open(path, O_RDONLY | O_CLOEXEC)).get()).value_or("");
 }
 
-// Nothing for arguments that only the real library can judge.
+// Returns the input that a call adds, or nullopt if only the real library can judge the arguments.
 std::optional<LinkCall::Input> input_of(size_t function, const Arguments& arguments) {
   LinkCall::Input input{static_cast<int>(reinterpret_cast<intptr_t>(arguments[1]))};
   const auto* name = static_cast<const char*>(arguments[function == kAddFile ? 2 : 4]);
@@ -101,7 +102,7 @@ class Link {
   }
 
   std::optional<int> complete() {
-    if (call_.complete) return fall_back("one link is completed twice");
+    if (call_.complete) return fall_back("nvJitLinkComplete is called twice for one link");
     call_.complete = true;
     if (bring_up_to_date(kEndsLink)) return output_->results.back();
     call_.complete = false;
@@ -109,7 +110,7 @@ class Link {
   }
 
   std::optional<int> get(size_t function, const Arguments& arguments) {
-    // The real handle has all that there is so far, or it is the judge of the arguments.
+    // The real library answers if nothing has been added yet, or if it must reject a null argument.
     if ((call_.inputs.empty() && !call_.complete) || arguments[1] == nullptr) return std::nullopt;
     const size_t index = (function - kGetLinkedCubinSize) / 2;
     if (!call_.complete && index < kErrorLog)
@@ -154,7 +155,8 @@ class Link {
     return true;
   }
 
-  // Makes the calls so far on the real handle. With no reason, the relay has given its own.
+  // Repeats the calls so far on the real handle. `reason` is empty if the relay has already
+  // recorded why the link falls back.
   std::nullopt_t fall_back(const char* reason) {
     if (reason[0] != '\0') ask_relay(*real_, reason, {});
     fell_back_ = true;

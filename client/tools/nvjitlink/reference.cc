@@ -1,4 +1,4 @@
-// The other side of `kiln run --verify`: one link by the real library.
+// The reference link of `kiln run --verify`: one link by the real library.
 #include "client/guest/protocol.h"
 #include "common/nvjitlink/library.h"
 

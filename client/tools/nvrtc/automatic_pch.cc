@@ -9,7 +9,8 @@
 namespace kiln::cli {
 namespace {
 
-// From CUDA 12.8. The builtins library's name ends with the minor release.
+// Returns whether this NVRTC supports PCH, as it does from CUDA 12.8. The builtins library's name
+// ends with the minor release.
 bool has_pch(const NvrtcInstallation& nvrtc) {
   return nvrtc.major > 12 ||
          parse_unsigned(nvrtc.builtins.extension().native().substr(1)).value_or(0) >= 8;

@@ -1,6 +1,7 @@
-// `--pch` and its kin only ask for speed, which the daemon's own precompiled headers give. So the
-// compile is served without them. The real library then answers the PCH queries, and says what it
-// says of a compile that found its PCH already made: that none was attempted.
+// Removes `--pch` and the related options from a call of NVRTC. They only ask for speed, which the
+// daemon's own precompiled headers already give, so the compile is served without them. The real
+// library then answers the program's PCH queries. It reports that no attempt was made to create a
+// PCH, just as it does for a compile that found its PCH already made.
 #pragma once
 
 #include "common/nvrtc/call.h"
@@ -8,7 +9,8 @@
 
 namespace kiln::cli {
 
-// Leaves them in where `nvrtc` would or might object to them, so that the compile falls back.
+// Removes those options from `call`. Leaves them all in if `nvrtc` would or might object to any of
+// them, so that the compile falls back.
 void drop_automatic_pch(NvrtcCall& call, const NvrtcInstallation& nvrtc);
 
 }  // namespace kiln::cli

@@ -4,7 +4,7 @@
 
 namespace kiln::cli {
 
-// A link may stand beside the builtins library, or lead to where that is.
+// If `path` is a symbolic link, the builtins library may be beside the link or beside its target.
 NvrtcInstallation loaded_nvrtc(const fs::path& path) {
   try {
     return inspect_nvrtc(path);

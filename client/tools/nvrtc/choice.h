@@ -1,4 +1,5 @@
-// Which NVRTC a program has. Each process loads its own, and its drop-in tells the relay which.
+// Finds out which NVRTC library a program uses. Each process loads its own NVRTC, and the process's
+// drop-in tells the relay which library that is.
 #pragma once
 
 #include "client/relay/flags.h"
@@ -6,15 +7,16 @@
 
 namespace kiln::cli {
 
-// The library that a process loaded from `path`. Throws std::runtime_error if Kiln cannot use it.
+// Inspects the library that a process loaded from `path`. Throws std::runtime_error if Kiln cannot
+// use it.
 NvrtcInstallation loaded_nvrtc(const fs::path& path);
 
-// The library that --nvrtc names, or else the first in the command's environment, in the order that
-// docs/reference/tools/nvrtc.md gives. That is only a guess. Throws std::runtime_error if there is
-// none.
+// Guesses which library the program will load. Returns the library that --nvrtc names, or else the
+// first library in the command's environment, in the order that docs/reference/tools/nvrtc.md
+// gives. Throws std::runtime_error if no NVRTC is found.
 NvrtcInstallation likely_nvrtc(const Common& common, const RunFlags& flags);
 
-// "PATH (build ID)".
+// Returns "PATH (build ID)", for messages.
 std::string nvrtc_label(const NvrtcInstallation& nvrtc);
 
 }  // namespace kiln::cli

@@ -1,5 +1,6 @@
-// NVRTC's API, with compiles sent to Kiln. Every program is also created in the real library, which
-// judges all arguments and does whatever cannot be served. Only a served compile is answered here.
+// Intercepts NVRTC's API, and sends compiles to Kiln. Every program is also created in the real
+// library, which validates all arguments and does whatever Kiln cannot serve. Only a served compile
+// is answered here.
 #include "client/guest/drop_in/handles.h"
 #include "client/guest/drop_in/library_call.h"
 #include "common/nvrtc/library.h"
@@ -103,7 +104,7 @@ int compile(Program& program, const Arguments& arguments) {
       wire::Reader output(answer.reply->text("output"));
       program.served = read_output(output);
     }
-    program.unservable = "one program is compiled twice";
+    program.unservable = "the same nvrtcProgram is compiled twice";
     // NVRTC rejects options at once, and leaves the program in a state of its own.
     if (program.served && program.served->result == kNvrtcInvalidOption) program.served.reset();
     if (program.served) return program.served->result;

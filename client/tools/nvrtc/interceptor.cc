@@ -50,8 +50,8 @@ class NvrtcInterceptor : public LibraryInterceptor<NvrtcInstallation> {
   explicit NvrtcInterceptor(Session& session)
       : LibraryInterceptor(&Client::use_nvrtc), session_(session) {}
 
-  // The loader takes a preloaded library for any library of its name, wherever it would have
-  // looked.
+  // The dynamic loader uses a preloaded library for every request of that name, wherever it would
+  // otherwise have looked.
   std::vector<fs::path> preloads() override {
     if (session_.common().nvrtc.empty()) return {};
     const NvrtcInstallation named = likely();

@@ -1,4 +1,4 @@
-// The paths in a call of NVRTC, under the rules of ProgramPaths.
+// Applies the rules of ProgramPaths, for --base-dir and generated source, to a call of NVRTC.
 #pragma once
 
 #include <functional>
@@ -12,10 +12,11 @@ namespace kiln::cli {
 void rewrite_paths(NvrtcCall& call,
                    const std::function<std::string(const std::string&, bool is_folder)>& rewrite);
 
-// Applies --base-dir. Returns whether the call has any part under that folder.
+// Makes the call's paths under --base-dir relative. Returns whether any path was changed, or the
+// working directory is under --base-dir.
 bool make_paths_relative(NvrtcCall& call, const ProgramPaths& paths);
 
-// Those of the call's folders that hold generated source, as absolute paths.
+// Returns the absolute paths of the call's folders that hold generated source.
 std::vector<std::string> generated_folders_of(const NvrtcCall& call, const ProgramPaths& paths);
 
 }  // namespace kiln::cli

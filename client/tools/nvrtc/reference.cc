@@ -1,6 +1,6 @@
-// The other side of `kiln run --verify`: one compile by the real library, on the real disk, with no
-// PCH and none of the daemon's code. It differs from any other caller of NVRTC only in that
-// made-up folders lead to the real ones, and in that its clock can be put forward.
+// The reference compile of `kiln run --verify`: one compile by the real library, on the real disk,
+// with no PCH and none of the daemon's code. It differs from any other caller of NVRTC in only two
+// ways: the daemon's made-up folders lead to the real folders, and the clock can be put forward.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -12,8 +12,9 @@ namespace {
 // Changes every field of __DATE__ and __TIME__.
 constexpr int kMuchLater = ((400 * 24 + 11) * 60 + 31) * 60 + 31;
 
-// The program's own call, with the daemon's seed. Only a generated folder has the daemon's made-up
-// name, so that any other path which the daemon let into an output shows as a difference.
+// Builds the job for reference.cc: the program's own call, with the daemon's seed. Only generated
+// folders keep the daemon's made-up names, so that any other made-up path which leaked into an
+// output shows as a difference.
 protocol::Message job_for(const NvrtcInstallation& nvrtc, NvrtcCall call,
                           const v1::Program& program, const v1::Explanation& explanation) {
   if (explanation.has_error()) throw std::runtime_error(explanation.error().message());
@@ -75,7 +76,8 @@ Comparison compare_with_real(const NvrtcInstallation& nvrtc, const NvrtcCall& ca
                              const std::string& served_id,
                              const std::function<v1::Explanation()>& explain) {
   if (omits_places(call, program))
-    return {.why_not_compared = "its output leaves out a temporary folder or --base-dir"};
+    return {.why_not_compared =
+                "Kiln left a temporary folder or --base-dir out of the output's paths"};
   try {
     const v1::Explanation explanation = explain();
     protocol::Message job = job_for(nvrtc, call, program, explanation);
@@ -89,7 +91,7 @@ Comparison compare_with_real(const NvrtcInstallation& nvrtc, const NvrtcCall& ca
     const std::vector<std::string> unstable = differing_parts(real, real_answer(job));
     const v1::Explanation now = explain();
     if (now.cached() ? now.artifact_id() != comparison.entry_id : !now.changed_files().empty())
-      return {.why_not_compared = "a header changed meanwhile"};
+      return {.why_not_compared = "a header changed during the comparison"};
     if (std::erase_if(comparison.differing,
                       [&](const auto& part) { return has(unstable, part); })) {
       comparison.why_not_compared = fmt::format(

@@ -7,8 +7,9 @@
 
 namespace kiln::cli {
 
-// Holds `served`, the answer to `call`, against the real library. `served_id` is its entry, or is
-// empty. `explain` asks the daemon how it compiles that call.
+// Compares `served`, Kiln's answer to `call`, with what the real library gives, for --verify.
+// `served_id` is the id of the served entry, or is empty. `explain` asks the daemon how it compiles
+// the call.
 Comparison compare_with_real(const NvrtcInstallation& nvrtc, const NvrtcCall& call,
                              const v1::Program& program, const NvrtcOutput& served,
                              const std::string& served_id,
