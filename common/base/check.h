@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-// For Kiln's own invariants, never for input. It holds in every build, since going on could store a
-// wrong binary.
+// Aborts the process if `condition` is false. Use it for Kiln's own invariants, never to validate
+// input. It is active in every build type, because continuing could store a wrong binary.
 #define KILN_CHECK(condition)                                                              \
   do {                                                                                     \
     if (condition) break;                                                                  \

@@ -1,3 +1,4 @@
+// Helpers for measuring time and for running periodic work.
 #pragma once
 
 #include <chrono>
@@ -19,7 +20,7 @@ inline int64_t now_in_microseconds() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
 }
 
-// A thread that does `work` at each interval, until it is destroyed.
+// Returns a thread that calls `work` after each `interval`, until the thread object is destroyed.
 inline std::jthread every(Seconds interval, std::function<void()> work) {
   return std::jthread([interval, work = std::move(work)](const std::stop_token& stop) {
     std::mutex mutex;

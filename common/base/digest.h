@@ -1,4 +1,4 @@
-// SHA-256, the one hash behind keys, checksums and header contents.
+// SHA-256, which Kiln uses for all keys, checksums and digests of headers.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ std::string sha256(std::string_view data);
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view hex);
 
-// Gives what sha256 would, for data that comes in pieces.
+// Computes the same digest as sha256(), for data that arrives in pieces.
 class Sha256 {
  public:
   Sha256();
@@ -24,11 +24,12 @@ class Sha256 {
   std::string finish();
 
  private:
-  // OpenSSL's SHA256_CTX, whose header stays out of this one.
+  // Storage for OpenSSL's SHA256_CTX, so that this header need not include OpenSSL's.
   alignas(8) std::array<unsigned char, 112> state_{};
 };
 
-// Hashes tagged, length-prefixed fields, so that no two sequences of fields give one stream.
+// Hashes a sequence of tagged fields. Each tag and value is prefixed with its length, so that
+// different sequences never produce the same input to the hash.
 class Hasher {
  public:
   Hasher& add(std::string_view tag, std::string_view value);

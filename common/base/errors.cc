@@ -74,7 +74,8 @@ std::string describe(const v1::Error& error) {
   if (!as_it_is.empty()) text += "\n  fits as it is: " + join(as_it_is, ", ");
   if (compiled.empty()) return text;
   text += "\n  fits if compiled for: " + join(compiled, ", ");
-  // To compile for each would make every refused launch several times as slow.
+  // These targets were not compiled for, since that would make every refused launch several times
+  // as slow.
   if (error.code() == v1::SHARED_MEMORY_EXCEEDED || error.code() == v1::INVALID_CLUSTER)
     text += " (by their limits alone)";
   return text;

@@ -1,4 +1,4 @@
-// Building the errors of kiln/errors.h.
+// Helpers that build the v1::Error messages that a Refusal (kiln/errors.h) carries.
 #pragma once
 
 #include "kiln/errors.h"
@@ -12,7 +12,8 @@ void add_fix(v1::Error& error, const std::string& message);
 void add_fix(v1::Error& error, const std::string& message, const std::string& setting,
              uint64_t value);
 
-// Throws LIMIT_EXCEEDED, naming the daemon's flag, if `amount` is past `limit`.
+// Throws a Refusal with LIMIT_EXCEEDED if `amount` is greater than `limit`. The error names `flag`,
+// the daemon's flag that sets the limit.
 void check_limit(std::string_view what, uint64_t amount, uint64_t limit, const char* flag);
 
 }  // namespace kiln

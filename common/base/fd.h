@@ -11,7 +11,7 @@
 
 namespace kiln {
 
-// The most that one of Kiln's programs raises its limit to.
+// The highest value to which Kiln's programs raise their limit on open file descriptors.
 constexpr int kMaxDescriptors = 65536;
 
 class Fd {
@@ -37,7 +37,8 @@ class Fd {
 };
 
 inline void close_descriptors_from(int first) {
-  // Linux has it since 5.9, under one number on every architecture.
+  // close_range() exists since Linux 5.9, and has the same system call number on every
+  // architecture.
   constexpr long kCloseRange = 436;
   if (::syscall(kCloseRange, first, ~0U, 0) == 0) return;
   for (int fd = first; fd < kMaxDescriptors; ++fd) ::close(fd);

@@ -49,7 +49,7 @@ FileWriter::FileWriter(fs::path path) : path_(std::move(path)) {
   fd_ = open_or_throw(partial_ ? partial_->path() : path_,
                       O_WRONLY | O_CREAT | (partial_ ? O_EXCL : O_TRUNC),
                       "cannot write " + path_.string());
-  // Replacing a file that its owner has closed to others must not open it to them.
+  // The new file must not give other users more access than the file that it replaces.
   if (struct stat made{}; fs::is_regular_file(status) && ::fstat(fd_.get(), &made) == 0)
     ::fchmod(fd_.get(), made.st_mode & (static_cast<mode_t>(status.permissions()) | S_IRWXU));
 }

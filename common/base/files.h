@@ -1,4 +1,4 @@
-// Whole-file reads and writes. Failures are std::system_error, and name the path.
+// Helpers for files and folders. On failure they throw a std::system_error that names the path.
 #pragma once
 
 #include <filesystem>
@@ -16,15 +16,17 @@ std::string read_file(const fs::path& path);
 std::string read_all(int fd, const fs::path& path);
 void write_all(int fd, std::string_view data, const fs::path& path);
 
-// Through a FileWriter.
+// Creates or replaces the file through a FileWriter, so readers never see a partly written regular
+// file.
 void write_file(const fs::path& path, std::string_view data);
 
-// Random hex digits, for names that other processes and hosts must not collide with.
+// Returns random hex digits, for a name that must not collide with those of other processes or
+// hosts.
 std::string random_name();
 
-// The folder of the running program.
+// Returns the folder that holds the running executable.
 fs::path own_folder();
-// A file that is installed with Kiln's programs but not run by people.
+// Returns the path of an internal file that is installed with Kiln's programs, under lib/kiln.
 fs::path helper_file(const std::string& name);
 
 // Removes a file or a folder at the end of a scope.
@@ -41,8 +43,8 @@ class ScopedPath {
   fs::path path_;
 };
 
-// Readers see the old file until commit, then the whole new one. A link, a device or a pipe is
-// written in place.
+// Replaces a file atomically: readers see the old file until commit(), and then the whole new file.
+// A symbolic link, a device or a pipe is instead written in place.
 class FileWriter {
  public:
   explicit FileWriter(fs::path path);
@@ -56,10 +58,10 @@ class FileWriter {
   Fd fd_;
 };
 
-// A new name beside `path`, to write to before renaming.
+// Returns a new temporary path in the same folder as `path`, to write to before renaming to `path`.
 fs::path partial_path(const fs::path& path);
 
-// A new folder under the temporary folder that only this user can enter.
+// Creates a temporary folder that only this user can enter. The caller must remove it.
 fs::path make_private_folder();
 
 // A read-only mapping of a whole file.
@@ -71,7 +73,8 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const { return {static_cast<const char*>(address_), size_}; }
-  // Lets go of the pages of a part of it. They are read again if they are needed.
+  // Frees the memory pages behind `part`, which must lie within bytes(). The bytes stay valid, and
+  // are read from the file again if they are accessed.
   void release(std::string_view part) const;
 
  private:

@@ -9,10 +9,10 @@ namespace kiln {
 
 std::string to_json(const google::protobuf::Message& message, bool indented = false);
 
-// Throws a ServiceError that says what does not parse.
+// Parses `json` into `message`. On failure, throws a ServiceError that says what is wrong.
 void from_json(const std::string& json, google::protobuf::Message& message);
 
-// `text` as a JSON string, quotes included. It holds no control characters.
+// Returns `text` as a JSON string literal, including the quotes. Control characters are escaped.
 std::string json_string(std::string_view text);
 
 }  // namespace kiln

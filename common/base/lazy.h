@@ -5,11 +5,11 @@
 
 namespace kiln {
 
-// A value that is derived from its owner on first use. Thread-safe.
+// A member whose value is computed on first use and then kept. Thread-safe.
 template <class Value>
 class Lazy {
  public:
-  // `make` must not throw.
+  // Returns the value, calling `make` to compute it the first time. `make` must not throw.
   template <class Make>
   const Value& get(const Make& make) const {
     std::call_once(once_, [&] { value_.emplace(make()); });

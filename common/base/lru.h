@@ -1,5 +1,5 @@
-// A map from strings that drops its least recently used values past a total cost.
-// Not thread-safe.
+// An LRU cache with string keys. It evicts the least recently used values when the total cost of
+// its values exceeds its capacity. Not thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,8 @@ class Lru {
  public:
   explicit Lru(uint64_t capacity) : capacity_(capacity) {}
 
-  // Counts as a use. The pointer is good until the next change.
+  // Returns the value and marks it as recently used, or returns null if `key` is absent. The
+  // pointer is valid until the cache is next modified.
   Value* find(std::string_view key) {
     const auto found = index_.find(key);
     if (found == index_.end()) return nullptr;

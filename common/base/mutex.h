@@ -1,5 +1,6 @@
-// The standard mutex and condition variable, with Clang's lock annotations. The linter checks them.
-// It cannot see a lock from inside a lambda, so waits are written as loops.
+// Wrappers of std::mutex and std::condition_variable with Clang's thread-safety annotations, which
+// the linter checks. The analysis cannot see from inside a lambda that a lock is held, so write
+// waits as loops and not with predicates.
 #pragma once
 
 #include <chrono>
@@ -40,7 +41,7 @@ class KILN_LOCK_ATTRIBUTE(scoped_lockable) MutexLock {
 class CondVar {
  public:
   void wait(MutexLock& lock) { condition_.wait(lock.lock_); }
-  // Returns false once the time has come.
+  // Returns false if the wait timed out.
   template <class Time>
   bool wait_until(MutexLock& lock, Time time) {
     return condition_.wait_until(lock.lock_, time) == std::cv_status::no_timeout;

@@ -25,7 +25,7 @@ void parallel_for(size_t count, size_t width, const std::function<void(size_t)>&
     try {
       for (size_t i = 1; i < std::min(count, width); ++i) helpers.emplace_back(drain);
     } catch (const std::system_error&) {
-      // The threads that could be started do it all.
+      // If no more threads can be started, the existing threads do all the work.
     }
     drain();
   }

@@ -7,16 +7,18 @@
 
 namespace kiln {
 
-// Calls `work` for each index below `count`, on at most `width` threads, the caller's included.
-// After an exception no further index is begun, and the first one is thrown when all have ended.
+// Calls `work` for each index below `count`, on at most `width` threads, including the calling
+// thread. If a call throws, no further calls start, and the first exception is rethrown once the
+// running calls have ended.
 void parallel_for(size_t count, size_t width, const std::function<void(size_t)>& work);
 
-// Unlike the standard's, it gives several units at once.
+// A counting semaphore. Unlike std::counting_semaphore, it can acquire several units at once.
 class Semaphore {
  public:
   class Hold {
    public:
-    // Waits for that many units, or for all if there are not so many.
+    // Blocks until `units` are free, and holds them until destruction. A request for more than the
+    // semaphore's total takes the total.
     Hold(Semaphore& semaphore, size_t units);
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;

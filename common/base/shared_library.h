@@ -1,5 +1,5 @@
-// A library loaded at run time, so that Kiln builds with no CUDA and works with any release.
-// It is never unloaded. Needs only libc and the C++ library.
+// A library that is loaded with dlopen, so that Kiln builds without CUDA and works with any CUDA
+// release. The library is never unloaded. This header needs only libc and the C++ library.
 #pragma once
 
 #include <dlfcn.h>
@@ -12,16 +12,17 @@ namespace kiln {
 
 class SharedLibrary {
  public:
-  // Throws std::runtime_error.
+  // Throws std::runtime_error if the library cannot be loaded.
   explicit SharedLibrary(const std::string& path)
       : handle_(::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
     if (handle_ == nullptr) throw std::runtime_error(::dlerror());
   }
 
-  // Null if this release lacks it.
+  // Returns null if the library has no such symbol.
   void* symbol(const std::string& name) const { return ::dlsym(handle_, name.c_str()); }
 
-  // Calls a function that returns a result code. The arguments must have its exact types.
+  // Calls the function `name` and returns its result code. The arguments must have exactly the
+  // types of its parameters. Throws std::runtime_error if the library has no such function.
   template <class... Arguments>
   int invoke(const std::string& name, Arguments... arguments) const {
     void* function = symbol(name);

@@ -12,48 +12,51 @@
 
 namespace kiln {
 
-// 101376 as "101,376".
+// Formats a number with thousands separators: 101376 gives "101,376".
 std::string grouped(uint64_t number);
 
 // Replaces what is not valid UTF-8 by U+FFFD, as protobuf strings require.
 std::string valid_utf8(std::string_view text);
 
-// For text that must arrive as it is. Throws std::runtime_error.
+// Returns `text`, or throws std::runtime_error if it is not valid UTF-8. Use it in place of
+// valid_utf8() for text that must not be altered.
 const std::string& require_utf8(const std::string& text);
 
-// With its control characters written as escapes, such as \x1b, so that it can neither steer a
-// terminal nor start a line. Those in `kept` stay.
+// Returns `text` with control characters written as escapes, such as \x1b, so that printing it can
+// neither control a terminal nor start a new line. The characters in `kept` are not escaped.
 std::string printable(std::string_view text, std::string_view kept = "");
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string upper(std::string_view text);
-// Leaves out empty pieces.
+// Splits `text` at each `separator`, and leaves out empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
-// A path, with the characters escaped that would mean something else in a URI.
+// Percent-encodes the characters of `path` that have a special meaning in a URI.
 std::string as_uri_path(std::string_view path);
-// Drops `prefix` from `text` if it is there.
+// If `text` starts with `prefix`, removes the prefix and returns true.
 bool consume(std::string_view& text, std::string_view prefix);
-// What lies between the first `open` and the next `close`.
+// Returns the text between the first `open` and the next `close`, or nullopt if either is missing.
 std::optional<std::string_view> between(std::string_view text, std::string_view open,
                                         std::string_view close);
 
-// The whole text must be the number.
+// Returns nullopt unless the whole of `text` is a number.
 std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
-// "4096", "164,096 B", "0xC000", "48K", "48KiB", "2 GB": every unit is a power of 1024.
+// Parses a size in bytes, such as "4096", "164,096 B", "0xC000", "48K", "48KiB" or "2 GB". Every
+// unit is a power of 1024. Returns nullopt if the text is malformed.
 std::optional<uint64_t> parse_size(std::string_view text);
-// "90", "1.5s", "250ms", "10m", "12h", "30d".
+// Parses a duration such as "90", "1.5s", "250ms", "10m", "12h" or "30d" into seconds. Returns
+// nullopt if the text is malformed.
 std::optional<double> parse_seconds(std::string_view text);
 
-// Whether it has the form of "4,225": digits with a comma before each three.
+// Returns whether `text` is a number with thousands separators, such as "4,225".
 bool is_grouped_number(std::string_view text);
 
 // Whether `word` is in `text` as a whole identifier.
 bool has_word(std::string_view text, std::string_view word);
-// The candidate that `typed` is most likely a misspelling of, or "".
+// Returns the candidate that `typed` is most likely a misspelling of, or "" if none is close.
 std::string nearest(std::string_view typed, const std::vector<std::string>& candidates);
-// Cut to about `longest` bytes, with "..." where that was needed.
+// Truncates `text` to about `longest` bytes, and appends "..." if anything was cut off.
 std::string shortened(std::string_view text, size_t longest);
 
 // The value of an environment variable, or "" if it is not set.

@@ -16,7 +16,8 @@ bool is_always_false(std::string_view text) {
           (rest.empty() || rest.starts_with("&&") || rest.starts_with("and ")));
 }
 
-// The others are mostly the file and the function that an assertion names.
+// Picks the message from a kernel's strings. The other strings are mostly the names of the file and
+// the function of an assertion.
 std::string message_among(const std::vector<std::string>& strings) {
   constexpr size_t kLongest = 500;
   auto found = std::ranges::find_if(strings, is_always_false);
@@ -26,7 +27,7 @@ std::string message_among(const std::vector<std::string>& strings) {
     });
   }
   if (found == strings.end()) return "(no message)";
-  // Of `0 && "message"`, the message, which may be several literals in a row.
+  // From `0 && "message"`, extract the message, which may be several adjacent literals.
   const std::string text = replace_all(*found, "\" \"", "");
   const std::string_view message =
       is_always_false(text) ? between(text, "\"", "\"").value_or(text) : text;
@@ -66,8 +67,8 @@ bool CodeTraits::only_aborts(bool asserts_false) const {
   if (traps_at_once_ || (asserts_ && !branches_)) return true;
   if (may_have_effects() || (!traps_ && !asserts_)) return false;
   if (!exits_) return true;
-  // A guard often lets one thread abort and the others leave. A kernel that validates data is the
-  // same, but for having some.
+  // An architecture guard often lets one thread abort and the others return. A kernel that
+  // validates data looks the same, except that it reads input.
   return !has_inputs_ && (asserts_ ? asserts_false : !prints_and_goes_on_);
 }
 
@@ -85,7 +86,7 @@ void CodeTraits::describe(v1::Kernel& kernel,
 }
 
 bool may_be_guarded(const v1::Kernel& kernel) {
-  // CUB adds this one to every program that includes it.
+  // CUB adds EmptyKernel to every program that includes CUB.
   return kernel.idle() && kernel.stub_message().empty() && kernel.real_code_in().empty() &&
          !contains(kernel.name(), "11EmptyKernel");
 }

@@ -1,4 +1,5 @@
-// What a kernel's code can do, in SASS or in PTX: enough to tell a stub from a kernel that works.
+// Summarises what a kernel's SASS or PTX can do, in enough detail to tell a stub from a kernel that
+// works.
 #pragma once
 
 #include <functional>
@@ -9,30 +10,32 @@
 
 namespace kiln {
 
-// A reader follows no more calls than this in a kernel, which bounds the time that recursive or
-// damaged code takes.
+// The maximum number of calls that a code reader follows in one kernel. It bounds the time spent on
+// recursive or damaged code.
 constexpr int kMostCallsFollowed = 64;
 
-// A reader calls the `on_` functions in the order of the code.
+// Collects the traits of one kernel. A SASS or PTX reader calls the `on_` functions in the order of
+// the instructions.
 class CodeTraits {
  public:
-  // A store, an atomic or the like.
+  // Records a side effect, such as a store or an atomic operation.
   void on_effect() { has_effects_ = true; }
-  // A read of a parameter or of memory.
+  // Records a read of a parameter or of memory.
   void on_input() { has_inputs_ = true; }
   void on_branch();
   void on_exit(bool conditional);
   void on_trap(bool conditional);
   void on_print();
   void on_assertion();
-  // A call of a function that is not looked into, which may do anything.
+  // Records a call of a function whose code is not read, and which may therefore do anything.
   void on_unknown_call();
 
-  // Whether the rest of the code can change nothing.
+  // Returns true once further instructions cannot change the result, so the reader may stop.
   bool is_settled() const { return has_effects_ && branches_; }
 
-  // Sets `idle`, `idle_message`, `stub_message` and `only_calls_unseen_code`. `strings` gives the
-  // strings that the code refers to.
+  // Sets the kernel's `idle`, `idle_message`, `stub_message` and `only_calls_unseen_code`.
+  // `strings` returns the string literals that the code refers to, and is called only if they are
+  // needed.
   void describe(v1::Kernel& kernel, const std::function<std::vector<std::string>()>& strings) const;
 
  private:
@@ -52,11 +55,13 @@ class CodeTraits {
   bool prints_and_goes_on_ = false;
 };
 
-// Whether an architecture guard may have emptied it, which only another target can show.
+// Returns whether an `#if` on the architecture may have removed the kernel's body. Only a
+// comparison with the same kernel for another target can confirm that.
 bool may_be_guarded(const v1::Kernel& kernel);
 
-// Notes each such kernel of `artifact` that has real code in `other`, which goes by `other_name`.
-// One that has a message is then a stub. Returns whether any is left in doubt.
+// For each kernel of `artifact` that may_be_guarded() and that has real code in `other`, sets
+// `real_code_in` to `other_name`. If that kernel has an `idle_message`, it is also marked as a
+// stub. Returns whether may_be_guarded() still holds for any kernel.
 bool compare_idle_kernels(v1::Artifact& artifact, const v1::Artifact& other,
                           const std::string& other_name);
 

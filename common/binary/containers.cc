@@ -48,7 +48,7 @@ std::string_view take_bytes(std::string_view& rest, uint64_t size) {
   return taken;
 }
 
-// Returns what follows its header.
+// Removes one fatbin from the front of `rest`, and returns its bytes without the header.
 std::string_view take_fatbin(std::string_view& rest) {
   const std::string_view header = take_bytes(rest, kFatbinHeaderBytes);
   if (load_at<uint32_t>(header, 0) != kFatbinMagic) throw MalformedElf("a fatbin is damaged");
@@ -59,7 +59,7 @@ FatbinImage unknown_image(std::string description) {
   return {.description = std::move(description)};
 }
 
-// The bytes of an image, with no kind yet. Nothing if their compression is not known.
+// Returns an image with its bytes but no kind yet, or nullopt if the compression is unknown.
 std::optional<FatbinImage> bytes_of_image(const ImageHeader& header, std::string_view payload) {
   constexpr uint64_t kLz4 = 0x2000;
   constexpr uint64_t kZstd = 0x8000;

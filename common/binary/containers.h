@@ -1,5 +1,5 @@
-// The files that hold images of GPU code: fatbins, host objects and libraries, and archives of
-// objects. Each result points into the bytes given. Anything malformed throws MalformedElf.
+// Parsers for the files that hold images of GPU code: fatbins, host objects and libraries, and
+// archives of objects. Results point into the input bytes. Malformed input throws MalformedElf.
 #pragma once
 
 #include <string_view>
@@ -11,41 +11,44 @@
 namespace kiln {
 
 struct FatbinImage {
-  // kUnknown also stands for a known kind in a compression that is not known.
+  // kUnknown is also used for an image of a known kind whose compression is unknown.
   enum class Kind { kPtx, kCubin, kLtoIr, kUnknown };
   enum class Packing { kNone, kLz4, kZstd };
 
   Kind kind = Kind::kUnknown;
-  // Virtual for PTX.
+  // For PTX, `target.is_virtual` is set.
   Target target;
   Packing packing = Packing::kNone;
   std::string_view stored;
   uint64_t unpacked_bytes = 0;
-  // The image's place in the unpacked bytes. With nvcc's --concat, several images share them.
+  // The image's range within the decompressed bytes. With nvcc's --concat, several images share one
+  // compressed block.
   uint64_t offset = 0;
   uint64_t size = 0;
-  // For kUnknown, such as "kind 0x80".
+  // For kUnknown, says what was not recognised, such as "kind 0x80".
   std::string description;
 
-  // Whether a driver can load it.
+  // Returns whether the image is of a kind that a driver can load.
   bool is_code() const { return kind == Kind::kPtx || kind == Kind::kCubin; }
 };
 
-// Of the first fatbin in the bytes.
+// Returns the images of the fatbin at the start of the bytes.
 std::vector<FatbinImage> images_in(std::string_view fatbin);
 
-// Fatbins follow each other in a section, with zeros between them.
+// Splits the bytes of a section into its fatbins, which may have zero padding between them.
 std::vector<std::string_view> split_fatbins(std::string_view bytes);
 
-// In an object, those of code that awaits the device link too. Elsewhere they are left-overs of it.
+// Returns the fatbins of a host ELF file. For an object file, this includes the fatbins of
+// relocatable code that still needs the device link. In other files, such fatbins are left over
+// from that link, and are skipped.
 std::vector<std::string_view> fatbins_in(const Elf& host_file);
 
-// The sections in which a program may keep fatbins as plain data, to load them by itself.
+// Returns the sections in which a program may keep fatbins as plain data, to load them by itself.
 std::vector<std::string_view> data_sections_of(const Elf& host_file);
-// The fatbin that starts first in the leading `window` bytes, or nothing. Never throws.
+// Returns the first fatbin that starts within the first `window` bytes, or nullopt. Never throws.
 std::optional<std::string_view> find_fatbin(std::string_view bytes, size_t window);
 
-// Of an `ar` file, with its own tables.
+// Returns the members of an `ar` archive, including the archive's own symbol and name tables.
 std::vector<std::string_view> members_of(std::string_view archive);
 
 }  // namespace kiln

@@ -85,7 +85,7 @@ Target target_in_header(const Elf& elf) {
   if (elf.header().e_ident[EI_ABIVERSION] < 8) {
     return {.sm = flags & 0xffU, .suffix = (flags & 0x800U) != 0 ? 'a' : '\0'};
   }
-  // From sm_100 on it marks them with another bit, which CUDA 13 leaves clear.
+  // From sm_100 on, CUDA 12 marks `a` targets with another bit, which CUDA 13 leaves clear.
   Target target{.sm = flags >> 8U & 0xffU, .suffix = (flags & 0x8U) != 0 ? 'a' : '\0'};
   for (const char suffix : {'a', 'f'}) {
     if (contains(tool_note(elf), fmt::format("sm_{}{}", target.sm, suffix))) target.suffix = suffix;
@@ -166,7 +166,7 @@ void read_spills(const std::vector<Record>& records, std::string_view code, v1::
 
 class KernelReader {
  public:
-  // The first two must outlive this.
+  // `elf` and `symbols` must outlive the reader.
   KernelReader(const Elf& elf, const std::vector<Elf::Symbol>& symbols, uint32_t sm)
       : elf_(elf), symbols_(symbols), strings_(elf, symbols), sm_(sm) {}
 

@@ -1,3 +1,4 @@
+// The parts of the cubin reader that kiln/launch.h does not publish.
 #pragma once
 
 #include "common/binary/elf.h"
@@ -8,7 +9,8 @@ namespace kiln {
 // Whether a symbol of a cubin is a kernel that the cubin defines.
 bool is_kernel(const Elf::Symbol& symbol);
 
-// As read_cubin, but with no display names, which take most of its time.
+// Like read_cubin(), but faster because it does not demangle. The kernels get no display names and
+// no parameter kinds.
 v1::Artifact read_cubin_without_demangling(std::string_view cubin);
 
 }  // namespace kiln

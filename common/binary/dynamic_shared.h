@@ -8,8 +8,9 @@
 
 namespace kiln {
 
-// Returns the symbols of such kernels in a cubin or in PTX. A cubin does not say which kernel uses
-// its `extern __shared__` array, so a kernel that is in doubt is among them. Throws MalformedElf.
+// Returns the symbols of the kernels in `image`, a cubin or PTX, that may use dynamic shared
+// memory. A cubin does not say which kernel uses its `extern __shared__` array, so uncertain
+// kernels are included. Throws MalformedElf.
 std::set<std::string> kernels_with_dynamic_shared(std::string_view image, uint32_t sm);
 
 }  // namespace kiln

@@ -32,7 +32,7 @@ Elf::Elf(std::string_view bytes) {
   if (header_.e_ident[EI_CLASS] != ELFCLASS64 || header_.e_ident[EI_DATA] != ELFDATA2LSB) {
     throw MalformedElf("it is not a little-endian 64-bit ELF file");
   }
-  // Numbers that do not fit the file's header are in that of section 0.
+  // Values that are too large for the ELF header are stored in the header of section 0.
   const auto first = load_at<Elf64_Shdr>(bytes, header_.e_shoff);
   const uint64_t count = header_.e_shnum != 0 ? header_.e_shnum : first.sh_size;
   if (count > bytes.size()) throw MalformedElf("it is cut short");

@@ -1,5 +1,5 @@
-// A bounds-checked view of a little-endian ELF64 file, such as a cubin or libnvrtc.
-// The bytes must outlive it. Anything malformed throws MalformedElf.
+// A bounds-checked view of a little-endian ELF64 file, such as a cubin or libnvrtc. The bytes must
+// outlive the view. Malformed input throws MalformedElf.
 #pragma once
 
 #include <elf.h>
@@ -46,12 +46,13 @@ class Elf {
 
   const Elf64_Ehdr& header() const { return header_; }
   const std::vector<Section>& sections() const { return sections_; }
-  // By exact name. Null if there is none.
+  // Returns the section with exactly this name, or null if there is none.
   const Section* find(std::string_view name) const;
-  // The section that a symbol is defined in, or null.
+  // Returns the section that defines `symbol`, or null if there is none.
   const Section* section_of(const Symbol& symbol) const;
   std::vector<Symbol> symbols() const;
-  // The symbol's initial bytes: empty where they are all zero and not stored.
+  // Returns the symbol's initial value. The result is empty if the value is all zeros and is not
+  // stored in the file.
   std::string_view bytes_of(const Symbol& symbol) const;
 
  private:

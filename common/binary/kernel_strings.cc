@@ -15,7 +15,8 @@ std::optional<std::string_view> guard_message(std::string_view text) {
   text = between(text, "&& \"", "\"").value_or(text);
   const bool opens_like_one =
       text.starts_with("Attempting to use") || text.starts_with("Trying to use");
-  // Each of CUTLASS's goes on to name what is missing; a kernel's own log line need not.
+  // CUTLASS's messages all go on to name what is missing, which a kernel's own log line need not
+  // do.
   if (opens_like_one && contains(text, " without")) return text;
   return std::nullopt;
 }

@@ -1,4 +1,4 @@
-// Tells the files that hold GPU code apart by their first bytes. Safe on any bytes.
+// Identifies the kind of a file of GPU code from its first bytes. Any input is safe.
 #pragma once
 
 #include <string_view>
@@ -7,7 +7,8 @@
 
 namespace kiln {
 
-// KIND_UNSPECIFIED for anything else, such as source. PTX must be in UTF-8, with no mark.
+// Returns KIND_UNSPECIFIED for an unrecognised file, such as source code. PTX is recognised only in
+// UTF-8 with no byte-order mark.
 v1::LinkInput::Kind kind_of_binary(std::string_view bytes);
 
 }  // namespace kiln

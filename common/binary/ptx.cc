@@ -31,7 +31,7 @@ v1::Dim3 take_dim3(std::string_view& text) {
 
 size_t find_entry(std::string_view text) { return find_directive(text, ".entry"); }
 
-// Up to the body. Returns false for a declaration, which has none.
+// Reads a kernel's directives, up to its body. Returns false for a declaration, which has no body.
 bool read_directives(std::string_view& text, v1::Kernel& kernel) {
   while (true) {
     const std::string_view token = take_token(text);

@@ -1,4 +1,4 @@
-// Reads PTX, as far as that needs no assembler. Safe on any bytes.
+// Extracts the information that PTX gives without being assembled. Any input is safe.
 #pragma once
 
 #include <string>
@@ -12,10 +12,11 @@ namespace kiln {
 // Returns the latest version of PTX that a release of CUDA reads, such as "9.0" for 13000.
 std::string newest_ptx_version(uint32_t cuda_version);
 
-// Whether its first token is .version, as is true of all PTX and of no C++.
+// Returns whether the first token is .version, which is true of all PTX and never of C++.
 bool is_ptx(std::string_view text);
 
-// Its target, its kernels, and as `cuda_version` the first release that reads its version of PTX.
+// Returns an artifact with the PTX's target and kernels. Its `cuda_version` is the first CUDA
+// release that supports this version of PTX.
 v1::Artifact read_ptx(std::string_view ptx);
 
 struct PtxKernel {
@@ -24,9 +25,10 @@ struct PtxKernel {
   std::vector<std::string> parameters;
 };
 
-// Much quicker than read_ptx, since it reads no code.
+// Returns each kernel's name and parameters. This is much faster than read_ptx(), because it does
+// not analyse the kernels' code.
 std::vector<PtxKernel> kernels_declared_in(std::string_view ptx);
-// The symbols of the kernels that read_ptx finds. This too reads no code.
+// Returns the symbols of the kernels that read_ptx() would find, without analysing their code.
 std::vector<std::string> kernels_defined_in(std::string_view ptx);
 
 }  // namespace kiln

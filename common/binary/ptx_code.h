@@ -15,7 +15,8 @@ class CodeReader {
  public:
   explicit CodeReader(std::string_view module) : module_(module) {}
 
-  // Sets what CodeTraits::describe sets. `body` starts after the kernel's opening brace.
+  // Sets the same fields of `kernel` as CodeTraits::describe(). `body` starts after the kernel's
+  // opening brace.
   void describe(std::string_view body, v1::Kernel& kernel);
 
  private:

@@ -21,7 +21,7 @@ enum Operation : uint32_t {
   kExit = 0x14d,
   kReturn = 0x150,
   kTrap = 0x15c,
-  // Those from here on reach memory, with the exceptions below.
+  // Operations from this value on access memory, apart from the exceptions below.
   kFirstMemory = 0x160,
   kLoadConstant = 0x182,
   kLoadLocal = 0x183,
@@ -39,12 +39,12 @@ constexpr uint32_t kWithoutEffect[] = {kLoadConstant, kLoadLocal, kStoreLocal, k
 
 uint32_t operation_of(uint64_t instruction) { return instruction & 0x1ffU; }
 
-// A call that has none takes its target from a register.
+// A call with no immediate operand takes its target from a register.
 bool has_immediate(uint64_t instruction) { return (instruction >> 9U & 7U) == 4; }
 
 bool is_predicated(uint64_t instruction) { return (instruction >> 12U & 0xfU) != 7; }
 
-// Less the padding, and the branch to itself that ends every section.
+// Returns the code without its padding, and without the branch to itself that ends every section.
 std::string_view without_padding(std::string_view code) {
   code.remove_suffix(code.size() % kInstructionBytes);
   const auto last = [&] { return load_at<uint64_t>(code, code.size() - kInstructionBytes); };

@@ -1,5 +1,5 @@
-// Decompresses the images of fatbins. It is apart from the other readers, since it needs LZ4 and
-// zstd, which Kiln's client library does without.
+// Decompresses the images of fatbins. This is separate from the other readers because it needs LZ4
+// and zstd, which Kiln's client library does not link.
 #pragma once
 
 #include <memory>
@@ -8,11 +8,12 @@
 
 namespace kiln {
 
-// Holds the bytes that it last unpacked, which the next image may share. For one thread.
+// Keeps the block that it last decompressed, since the next image may be in the same block. Not
+// thread-safe.
 class ImageUnpacker {
  public:
-  // The bytes are good until the next call. The caller must have checked that `unpacked_bytes` is
-  // a size that it can afford. Throws MalformedElf.
+  // Returns the image's decompressed bytes, which are valid until the next call. This allocates
+  // `image.unpacked_bytes`, so the caller must check that size first. Throws MalformedElf.
   std::string_view bytes_of(const FatbinImage& image);
 
  private:

@@ -6,8 +6,9 @@
 
 namespace kiln {
 
-// Such as "x86_64" or "aarch64". A compiler has another build for each kind of CPU, and its build
-// is part of every key, so what is compiled on one kind never hits on another.
+// Returns the CPU architecture, such as "x86_64" or "aarch64". A compiler has a different build for
+// each architecture, and the build is part of every key, so entries that were compiled on one
+// architecture never hit on another.
 inline const std::string& cpu_kind() {
   static const std::string kKind = [] {
     utsname names{};

@@ -56,7 +56,8 @@ std::string build_id(const fs::path& library) {
     const Elf::Section* note = elf.find(".note.gnu.build-id");
     return note != nullptr ? std::string(note->data) : sha256(file.bytes());
   } catch (const MalformedElf& problem) {
-    throw std::runtime_error(fmt::format("{} is no library: {}", library.string(), problem.what()));
+    throw std::runtime_error(
+        fmt::format("{} is not a library: {}", library.string(), problem.what()));
   }
 }
 

@@ -1,6 +1,7 @@
-// How much a client reads of a file that is to be sent to the daemon. A client cannot know a shared
-// daemon's limits, so these are generous: they stop a file that would fill the client's memory,
-// and the daemon judges the rest. kiln/_input_files.py has the same limits for Python.
+// Limits on the size of the files that a client reads to send to the daemon. A client cannot know a
+// shared daemon's limits, so these limits are generous: they only stop a file that would fill the
+// client's memory, and the daemon then applies its own. kiln/_input_files.py has the same limits
+// for Python.
 #pragma once
 
 #include "common/base/files.h"
@@ -15,10 +16,11 @@ struct InputLimit {
 };
 
 InputLimit source_size_limit();
-// For link inputs and headers, each of which must fit in one message.
+// Returns the limit for link inputs and headers, each of which must fit in one message.
 InputLimit message_size_limit();
 
-// These throw LIMIT_EXCEEDED as a Refusal, and std::system_error if the file cannot be read.
+// These throw a Refusal with LIMIT_EXCEEDED if the input is over the limit, and std::system_error
+// if it cannot be read.
 std::string read_input(const fs::path& path, const InputLimit& limit);
 std::string read_standard_input(const InputLimit& limit);
 

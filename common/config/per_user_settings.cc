@@ -69,8 +69,9 @@ Variables daemon_variables() {
   return variables;
 }
 
-// Two spellings of a folder give the same text, and a link that is pointed elsewhere gives another.
-// A library's own link is not followed away, since the headers beside the link belong to it.
+// Returns the same text for two spellings of one folder, and a different text once a symbolic link
+// points elsewhere. If the library itself is a link, the link's path is kept too, because the
+// library's headers are those beside the link.
 std::string resolved_path(const fs::path& path) {
   std::error_code problem;
   const fs::path folder = fs::weakly_canonical(path.parent_path(), problem);

@@ -1,5 +1,6 @@
-// What a per-user daemon inherits from the client that starts it. Clients that differ in any of
-// this must not share a daemon, so a digest of it is part of the socket's name.
+// The settings that a per-user daemon inherits from the client that starts it. Clients whose
+// settings differ must not share a daemon, so a digest of the settings is part of the socket's
+// name.
 #pragma once
 
 #include <string>
@@ -7,16 +8,18 @@
 
 namespace kiln {
 
-// The environment in which to start a per-user daemon for this process, as "NAME=value". Paths in
-// its settings are absolute, and the variables that would make it a shared daemon are left out.
+// Returns the environment in which to start a per-user daemon for this process, as "NAME=value"
+// strings. Paths in the daemon's settings are made absolute, and the variables that would make it a
+// shared daemon are left out.
 std::vector<std::string> per_user_environment();
 
-// A digest, in hex, of the daemon's variables and of whatever else in the environment decides its
-// cache, its shared tier and its results. It names the socket of a daemon that is started by hand.
+// Returns a hex digest of the daemon's variables, and of everything else in the environment that
+// decides its cache, its shared tier and its results. The socket of a daemon that is started by
+// hand is named after this digest.
 std::string settings_digest();
 
-// `settings`, with the calling thread's resource limits, priorities, CPUs, groups and umask. It
-// names the socket of a daemon that a client starts.
+// Returns a digest of `settings` and of the calling thread's resource limits, priorities, CPUs,
+// groups and umask. The socket of a daemon that a client starts is named after this digest.
 std::string with_process_limits(const std::string& settings);
 
 }  // namespace kiln

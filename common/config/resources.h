@@ -1,4 +1,5 @@
-// The CPUs and memory that this process may use: its cgroup's, not the host's.
+// Finds the CPUs and memory that this process may use, which its cgroup may limit to less than the
+// host has.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +11,15 @@ namespace kiln {
 struct Resources {
   uint32_t cpus;
   uint64_t memory_bytes;
-  // What no process holds at the moment. Cached files count as free.
+  // The memory that no process is using at the moment. The page cache counts as free.
   uint64_t free_memory_bytes = UINT64_MAX;
 };
 
 Resources available_resources();
 
-// `host`, lowered by each cgroup (v1 or v2) above the one that `membership` names.
-// `membership` is the text of /proc/self/cgroup, and `mount` is normally /sys/fs/cgroup.
+// Returns `host`, reduced to the limits of each cgroup (v1 or v2) that `membership` names and of
+// its ancestors. `membership` is the text of /proc/self/cgroup, and `mount` is normally
+// /sys/fs/cgroup.
 Resources within_cgroup(Resources host, std::string_view membership, const fs::path& mount);
 
 }  // namespace kiln

@@ -12,8 +12,8 @@ constexpr size_t kIdKeyDigits = kIdDigits / 2;
 // This many digits tell keys apart in a cache of any likely size.
 constexpr size_t kShortKeyDigits = 12;
 
-// The start of each half of an id in hex, as in "3fa9c2d1e07b-5c0e91aa". It tells apart the entries
-// of one key too.
+// Abbreviates an id in hex to the start of each of its halves, as in "3fa9c2d1e07b-5c0e91aa". The
+// second part distinguishes the entries of one key.
 inline std::string short_id(std::string_view id) {
   constexpr size_t kSecondHalfDigits = 8;
   return std::string(id.substr(0, kShortKeyDigits))

@@ -1,4 +1,5 @@
-// A file of bearer tokens: one a line, perhaps followed by its roles. '#' starts a comment.
+// Reads files of bearer tokens and passwords. A token file has one token per line, optionally
+// followed by the token's roles. '#' starts a comment.
 #pragma once
 
 #include <vector>
@@ -13,14 +14,15 @@ struct BearerToken {
   bool writer = false;
 };
 
-// Returns at least one. Throws std::runtime_error, whose text holds no token.
+// Returns at least one token. Throws std::runtime_error if the file is unreadable, is malformed or
+// has no token. The error's text never contains a token.
 std::vector<BearerToken> read_token_file(const fs::path& path);
 
-// A password file is read in the same way, but a password may hold spaces, and may start with '#'
-// if it is the only line. Throws std::runtime_error, whose text holds no password.
+// Returns the password in a file. Unlike a token, a password may contain spaces, and may start with
+// '#' if it is the only line. Throws std::runtime_error, whose text never contains the password.
 std::string read_password_file(const fs::path& path);
 
-// Whether it can travel in a header.
+// Returns whether `token` can be sent in a header, which needs printable ASCII with no spaces.
 bool is_valid_token(std::string_view token);
 
 }  // namespace kiln

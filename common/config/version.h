@@ -4,7 +4,7 @@
 
 namespace kiln {
 
-// Of this release of Kiln.
+// Returns the version of this release of Kiln.
 std::string_view version();
 
 }  // namespace kiln

@@ -10,12 +10,14 @@
 namespace kiln {
 namespace {
 
-// Bounds the store, which each CLI run reads whole. Starting again costs one more hash a file.
+// Bounds the store, which each run of `kiln` reads whole. A full store is cleared, which costs one
+// more hash for each file.
 constexpr size_t kMaxRecords = 16384;
 
 uint64_t slot_of(const FileStatus& status) { return identity_of(status) ^ (status.mount << 40U); }
 
-// A restart gives out the numbers of devices and mounts again, so a store ends with its boot.
+// The numbers of devices and mounts are reused after a reboot, so a store is valid for one boot
+// only.
 std::string store_checksum(std::string_view records) {
   return Hasher().add("boot", boot_id()).add("records", records).finish();
 }

@@ -1,5 +1,6 @@
-// Gives the digests of files. A digest is remembered where file_status.h says that the file's stamp
-// can be trusted, and any other file is read each time. Thread-safe.
+// Computes and caches the digests of files. A digest is cached only if make_stamp_reliable() in
+// file_status.h says that the file's status identifies its content. Any other file is read each
+// time. Thread-safe.
 #pragma once
 
 #include <array>
@@ -21,15 +22,17 @@ struct FileDigest {
 
 class DigestCache {
  public:
-  // With a `store`, digests outlive the process, which is what makes a CLI hit fast.
+  // If `store` is given, the digests are loaded from and saved to that file. They then outlive the
+  // process, which makes a hit fast for the `kiln` command.
   explicit DigestCache(fs::path store = {}) : store_(std::move(store)) {}
 
-  // With `content`, the file is always read, into that string. Throws FileTooLarge if more than
-  // `max_bytes` would have to be read, and std::system_error if it is no readable, regular file.
+  // Returns the file's digest. If `content` is not null, the file is always read, into that string.
+  // Throws FileTooLarge if more than `max_bytes` would have to be read, and std::system_error if
+  // the path is not a readable, regular file.
   FileDigest digest(const ResolvedPath& file, uint64_t max_bytes, std::string* content = nullptr);
-  // The remembered digest of the file that has this status.
+  // Returns the cached digest of the file that has this status, or nullopt.
   std::optional<std::string> find(const FileStatus& status);
-  // Writes the store if there is news. Failure only costs time, so it is ignored.
+  // Writes the store if any digest was added. A failure only costs time later, so it is ignored.
   void save();
 
  private:
@@ -43,7 +46,7 @@ class DigestCache {
 
   const fs::path store_;
   Mutex mutex_;
-  // By mount and identity.
+  // The key is a hash of the file's mount and identity.
   std::unordered_map<uint64_t, Record> records_ KILN_GUARDED_BY(mutex_);
   bool loaded_ KILN_GUARDED_BY(mutex_) = false;
   bool changed_ KILN_GUARDED_BY(mutex_) = false;

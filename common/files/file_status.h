@@ -1,4 +1,5 @@
-// A file's stamp, and the one place that decides whether a stamp can stand for the file's content.
+// Reads a file's status, also called its stamp: its identity, size and times. This is also the one
+// place that decides whether an unchanged stamp proves that the content is unchanged.
 #pragma once
 
 #include <sys/stat.h>
@@ -24,12 +25,12 @@ struct FileStatus {
   uint32_t has_birth_time = 0;
 };
 
-// As lstat and fstat, except that a file system which caches attributes is told to fetch them.
-// They return 0, or the value of errno.
+// These work like lstat and fstat, but force a file system that caches attributes to refresh them.
+// They return 0 on success, and otherwise the value of errno.
 int read_status(const char* path, FileStatus& status);
 int read_status(int descriptor, FileStatus& status);
 
-// These are equal for two paths exactly when the paths name one file.
+// These return a number that is equal for two paths exactly when the paths name the same file.
 uint64_t identity_of(const FileStatus& status);
 uint64_t identity_of(const struct stat& status);
 
@@ -38,7 +39,7 @@ uint64_t identity_of(const struct stat& status);
 // write the file's dirty pages to disk.
 bool make_stamp_reliable(int descriptor, const FileStatus& status);
 
-// A text that changes when the machine restarts.
+// Returns a string that changes when the machine restarts.
 const std::string& boot_id();
 
 }  // namespace kiln

@@ -1,15 +1,16 @@
-// What kind of file system a path is on. A path that does not exist is on that of its folder.
+// Identifies the kind of file system that a path is on. For a path that does not exist, the nearest
+// existing parent folder is used.
 #pragma once
 
 #include "common/base/files.h"
 
 namespace kiln {
 
-// Other machines may have it mounted too.
+// Returns whether `path` is on a file system that other machines may have mounted too.
 bool on_network_file_system(const fs::path& path);
 
-// The kernel may describe a file there as it was some time ago. FUSE is among these, although it
-// may be local.
+// Returns whether the kernel may report stale attributes for a file at `path`. This is true of
+// network file systems, and also of FUSE, although FUSE may be local.
 bool may_cache_attributes(const fs::path& path);
 
 enum class FileSystemKind {

@@ -61,8 +61,8 @@ void LocalFiles::describe(const ResolvedPath& file, bool want_content, v1::FileS
     found = digests_.digest(file, message_size_limit().bytes, want_content ? &content : nullptr);
   } catch (const FileTooLarge&) {
     if (want_content) return;
-    // No message could carry it. Its size makes the daemon refuse it and name the limit, and this
-    // digest matches no file that was ever read.
+    // The file is too large for any message. Reporting its size makes the daemon refuse it and name
+    // the limit. The digest of all zeros matches no file that was ever read.
     found = {std::string(kDigestBytes, '\0'), file.status};
   } catch (const std::system_error&) {
     return;

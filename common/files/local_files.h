@@ -1,5 +1,5 @@
-// Answers file queries from this machine's disk, and only from under the given roots.
-// Symbolic links and ".." are resolved first. Dot-files below a root count as outside it.
+// Answers file queries from this machine's disk, but only for files under the given root folders.
+// Symbolic links and ".." are resolved first. Dot-files below a root count as outside that root.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace kiln {
 
-// Thread-safe. `digests` must outlive it.
+// Thread-safe. `digests` must outlive this object.
 class LocalFiles : public FileSource {
  public:
   enum class Links {
@@ -27,7 +27,7 @@ class LocalFiles : public FileSource {
   bool allowed(std::string_view resolved) const;
   void describe(const ResolvedPath& file, bool want_content, v1::FileState& state);
 
-  // Resolved, and each with a slash at its end.
+  // The resolved paths of the roots, each with a trailing slash.
   std::vector<std::string> roots_;
   DigestCache& digests_;
   Links links_;

@@ -1,5 +1,6 @@
-// Follows the links and dots of absolute paths. Each folder is resolved once, so that a path costs
-// about one system call. Make a new Resolver to see later changes. Not thread-safe.
+// Resolves symbolic links, "." and ".." in absolute paths. Each folder is resolved once and cached,
+// so that a path costs about one system call. Make a new Resolver to see later changes to the file
+// system. Not thread-safe.
 #pragma once
 
 #include <string_view>
@@ -10,11 +11,12 @@
 namespace kiln {
 
 struct ResolvedPath {
-  // Empty for the root. Past a missing part, the rest is taken as written.
+  // Empty for the root folder. After a component that does not exist, the rest of the path is
+  // resolved as text alone.
   std::string path;
   // Why the path cannot be reached, as a value of errno, or 0.
   int error = 0;
-  // Fresh also on a file system that caches attributes.
+  // Up to date, even on a file system that caches attributes.
   FileStatus status;
 };
 
@@ -34,7 +36,7 @@ class Resolver {
   void refresh(ResolvedPath& resolved);
 
   ResolvedPath root_;
-  // By device.
+  // For each device number, whether its file system may cache attributes.
   std::unordered_map<uint64_t, bool> caches_attributes_;
   std::unordered_map<std::string, ResolvedPath, TextHash, std::equal_to<>> folders_;
 };

@@ -18,7 +18,7 @@ void require_of_entry(bool holds, const char* problem) {
   if (!holds) throw ServiceError(StatusCode::kInvalidArgument, problem);
 }
 
-// Its reader may write it into a folder.
+// A client that reads the entry may write each output to a file of this name.
 bool is_plain_file_name(std::string_view name) {
   return !name.empty() && name.size() <= NAME_MAX && name != "." && name != ".." &&
          std::ranges::none_of(name, [](unsigned char c) { return c == '/' || c < ' '; });
@@ -29,7 +29,7 @@ bool is_plain_file_name(std::string_view name) {
 void EntryStream::send_output(const std::string& name, std::string_view bytes) {
   v1::EntryMessage message;
   message.mutable_piece()->set_output(name);
-  // An empty one is sent too, so that it is refused and not lost.
+  // An empty output is sent too, so that the receiver refuses it and it is not silently lost.
   for (size_t at = 0; at == 0 || at < bytes.size(); at += kPieceBytes) {
     message.mutable_piece()->mutable_data()->assign(bytes.substr(at, kPieceBytes));
     write(message);

@@ -1,4 +1,5 @@
-// How a caller-made entry travels, in either direction: in pieces, so that no message is large.
+// Sends and receives caller-made entries, in either direction. An entry is split into pieces, so
+// that no message is large.
 #pragma once
 
 #include <chrono>
@@ -11,29 +12,33 @@ namespace kiln {
 
 // A caller that waits for a lease or holds one sends Progress this often, while it is at work.
 constexpr std::chrono::seconds kProgressInterval{1};
-// After so long with none, it loses its place or its lease.
+// A caller that sends no Progress for this long loses its lease, or its place among the waiting
+// callers.
 constexpr std::chrono::duration<double> kLeaseTimeout{5};
 
-// An entry that has this output only leads to others, so statistics leave it out.
+// The name of an output that marks its entry as an index, which only points to other entries.
+// Statistics leave such an entry out.
 constexpr const char* kManifestOutput = "manifest";
 
 class EntryStream {
  public:
   virtual ~EntryStream() = default;
 
-  // False once the peer has finished or gone.
+  // Reads the next message. Returns false once the peer has finished or disconnected.
   virtual bool read(v1::EntryMessage& message) = 0;
   virtual void write(const v1::EntryMessage& message) = 0;
 
-  // `outputs` has pairs of a name and its bytes. Those of `description` are not sent.
+  // Sends an entry. `outputs` is a range of (name, bytes) pairs. Any outputs within `description`
+  // are not sent.
   template <class Outputs>
   void send(const v1::CallerEntry& description, const Outputs& outputs) {
     for (const auto& [name, bytes] : outputs) send_output(name, bytes);
     send_end(description);
   }
 
-  // Returns nothing if the stream ends first, or brings a miss, which is then left in `last`.
-  // Throws a ServiceError for an entry that is malformed or has more than `max_bytes`.
+  // Receives an entry. Returns nullopt if the stream ends first, or if the peer sends a miss, which
+  // is then left in `last`. Throws a ServiceError if the entry is malformed or is larger than
+  // `max_bytes`.
   std::optional<v1::CallerEntry> receive(v1::EntryMessage& last, uint64_t max_bytes);
 
  private:

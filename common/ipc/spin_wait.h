@@ -1,5 +1,5 @@
-// In a virtual machine, waking a thread can take longer than the answer that it slept for. So a
-// wait that is likely to be short starts here.
+// Busy-waiting, for the start of a wait that is likely to be short. In a virtual machine, waking a
+// sleeping thread can take longer than the wait itself.
 #pragma once
 
 #include <sched.h>
@@ -8,7 +8,8 @@
 
 namespace kiln {
 
-// Whether `happened` says yes in time. Other threads may have the core between tries.
+// Polls `happened` until it returns true, and returns false if `timeout` passes first. Yields the
+// CPU between polls.
 template <class Condition>
 bool spin_until(std::chrono::microseconds timeout, const Condition& happened) {
   const auto until = std::chrono::steady_clock::now() + timeout;

@@ -15,7 +15,7 @@
 
 namespace kiln::wire {
 
-// The peer has gone, or sent something malformed.
+// Thrown when the peer has disconnected, or has sent a malformed message.
 class Broken : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -29,7 +29,7 @@ class Writer {
 
   // `attached`, if given, is a descriptor that the peer receives with the message.
   void send(int socket, int attached = -1);
-  // The message, for nesting in another.
+  // Returns the message without its length prefix, for nesting in another message.
   std::string bytes() const { return buffer_.substr(sizeof(uint64_t)); }
 
  private:
@@ -43,9 +43,10 @@ class Reader {
 
   // Blocks for one message. Returns nothing if the peer closed the socket between messages.
   static std::optional<Reader> receive(int socket);
-  // As receive, for a message that must come.
+  // Like receive(), but throws Broken if the peer has closed the socket.
   static Reader expect(int socket);
-  // As expect, for an answer that is likely within a few milliseconds.
+  // Like expect(), but busy-waits first. Use it for an answer that is likely within a few
+  // milliseconds.
   static Reader spin_and_expect(int socket);
 
   bool is_at_end() const { return position_ == buffer_.size(); }
@@ -63,13 +64,14 @@ class Reader {
   Fd attached_;
 };
 
-// Whether a message, a connection or the peer's end is there in time.
+// Waits up to `timeout`, and returns whether the socket has data, a connection to accept, or an end
+// of file.
 bool is_readable(int socket, std::chrono::milliseconds timeout = {});
-// As is_readable, but it does not sleep: see spin_wait.h.
+// Like is_readable(), but busy-waits and does not sleep. See spin_wait.h.
 bool spin_until_readable(int socket, std::chrono::microseconds timeout);
 
 std::pair<Fd, Fd> socket_pair();
-// Returns a closed Fd if nothing listens there.
+// Connects to a Unix socket. Returns a closed Fd on failure, as when nothing listens at `path`.
 Fd connect_to(const std::string& path);
 Fd listen_on(const std::string& path);
 

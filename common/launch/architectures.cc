@@ -14,7 +14,7 @@ constexpr Architecture kArchitectures[] = {
     {89, 101376, 1536, 24, 0, 0, true},
     {90, 232448, 2048, 32, 64, 16, true},
     {100, 232448, 2048, 32, 64, 16, true},
-    // CUDA 12.8 and 12.9 call 11.0 this.
+    // CUDA 12.8 and 12.9 use the name sm_101 for what is now sm_110.
     {101, 232448, 1536, 24, 24, 8, false},
     {103, 232448, 2048, 32, 32, 16, true},
     {107, 232448, 1024, 16, 16, 8, false},

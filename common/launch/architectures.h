@@ -15,9 +15,9 @@ struct Architecture {
   uint32_t blocks_per_sm;
   // 0 where named barriers do not limit occupancy.
   uint32_t barrier_slots;
-  // 0 without clusters.
+  // The maximum blocks per cluster with the non-portable opt-in, or 0 if there are no clusters.
   uint32_t non_portable_cluster;
-  // Whether refusals suggest it: CUDA 13.0 compiles for it.
+  // Whether an error may suggest this architecture as a target. True if CUDA 13.0 compiles for it.
   bool suggested;
 
   uint32_t reserved_shared() const { return sm >= 80 ? 1024 : 0; }
@@ -34,7 +34,7 @@ constexpr uint32_t kLocalBytesPerThread = 512 * 1024;
 constexpr uint32_t kWarpSize = 32;
 
 std::span<const Architecture> architectures();
-// Null if Kiln has no figures for it.
+// Returns null if Kiln does not know the limits of this architecture.
 const Architecture* find_architecture(uint32_t sm);
 
 }  // namespace kiln

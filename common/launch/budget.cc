@@ -24,9 +24,11 @@ void leave_unchecked(v1::Verdict& verdict, const std::string& what) {
 }
 
 void check_spills(uint32_t most, const v1::Kernel& kernel, bool assembled, v1::Verdict& verdict) {
-  if (!assembled) return leave_unchecked(verdict, "the budget for spills: only a cubin has them");
+  if (!assembled)
+    return leave_unchecked(verdict, "the budget for spills: only a cubin records spills");
   if (!kernel.has_spill_store_bytes() && kernel.local_bytes() > 0)
-    return leave_unchecked(verdict, "the budget for spills: cubins give them only since CUDA 12.8");
+    return leave_unchecked(verdict,
+                           "the budget for spills: cubins record spills only since CUDA 12.8");
   if (kernel.spill_store_bytes() <= most) return;
   refuse_past_budget(verdict, "max_spill_bytes",
                      fmt::format("{} spills {} B of registers on {}, but the budget is {} B",
@@ -73,7 +75,7 @@ void apply_budget(const v1::Budget& budget, v1::TargetResult& result) {
     }
     return;
   }
-  // Those that there are say whether it loads on each device.
+  // With no launches, any existing verdicts say whether the binary loads on each device.
   std::vector<v1::Device> devices;
   for (const v1::Verdict& verdict : verdicts) {
     if (!verdict.has_error()) devices.push_back(verdict.device());

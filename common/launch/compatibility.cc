@@ -82,9 +82,10 @@ uint32_t parse_driver(std::string_view text) {
   if (first < oldest || first > newest) {
     throw ServiceError(
         StatusCode::kInvalidArgument,
-        fmt::format("'{}' is no driver that Kiln knows: give a version from {} to {}, or the CUDA "
-                    "version that nvidia-smi shows, such as 13.0",
-                    text, oldest, newest));
+        fmt::format(
+            "'{}' is not a driver that Kiln knows: give a version from {} to {}, or the CUDA "
+            "version that nvidia-smi shows, such as 13.0",
+            text, oldest, newest));
   }
   uint32_t version = 0;
   for (const auto& [release, branch] : kBranches) {

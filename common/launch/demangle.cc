@@ -40,7 +40,7 @@ bool demangle_into(const char* symbol, DemangledText& output) {
 #endif
 }
 
-// From the identifiers that the symbol starts with, each after its length.
+// Builds a short name from the length-prefixed identifiers at the start of the symbol.
 std::string without_arguments(const std::string& symbol) {
   std::string_view rest = std::string_view(symbol).substr(2);
   const bool nested = consume(rest, "N");

@@ -1,12 +1,12 @@
-// C++ symbols as people read them. Safe on any text, in bounded time and memory.
+// Demangles C++ symbols. Any input is safe, and takes bounded time and memory.
 #pragma once
 
 #include <string>
 
 namespace kiln {
 
-// "_Z1kILi8EEvPf" as "void k<8>(float*)". One whose text would be too long loses its arguments,
-// as in "ns::k<...>". What is no mangled name is returned as it is.
+// Returns "void k<8>(float*)" for "_Z1kILi8EEvPf". If the result would be too long, its arguments
+// are left out, as in "ns::k<...>". A symbol that is not mangled is returned unchanged.
 std::string demangled(const std::string& symbol);
 
 }  // namespace kiln

@@ -167,7 +167,7 @@ v1::Device complete_device(const v1::Device& device) {
   given.clear_compute_capability();
   if (by_name) given.clear_name();
   complete.MergeFrom(given);
-  // Occupancy divides by these, so half a profile counts as none.
+  // The occupancy calculation divides by these limits, so an incomplete set counts as no limits.
   const v1::DeviceLimits& limits = complete.limits();
   if (limits.threads_per_sm() < kWarpSize || limits.registers_per_block() == 0 ||
       limits.shared_bytes_per_block_opt_in() == 0 || limits.threads_per_block() == 0) {

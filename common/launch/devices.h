@@ -9,21 +9,23 @@
 
 namespace kiln {
 
-// Every known product, with its limits.
+// Returns every GPU product that Kiln knows, with its limits.
 std::vector<v1::Device> products();
 
 v1::Device device_of_architecture(uint32_t sm);
 
-// Resolves a name, and fills in from the table the limits that `device` does not give.
-// `limits` stays unset for an architecture that neither knows. Throws a Refusal.
+// Returns `device` with its name resolved, and with any missing limits filled in from Kiln's table.
+// `limits` stays unset if neither `device` nor the table has them. Throws a Refusal for an unknown
+// name or a malformed compute capability.
 v1::Device complete_device(const v1::Device& device);
 
-// Whether a target or a GPU's name stands for that architecture. Throws a Refusal.
+// Returns whether `name`, a target or a GPU's name, covers architecture `sm`. Throws a Refusal if
+// the name is unknown.
 bool is_for_architecture(const std::string& name, uint32_t sm);
 
 uint32_t sm_of(const v1::Device& device);
 
-// "H100 SXM (sm_90)", or "sm_90".
+// Returns the device's name for messages, such as "H100 SXM (sm_90)" or "sm_90".
 std::string device_label(const v1::Device& device);
 
 }  // namespace kiln

@@ -25,7 +25,7 @@ constexpr std::string_view kSmallerBlock =
     "have the kernel do its work with at most {} threads per block: give each thread more of the "
     "work, or split it over more blocks";
 
-// `advice` gets `value`, which is usually the limit.
+// `advice` is a format string that takes `value`, which is usually the limit.
 void add_numbered_fix(v1::Error& error, std::string_view advice, const std::string& setting,
                       uint64_t value) {
   // Pasted into --grid or --block, a comma would start another axis.
@@ -167,9 +167,11 @@ class LaunchCheck {
     if (!is_assembled()) return 0;
     const int64_t value = find_constant(artifact_, launch_.dynamic_shared_symbol());
     if (value < 0 || value > UINT32_MAX) {
-      throw Refusal(v1::SHARED_MEMORY_EXCEEDED,
-                    fmt::format("{} is launched with {} for its shared memory, but {} is no size",
-                                name(), launch_.dynamic_shared_symbol(), value));
+      throw Refusal(
+          v1::SHARED_MEMORY_EXCEEDED,
+          fmt::format(
+              "{} is launched with {} for its shared memory, but its value {} is not a valid size",
+              name(), launch_.dynamic_shared_symbol(), value));
     }
     return static_cast<uint64_t>(value);
   }
@@ -379,7 +381,7 @@ class LaunchCheck {
     if (launch_.has_cluster() || kernel_.has_required_cluster()) {
       verdict_.add_not_checked(
           "whether a cooperative grid of clusters is resident: that depends on how the SMs of "
-          "the one chip are grouped");
+          "the individual GPU are grouped");
     }
   }
 

@@ -1,4 +1,4 @@
-// Holds a launch of a kernel against each limit of a device.
+// Checks a kernel's launch against each limit of a device.
 #pragma once
 
 #include "kiln/v1/kernel.pb.h"

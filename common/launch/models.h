@@ -1,5 +1,5 @@
-// The architecture of an NVIDIA GPU, from its name. A model comes in many forms,
-// which differ in their SM counts, so this gives none.
+// Finds the architecture of an NVIDIA GPU from its model name. It gives no SM count, because the
+// variants of one model differ in their SM counts.
 #pragma once
 
 #include <cstdint>
@@ -8,10 +8,11 @@
 
 namespace kiln {
 
-// 86 for "NVIDIA GeForce RTX 3060 Laptop GPU". It knows every part since Turing, and also reads the
-// names of MIG slices and of vGPUs.
+// Returns 86 for "NVIDIA GeForce RTX 3060 Laptop GPU", and nullopt for an unknown name. It knows
+// every model since Turing, and also accepts the names of MIG slices and of vGPUs.
 std::optional<uint32_t> architecture_of_model(std::string_view name);
-// The same for the common parts before Turing, on which `kiln check` can judge a binary.
+// Like architecture_of_model(), for the common models before Turing, against which `kiln check` can
+// check a binary.
 std::optional<uint32_t> architecture_of_old_model(std::string_view name);
 
 }  // namespace kiln

@@ -1,5 +1,6 @@
-// A cubin records the size of each parameter of a kernel, but not its type. PTX says whether it is
-// an integer, a floating-point number or a struct, and a mangled name says more. Safe on any text.
+// Finds the kinds of a kernel's parameters. A cubin records the size of each parameter, but not its
+// type. PTX says whether a parameter is an integer, a floating-point number or a struct, and a
+// mangled name says more. Any input is safe.
 #pragma once
 
 #include <string>
@@ -14,20 +15,22 @@ namespace kiln {
 // line has a symbol, a space and a letter for each parameter: i (integer or pointer), f (floating
 // point), s (struct) or ? (not known).
 using ParameterKinds = std::string;
-// The name of an entry's output that has them.
+// The name of the output in which a cache entry stores its ParameterKinds.
 constexpr const char* kParameterKindsOutput = "parameter-kinds-1";
 
 ParameterKinds parameter_kinds_in(std::string_view ptx);
 ParameterKinds parameter_kinds_of(const v1::Artifact& artifact);
 
-// Sets the kinds that the artifact's kernels do not have yet.
+// Copies `kinds` to those parameters of the artifact's kernels whose kind is not yet known.
 void add_parameter_kinds(std::string_view kinds, v1::Artifact& artifact);
 
-// The types in the last list of parameters in a mangled name: "float" and "int const*" for
-// `k(float, const int*)`, and also for `f<void(float, const int*)>()`. None for an extern "C" name.
+// Returns the types in the last parameter list of a mangled name: "float" and "int const*" for
+// `k(float, const int*)`, and also for `f<void(float, const int*)>()`. The result is empty for an
+// extern "C" name.
 std::vector<std::string> parameter_types(const std::string& symbol);
 
-// Sets the kinds that the kernel's mangled name gives: those of pointers and built-in types.
+// Sets the kinds of the parameters that the kernel's mangled name shows to be pointers or built-in
+// types.
 void add_parameter_kinds_from_name(v1::Kernel& kernel);
 
 }  // namespace kiln

@@ -61,7 +61,7 @@ std::vector<std::string> split_targets(std::string_view text) {
       if (suffix == "-virtual" || suffix == "+ptx") names.push_back(target->option_value());
     }
   }
-  // So that it is refused, and not taken for the default.
+  // Keep blank text as a name, so that it is refused and not taken for the default target.
   if (names.empty()) names.emplace_back(text);
   return names;
 }

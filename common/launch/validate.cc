@@ -29,7 +29,7 @@ v1::Verdict judge(const v1::Artifact& artifact, const v1::Kernel* found, const v
     if (!artifact.unread_reason().empty()) {
       if (launch != nullptr) verdict.set_kernel(launch->kernel());
       verdict.set_display_name(verdict.kernel());
-      verdict.add_not_checked("anything of its kernels: " + artifact.unread_reason());
+      verdict.add_not_checked("all of the binary's kernels: " + artifact.unread_reason());
     } else if (launch != nullptr) {
       const v1::Kernel& kernel = found ? *found : find_kernel(artifact, launch->kernel());
       verdict.set_kernel(kernel.name());

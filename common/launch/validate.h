@@ -6,10 +6,11 @@
 
 namespace kiln {
 
-// Only whether the binary loads.
+// Checks only whether the binary loads on the device.
 v1::Verdict validate_load(const v1::Artifact& artifact, const v1::Device& device);
 
-// As validate_launch, for a kernel that has been found. `artifact` need not list it.
+// Like validate_launch(), for a kernel that the caller has already found. `artifact` need not list
+// the kernel.
 v1::Verdict validate_kernel(const v1::Artifact& artifact, const v1::Kernel& kernel,
                             const v1::Launch& launch, const v1::Device& device);
 

@@ -1,5 +1,5 @@
-// One use of nvJitLink as plain data, and its form on the wire. The worker runs these, and the
-// drop-in relays them.
+// The inputs and outputs of one nvJitLink link as plain data, and their serialisation. The daemon's
+// worker runs these calls, and the drop-in forwards them to the relay.
 #pragma once
 
 #include <array>
@@ -21,16 +21,19 @@ struct LinkCall {
   std::vector<Input> inputs;
   // False to stop before nvJitLinkComplete.
   bool complete = true;
-  // So that the logs speak of a rejected input alone, and not of its absence too.
+  // True to stop at the first input that nvJitLink rejects. The logs then report only that input,
+  // and not also the errors that its absence would cause.
   bool stop_at_failure = false;
 };
 
-// What nvJitLinkGet…Size and nvJitLinkGet… give, in the order of the proto's RawLink.
+// The outputs that the nvJitLinkGet…Size and nvJitLinkGet… functions return, in the order of
+// v1::RawLink's `parts`.
 enum LinkPart { kLinkedCubin, kLinkedPtx, kLinkedLtoIr, kErrorLog, kInfoLog, kLinkPartCount };
 
 struct LinkOutput {
   struct Part {
-    // -1 where it was not asked for: before the link is complete, or of a release that lacks it.
+    // `size_result` and `result` are -1 if the output was not requested, because the link was not
+    // complete or this release of nvJitLink lacks the function.
     int size_result = -1;
     uint64_t size = 0;
     int result = -1;
@@ -39,10 +42,10 @@ struct LinkOutput {
     bool operator==(const Part&) const = default;
   };
 
-  // Of creating the link, of each input, and of completing it.
+  // The result codes of creating the link, of adding each input, and of completing the link.
   std::vector<int> results;
   std::array<Part, kLinkPartCount> parts;
-  // Some errors go to these alone.
+  // nvJitLink prints some errors only to the standard streams, and not to its logs.
   std::string standard_output;
   std::string standard_error;
 };

@@ -47,7 +47,7 @@ LinkOutput LinkLibrary::link(const LinkCall& call) const {
   const Capture standard_error(stderr);
   LinkOutput output;
   void* link = nullptr;
-  // It keeps these pointers.
+  // nvJitLink keeps these pointers.
   const std::vector<const char*> options = c_strings(call.options);
   output.results = {
       invoke(symbol_of("Create"), &link, static_cast<uint32_t>(options.size()), options.data())};
@@ -80,7 +80,7 @@ LinkOutput::Part LinkLibrary::fetch(void* link, const std::string& what) const {
   size_t size = 0;
   part.size_result = invoke(symbol_of("Get" + what + "Size"), link, &size);
   part.size = size;
-  // It may write a NUL past the size that it gave.
+  // nvJitLink may write a NUL past the size that it reported.
   part.data.assign(size + 1, '#');
   part.result = invoke(symbol_of("Get" + what), link, part.data.data());
   if (part.data.back() != '\0') part.data.pop_back();

@@ -1,4 +1,4 @@
-// A libnvJitLink. Needs only libc and the C++ library.
+// Loads and calls libnvJitLink. This needs only libc and the C++ library.
 #pragma once
 
 #include "common/base/fd.h"
@@ -9,19 +9,20 @@ namespace kiln {
 
 class LinkLibrary : private SharedLibrary {
  public:
-  // Throws std::runtime_error.
+  // Throws std::runtime_error if the library cannot be loaded or is not nvJitLink.
   explicit LinkLibrary(const std::string& path);
 
-  // Makes the calls, and collects all that they give or print. Use it once in a process, and only
-  // in one of its own: it takes over the standard streams, and after a failure nvJitLink can crash
-  // or report a broken link as a good one.
+  // Runs the link, and collects everything that nvJitLink returns or prints. Call this only once,
+  // in a dedicated process: it redirects the standard streams, and after a failure nvJitLink can
+  // crash or report a broken link as successful.
   LinkOutput link(const LinkCall& call) const;
 
  private:
   std::string symbol_of(const std::string& function) const;
   LinkOutput::Part fetch(void* link, const std::string& what) const;
 
-  // Such as "_13_0". Before 12.3 there are no plain names.
+  // The version suffix of the library's symbols, such as "_13_0". Before CUDA 12.3, the library has
+  // no symbols without a suffix.
   std::string suffix_;
 };
 

@@ -1,4 +1,4 @@
-// Between nvJitLink's calls as plain data and as the proto has them.
+// Converts nvJitLink's output between LinkOutput and the protobuf message RawLink.
 #pragma once
 
 #include "common/nvjitlink/call.h"

@@ -1,5 +1,5 @@
-// One NVRTC compile as plain data, and its form on the wire. The worker runs these, and the
-// drop-in relays them.
+// The inputs and outputs of one NVRTC compile as plain data, and their serialisation. The daemon's
+// worker runs these calls, and the drop-in forwards them to the relay.
 #pragma once
 
 #include <string>

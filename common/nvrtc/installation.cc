@@ -62,12 +62,13 @@ std::vector<fs::path> headers_beside(const fs::path& library) {
   return {};
 }
 
-// Only a wheel has it. See cmake/PrivateNvrtc.cmake.
+// Only Kiln's wheel has a private NVRTC. See cmake/PrivateNvrtc.cmake.
 fs::path private_nvrtc() { return helper_file("nvrtc"); }
 
-// Splits them as NVIDIA's wheels do, so that each part can be lent alone.
+// Splits the headers into parts as NVIDIA's wheels do, so that each part can be used alone.
 void unpack_headers(const fs::path& library, const fs::path& into) {
-  // Most are CCCL's, which is installed already, and `into` may be on a slow network.
+  // Unpack locally first: most headers are CCCL's, which is installed already, and `into` may be on
+  // a slow network.
   const ScopedPath all(partial_path(runtime_folder() / "headers"));
   const int result = NvrtcLibrary(library).invoke("nvrtcInstallBundledHeaders", all.path().c_str(),
                                                   0U, static_cast<const char**>(nullptr));
@@ -89,7 +90,8 @@ fs::path cache_or_runtime_folder() {
   return folder;
 }
 
-// The headers inside the private NVRTC, unpacked once. None if there is nowhere to write.
+// Returns the folder of the private NVRTC's bundled headers, and unpacks them on first use. Returns
+// nullopt if there is nowhere to write.
 std::optional<fs::path> bundled_headers() {
   for (const auto parent : {cache_or_runtime_folder, runtime_folder}) {
     try {
@@ -122,8 +124,8 @@ std::vector<fs::path> include_folders_of(const fs::path& library) {
   std::vector<fs::path> folders = headers_beside(library);
   const fs::path own = private_nvrtc();
   if (!fs::is_directory(own)) return folders;
-  // Only a part that is missing whole is lent: CCCL suits any NVRTC, but CUDA's headers of two
-  // releases do not mix.
+  // Kiln's own headers replace only a part that is missing entirely: CCCL suits any NVRTC, but
+  // CUDA's headers of two releases do not mix.
   const auto lacks = [&](const char* header) {
     return std::ranges::none_of(folders, [&](const fs::path& folder) {
       std::error_code unreadable;

@@ -1,4 +1,4 @@
-// A libnvrtc. Needs only libc and the C++ library.
+// Loads and calls libnvrtc. This needs only libc and the C++ library.
 #pragma once
 
 #include "common/base/shared_library.h"
@@ -10,7 +10,8 @@ class NvrtcLibrary : public SharedLibrary {
  public:
   using SharedLibrary::SharedLibrary;
 
-  // Creates a program, compiles it, collects all that it gives, and destroys it.
+  // Creates a program, compiles it, collects all its outputs, and destroys it. A compile error is
+  // reported in the output's `result` and `log`.
   NvrtcOutput compile(const NvrtcCall& call) const;
   std::vector<int> architectures() const;
 

@@ -1,5 +1,5 @@
-// The options that Kiln knows, and how they are spelt. This table is the allow-list: what is not
-// in it never reaches NVRTC.
+// Parses the compile options that Kiln knows, in all their spellings. The table in options.cc is an
+// allow-list: an option that is not in the table never reaches NVRTC.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,7 @@ enum class OptionRole {
   kLto,
   kSeed,
   kWarningsAsErrors,
-  // From here on, nothing is NVRTC's or allowed through to it.
+  // The options of the roles below are not NVRTC's, or are not passed on to NVRTC.
   kSystemInclude,
   kGenerateCode,
   kOptimisation,
@@ -31,7 +31,7 @@ enum class OptionRole {
   // Hands its value to the host's compiler, which preprocesses device code too.
   kHostCompiler,
   kDefaultStream,
-  // Sets up NVRTC's own automatic precompiled headers, which Kiln's take the place of.
+  // Configures NVRTC's automatic precompiled headers, which Kiln replaces with its own.
   kAutomaticPch,
   // Cannot change device code, except through a macro that host_options.h watches for.
   kDropped,
@@ -41,14 +41,15 @@ enum class OptionRole {
 struct OptionSpec {
   enum Value { kNone, kRequired, kOptional };
 
-  // NVRTC's name comes first. Names are split by '|'.
+  // The option's spellings, separated by '|'. NVRTC's spelling comes first.
   std::string_view names;
   Value value = kNone;
   OptionRole role = OptionRole::kPlain;
-  // What to do instead of a refused option, or the value that a bare optional one stands for.
+  // For a refused option, advice on what to do instead. For an option whose value is optional, the
+  // value that applies when none is given.
   std::string_view note = {};
-  // For an option that nvcc has always had: the NVRTC release that took it up, as 13010 for 13.1.
-  // For an earlier one it is dropped.
+  // For an option that nvcc has always had, the first NVRTC release that accepts it, such as 13010
+  // for 13.1. The option is dropped for earlier releases.
   uint32_t since = 0;
 
   std::string_view name() const { return names.substr(0, names.find('|')); }
@@ -58,16 +59,18 @@ struct Option {
   // Null if the option is not known.
   const OptionSpec* spec = nullptr;
   std::string value;
-  // The one or two arguments that spelt it. The last one ends with `value`.
+  // The one or two arguments from which the option was parsed. The last argument ends with `value`.
   std::vector<std::string> arguments;
 
   bool is(OptionRole role) const { return spec != nullptr && spec->role == role; }
 };
 
-// Pairs names with values, in NVRTC's spellings and nvcc's. Never fails.
+// Groups arguments into options with their values, in NVRTC's spellings and nvcc's. Never fails: an
+// unknown option gets a null `spec`.
 std::vector<Option> parse_options(const std::vector<std::string>& arguments);
 
-// In the value of a -D, "\," is a comma that does not start another macro, as it is to nvcc.
+// These escape and unescape commas in the value of a -D option. As for nvcc, "\," is a comma that
+// does not start another macro.
 std::string with_commas_escaped(std::string_view value);
 std::string with_commas_unescaped(std::string_view value);
 

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
-// By where the zeros are in its first character, which is a mark or ASCII. Null for UTF-8.
+// Detects UTF-16 and UTF-32 from the zeros in the first character, which is a byte-order mark or
+// ASCII. Returns null for UTF-8.
 const char* wide_encoding_of(std::string_view text) {
   using namespace std::string_view_literals;
   if (text.size() < 4) return nullptr;

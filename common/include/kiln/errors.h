@@ -1,5 +1,5 @@
-// The two ways in which Kiln says no: a Refusal is about the kernel, a ServiceError about the
-// request's form or the service.
+// Kiln's two exception types. A Refusal reports a problem with a kernel or its launch. A
+// ServiceError reports a malformed request or a failure of the service.
 #pragma once
 
 #include <stdexcept>
@@ -20,7 +20,7 @@ class Refusal : public std::runtime_error {
   v1::Error error_;
 };
 
-// The values are gRPC's.
+// The values are those of gRPC's status codes.
 enum class StatusCode {
   kOk = 0,
   kCancelled = 1,
@@ -47,10 +47,10 @@ class ServiceError : public std::runtime_error {
   StatusCode code_;
 };
 
-// Such as "UNAVAILABLE".
+// Returns gRPC's name for the code, such as "UNAVAILABLE".
 std::string status_name(StatusCode code);
 
-// The error as the CLI prints it, over several lines, with no newline at the end.
+// Formats the error as the `kiln` command prints it, on one or more lines, with no final newline.
 std::string describe(const v1::Error& error);
 
 }  // namespace kiln

@@ -1,4 +1,5 @@
-// Where a compile's headers come from: a client's disk, a recording, or the daemon's toolchain.
+// The interface through which a compile gets its headers. An implementation reads them from a
+// client's disk, a recording, or the daemon's toolchain.
 #pragma once
 
 #include "kiln/v1/messages.pb.h"
@@ -9,7 +10,8 @@ class FileSource {
  public:
   virtual ~FileSource() = default;
 
-  // One state for each path. Throws a ServiceError if the other side has gone.
+  // Returns one FileState for each path in `query`, in order. Throws a ServiceError if the peer
+  // that has the files has disconnected.
   virtual v1::FileAnswer answer(const v1::FileQuery& query) = 0;
 };
 
