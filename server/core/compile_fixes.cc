@@ -15,7 +15,7 @@
 namespace kiln {
 namespace {
 
-// Where to look for a name that starts so.
+// Pairs of the start of an identifier and the CUDA header that may declare it.
 constexpr std::pair<std::string_view, std::string_view> kCudaHeaders[] = {
     {"half", "cuda_fp16.h"},
     {"__h", "cuda_fp16.h"},
@@ -36,7 +36,8 @@ constexpr std::pair<std::string_view, std::string_view> kCudaHeaders[] = {
     {"cuda", "cuda_device_runtime_api.h"},
 };
 
-// What the host's <iostream> and its kin bring along, so that code often does not include it.
+// Names that the host's <iostream> and similar headers declare indirectly, so that code often lacks
+// the #include for them.
 constexpr std::pair<std::string_view, std::string_view> kStandardHeaders[] = {
     {"algorithm", "min max clamp"},
     {"utility", "move forward swap pair make_pair declval"},
@@ -46,12 +47,13 @@ constexpr std::pair<std::string_view, std::string_view> kStandardHeaders[] = {
     {"cmath", "abs sqrt exp log pow sin cos floor ceil"},
 };
 
-// libcu++'s own have functions that nvcc does not allow in device code, such as `div`.
+// These headers of libcu++ have functions that nvcc does not allow in device code, such as `div`.
 constexpr std::string_view kLibcudacxxHeaders[] = {"cuda/std/cmath", "cuda/std/cstdlib"};
 
 constexpr size_t kMaxMacrosTried = 4;
 
-// Headers declare what a target lacks only for the targets that have it.
+// Returns whether the error may mean that the target lacks a feature. Headers declare a feature
+// only for the targets that have it, so this often looks like an undefined name.
 bool may_lack_feature(const v1::Program& program, const v1::TargetResult& result) {
   const v1::Error& error = result.error();
   if (error.code() == v1::UNSUPPORTED_FEATURE) return error.fixes().empty();
@@ -110,7 +112,7 @@ class FixSearch {
   }
 
  private:
-  // With `text` at `offset` of its source, and its line numbers as they were.
+  // Returns the program with `text` inserted at `offset` of its source. Line numbers do not change.
   static v1::Program with_text(v1::Program program, const std::string& text, size_t offset = 0) {
     std::string source = source_text_of(program);
     const auto lines = std::count(source.begin(), source.begin() + static_cast<long>(offset), '\n');
@@ -177,7 +179,7 @@ class FixSearch {
     });
   }
 
-  // Without its -D, and with the #define that would do the same.
+  // Returns the program without the macro's -D option, and the equivalent #define line.
   std::pair<v1::Program, std::string> without_macro(std::string_view name) const {
     v1::Program changed = program_;
     changed.clear_options();
@@ -242,7 +244,7 @@ class FixSearch {
                              : Target{90, 'a'};
     if (!from_ptxas && (probe.name() == target_.name() || !trials_.compiles(program_, probe)))
       return;
-    // Newer ones first, in case the time runs out.
+    // Try newer architectures first, in case the time runs out.
     std::vector<Architecture> order(architectures().begin(), architectures().end());
     std::stable_partition(order.begin(), order.end(),
                           [&](const auto& each) { return each.sm >= target_.sm; });

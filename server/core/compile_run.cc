@@ -99,7 +99,7 @@ void CompileRun::compare(Repeated<v1::TargetResult>& results) {
 void CompileRun::judge(v1::TargetResult& result) {
   const v1::Program& program = request_.program();
   const bool from_source = !request_.strict() && result.origin() != v1::ORIGIN_UNSPECIFIED;
-  // Made only for what is amiss, so that a plain hit pays nothing.
+  // The Trials object is created only when there is a problem, so that a plain hit costs nothing.
   std::optional<Trials> made;
   const auto trials = [&]() -> Trials* {
     if (!made && from_source && gets_trials() && !is_ptx(program))
@@ -116,7 +116,8 @@ void CompileRun::judge(v1::TargetResult& result) {
     apply_budget(request_.budget(), result);
   }
   if (made && made->cut_short()) note_trials_cut_short(result);
-  // The caller then asks in full, so that a hit says all that its compile said.
+  // The request is then run again with compiles allowed, so that a hit gives the same warnings and
+  // fixes as the original compile.
   if (made && made->missed() && !request_.cache_only())
     throw Refusal(v1::NOT_CACHED, "a trial is not in the cache");
 }

@@ -6,8 +6,9 @@
 namespace kiln {
 namespace {
 
-// The wait for a holder that stays busy has an end too. A waiter that has been stopped leaves the
-// queue, so that the lease goes to a caller that can use it.
+// A caller that waits for a lease. It gives up after --compile-timeout, even if the holder still
+// reports progress. A waiter whose process is stopped leaves the queue, so that the lease goes to a
+// caller that can use it.
 class LeaseWaiter : public Waiters {
  public:
   LeaseWaiter(const CallScope& scope, const CallerStep& step) : scope_(scope), step_(step) {}
@@ -51,12 +52,13 @@ Found find_or_lease(CallScope& scope, const v1::EntryRequest& request, CallerSte
     if (step.was_leased() || !waiter.gives_up()) throw;
     return {};
   }
-  // The others have gone on, but a holder that resumes still has a good entry to give.
+  // The waiters have gone on without this holder, but if it resumes, its entry is still valid.
   if (!step.await_entry(Seconds(scope.limits.compile_seconds)))
     throw ServiceError(StatusCode::kCancelled, "the caller was silent for --compile-timeout");
   return {receive_and_store(scope, step, true), v1::COMPILED};
 } catch (const Refusal&) {
-  // A holder had nothing to store. Its waiters would most likely fare the same, one after another.
+  // A holder had nothing to store. Its waiters would most likely have nothing either, so they are
+  // not given the lease one after another.
   return {};
 }
 

@@ -1,4 +1,4 @@
-// Takes a caller-made entry through the pipeline.
+// Serves requests for caller-made entries, which a client compiles and the daemon only stores.
 #pragma once
 
 #include "server/core/request_run.h"
@@ -6,8 +6,9 @@
 
 namespace kiln {
 
-// Only a `writer` stores or holds a lease. Returns where the entry came from, which is
-// ORIGIN_UNSPECIFIED for a miss. Throws a ServiceError.
+// Looks up, leases or stores one entry, as the request's mode says. Only a `writer` may store an
+// entry or hold a lease. Returns where the entry came from, or ORIGIN_UNSPECIFIED for a miss.
+// Throws a ServiceError if the request is malformed, not permitted or cancelled.
 v1::Origin exchange_entry(CallScope& scope, const v1::EntryRequest& request, bool writer,
                           CallerStream& caller);
 

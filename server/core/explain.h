@@ -6,7 +6,7 @@
 
 namespace kiln {
 
-// The step's key, and whether it would hit. It runs nothing.
+// Fills `explanation` with the step's key and whether the step would hit. Does not run the step.
 void explain_step(Step& step, Cache& cache, const Requester& requester,
                   v1::Explanation& explanation);
 

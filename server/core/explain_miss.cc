@@ -23,7 +23,7 @@ struct MissedCompile {
   std::string history_key;
   // The ids that its entry has, or would have.
   std::vector<std::string> entry_ids;
-  // Null if the cache has none.
+  // Null if the cache has no entry for the compile.
   SharedEntry entry;
   Fields fields;
 };
@@ -49,7 +49,7 @@ v1::Miss miss_for(FieldChanges changes) {
   return miss;
 }
 
-// Finds the nearest of the past compiles that it is shown.
+// Finds the past compile that is most similar to the missed one, among those given to consider().
 class NearestCompile {
  public:
   NearestCompile(const MissedCompile& missed, const Requester& requester, double job_seconds)
@@ -159,7 +159,7 @@ v1::ExplainMissResponse explain_caller_made(const v1::ExplainMissRequest& reques
   *response.mutable_miss() = reason_for(missed, cache, requester, request.job_seconds());
   if (std::string warning = writer ? cache.storage_warning(key) : ""; !warning.empty())
     response.set_storage_warning(std::move(warning));
-  // A compile that stored nothing would later pass for one whose entry was evicted.
+  // If a compile that stored nothing were added, a later miss would be reported as an eviction.
   if (writer && missed.entry && missed.entry->outcome.tool == tool.name())
     add_to_history(cache, *missed.entry, request.name(), missed.fields, requester.name);
   return response;

@@ -1,4 +1,5 @@
-// Says why a compile missed, by comparing it with the nearest earlier compile of its name.
+// Explains why a compile missed, by comparing it with the most similar earlier compile that has the
+// same name.
 #pragma once
 
 #include "server/cache/cache.h"
@@ -7,9 +8,9 @@
 
 namespace kiln {
 
-// Only a `writer` adds a caller-made entry to the history. For an `entry_id` that is not there, or
-// that was not compiled for this caller, the response is empty. Throws a ServiceError for a request
-// that is malformed.
+// Returns the reason for the miss. A caller-made entry is also added to the history, but only if
+// the caller is a `writer`. The response is empty if `entry_id` is not in the cache, or was not
+// compiled for this caller. Throws a ServiceError if the request is malformed.
 v1::ExplainMissResponse explain_miss(const v1::ExplainMissRequest& request, Tools& tools,
                                      Cache& cache, const Requester& requester, bool writer);
 

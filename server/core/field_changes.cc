@@ -25,7 +25,8 @@ FieldChange unnamed_change(Field::Kind kind) {
   }
 }
 
-// The fields of some kinds that differ. Only those in `gone` are the other compile's.
+// The fields of the given kinds that differ between two compiles. `changed` and `added` point into
+// `ours`, and `gone` points into `theirs`.
 struct FieldDifference {
   FieldDifference(const Fields& ours, const Fields& theirs, FieldKinds kinds) {
     std::map<std::pair<int, std::string_view>, const Field*> unmatched;
@@ -46,7 +47,8 @@ struct FieldDifference {
 
   bool empty() const { return changed.empty() && added.empty() && gone.empty(); }
 
-  // Takes each added file whose `identity` a gone file has too out of both lists, and returns them.
+  // Pairs each added file with a gone file of the same `identity`, and removes both from their
+  // lists. Returns the added files that were paired.
   FieldList take_pairs(const std::function<std::string(const Field&)>& identity) {
     std::multimap<std::string, const Field*> unpaired;
     for (const Field* field : gone) unpaired.emplace(identity(*field), field);
@@ -80,8 +82,8 @@ bool has_kind(const Fields& fields, Field::Kind kind) {
   return std::ranges::find(fields, kind, &Field::kind) != fields.end();
 }
 
-// Walks the other's files in the order in which they were read. The files before the first that
-// differs are the caller's too, so they already tell the caller that file's name.
+// Walks the other compile's files in the order in which they were read. The caller has all the
+// files before the first that differs, and they already reveal that file's name.
 std::optional<FieldChange> first_changed_file(const Fields& ours, const Fields& theirs) {
   std::map<std::string_view, std::deque<const Field*>> by_base_name;
   for (const Field& field : ours) {

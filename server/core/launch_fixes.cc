@@ -35,7 +35,7 @@ void find_missing_kernel(const v1::Program& program, const std::string& name, co
     error.clear_fixes();
     return add_instantiation_fix(error, name);
   }
-  // A near name is the likelier cause, unless the source has this very one.
+  // A misspelling is the likelier cause, unless the source contains exactly this name.
   const bool in_source =
       name.empty() || has_word(source_text_of(program), leading_identifier(name));
   if (!mentions(program, "__CUDA_ARCH") &&

@@ -67,7 +67,7 @@ void LinkRun::make(size_t index, v1::TargetResult& result) {
   }
   link(linker, std::move(plan), result);
   if (!result.has_artifact()) return;
-  // The device runtime brings dozens of its own, which no caller launches.
+  // The device runtime brings dozens of kernels of its own, which no caller launches.
   Repeated<v1::Kernel>& kernels = *result.mutable_artifact()->mutable_kernels();
   const auto is_runtimes = [](const v1::Kernel& kernel) {
     return contains(kernel.name(), "_cuda_device_runtime_");
@@ -112,7 +112,8 @@ void LinkRun::link(const LibraryBuild& linker, LinkPlan plan, v1::TargetResult& 
   v1::TargetResult linked = attempt();
   if (!linked.has_error() || needs_device_runtime(linked.error()))
     refuse_hidden_duplicates(linker, plan);
-  // Only the link can tell, since inputs may be compressed. It would add 190 KB to every other.
+  // Only a failed link shows that the device runtime is needed, since inputs may be compressed.
+  // Always linking it would add 190 KB to every other result.
   if (needs_device_runtime(linked.error())) {
     if (const std::optional<fs::path> archive = device_runtime(linker)) {
       plan.add_input(archive->filename(), read_file(*archive));

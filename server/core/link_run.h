@@ -1,4 +1,4 @@
-// A LinkRequest: for each target, an NVRTC step for each source, and then a link.
+// Runs a LinkRequest. Each target needs one NVRTC step for each source, and then an nvJitLink step.
 #pragma once
 
 #include "server/core/request_run.h"
@@ -12,11 +12,13 @@ class LinkRun : public RequestRun {
 
  private:
   void make(size_t index, v1::TargetResult& result) override;
-  // One result for each input. It is empty for an input that needs no compile.
+  // Returns one result for each input. The result is empty for an input that needs no compile.
   std::vector<v1::TargetResult> compile_sources(Target target);
   void link(const LibraryBuild& linker, LinkPlan plan, v1::TargetResult& result);
-  // Throws DUPLICATE_SYMBOL for a function that both LTO IR and other code define.
+  // Throws a Refusal with DUPLICATE_SYMBOL if both LTO IR and other code define the same function.
   void refuse_hidden_duplicates(const LibraryBuild& linker, const LinkPlan& plan);
+  // Returns the path of a libcudadevrt.a of the linker's major release, or nothing if none is
+  // found.
   std::optional<fs::path> device_runtime(const LibraryBuild& linker) const;
 
   const v1::LinkRequest& request_;

@@ -7,7 +7,8 @@
 namespace kiln {
 namespace {
 
-// Each waiter would meet these in turn, unless the leader's own files had a part in them.
+// Returns whether every waiter would get the same error if it ran the step itself. That is not
+// known if the run looked at the leader's own files.
 bool applies_to_all_waiters(const v1::Error& error, Step& step) {
   const v1::ErrorCode code = error.code();
   return !step.inputs().reached_caller() &&
@@ -15,8 +16,8 @@ bool applies_to_all_waiters(const v1::Error& error, Step& step) {
           code == v1::COMPILER_CRASHED || code == v1::NOT_CACHED);
 }
 
-// The flight to try after `flight`, whose files were not this caller's. Callers whose files differ
-// from those in the same way meet in it, and others run beside them.
+// Returns the flight to join after `flight`, whose result came from other files than this caller's.
+// Callers that have the same files meet in the new flight, and the rest run in parallel flights.
 std::string next_flight(const std::string& flight, const Manifest& theirs, Step& step) {
   const Manifest ours = step.inputs().refreshed(theirs);
   KeyFields fields = {{"after", step.key()}};
@@ -26,7 +27,7 @@ std::string next_flight(const std::string& flight, const Manifest& theirs, Step&
   return key_of(fields);
 }
 
-// If the step gives nothing to store, those who wait for it on other replicas are told so.
+// Runs the step. If it has nothing to store, tells the callers that wait on other replicas.
 Outcome run_under_lease(Step& step, const Waiters& waiters, SharedTier& fleet) try {
   return step.run(waiters);
 } catch (const Refusal& refusal) {

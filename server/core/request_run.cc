@@ -9,7 +9,7 @@
 namespace kiln {
 namespace {
 
-// A refusal is a result.
+// Runs `work`. If it throws a Refusal, that becomes the result's error.
 void or_refusal(v1::TargetResult& result, const std::function<void()>& work) {
   try {
     work();
@@ -154,7 +154,7 @@ std::optional<Target> RequestRun::resolve_target(
     v1::TargetResult& result) const {
   const auto position = static_cast<int>(index);
   std::optional<Target> target;
-  // A second plan for one result must not take the first's device for the request's.
+  // If a result is planned twice, the first plan's device must not be taken for the request's.
   result.clear_device();
   if (position < fields_.targets.size()) {
     result.set_target(fields_.targets[position]);

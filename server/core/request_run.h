@@ -9,7 +9,7 @@
 
 namespace kiln {
 
-// What the requests of one call share.
+// The state that all requests of one API call share, such as the items of a batch.
 struct CallScope {
   Tools& tools;
   Cache& cache;
@@ -18,11 +18,12 @@ struct CallScope {
   uint32_t slots;
   const std::atomic<bool>& cancelled;
   const Requester& requester;
-  // Null if the response needs no share of the budget.
+  // Null if the response is not counted against the daemon's memory budget for responses.
   ResponseBudget::Share* response_share;
   KnownFiles files;
-  // For a request that names none. Null means the daemon's default.
+  // The toolchain for a request that names none. Null means the daemon's default.
   Toolchain* default_toolchain;
+  // Limits how many of this call's steps may be queued or running at once.
   Semaphore turns;
 };
 
@@ -55,42 +56,52 @@ struct CommonFields {
 
 class RequestRun : private Waiters {
  public:
+  // Returns the number of targets, which is at least 1.
   size_t targets() const;
 
   v1::CompileResponse run();
+  // Runs only the target at `index`, without comparing it with the other targets.
   v1::TargetResult run_one(size_t index);
-  // Runs no step and looks no further than `reach`. Returns false if that is not enough.
+  // Answers the request from the cache's tiers up to `reach`, and runs no step. Returns false if
+  // that is not enough, and `response` is then incomplete.
   bool run_from(Reach reach, v1::CompileResponse& response);
 
  protected:
-  // Throws a ServiceError for a request that is malformed. Both must outlive this.
+  // Throws a ServiceError if the request is malformed. `scope`, and the request that `fields`
+  // points into, must outlive this object.
   RequestRun(CallScope& scope, const CommonFields& fields);
 
-  // Sets the result's artifact or its error, or throws a Refusal.
+  // Runs the steps of the target at `index`, and sets the result's artifact or its error. May throw
+  // a Refusal instead.
   virtual void make(size_t index, v1::TargetResult& result) = 0;
-  // Adds what the results for the other targets show.
+  // Adds to each result what can be learnt from the results for the other targets.
   virtual void compare(Repeated<v1::TargetResult>& results);
-  // Adds the verdicts, once every target is made. May throw NOT_CACHED.
+  // Adds the verdicts of the launch checks. Called after make() has run for every target. May throw
+  // a Refusal with NOT_CACHED.
   virtual void judge(v1::TargetResult& result);
 
-  // Sets the result's target and device. `implied` is what the options name, and is all that there
-  // is for a request with no targets. Throws a Refusal.
+  // Returns the target at `index`, and sets the result's target and device. `implied` returns the
+  // target that the options name, which is the only one if the request lists no targets. Throws a
+  // Refusal for an unknown target or device.
   std::optional<Target> resolve_target(size_t index,
                                        const std::function<std::optional<Target>()>& implied,
                                        v1::TargetResult& result) const;
-  // Sets the result's origin, its diagnostics, and its artifact or its error. Throws a Refusal.
+  // Returns the step's entry, and runs the step if that is needed and allowed. Sets the result's
+  // origin, its diagnostics, and its artifact or its error. Throws a Refusal if there is no entry.
   SharedEntry get(Step& step, bool omit_binary, v1::TargetResult& result);
 
-  // Throws a Refusal.
+  // Returns the request's NVRTC toolchain. Throws a Refusal if the daemon does not have it.
   Toolchain& toolchain() const;
-  // The build that goes with the request's NVRTC, unless `wanted` names one. Throws a Refusal.
+  // Returns the build of `tool` that `wanted` names, or by default the build that suits the
+  // request's NVRTC. Throws a Refusal if there is none, or if may_not_wait() is true.
   LibraryBuild build_of(LibraryTool& tool, const std::string& wanted = "") const;
-  // No disk may be read, since this is one of gRPC's own threads.
+  // Returns true if the request runs on one of gRPC's own threads, where it must not read a disk.
   bool may_not_wait() const { return reach_ == Reach::kMemory; }
-  // Set while no step may be run.
+  // Returns the farthest tier to search if the request may only use the cache. Returns nothing if
+  // steps may be run.
   std::optional<Reach> reach() const { return reach_; }
   bool interactive() const override { return fields_.interactive; }
-  // For each target's own step.
+  // Returns the kind of output of each target's own step. A fatbin is packed from cubins later.
   v1::OutputKind output() const {
     return fields_.output == v1::FATBIN ? v1::CUBIN : fields_.output;
   }
@@ -115,12 +126,12 @@ class RequestRun : private Waiters {
   CallScope& scope_;
   const CommonFields fields_;
   std::optional<Reach> reach_;
-  // Counted once the request is answered, since run_from may give up halfway.
+  // Hits are counted only once the request is answered, since run_from() may give up halfway.
   Mutex mutex_;
   std::vector<Hit> hits_ KILN_GUARDED_BY(mutex_);
 };
 
-// Throws a ServiceError that names the flag.
+// Throws a ServiceError that names `flag` if `count` is greater than `limit`.
 void check_count(std::string_view what, uint64_t count, uint64_t limit, const char* flag);
 
 }  // namespace kiln

@@ -50,8 +50,8 @@ v1::Artifact describe_entry(const Entry& entry) {
   return artifact;
 }
 
-// With no launch to refuse, a stub is still worth a warning, and a program of nothing else a
-// refusal.
+// For a request with no launches. Adds a warning for each stub, and also failing verdicts if all
+// the kernels are stubs.
 void report_stubs(const v1::Artifact& artifact, v1::TargetResult& result) {
   const auto is_stub = [](const v1::Kernel& kernel) { return !kernel.stub_message().empty(); };
   const bool only_stubs = std::ranges::all_of(artifact.kernels(), is_stub);
@@ -64,7 +64,7 @@ void report_stubs(const v1::Artifact& artifact, v1::TargetResult& result) {
   }
 }
 
-// The request would compile for another target by itself.
+// The request checks each target's own device, so a target that fits after a recompile fits too.
 void offer_all_targets(v1::Error& error) {
   auto& targets = *error.mutable_fits_on();
   targets.MergeFrom(error.fits_if_compiled_for());

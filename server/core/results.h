@@ -1,4 +1,5 @@
-// From a cache entry to what one caller is told: an artifact, and verdicts on its own launches.
+// Turns a cache entry into one caller's result: an artifact, and the verdicts of the launch checks
+// that the caller asked for.
 #pragma once
 
 #include "common/launch/verdicts.h"
@@ -6,18 +7,19 @@
 
 namespace kiln {
 
-// The entry must not be a failure.
+// Returns the entry's artifact. The entry must not be that of a failed compile.
 v1::Artifact artifact_of(const Entry& entry, bool omit_binary);
 
 // Turns the result into a refusal if one of nvcc's options was dropped that would have defined a
-// macro which the program uses. `entry` is the result's.
+// macro which the program uses. `entry` is the entry that the result came from.
 void refuse_lost_macros(const v1::Program& program, const Entry& entry, v1::TargetResult& result);
 
-// Judges the result's artifact. A result with no device gets that of the artifact's target.
+// Checks `launches` of the result's artifact on `devices`, and sets the result's verdicts. If the
+// result has no device, it gets the device of the artifact's target.
 void add_verdicts(const Repeated<v1::Launch>& launches, const Repeated<v1::Device>& devices,
                   v1::TargetResult& result);
 
-// Null if the compiler gave none.
+// Returns the first error among the result's diagnostics, or null if the compiler gave none.
 const v1::Diagnostic* first_error_in(const v1::TargetResult& result);
 
 }  // namespace kiln

@@ -44,7 +44,7 @@ std::optional<v1::Error> why_it_loses(const v1::Variant& variant, const v1::Targ
   return std::nullopt;
 }
 
-// After these nothing is known of the variant, so passing over it would be a guess.
+// These errors do not show whether the variant fits, so passing over it would be a guess.
 bool leaves_undecided(v1::ErrorCode code) {
   return has(std::array{v1::UNKNOWN_TARGET, v1::UNKNOWN_TOOLCHAIN, v1::NOT_CACHED,
                         v1::HEADER_OUTSIDE_ROOTS, v1::LIMIT_EXCEEDED, v1::COMPILE_TIMED_OUT,

@@ -4,7 +4,8 @@
 
 namespace kiln {
 
-// Variants after the winner are not compiled.
+// For each target, selects the first of the request's variants that compiles and fits. Later
+// variants are not compiled. Throws a ServiceError if the request is malformed or too large.
 v1::SelectResponse select_variants(CallScope& scope, const v1::SelectRequest& request);
 
 }  // namespace kiln

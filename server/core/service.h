@@ -1,5 +1,5 @@
-// Everything that the daemon does, with no gRPC in it. Thread-safe. What is wrong with a kernel
-// is in the response; anything else is thrown as a ServiceError.
+// Implements all of the daemon's operations, without gRPC. Thread-safe. A problem with a kernel is
+// reported in the response, and any other failure is thrown as a ServiceError.
 #pragma once
 
 #include "common/base/clock.h"
@@ -10,7 +10,7 @@
 namespace kiln {
 
 struct ServiceOptions {
-  // Of the worker programs.
+  // The folder that holds the worker programs.
   fs::path worker_folder;
   uint32_t workers = 1;
   Limits limits;
@@ -23,10 +23,11 @@ struct Caller {
   const std::atomic<bool>& cancelled;
   // Null for a caller that offers no files.
   FileSource* files = nullptr;
-  // The install_label of the NVRTC for a request that names none. Empty means the daemon's default.
+  // The install_label() of the NVRTC to use for a request that names no toolchain. Empty means the
+  // daemon's default.
   std::string nvrtc;
   Requester requester;
-  // Null if the response needs no share of the budget.
+  // Null if the response is not counted against the daemon's memory budget for responses.
   ResponseBudget::Share* response_share = nullptr;
 };
 
@@ -35,11 +36,12 @@ class Service {
   explicit Service(const ServiceOptions& options);
 
   v1::CompileResponse compile(const v1::CompileRequest& request, const Caller& caller);
-  // Never waits, also not for a disk. Returns false if it cannot answer it all so.
+  // Answers from the memory tier alone, and never blocks, not even on a disk. Returns false if it
+  // cannot answer the whole request in that way.
   bool compile_from_memory(const v1::CompileRequest& request, const Caller& caller,
                            v1::CompileResponse& response);
   v1::CompileResponse link(const v1::LinkRequest& request, const Caller& caller);
-  // `emit` is called from several threads.
+  // Calls `emit` with each item's result as soon as it is ready, possibly from several threads.
   void compile_batch(const v1::BatchRequest& request, const Caller& caller,
                      const std::function<void(v1::BatchResult)>& emit);
   v1::SelectResponse select(const v1::SelectRequest& request, const Caller& caller);
@@ -56,14 +58,17 @@ class Service {
   v1::GetArtifactResponse get_artifact(const v1::GetArtifactRequest& request, const Caller& caller);
   v1::ValidateResponse validate(const v1::ValidateRequest& request, const Caller& caller);
 
+  // Makes the library at `path` a build of `tool` that requests can name. Throws a ServiceError if
+  // there is no such tool or the library cannot be used.
   v1::Toolchain adopt(std::string_view tool, const fs::path& path);
   v1::ListToolchainsResponse list_toolchains(const Caller& caller);
 
-  // The counts are those of the cache file, which all of its daemons add to.
+  // Returns the statistics with the counts of the cache file, which every daemon that uses the file
+  // adds to.
   v1::Stats stats();
-  // The counts are this process's alone, so they never go down.
+  // Returns the statistics with the counts of this process alone, which never go down.
   v1::Stats process_stats();
-  // Returns the statistics as they were.
+  // Resets the cache file's counts, and returns the statistics from before the reset.
   v1::Stats zero_stats();
 
   // See server/cache/admin.h.
@@ -75,7 +80,7 @@ class Service {
 
  private:
   Toolchains& toolchains() { return tools_.nvrtc.toolchains(); }
-  // Loads the caller's own NVRTC if need be. Null if it names none.
+  // Returns the caller's own NVRTC, loading it if necessary, or null if the caller names none.
   Toolchain* toolchain_of(const Caller& caller);
   CallScope scope_of(const Caller& caller, bool needs_default);
   v1::Stats stats_with(const Counts& counts);

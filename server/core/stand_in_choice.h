@@ -1,4 +1,4 @@
-// Chooses what a program needs beside the stand-in headers.
+// Chooses which optional additions to the stand-in headers a program needs. See StandIns.
 #pragma once
 
 #include <functional>
@@ -8,11 +8,11 @@
 
 namespace kiln {
 
-// Fills in the result.
+// Compiles with the given additions, and fills in the result.
 using CompileWith = std::function<void(StandIns, v1::TargetResult&)>;
 
-// Compiles again for as long as the error is one that a further addition mends. Returns the
-// additions of the last compile, whose result it leaves.
+// Compiles with no additions, and then again for as long as a further addition could fix the error.
+// Returns the additions of the last compile, and leaves that compile's result in `result`.
 StandIns choose_stand_ins(v1::TargetResult& result, const CompileWith& compile);
 
 }  // namespace kiln

@@ -1,4 +1,5 @@
-// The daemon's counters under the names that the cache file stores, and as the proto reports them.
+// Converts the daemon's counters to the named counts that the cache file stores, and those counts
+// to the Stats message.
 #pragma once
 
 #include "server/cache/disk/cache_file.h"
@@ -6,7 +7,7 @@
 
 namespace kiln {
 
-// What this process has counted. Times are in microseconds.
+// Returns what this process has counted. Times are in microseconds.
 Counts counts_of(const Counters& counters, const std::map<std::string, ToolCounters*>& tools);
 
 // Sets the fields that are counts: those of each tool, their totals, and the daemon's own.

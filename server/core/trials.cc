@@ -13,7 +13,7 @@ bool Trials::abandoned() const {
 std::optional<v1::TargetResult> Trials::run(const v1::Program& program, const Target& target) try {
   if (!toolchain_.info.supports(target)) return std::nullopt;
   if (abandoned()) {
-    // A trial time of zero turns trials off, which needs no word.
+    // A trial time of zero turns trials off, which deserves no warning.
     cut_short_ = scope_.limits.trial_seconds > 0;
     return std::nullopt;
   }

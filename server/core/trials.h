@@ -1,5 +1,6 @@
-// Compiles that no request asked for, by which a warning or a fix is checked before it is given.
-// They go through the cache, and those of one result share a time limit. For one thread.
+// Runs trials: compiles that no request asked for, which check a warning or a fix before it is
+// given. Trials go through the cache, and all the trials for one result share a time limit. Not
+// thread-safe.
 #pragma once
 
 #include "server/core/request_run.h"
@@ -9,11 +10,13 @@ namespace kiln {
 
 class Trials : private Waiters {
  public:
-  // With a `reach`, nothing is compiled. `scope` and `toolchain` must outlive this.
+  // If `reach` is set, trials are only looked up in the cache, as far as that tier, and nothing is
+  // compiled. `scope` and `toolchain` must outlive this object.
   Trials(CallScope& scope, Toolchain& toolchain, std::optional<Reach> reach)
       : scope_(scope), toolchain_(toolchain), reach_(reach) {}
 
-  // The artifact, without its binary, or the error. Nothing if the answer is not known.
+  // Returns a result with the compile's error, or with its artifact but no binary. Returns nothing
+  // if the trial could not be run, for example because the time has run out.
   std::optional<v1::TargetResult> run(const v1::Program& program, const Target& target);
 
   bool compiles(const v1::Program& program, const Target& target) {
@@ -22,7 +25,7 @@ class Trials : private Waiters {
   }
 
   const ToolchainInfo& toolchain() const { return toolchain_.info; }
-  // Whether one was left out only since it was beyond the reach.
+  // Returns whether a trial was skipped only because it was not in the cache within `reach`.
   bool missed() const { return missed_; }
   // Whether a trial was left out or stopped, since the time ran out or the daemon was too busy.
   bool cut_short() const { return cut_short_; }
