@@ -1,4 +1,4 @@
-// Files' bytes by digest, under a cap. Thread-safe.
+// An LRU cache of file contents by digest, with a limit on its total size. Thread-safe.
 #pragma once
 
 #include <any>
@@ -12,7 +12,7 @@ namespace kiln {
 
 struct FileContent {
   std::string bytes;
-  // What the tool that reads it makes of it, kept so that this is done once.
+  // Data that a tool derives from the bytes, kept here so that it is computed only once.
   Lazy<std::any> derived;
 };
 

@@ -1,5 +1,6 @@
-// The file system that one step sees: the caller's disk, the toolchain's folders, and texts that
-// lie over both. For one thread at a time.
+// The file system that one step sees: the caller's disk, the toolchain's folders, and in-memory
+// texts that overlay both. A parameter called `seen` is a path as the compiler sees it (see
+// path_map.h). For one thread at a time.
 #pragma once
 
 #include <functional>
@@ -14,23 +15,25 @@ class FileView : public Inputs {
  public:
   struct Layout {
     const PathMap& paths;
-    // The text that stands in for a place, or null.
+    // Returns the in-memory text to use for the file at this place, or null if there is none.
     std::function<const std::string*(const PathMap::Place&)> overlay;
-    // Whether the output records when this file was changed, so that its time is an input too.
+    // Returns whether the output records this file's modification time, which makes that time an
+    // input of the compile.
     std::function<bool(std::string_view seen)> keeps_time;
   };
 
-  // All that they refer to must outlive this.
+  // Everything that the arguments refer to must outlive this object.
   FileView(Layout layout, KnownFiles& caller, FileSource& toolchain, ContentStore& contents)
       : layout_(std::move(layout)),
         caller_(caller),
         toolchain_(&toolchain, contents),
         contents_(contents) {}
 
-  // What each look-up would find now. Costs at most one round trip to the caller.
+  // Returns what each look-up would find now. Costs at most one round trip to the caller.
   std::vector<FileFacts> facts(const Manifest& manifest);
-  // The positions of the look-ups that would now end otherwise. The manifest may be another
-  // caller's, so they end at the first header that this caller cannot show.
+  // Returns the positions of the look-ups that would now find something else. The manifest may be
+  // another caller's, so the list stops at the first header whose content this caller cannot prove
+  // that it has.
   std::vector<size_t> changes(const Manifest& manifest);
 
   bool matches(const Manifest& manifest) override;
@@ -38,35 +41,41 @@ class FileView : public Inputs {
   bool reached_caller() const override { return reached_caller_; }
 
   const Requester& requester() const { return caller_.owner(); }
-  // `read` opens a header that the caller must show before an entry answers it. Unless this is
-  // called, such a header does not match.
+  // A caller must prove that it has a header, by sending it, before an entry that depends on that
+  // header answers the caller. `read` is called to fetch such a header. Unless this function has
+  // been called, an unproven header does not match.
   void prove_headers_with(std::function<void(const std::string&)> read) {
     read_for_proof_ = std::move(read);
   }
 
-  // For a step that made part of its run through another view.
+  // Makes reached_caller() true if it is true of `other`. This is for a step that did part of its
+  // run through another view.
   void include_reach_of(const FileView& other) {
     reached_caller_ = reached_caller_ || other.reached_caller_;
   }
 
-  // From now on no manifest matches that names the toolchain's files, whose disk may be slow.
+  // Makes matches() fail for every manifest that names a file of the toolchain, since checking such
+  // a file may wait for a slow disk.
   void keep_off_disk() { off_disk_ = true; }
 
-  // Whether opening it would take a round trip.
+  // Returns whether opening the file would take a round trip to the caller.
   bool must_ask_caller(const std::string& seen);
-  // Brings the caller's files among these into the store, in few round trips.
+  // Fetches those of these files that are the caller's into the ContentStore, in few round trips.
   void fetch(const std::vector<std::string>& seen);
+  // Returns the file's facts and content. Content on disk is left out if it has more than `largest`
+  // bytes.
   OpenFile open(const std::string& seen, uint64_t largest);
 
  private:
-  // The position of the first header that the caller does not have, or the manifest's size. What a
-  // compile looked for after that header tells of its text, so the caller is never asked about it.
+  // Returns the position of the first header that the caller cannot prove that it has, or the
+  // manifest's size if there is none. The look-ups after that header reveal something of its text,
+  // so the caller is never asked about them.
   size_t first_unproven(const Manifest& manifest);
-  // As `changes`, but it asks about every look-up.
+  // Like changes(), but asks about every look-up.
   std::vector<size_t> differences(const Manifest& manifest);
-  // Takes out what the step may not depend on.
+  // Removes from `facts` whatever the step must not depend on.
   void restrict(FileFacts& facts, std::string_view seen, const KnownFiles* disk) const;
-  // Null for a place where there can be no file.
+  // Returns the disk that holds `place`, or null if no file on disk can be there.
   KnownFiles* disk_of(const PathMap::Place& place);
 
   const Layout layout_;

@@ -1,4 +1,5 @@
-// Serves one compile's look-ups, within the limits, and records them as its manifest.
+// Answers one compile's look-ups of files, enforces the limits on headers, and records the look-ups
+// as the compile's manifest.
 #pragma once
 
 #include <functional>
@@ -13,7 +14,8 @@ namespace kiln {
 struct ServedFile {
   // Null for a file that is absent.
   std::shared_ptr<const FileContent> content;
-  // The same for the same file in every compile, as a precompiled header needs.
+  // A made-up inode number. A file has the same number in every compile, which precompiled headers
+  // require.
   uint64_t inode = 0;
   bool is_folder = false;
   int64_t modified = 0;
@@ -21,21 +23,26 @@ struct ServedFile {
 
 class LookUpRecorder {
  public:
-  // Gives a file as the tool names it, without its content if that is larger than the number.
+  // Opens a file by the path that the tool uses. The content may be left out if it has more bytes
+  // than the second argument.
   using Opener = std::function<OpenFile(const std::string&, uint64_t)>;
 
   LookUpRecorder(Opener open, const Limits& limits) : open_(std::move(open)), limits_(limits) {}
 
-  // Takes on the look-ups that a precompiled header spares the compiler.
+  // Starts the manifest with the look-ups of a precompiled header, which the compiler will not
+  // repeat. `facts` says what each of them finds now.
   void inherit(const Manifest& manifest, const std::vector<FileFacts>& facts);
-  // Throws a Refusal at a limit, or on `opening` a file that the caller may not or cannot send.
+  // Answers and records one look-up. `opening` is false if the compiler only calls stat. Throws a
+  // Refusal if a limit is exceeded, or if the compiler opens a file that the caller may not or
+  // cannot send.
   ServedFile serve(const std::string& path, bool opening);
 
   const Manifest& manifest() const { return manifest_; }
-  // False if a file changed under the compile, so that no manifest describes it.
+  // Returns false if a file changed during the compile, so that no manifest describes the compile.
   bool consistent() const { return consistent_; }
-  // Whether an inherited file was reached again by another path. A precompiled header forgets
-  // inodes, so `#pragma once` may then have let it in twice.
+  // Returns whether a file of the precompiled header was reached again by another path. A
+  // precompiled header forgets inodes, so the file may then have been included twice despite
+  // `#pragma once`.
   bool met_inherited_alias() const { return met_inherited_alias_; }
 
  private:

@@ -1,5 +1,6 @@
-// A compiler is shown made-up folders, so that the same tree hits wherever it is installed. This
-// maps the paths that it sees to the files behind them, and back for diagnostics.
+// The compiler is given made-up folder names, so that a source tree hits the cache wherever it is
+// installed. PathMap maps the paths that the compiler sees to the real files, and maps them back to
+// the caller's spelling for diagnostics.
 #pragma once
 
 #include <string>
@@ -13,13 +14,14 @@ namespace kiln {
 enum class FileOwner { kCaller, kToolchain, kStandIn };
 
 struct Mount {
+  // The folder's path as the compiler sees it.
   std::string seen;
-  // Absolute.
+  // The folder's real, absolute path.
   std::string real;
-  // As the caller spelt it.
+  // The folder's path as the caller spelt it, for diagnostics.
   std::string shown;
   FileOwner owner = FileOwner::kCaller;
-  // One of the caller's -I folders.
+  // True for one of the caller's -I folders.
   bool searched = false;
 };
 
@@ -29,16 +31,18 @@ struct PathMap {
     std::string path;
   };
 
-  // Null for a path that is the caller's own.
+  // Returns the mount that contains `seen`, or null if `seen` is a path on the caller's disk that
+  // needs no mapping.
   const Mount* mount_of(std::string_view seen) const;
   Place resolve(std::string_view seen) const;
-  // Where the caller's files will be looked for next, if a search finds nothing at `seen`.
+  // Returns the real paths that the include search will try in the caller's later -I folders, if it
+  // finds nothing at `seen`.
   std::vector<std::string> later_in_search(std::string_view seen) const;
-  // `text` with the caller's own folders in place of the made-up ones.
+  // Returns `text` with the caller's own folders in place of the made-up ones.
   std::string shown(std::string text) const;
 
   std::vector<Mount> mounts;
-  // Where a relative path starts.
+  // The folder against which relative paths are resolved.
   std::string anchor;
 };
 
