@@ -1,6 +1,7 @@
-// The workers that run a job, of all tools and builds. Together with the idle ones they stay within
-// one budget of memory: first the idle ones go, and then the newest job is stopped, to start again
-// when there is room. The oldest is never stopped for another, so all of them end. Thread-safe.
+// Tracks the workers that are running a job, for all tools and builds. Busy and idle workers share
+// one memory budget. When it is exceeded, idle workers are ended first. Then the newest job is
+// killed, and it starts again when there is room. The oldest job is never killed for another, so
+// every job finishes eventually. Thread-safe.
 #pragma once
 
 #include "server/run/idle_workers.h"
@@ -9,7 +10,7 @@ namespace kiln {
 
 class BusyWorkers {
  public:
-  // One job's place in line, kept over its attempts.
+  // One job's place in the order of jobs. The job keeps it when it is killed and started again.
   class Turn {
    public:
     explicit Turn(BusyWorkers& all);
@@ -17,11 +18,13 @@ class BusyWorkers {
     Turn& operator=(const Turn&) = delete;
     ~Turn();
 
-    // Throws a ServiceError once nobody waits.
+    // Blocks until the budget has room for this job, or it is the oldest. Throws a ServiceError if
+    // no caller waits for the job any more.
     void wait_for_room(const Waiters& waiters);
-    // May kill this worker, or that of another turn.
+    // Records that the job's worker now uses `bytes` of memory. If that exceeds the budget, this
+    // may kill that worker or the worker of another job.
     void report(pid_t worker, uint64_t bytes);
-    // Call it before the worker is reaped. Returns whether it was killed to make room.
+    // Returns whether the worker was killed to make room. Call this before the worker is reaped.
     bool end_attempt();
 
    private:
@@ -30,7 +33,7 @@ class BusyWorkers {
     BusyWorkers& all_;
     pid_t worker_ = 0;
     uint64_t bytes_ = 0;
-    // What it is expected to need.
+    // The memory that the job is expected to need, estimated when it was last killed.
     uint64_t wanted_ = 0;
     bool evicted_ = false;
   };

@@ -1,5 +1,6 @@
-// The workers that wait for a job, of all tools and builds, under one budget. Past it, those that
-// have waited longest are ended, as is any that waits too long. Thread-safe.
+// Holds the workers that are waiting for a job, for all tools and builds, within one limit on their
+// number and memory. Over that limit, the workers that have been idle longest are ended. So is any
+// worker that is idle for longer than `longest_wait`. Thread-safe.
 #pragma once
 
 #include <list>
@@ -16,9 +17,10 @@ class IdleWorkers {
   IdleWorkers(size_t max_workers, uint64_t max_bytes, Seconds longest_wait);
 
   void put(const WorkerPool& pool, std::unique_ptr<WorkerProcess> worker, uint64_t bytes);
-  // The one that ran last, since its caches are warmest. Null if the pool has none here.
+  // Removes and returns the pool's most recently used worker, whose caches are warmest. Returns
+  // null if the pool has no idle worker.
   std::unique_ptr<WorkerProcess> take(const WorkerPool& pool);
-  // Ends workers until the rest hold no more than this. Returns whether it ended the last one.
+  // Ends workers until the rest use at most `bytes`. Returns whether it ended the last idle worker.
   bool shrink_to(uint64_t bytes);
 
  private:

@@ -21,7 +21,7 @@ Scheduler::Slot::Slot(Scheduler& scheduler, const Waiters& waiters)
         StatusCode::kResourceExhausted,
         fmt::format("{} compiles are waiting, which is the daemon's --max-queue", ahead));
   }
-  // Waiters are many, so they look up less often than running compiles do.
+  // Queued compiles can be many, so they poll less often than running compiles do.
   while (!granted_) {
     if (wake_.wait_until(lock, Clock::now() + 4 * Waiters::kPoll) || granted_) continue;
     if (waiters.abandoned()) {

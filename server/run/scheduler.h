@@ -1,8 +1,9 @@
 // Decides which step runs next, for all tools. Thread-safe.
 //
 // Interactive compiles go first, but not so strictly that bulk ones starve. While bulk compiles
-// hold every slot, one interactive compile runs beside them, so that it never waits for a long one.
-// A compile whose caller has stalled, as a suspended job does, lends its slot meanwhile.
+// hold every slot, one interactive compile runs beside them, so that it never waits for a long bulk
+// compile. While a compile's caller is stalled, for example because its process is suspended,
+// another compile may use its slot.
 #pragma once
 
 #include <list>
@@ -17,7 +18,8 @@ class Scheduler {
   // The right to run one compile.
   class Slot {
    public:
-    // Waits. Throws a ServiceError if the queue is full or nobody waits any more.
+    // Blocks until a slot is granted. Throws a ServiceError if the queue is full, or if no caller
+    // waits for the compile any more.
     Slot(Scheduler& scheduler, const Waiters& waiters);
     Slot(const Slot&) = delete;
     Slot& operator=(const Slot&) = delete;

@@ -77,7 +77,8 @@ void WorkerPool::run(const Job& job) {
       const std::string ending = describe_exit(worker->end());
       log::warn("a worker died", {{"of", ending}, {"compiling", job.name}});
       if (++deaths == kAttempts) {
-        throw Refusal(v1::COMPILER_CRASHED, "the compiler died twice, at last with " + ending);
+        throw Refusal(v1::COMPILER_CRASHED,
+                      "the compiler died twice, the second time with " + ending);
       }
     } catch (...) {
       turn.end_attempt();

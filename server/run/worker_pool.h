@@ -1,5 +1,5 @@
-// The processes in which one build of one tool runs. Thread-safe. It starts as many as are asked
-// for at once; the Scheduler bounds that.
+// The worker processes that run one build of one tool. Thread-safe. The pool starts as many workers
+// as there are concurrent jobs, and the Scheduler limits that number.
 #pragma once
 
 #include "common/base/files.h"
@@ -10,7 +10,7 @@ namespace kiln {
 
 // What all pools share. It must outlive them.
 struct WorkerContext {
-  // Of the worker programs.
+  // The folder that holds the worker programs.
   fs::path folder;
   const Limits& limits;
   Counters& counters;
@@ -20,9 +20,9 @@ struct WorkerContext {
 
 struct WorkerProgram {
   std::string name;
-  // The first is the library's path.
+  // The first argument is the library's path.
   std::vector<std::string> arguments;
-  // Whether that is still the build that the keys name. It may throw.
+  // Returns whether the library on disk is still the build that the cache keys name. It may throw.
   std::function<bool()> is_unchanged;
   int jobs_per_worker;
 };
@@ -35,14 +35,15 @@ class WorkerPool {
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
 
-  // Once, before any job.
+  // Returns what the tool reported after loading its library. Call this once, before any job.
   wire::Reader take_greeting() { return zygote()->take_greeting(); }
   std::string sandbox() { return zygote()->sandbox(); }
-  // Workers of one generation share their parent's memory layout.
+  // Identifies the current zygote. The workers that one zygote forks share its memory layout.
   pid_t generation() { return zygote()->pid(); }
 
-  // A job that is past a limit or crashes twice throws a Refusal, and one that nobody wants any
-  // more a ServiceError. Whatever is thrown, its worker is killed.
+  // Runs the job in an idle or a new worker. Throws a Refusal if the job exceeds a limit or crashes
+  // twice, and a ServiceError if no caller waits for it any more. On any exception, the worker is
+  // killed.
   void run(const Job& job);
 
  private:

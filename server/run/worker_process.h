@@ -1,5 +1,5 @@
-// One worker, watched for time, memory and cancellation while it runs a job. It is killed when this
-// is destroyed. For one thread at a time.
+// One worker process. While it runs a job, it is watched for time, memory and cancellation.
+// Destroying this object kills the process. For one thread at a time.
 #pragma once
 
 #include <functional>
@@ -16,9 +16,9 @@ struct Job {
   std::string_view name;
   const Waiters& waiters;
   std::function<void(wire::Writer&)> write_request;
-  // What it throws ends the worker.
+  // Reads the job's output. If this throws, the worker is killed.
   std::function<void(wire::Reader&)> read_output;
-  // For a worker that asks questions.
+  // Answers a question from the worker. It may be empty if the tool's workers ask none.
   std::function<void(wire::Reader&, wire::Writer&)> answer;
   // A descriptor to send with the request, or -1.
   int attached = -1;
@@ -31,18 +31,20 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess() { end(); }
 
-  // Throws wire::Broken if the process dies, a Refusal past a limit, and a ServiceError once
-  // nobody waits.
-  // `report` is told the worker's process and its memory now and then.
+  // Runs the job to its end, and calls `report` periodically with the worker's pid and memory use.
+  // Throws wire::Broken if the process dies, a Refusal if it exceeds a limit, and a ServiceError if
+  // no caller waits for the job any more.
   void run(const Job& job, const Limits& limits,
            const std::function<void(pid_t, uint64_t)>& report);
-  // Returns the wait status.
+  // Kills the process if it still runs, and returns its wait status.
   int end();
 
   int jobs() const { return jobs_; }
-  // An idle worker says nothing, so anything to read is its end.
+  // Returns whether the worker died while idle. An idle worker sends nothing, so a readable socket
+  // means that it has exited.
   bool died_idle() const { return wire::is_readable(socket_.get()); }
-  // Leaves out mapped files: the library itself and a precompiled header are shared.
+  // Returns the worker's resident bytes, or 0 if they cannot be read. Mapped files are left out,
+  // since the library and precompiled headers are shared between workers.
   uint64_t private_memory() const;
 
  private:

@@ -12,7 +12,7 @@
 namespace kiln {
 namespace {
 
-// A stopped or stuck process then counts as a dead one.
+// With the timeout, a stopped or stuck process is treated as dead.
 std::pair<Fd, Fd> socket_pair_with_timeout() {
   std::pair<Fd, Fd> ends = wire::socket_pair();
   const timeval timeout{.tv_sec = 60};
@@ -67,7 +67,7 @@ void Zygote::stop() const {
 
 void Zygote::read_greeting(int socket) {
   std::optional<wire::Reader> report = wire::Reader::receive(socket);
-  if (!report) throw std::runtime_error("its worker ended while loading it");
+  if (!report) throw std::runtime_error("the worker ended while loading the library");
   if (const std::string problem = report->text(); !problem.empty())
     throw std::runtime_error(valid_utf8(problem));
   sandbox_ = report->text();

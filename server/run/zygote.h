@@ -1,5 +1,5 @@
-// The daemon's end of a worker program, which loads one library and forks the workers that run it.
-// Thread-safe. Its calls throw wire::Broken once the process has died.
+// The daemon's handle on a zygote: a process that loads one library, and then forks the workers
+// that run it. Thread-safe. Methods throw wire::Broken once the process has died.
 #pragma once
 
 #include <sys/types.h>
@@ -17,12 +17,13 @@ class Zygote {
   Zygote& operator=(const Zygote&) = delete;
   ~Zygote();
 
-  // What the tool had to say when it had loaded.
+  // Returns what the tool reported after loading its library. Call this only once.
   wire::Reader take_greeting() { return std::move(greeting_); }
-  // Such as "landlock, seccomp".
+  // Returns the mechanisms that confine the workers, such as "landlock, seccomp".
   const std::string& sandbox() const { return sandbox_; }
   pid_t pid() const { return pid_; }
 
+  // Returns the new worker's pid and the socket to it. Throws std::runtime_error if fork fails.
   std::pair<pid_t, Fd> fork_worker();
   // Kills the worker if it still runs, and returns its wait status.
   int reap(pid_t worker);

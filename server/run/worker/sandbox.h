@@ -1,14 +1,14 @@
-// A second wall behind the libc functions that a worker defines, in case input takes control of the
-// compiler.
+// Confines a worker process. This is a second line of defence behind the libc functions that the
+// worker overrides, in case malicious input takes control of the compiler.
 #pragma once
 
 namespace kiln::worker {
 
-// Each returns whether the kernel put it in force. Neither can be undone.
+// Each function returns whether the kernel has applied the restriction. Neither can be undone.
 
-// No file can be opened, made or removed.
+// Forbids opening, creating and removing files.
 bool apply_landlock();
-// Only the system calls that a compile needs are left: none opens a file or a socket.
+// Allows only the system calls that a compile needs. None of them opens a file or a socket.
 bool apply_seccomp();
 
 }  // namespace kiln::worker

@@ -17,7 +17,7 @@
 namespace kiln::worker {
 namespace {
 
-// Whatever a child of this process can do, a worker can.
+// Returns whether `action` succeeds in a child process, which shows that it will in a worker.
 bool works_in_child(bool (*action)()) {
   const pid_t child = ::fork();
   if (child == 0) ::_exit(action() ? 0 : 1);
@@ -26,7 +26,7 @@ bool works_in_child(bool (*action)()) {
   return status == 0;
 }
 
-// Returns what confines the workers.
+// Applies Landlock, and returns the names of the mechanisms that confine the workers.
 std::string confine() {
   // This reads files that the sandbox will hide.
   ::tzset();

@@ -7,11 +7,13 @@
 
 namespace kiln::worker {
 
-// Runs in each worker, confined, with its socket to the daemon.
+// The function that each sandboxed worker runs. `socket` is the worker's connection to the daemon.
 using RunJobs = std::function<void(int socket)>;
 
-// `load` runs once, while files can still be opened, and writes the tool's greeting. What it throws
-// tells the daemon why the library does not work.
+// Runs this process as a zygote, which forks workers at the daemon's request. `load` runs once,
+// while files can still be opened. It loads the library, writes the tool's greeting, and returns
+// the function for workers to run. If it throws, the daemon is sent the exception's text as the
+// reason why the library does not work.
 [[noreturn]] void serve(const std::function<RunJobs(wire::Writer& greeting)>& load);
 
 }  // namespace kiln::worker
