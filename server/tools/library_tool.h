@@ -1,6 +1,6 @@
-// A tool that is one of NVIDIA's libraries, and that the daemon can do without. Its builds are
-// looked for when a request needs one, so it may be installed later. Each job has a new worker.
-// Thread-safe.
+// A tool that is an optional NVIDIA library: nvJitLink or nvFatbin. Its builds are searched for
+// when a request needs one, so the library may be installed after the daemon starts. Each job runs
+// in a new worker. Thread-safe.
 #pragma once
 
 #include <map>
@@ -21,17 +21,21 @@ class LibraryTool : public Tool {
   std::string_view name() const override { return kind_.tool; }
   std::vector<v1::Toolchain> builds() override;
   v1::Toolchain adopt(const fs::path& path) override;
-  // As adopt, and it comes before any that is found.
+  // Adds the build at `path`, which then takes precedence over any build that a search finds.
+  // Throws std::runtime_error, as adopt() does.
   void prefer(const fs::path& path);
 
-  // By id or version. An empty name means the best for the NVRTC at that path, which may be empty
-  // too. Throws UNKNOWN_TOOLCHAIN.
+  // Returns the build whose id or version is `wanted`. If `wanted` is empty, returns the build that
+  // best suits the NVRTC at the path `nvrtc`, which may also be empty. Throws a Refusal with
+  // UNKNOWN_TOOLCHAIN if there is no such build.
   LibraryBuild find(const std::string& wanted, const fs::path& nvrtc);
-  // Throws as WorkerPool::run does, or UNKNOWN_TOOLCHAIN if the library does not load.
+  // Runs the job in a worker of `build`. Throws as WorkerPool::run() does, or a Refusal with
+  // UNKNOWN_TOOLCHAIN if the library does not load.
   void run(const LibraryBuild& build, const Job& job);
 
  private:
-  // Stops when `visit` returns true. Builds may repeat.
+  // Calls `visit` with each build in order of preference, until it returns true. A build may be
+  // visited more than once.
   void for_each_build(const fs::path& nvrtc, const std::function<bool(const LibraryBuild&)>& visit);
   v1::Toolchain describe(const LibraryBuild& build) const;
   WorkerPool& pool_of(const LibraryBuild& build);
@@ -41,9 +45,9 @@ class LibraryTool : public Tool {
   const WorkerContext& context_;
   Mutex mutex_;
   std::vector<LibraryBuild> preferred_ KILN_GUARDED_BY(mutex_);
-  // By id: all that were adopted or have been asked for by id.
+  // The builds that were adopted or have been asked for by id. The key is the id.
   std::map<std::string, LibraryBuild> known_ KILN_GUARDED_BY(mutex_);
-  // Held while a library loads, so that hits need not wait for that.
+  // Held while a library loads. It is separate from `mutex_`, so that hits do not wait for a load.
   Mutex pools_mutex_;
   std::map<std::string, WorkerPool> pools_ KILN_GUARDED_BY(pools_mutex_);
 };

@@ -1,4 +1,4 @@
-// The daemon's tools. A new one is a member here, and an item of `own`.
+// All of the daemon's tools. To add a tool, make it a member here and list it in own().
 #pragma once
 
 #include "server/tools/caller/tool.h"
@@ -13,10 +13,11 @@ struct Tools {
         nvjitlink(kNvJitLink, std::bind_front(&NvrtcTool::libraries, &nvrtc), context),
         nvfatbin(kNvFatbin, std::bind_front(&NvrtcTool::libraries, &nvrtc), context) {}
 
-  // Those that the daemon runs itself.
+  // Returns the tools that the daemon runs itself.
   std::vector<Tool*> own() { return {&nvrtc, &nvjitlink, &nvfatbin}; }
 
-  // The tool of a caller-made entry. Throws a ServiceError for a name that no caller may use.
+  // Returns the tool of a caller-made entry. Throws a ServiceError if `name` is malformed, or is
+  // the name of one of the daemon's own tools.
   CallerTool caller_tool(const std::string& name) {
     if (has_own(name)) {
       throw ServiceError(StatusCode::kInvalidArgument,

@@ -1,4 +1,5 @@
-// Who holds the lease of each key on this daemon, for those who wait for it. Thread-safe.
+// Records which caller holds the lease of each key on this daemon, so that waiters can be told whom
+// they wait for. Thread-safe.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// The making of one entry by the caller at the other end of a stream.
+// The step of a caller-made entry. The caller at the other end of a stream compiles, and the daemon
+// receives the result.
 #pragma once
 
 #include "server/step/step.h"
@@ -8,18 +9,20 @@
 
 namespace kiln {
 
-// The holder has been silent for too long. Its call is still open, and its entry may yet come.
+// Thrown when a lease's holder has been silent for too long. The holder's call is still open, and
+// its entry may yet arrive.
 class LeaseLost : public std::runtime_error {
  public:
   LeaseLost() : std::runtime_error("the lease's holder made no progress") {}
 };
 
-// The cache's key for a caller's. Throws a ServiceError for a key that is malformed.
+// Returns the cache's key for the key that a caller gave. Throws a ServiceError if `key` is
+// malformed.
 std::string key_of_caller_entry(const v1::EntryKey& key);
 
 class CallerStep : public Step {
  public:
-  // The arguments must outlive it. Throws a ServiceError for a request that is malformed.
+  // The arguments must outlive this object. Throws a ServiceError if the request is malformed.
   CallerStep(CallerTool& tool, const v1::EntryRequest& request, CallerStream& caller,
              const Limits& limits);
 
@@ -36,18 +39,19 @@ class CallerStep : public Step {
   void present(const Outcome& /*outcome*/, v1::TargetResult& /*result*/) const override {}
 
   bool was_leased() const { return leased_; }
-  // Call it often while the caller waits for another's lease. It takes the caller's signs of life,
-  // and tells the caller whom it waits for: once the wait is long, and again if the holder stalls.
-  // `remote_holder` describes a holder on another replica, or gives an empty text.
+  // Call this often while the caller waits for another caller's lease. It reads the caller's
+  // progress messages, and tells the caller who holds the lease: once after a long wait, and again
+  // if the holder stalls. `remote_holder` returns the description of a holder on another replica,
+  // or "".
   void attend_waiter(const std::function<std::string()>& remote_holder);
-  // Whether a caller that should report progress has ceased to. Any thread may ask.
+  // Returns whether a caller that should report progress has stopped doing so. Thread-safe.
   bool has_fallen_silent() const;
 
-  // Takes messages of progress until the entry starts or the stream ends. Returns false if the
-  // caller is silent for `timeout` first.
+  // Reads progress messages until the entry starts or the stream ends. Returns false if the caller
+  // is silent for `timeout` first.
   bool await_entry(Seconds timeout);
-  // Throws a Refusal with NOT_CACHED if the lease's holder says that it has nothing to store, and a
-  // ServiceError if the caller sends no whole entry.
+  // Reads the caller's entry. Throws a Refusal with NOT_CACHED if the lease's holder says that it
+  // has nothing to store, and a ServiceError if the caller sends no whole entry.
   Outcome receive();
   void send_hit(std::string_view id, const Outcome& outcome, v1::Origin origin);
   void send_miss();

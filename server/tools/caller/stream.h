@@ -5,11 +5,11 @@
 
 namespace kiln {
 
-// The daemon's end of an exchange.
+// The daemon's end of the stream over which a caller asks for, or stores, one caller-made entry.
 class CallerStream : public EntryStream {
  public:
-  // Returns whether `read` would return at once. Unlike a read that times out, it leaves the call
-  // open.
+  // Waits for up to `timeout`, and returns whether `read` would now return at once. Unlike a read
+  // that times out, this leaves the call open.
   virtual bool await_message(Seconds timeout) = 0;
 };
 

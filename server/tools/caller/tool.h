@@ -1,5 +1,5 @@
-// The compilers that run in callers' processes. The daemon has no build of them, and knows each
-// only by the name that a caller gives.
+// Represents the compilers that run in callers' processes, such as Triton. The daemon has no build
+// of such a tool, and knows it only by the name that a caller gives.
 #pragma once
 
 #include <map>
@@ -12,16 +12,16 @@ namespace kiln {
 // What all caller tools share. Thread-safe.
 class CallerTools {
  public:
-  // Callers choose the names, so only this many tools are counted apart.
+  // Callers choose the names, so at most this many tools get counters of their own.
   static constexpr size_t kMaxCounted = 64;
-  // A caller that is no writer starts the count of a tool only while fewer than this are counted,
-  // so that it cannot crowd out the writers' tools.
+  // A caller without the writer role adds counters for a new tool only while fewer than this many
+  // tools have them, so that it cannot crowd out the writers' tools.
   static constexpr size_t kMaxCountedForReaders = kMaxCounted / 2;
   // The rest are counted together under this name, which no tool can have.
   static constexpr std::string_view kOtherTools = "(other)";
 
-  // Starts to count the tool if it is new, and fewer than `max_counted` are counted. The counters
-  // last as long as this object.
+  // Returns the tool's counters. A new tool gets its own if fewer than `max_counted` tools have
+  // them, and otherwise shares those of kOtherTools. The counters last as long as this object.
   ToolCounters& counters_of(std::string_view name, size_t max_counted = kMaxCounted);
   // The counters of each tool that has been counted, by name.
   std::map<std::string, ToolCounters*> counters();

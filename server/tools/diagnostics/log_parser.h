@@ -1,4 +1,5 @@
-// Reads the log of NVRTC or ptxas, which may hold NULs and invalid UTF-8. Safe on any bytes.
+// Parses the log of NVRTC or ptxas, which may hold NULs and invalid UTF-8. Any bytes are safe
+// input.
 #pragma once
 
 #include <string_view>
@@ -8,7 +9,7 @@
 
 namespace kiln {
 
-// Files are as NVRTC named them.
+// Returns the log's diagnostics. Their file names are as NVRTC printed them.
 std::vector<v1::Diagnostic> parse_log(std::string_view log);
 
 // Whether the compile failed for want of memory, which NVRTC reports like any other error.

@@ -8,8 +8,8 @@ namespace kiln {
 
 class FatbinStep : public Step {
  public:
-  // Each image has its target, kind and binary. Of two for one target, the first is kept. Throws
-  // a Refusal for LTO IR.
+  // Each image must have its target, kind and binary set. If two images have the same target, the
+  // first is kept. Throws a Refusal if an image is LTO IR.
   FatbinStep(LibraryTool& tool, LibraryBuild build, std::vector<v1::Artifact> images);
 
   std::string name() const override { return "the fatbin"; }
@@ -22,7 +22,7 @@ class FatbinStep : public Step {
   LibraryTool& nvfatbin_;
   const LibraryBuild build_;
   std::vector<v1::Artifact> images_;
-  // For each image, as nvcc spells it: "sm_90a" or "compute_80".
+  // The target of each image, as nvcc spells it: "sm_90a" or "compute_80".
   std::vector<std::string> targets_;
   std::string key_;
 };

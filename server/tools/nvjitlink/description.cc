@@ -28,7 +28,7 @@ bool tells_nothing(std::string_view input_name) {
 Description describe_link(const LinkPlan& plan, std::string_view build, const Outcome& outcome) {
   Description description{.name = tells_nothing(outcome.name) ? first_linked_kernel(outcome) : ""};
   if (description.name.empty()) description.name = outcome.name;
-  // Otherwise it would be taken for the compile of its first input.
+  // The prefix keeps users from mistaking the link for the compile of its first input.
   description.name = description.name.empty() ? "a link" : "the link of " + description.name;
 
   description.add(v1::KeyField::COMPILER, "nvJitLink", build);

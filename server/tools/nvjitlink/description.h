@@ -1,4 +1,4 @@
-// A link's name and inputs, for the history that explains misses.
+// Describes a link's name and inputs, for the history that explains misses.
 #pragma once
 
 #include "server/step/description.h"

@@ -187,7 +187,8 @@ v1::Error explain_link_failure(const LinkPlan& plan, const LinkOutput& output,
                                  {"Undefined reference to '", "Unresolved extern function '",
                                   "Unresolved extern variable '"})) {
     if (plan.is_assembly)
-      error->mutable_fixes(0)->set_message("link it (kiln link), with any input that does");
+      error->mutable_fixes(0)->set_message(
+          "link it (kiln link), with an input that defines the missing symbols");
     return *error;
   }
   return make_error(v1::LINK_FAILED, with_symbols_demangled(errors[0]->message()));

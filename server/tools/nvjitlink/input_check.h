@@ -1,4 +1,5 @@
-// What nvJitLink would crash on, pass over in silence, or report less clearly. Safe on any bytes.
+// Checks a link's input for problems that nvJitLink would crash on, ignore silently, or report less
+// clearly. Any bytes are safe input.
 #pragma once
 
 #include "kiln/v1/messages.pb.h"
@@ -6,11 +7,11 @@
 namespace kiln {
 
 struct InputCheck {
-  // Why it cannot be linked, if it cannot.
+  // Why the input cannot be linked, or empty if it can.
   std::string fault;
-  // It has device code that is not relocatable, which nvJitLink leaves out.
+  // True if the input has device code that is not relocatable, which nvJitLink leaves out.
   bool has_linked_code = false;
-  // Which forms its relocatable code has. An archive may have both.
+  // Whether the input's relocatable code is LTO IR or other code. An archive may have both.
   bool has_lto_ir = false;
   bool has_other_code = false;
 };

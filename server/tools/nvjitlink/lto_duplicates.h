@@ -1,6 +1,6 @@
 // nvJitLink reports nothing when a function is defined both in LTO IR and in other code: the
-// optimiser makes its own copy private before the linker sees it, so each side calls its own. Two
-// further links bring such a duplicate to light.
+// optimiser makes its own copy private before the linker sees it, so each side calls its own. These
+// functions plan two further links that detect such a duplicate.
 #pragma once
 
 #include <optional>
@@ -9,13 +9,13 @@
 
 namespace kiln {
 
-// A link of the plan's LTO IR alone, to PTX that still has each function that is used. Nothing if
-// the plan does not mix LTO IR with other code.
+// Plans the first link, which turns the plan's LTO IR alone into PTX that still defines each
+// function that is used. Returns nothing if the plan does not mix LTO IR with other code.
 std::optional<LinkPlan> plan_listing_lto_functions(const LinkPlan& plan);
 
-// A link of the plan's other inputs with an empty definition of each function in `lto_ptx`, which
-// the first link gave. It fails with DUPLICATE_SYMBOL if they define one too. Nothing if the PTX
-// defines no function.
+// Plans the second link, of the plan's other inputs with an empty definition of each function in
+// `lto_ptx`, the output of the first link. It fails with DUPLICATE_SYMBOL if those inputs define
+// one of the functions too. Returns nothing if `lto_ptx` defines no function.
 std::optional<LinkPlan> plan_finding_duplicates(const LinkPlan& plan, std::string_view lto_ptx);
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-// One link for one target, as nvJitLink will be given it.
+// Plans one link for one target: the options and inputs that nvJitLink will be given.
 #pragma once
 
 #include "common/launch/target.h"
@@ -13,24 +13,26 @@ struct LinkPlan {
   // Empty in strict mode.
   std::string target;
   bool strict = false;
-  // For a compile of PTX, which can have no further input.
+  // True if this is a compile request for a PTX program, which can have no further input.
   bool is_assembly = false;
   // Each input's name as the caller gave it.
   std::vector<std::string> caller_names;
-  // About options that were dropped.
+  // Diagnostics about options that were dropped, and code that will be left out.
   std::vector<v1::Diagnostic> notes;
 
-  // Tells the kind by the content unless it is given. Throws INVALID_INPUT.
+  // Appends an input, and detects its kind from its content unless `kind` is given. Throws a
+  // Refusal with INVALID_INPUT if the input cannot be linked.
   void add_input(const std::string& name, std::string data,
                  v1::LinkInput::Kind kind = v1::LinkInput::KIND_UNSPECIFIED);
 };
 
-// These throw a Refusal, or a ServiceError for a request that is malformed.
+// The three planning functions throw a Refusal for invalid options or inputs, and a ServiceError
+// for a request that is malformed.
 
 LinkPlan plan_strict_link(const v1::LinkRequest& request);
-// With no inputs yet.
+// Returns a plan that has no inputs yet. Add them with add_input().
 LinkPlan plan_link(const v1::LinkRequest& request, const Target& target);
-// For a program that is PTX.
+// Returns the plan that assembles a PTX program into a cubin.
 LinkPlan plan_assembly(const v1::Program& program, const Target& target, v1::OutputKind kind);
 
 bool is_ptx(const v1::Program& program);

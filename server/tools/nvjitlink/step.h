@@ -1,4 +1,5 @@
-// One link, in a process that has done nothing else. All its inputs are in its key.
+// The step that runs one link with nvJitLink, in a fresh worker process. Its key covers all its
+// inputs.
 #pragma once
 
 #include "server/step/step.h"

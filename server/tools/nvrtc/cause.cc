@@ -185,8 +185,8 @@ class Tracer {
     }
   }
 
-  // To where the caller's own code instantiates the template, or includes the toolchain's header.
-  // Any other mistake in an -I folder may well be the caller's own.
+  // Moves the error to the line where the caller's own code instantiates the template, or includes
+  // the toolchain's header. Any other mistake in an -I folder may well be the caller's own.
   void move_to_callers_line() {
     const std::string inner = fmt::format(" ({}:{})", base_name(error_.file()), error_.line());
     const std::string header = error_.file();

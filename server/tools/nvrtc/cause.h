@@ -5,14 +5,17 @@
 
 namespace kiln {
 
-// Rewrites what explain_failure gave, where the plan shows more than the log does.
+// Rewrites `error`, which came from explain_failure(), where the plan shows more than the log does.
+// `read` is the compile's manifest.
 void trace_to_cause(const Plan& plan, const Manifest& read,
                     const std::vector<v1::Diagnostic>& diagnostics, v1::Error& error);
 
-// Says that the macro, from a -D, has replaced a name that `where` needs.
+// Replaces `error` with one that says that `macro`, from a -D option, has replaced a name that the
+// line of `where` needs.
 void blame_macro(const std::string& macro, const v1::Diagnostic& where, v1::Error& error);
 
-// Whether it refuses a function or a variable that is not marked for the device.
+// Returns whether the diagnostic rejects a function or a variable that is not marked as device
+// code.
 bool is_about_host_code(const v1::Diagnostic& diagnostic);
 
 }  // namespace kiln

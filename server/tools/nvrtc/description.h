@@ -1,4 +1,4 @@
-// An NVRTC compile's name and inputs, for the history that explains misses.
+// Describes an NVRTC compile's name and inputs, for the history that explains misses.
 #pragma once
 
 #include "server/step/description.h"

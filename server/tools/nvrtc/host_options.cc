@@ -12,7 +12,7 @@ namespace {
 // Both lists are of the shell's patterns, with spaces between them.
 struct HostOption {
   std::string_view spellings;
-  // Those that it may define.
+  // The macros that the option may define.
   std::string_view macros;
 };
 

@@ -382,7 +382,7 @@ class Normaliser {
       const std::string_view name = inner.spec ? inner.spec->name() : "";
       if (!name.starts_with("--diag-") && name != "--display-error-number") {
         refuse_option(option, "cannot be honoured",
-                      "only --diag_suppress and its kin are translated");
+                      "only --diag_suppress and similar diagnostic options are translated");
       }
       if (inner.value.empty() || is_digit(inner.value[0])) {
         add(inner);

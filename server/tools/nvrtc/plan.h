@@ -1,4 +1,5 @@
-// One program for one target, as NVRTC will be given it, and the key that stands for that.
+// Plans the compile of one program for one target: the call that NVRTC will be given, and its cache
+// key.
 #pragma once
 
 #include <map>
@@ -13,10 +14,10 @@
 
 namespace kiln {
 
-// The paths that a plan has made-up names for, as the caller spelt them.
+// The caller's own spellings of the paths for which a plan uses made-up names.
 struct Spellings {
   std::string name;
-  // By their positions in the call's options.
+  // The options as the caller spelt them, by their positions among the call's options.
   std::map<size_t, std::string> options;
   // One for each mount of the plan.
   std::vector<std::string> folders;
@@ -29,39 +30,42 @@ struct Plan {
   v1::OutputKind kind = v1::CUBIN;
   bool strict = false;
   StandIns stand_ins;
-  // The output holds file paths, so real ones are used and keyed.
+  // True if the output records file paths, as with -lineinfo. The real paths are then given to
+  // NVRTC, and are part of the key.
   bool real_paths = false;
 
   NvrtcCall call;
-  // The options past this many are derived from the key.
+  // How many of the call's options are in the key. The later options are derived from the key.
   size_t keyed_options = 0;
   PathMap paths;
   Spellings spelt;
-  // All of `spelt`, as the text of the look-up kSpellingsPath.
+  // `spelt` as one text, which is served as the content of the file kSpellingsPath.
   std::string spellings_text;
   // The source's path as the caller gave it.
   std::string caller_name;
-  // About options that were dropped.
+  // Warnings about options that were dropped.
   std::vector<v1::Diagnostic> notes;
-  // Covers all but the headers on disk, which are known only after the compile.
+  // The key covers every input but the headers on disk, which are known only after the compile.
   std::string key;
 
-  // A file that the compiler named, as the caller would name it.
+  // Converts a path that the compiler named into the path by which the caller knows that file.
   std::string shown_file(const std::string& seen) const;
 };
 
-// A manifest that has this look-up holds only for callers who spell their paths the same way.
+// The path of a made-up file whose content is `spellings_text`. A manifest that lists it matches
+// only for callers who spell their paths the same way.
 constexpr const char* kSpellingsPath = "/kiln/nowhere/spellings";
 
-// Throws a Refusal. `target` may be left out only in strict mode.
+// Throws a Refusal if the program, its options or the target are invalid, or a limit is exceeded.
+// `target` may be left out only in strict mode.
 Plan make_plan(const v1::Program& program, std::optional<Target> target, v1::OutputKind kind,
                bool strict, const ToolchainInfo& toolchain, const Limits& limits,
                StandIns stand_ins = {});
 
-// All that goes into the key, in order. The values point into the plan.
+// Returns everything that goes into the key, in order. The values point into the plan.
 KeyFields key_fields(const Plan& plan);
 
-// The files that its compile sees. It points into the plan.
+// Returns the layout of the files that the plan's compile sees. The result points into the plan.
 FileView::Layout layout_of(const Plan& plan);
 
 }  // namespace kiln

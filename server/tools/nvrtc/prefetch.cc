@@ -8,9 +8,9 @@
 namespace kiln {
 namespace {
 
-// A compile that needs no more than this is not worth a guess.
+// Prefetching starts only after this many round trips, so that small compiles do without it.
 constexpr int kRoundTripsBeforeGuessing = 8;
-// From a caller as near as this, headers come faster one by one than with the wrong guesses.
+// With round trips this short, fetching headers one by one is faster than guessing wrongly.
 constexpr Seconds kShortRoundTrip{0.0005};
 // Within the daemon's store of headers, so that none is dropped before it is used.
 constexpr uint64_t kMaxGuessedBytes = 16 * kMiB;

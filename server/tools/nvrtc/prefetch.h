@@ -1,7 +1,8 @@
-// NVRTC asks for one header at a time, and each question is a round trip to the caller. If those
-// are slow, this reads the #include lines of the headers so far, and fetches what they lead to, a
-// level at a time. A wrong guess costs only its transfer: nothing is recorded until NVRTC asks. For
-// one thread.
+// Fetches headers before NVRTC asks for them. NVRTC asks for one header at a time, and each
+// question is a round trip to the caller. If round trips are slow, this class reads the #include
+// lines of the headers so far, and fetches the files that they name, one level of nesting at a
+// time. A wrong guess costs only its transfer, since nothing enters the manifest until NVRTC asks.
+// Not thread-safe.
 #pragma once
 
 #include <unordered_set>
@@ -13,10 +14,10 @@ namespace kiln {
 
 class HeaderPrefetch {
  public:
-  // Both must outlive this.
+  // Both arguments must outlive this object.
   HeaderPrefetch(const NvrtcCall& call, FileView& files);
 
-  // As FileView::open.
+  // Like FileView::open(), but may first fetch other headers.
   OpenFile open(const std::string& path, uint64_t largest);
 
  private:
@@ -37,7 +38,8 @@ class HeaderPrefetch {
   bool source_scanned_ = false;
   uint64_t guessed_bytes_ = 0;
   std::vector<Read> unscanned_;
-  // By digest, since paths with ".." can name one file without end.
+  // The files that were already seen. They are known by digest, since ".." gives one file endlessly
+  // many paths.
   std::unordered_set<std::string> met_;
   std::unordered_set<std::string> searched_;
 };

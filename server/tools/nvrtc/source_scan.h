@@ -1,4 +1,4 @@
-// Reads C++ text as far as that needs no preprocessor.
+// Helpers that scan C++ source text without preprocessing it.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +9,14 @@
 
 namespace kiln {
 
-// Just past the next `terminator` from `from` on, or the end of the text.
+// Returns the offset just past the first `terminator` at or after `from`, or the text's size if
+// there is none.
 inline size_t past(std::string_view text, std::string_view terminator, size_t from) {
   const size_t at = text.find(terminator, from);
   return at == std::string_view::npos ? text.size() : at + terminator.size();
 }
 
-// Just past the end of the line, continuation lines included.
+// Returns the offset just past the end of the line at `at`, including its continuation lines.
 inline size_t past_line(std::string_view text, size_t at) {
   do {
     at = past(text, "\n", at);
@@ -24,13 +25,14 @@ inline size_t past_line(std::string_view text, size_t at) {
   return at;
 }
 
-// `at` itself if no comment starts there.
+// Returns the offset just past the comment that starts at `at`, or `at` if none starts there.
 inline size_t past_comment(std::string_view text, size_t at) {
   if (text.substr(at, 2) == "//") return past_line(text, at);
   return text.substr(at, 2) == "/*" ? past(text, "*/", at + 2) : at;
 }
 
-// A quote that its line does not close, as in an #error's text, stands for itself.
+// Returns the offset just past the string or character literal that starts at `start`. If the quote
+// is not closed on its line, as in an #error's text, only the quote is skipped.
 inline size_t past_literal(std::string_view text, size_t start) {
   for (size_t at = start + 1; at < text.size() && text[at] != '\n'; ++at) {
     if (text[at] == text[start]) return at + 1;
@@ -55,11 +57,12 @@ struct SourceInclude {
   std::string_view name;
   bool quoted;
   uint32_t line;
-  // Just past its line.
+  // The offset just past the directive's line.
   size_t end;
 };
 
-// Every line that looks like an #include of a plain name, whether or not it is reached.
+// Returns every line that looks like an #include of a literal name, whether or not the preprocessor
+// would reach it. The names point into `text`.
 std::vector<SourceInclude> includes_in(std::string_view text);
 
 // Whether the line is within an #if that tests the architecture.

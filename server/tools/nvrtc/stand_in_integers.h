@@ -1,5 +1,6 @@
-// The integer types of <stdint.h>, as glibc has them. Under NVRTC, NVIDIA's headers declare them
-// otherwise: `int64_t` is `long long`, and `int_fast32_t` has 4 bytes.
+// Generates the stand-in headers' text for the integer types of <stdint.h>, as glibc has them.
+// Under NVRTC, NVIDIA's headers declare them otherwise: `int64_t` is `long long`, and
+// `int_fast32_t` has 4 bytes.
 #pragma once
 
 #include <string>
@@ -8,21 +9,24 @@
 
 namespace kiln {
 
-// The stand-in that declares the types. Any stand-in that would bring libcu++'s includes it first.
+// The stand-in header that declares the types. Any stand-in header that would bring in libcu++'s
+// integer types includes this header first.
 constexpr std::string_view kIntegersHeader = "bits/kiln_integers.h";
 
 // The text of kIntegersHeader. It has an #error if NVIDIA's types are already declared.
 // `if_libcudacxx` is the #if under which libcu++ can be included.
 std::string integer_types(std::string_view if_libcudacxx);
-// For <limits.h>: libcu++ gives some of these macros the wrong type.
+// Returns the text for <limits.h> that redefines LONG_MAX and the like, since libcu++ gives some of
+// these macros the wrong type.
 std::string limits_of_longs();
-// For <cstdint>.
+// Returns the text for <cstdint> that declares the types in namespace std.
 std::string integer_types_in_std();
-// For <inttypes.h>.
+// Returns the text for <inttypes.h> that defines PRId64 and the like.
 std::string integer_formats();
 
-// NVIDIA's headers that declare the types, or that include such a header from their own folder.
-// Each comes with the text of a wrapper, which must be found first, and gives it glibc's types.
+// Returns the name and a wrapper's text for each of NVIDIA's headers that declares the types, or
+// that includes such a header from its own folder. The wrapper gives the header glibc's types, and
+// must come before it in the include path.
 std::vector<std::pair<std::string, std::string>> wrappers_of_nvidias_headers();
 
 // Whether an error in this file means that NVIDIA's types and glibc's were both declared.

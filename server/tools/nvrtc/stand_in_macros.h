@@ -6,7 +6,7 @@
 
 namespace kiln {
 
-// For a header such as "math".
+// Returns the #define lines for one header. `header` has no extension, as in "math".
 std::string macros_of(std::string_view header);
 
 }  // namespace kiln

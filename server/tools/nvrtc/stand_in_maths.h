@@ -1,5 +1,5 @@
-// The maths of the stand-in headers. They name NVRTC's own functions, so that `sqrt` and
-// `std::sqrt` are one function, as they are to nvcc.
+// Generates the maths functions of the stand-in headers. They refer to NVRTC's own functions, so
+// that `sqrt` and `std::sqrt` are the same function, as they are with nvcc.
 #pragma once
 
 #include <string>
@@ -8,13 +8,14 @@
 
 namespace kiln {
 
-// For <math.h>: the overloads that take an integer as a double. A call of `pow(float, int)` or
-// `pow(double, int)` is ambiguous with them, unless `pow` has been renamed.
+// Returns the text for <math.h>: the overloads that take an integer as a double. A call of
+// `pow(float, int)` or `pow(double, int)` is ambiguous with them, unless `pow` has been renamed.
 std::string global_maths();
-// For <cmath>.
+// Returns the text for <cmath>, which declares the functions in namespace std.
 std::string maths_in_std();
 
-// A header to include before all else, which hides NVRTC's overloads of `pow` behind a macro.
+// Returns the text of a header that hides NVRTC's overloads of `pow` behind a macro. It must be
+// included before anything else.
 std::string renamed_pow();
 // Whether the program needs renamed_pow() to get past this error.
 bool needs_renamed_pow(const v1::Diagnostic& error);

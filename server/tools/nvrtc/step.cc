@@ -118,7 +118,8 @@ NvrtcStep::Compiled NvrtcStep::compile(const Plan& plan, FileView& files, const 
     } catch (const Refusal& refusal) {
       // A PCH must not be the cause of a refusal, but a time-out is too dear to repeat.
       if (refusal.error().code() == v1::COMPILE_TIMED_OUT) throw;
-      compiled.reasons.no_pch = "the compile with one was refused: " + refusal.error().message();
+      compiled.reasons.no_pch =
+          "the compile with the PCH was refused: " + refusal.error().message();
     }
     nvrtc_.pchs_.report_use(attempt, compiled.used_pch, compiled.seconds);
   }

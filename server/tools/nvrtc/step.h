@@ -1,4 +1,5 @@
-// One program for one target: compiled in a worker, with a precompiled header where one helps.
+// The step that compiles one program for one target with NVRTC. It runs in a worker, and uses a
+// precompiled header (PCH) where that helps.
 #pragma once
 
 #include "server/step/step.h"
@@ -10,7 +11,7 @@ namespace kiln {
 
 class NvrtcStep : public Step {
  public:
-  // All that it refers to must outlive this.
+  // Everything that the arguments refer to must outlive this object.
   NvrtcStep(NvrtcTool& tool, Toolchain& toolchain, Plan plan, KnownFiles& caller_files);
 
   std::string name() const override { return plan_.caller_name; }
@@ -26,15 +27,18 @@ class NvrtcStep : public Step {
  private:
   struct Compiled;
 
-  // Each is given the step's own plan and files, or those with the caller's paths.
+  // Compiles with a PCH if there is one, and without it if that gives no valid result. `plan` and
+  // `files` are the step's own, or their variants with the caller's own paths.
   Compiled compile(const Plan& plan, FileView& files, const Waiters& waiters);
-  // With a PCH, `used_pch` is set only if the output is sure to be what it would be without.
+  // Runs one compile. With a PCH, `used_pch` is set only if the output is certain to equal the
+  // output without the PCH.
   Compiled compile_once(const Plan& plan, FileView& files, const Waiters& waiters,
                         const PchCache::Attempt& attempt, bool with_pch);
   Compiled compile_with_own_paths(const Waiters& waiters);
   void report(const Compiled& compiled) const;
   Outcome outcome_of(Compiled compiled) const;
-  // What the plan itself shows, or else what its last compile here did.
+  // Returns the reasons that this daemon recorded at the last compile of this key, or, if it has
+  // none, the reasons that follow from the plan alone.
   Reasons reasons() const;
   void explain_plan(const Plan& plan, v1::Explanation& out) const;
 
@@ -43,7 +47,7 @@ class NvrtcStep : public Step {
   KnownFiles& caller_files_;
   const Plan plan_;
   PlanFiles files_;
-  // Made when the caller first has to show a header, which most hits do not need.
+  // Created when the caller first has to prove that it has a header, which most hits do not need.
   std::optional<HeaderPrefetch> proof_reader_;
 };
 

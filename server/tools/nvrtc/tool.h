@@ -1,4 +1,5 @@
-// NVRTC: its builds, and what its compiles share. Thread-safe.
+// The Tool for NVRTC. It holds the toolchains, and the state that all NVRTC compiles share.
+// Thread-safe.
 #pragma once
 
 #include "server/step/tool.h"
@@ -12,9 +13,10 @@ struct NvrtcOptions {
   fs::path pch_folder = "/tmp";
 };
 
-// For `kiln explain` and the log. Each is empty where there is nothing to explain.
+// Why a compile was not cached, and why it used no precompiled header, for `kiln explain` and the
+// log. Each text is empty if there is nothing to explain.
 struct Reasons {
-  // The same key and manifest might not give the same output again.
+  // Set if the same key and manifest might not give the same output again.
   std::string not_cached;
   std::string no_pch;
 };

@@ -10,27 +10,31 @@
 
 namespace kiln {
 
-// Built-in macros whose value is not in the key, as far as text outside comments could spell
-// them: whole, or by pasting up to three identifiers, which may be in different files.
+// Detects uses of built-in macros whose values are not in the key, such as __TIME__. A macro counts
+// as used if text outside comments could spell it: whole, or by pasting up to three identifiers,
+// which may be in different files.
 class VolatileMacros {
  public:
   void scan(std::string_view text);
   void merge(const VolatileMacros& other);
 
-  // Those that the host's compiler may define under nvcc, such as __OPTIMIZE__.
+  // Returns the macros found that the host's compiler may define under nvcc, such as __OPTIMIZE__.
   const std::set<std::string>& host_macros() const { return host_macros_; }
 
-  // __DATE__ or __TIME__.
+  // Returns whether the text may use __DATE__ or __TIME__.
   bool clock() const { return spells(0) || spells(1); }
-  // The same, but not in pieces.
+  // Like clock(), but ignores names that could only be formed by pasting.
   bool whole_clock() const;
-  // __BASE_FILE__, which a precompiled header would freeze.
+  // Returns whether the text uses __BASE_FILE__, whose value a precompiled header would freeze.
   bool base_file() const { return base_file_; }
-  // __INCLUDE_LEVEL__, which grows where the start of a source is read as a header.
+  // Returns whether the text uses __INCLUDE_LEVEL__, whose value grows when the start of a source
+  // is moved into a header.
   bool include_level() const { return include_level_; }
-  // __FILE__ or its kin, with which code can compute anything from a file's path.
+  // Returns whether the text may use __FILE__ or a similar built-in, with which code can compute
+  // anything from a file's path.
   bool file_path() const { return file_path_ || spells(2); }
-  // A call of assert, which gives the path to the output but computes nothing from it.
+  // Returns whether the text uses assert, which copies the path into the output but computes
+  // nothing from it.
   bool asserts() const { return asserts_; }
 
  private:
@@ -38,7 +42,8 @@ class VolatileMacros {
   bool spells(size_t word) const;
 
   std::set<std::string> host_macros_;
-  // For each word, a bit for each of its substrings that was seen.
+  // For each of __DATE__, __TIME__ and __FILE__, one bit for each of its substrings that was seen
+  // as an identifier.
   std::array<uint64_t, 3> pieces_{};
   bool base_file_ = false;
   bool include_level_ = false;
@@ -46,7 +51,7 @@ class VolatileMacros {
   bool asserts_ = false;
 };
 
-// Those of the source, the in-memory headers, the options and the name expressions.
+// Scans the call's source, in-memory headers, options and name expressions.
 VolatileMacros volatile_macros_in(const NvrtcCall& call);
 
 }  // namespace kiln

@@ -65,7 +65,7 @@ void read_greeting(wire::Reader greeting, ToolchainInfo& info) {
   if (info.cuda_version == 0) throw std::runtime_error("its PTX names no version");
   info.has_no_cache = greeting.number() != 0;
   info.has_random_seed = greeting.number() != 0;
-  if (greeting.number() == 0) info.no_pch_reason = "NVRTC has them only since 12.8";
+  if (greeting.number() == 0) info.no_pch_reason = "NVRTC has precompiled headers only since 12.8";
   for (uint64_t left = greeting.number(); left > 0; --left)
     info.architectures.push_back(static_cast<uint32_t>(greeting.number()));
 }

@@ -1,4 +1,4 @@
-// NVRTC's side of a WorkerPool: its calls, and the files that it asks for. Thread-safe.
+// Runs NVRTC calls in a WorkerPool, and answers the workers' questions about files. Thread-safe.
 #pragma once
 
 #include "common/nvrtc/call.h"
@@ -12,23 +12,23 @@ namespace kiln {
 struct NvrtcJob {
   const NvrtcCall& call;
   LookUpRecorder& recorder;
-  // Gains those of each file that is read.
+  // The volatile macros of each file that the compile reads are merged into this.
   VolatileMacros& volatile_macros;
   const Waiters& waiters;
   bool strict = false;
-  // The file behind kPchPath, or -1.
+  // The descriptor of the file that NVRTC opens as kPchPath, or -1.
   int pch = -1;
   // Shows NVRTC a date and a time that are not the true ones.
   bool other_clock = false;
 };
 
-// Scans the file only once.
+// Returns the volatile macros that the header uses. The scan is done once, and kept with `header`.
 const VolatileMacros& volatile_macros_in(const FileContent& header);
 
 class NvrtcWorkers {
  public:
-  // Goes on with no precompiled headers if NVRTC cannot start with them. Throws
-  // std::runtime_error, saying why it does not work at all.
+  // Starts the pool, without precompiled headers if NVRTC cannot start with them. Throws a
+  // std::runtime_error that says why if NVRTC does not work at all.
   NvrtcWorkers(const NvrtcInstallation& installation, bool try_pch, const WorkerContext& context);
 
   const ToolchainInfo& info() const { return info_; }

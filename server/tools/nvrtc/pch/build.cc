@@ -40,21 +40,22 @@ void check_macros(const PchOrder& order, VolatileMacros all) {
   for (const std::string& option : order.call.options) all.scan(option);
   all.scan(order.prefix.text);
   if (all.clock() || all.base_file())
-    throw NoPch("its includes may use __DATE__, __TIME__ or __BASE_FILE__, which one would freeze");
+    throw NoPch(
+        "its includes may use __DATE__, __TIME__ or __BASE_FILE__, which a PCH would freeze");
   if (order.prefix.as_header && all.include_level())
     throw NoPch("its includes follow a declaration and may use __INCLUDE_LEVEL__");
 }
 
 Replay replay_of(const PchOrder& order, const PrefixLog& built, const PrefixLog& loaded) {
   if (!built.during.starts_with(loaded.during) || built.after != loaded.after)
-    throw NoPch("one would not repeat what its includes report");
+    throw NoPch("a PCH would change the warnings that its includes give");
   Replay replay{loaded.during, built.during.substr(loaded.during.size())};
   // Other sources have these directives under another name, and on other lines.
   if (!order.prefix.depends_on_name() &&
       (contains(replay.text, kPrefixHeader) || contains(replay.text, order.call.name + "(") ||
        contains(replay.text, " of " + order.call.name) ||
        contains(replay.text, " of \"" + order.call.name))) {
-    throw NoPch("a warning of its includes speaks of the source");
+    throw NoPch("a warning from its includes names the source file");
   }
   return replay;
 }
@@ -95,13 +96,14 @@ std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
     const PrefixLog plain = compile_again(plain_prefix_call(order.call, order.prefix, moved), Fd());
     if (plain.during != built.during || plain.after != built.after) {
       throw NoPch(
-          "one would hide a warning about the declarations before its includes, such as "
+          "a PCH would hide a warning about the declarations before its includes, such as "
           "that a constant or a static is not used");
     }
   }
 
-  // A trial shows what loading it costs, and what it leaves unsaid. The next compile may be
-  // waiting, so there is none where both are plain. On a busy machine, one timing says little.
+  // A test compile shows what loading the PCH costs, and which warnings it omits. The next compile
+  // may be waiting, so the test is skipped for a build beside a compile if the prefix gave no
+  // warnings. On a busy machine, one timing says little.
   if (order.live && built.during.empty() && built.after.empty()) pch->saving_seconds = parsing;
   constexpr int kMaxTrials = 3;
   for (int trials = 0; trials < kMaxTrials && pch->saving_seconds <= 0; ++trials) {
@@ -110,10 +112,11 @@ std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
         compile_again(prefix_call(order.call, order.prefix, moved, false), pch->open());
     pch->saving_seconds = parsing - seconds_since(start);
     if (contains(loaded.during, "precompiled header"))
-      throw NoPch("NVRTC did not take the one that was built");
+      throw NoPch("NVRTC did not accept the PCH that was built");
     pch->warnings = replay_of(order, built, loaded);
   }
-  if (pch->saving_seconds <= 0) throw NoPch("one takes longer to load than its includes to parse");
+  if (pch->saving_seconds <= 0)
+    throw NoPch("the PCH takes longer to load than its includes take to parse");
 
   pch->bytes = static_cast<uint64_t>(::lseek(pch->file.get(), 0, SEEK_END));
   pch->fixed = movable_macros(order.call.options);

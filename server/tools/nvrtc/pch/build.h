@@ -1,4 +1,5 @@
-// Builds one precompiled header, with no caller there: the files come from another compile.
+// Builds one precompiled header (PCH). No caller is available to ask for files, so they come from
+// another compile that has read them.
 #pragma once
 
 #include "server/tools/nvrtc/pch/live_reads.h"
@@ -9,30 +10,32 @@
 namespace kiln {
 
 struct Pch {
-  // Has no name, so it goes with the daemon however that ends.
+  // The file is unlinked, so it disappears however the daemon ends.
   Fd file;
   uint64_t bytes = 0;
+  // The macros that are defined only after the prefix, and so may have any value. See recipe.h.
   MacroNames moved;
-  // The values of the other movable macros.
+  // The values of the other movable macros. A compile must have the same values to use this PCH.
   Macros fixed;
   Manifest manifest;
   VolatileMacros volatile_macros;
   Replay warnings;
-  // About what one use saves.
+  // An estimate of the time that one use saves.
   double saving_seconds = 0;
 
-  // Read-only, and with a position of its own. Closed if that fails.
+  // Returns a read-only descriptor with its own file position, or a closed Fd on failure.
   Fd open() const;
 };
 
+// Describes a PCH to be built.
 struct PchOrder {
   NvrtcWorkers* workers;
   NvrtcCall call;
   bool strict;
   IncludePrefix prefix;
-  // Of a compile that had this prefix.
+  // The manifest of a compile that had this prefix.
   std::shared_ptr<const Manifest> files;
-  // The rest of them, if that compile is still running.
+  // The files that are not in `files`, if that compile is still running. Null otherwise.
   std::shared_ptr<LiveReads> live;
 };
 
@@ -43,13 +46,14 @@ struct PchBuildContext {
   fs::path folder;
 };
 
-// With these macros moved, a PCH would be wrong or would not pay.
+// Thrown if a PCH with the given moved macros would be incorrect, or would save no time.
 class NoPch : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// Throws NoPch, or anything else if the build could not be tried.
+// Builds and checks the PCH. Throws NoPch if it is unusable, and any other exception if the build
+// could not be attempted.
 std::unique_ptr<Pch> build_pch(const PchOrder& order, const MacroNames& moved,
                                const PchBuildContext& context);
 

@@ -47,7 +47,7 @@ struct PchCache::PrefixStats {
   double slowest_plain = 0;
   double fastest_with_pch = 1e9;
 
-  // Moving all lets a sweep vary any macro later. The headers may use some, though.
+  // Moving all macros lets a later sweep vary any of them, but fails if the headers use one.
   std::vector<MacroNames> moves_to_try() const {
     MacroNames all;
     for (const auto& [name, value] : last_macros) all.insert(name);
@@ -177,11 +177,11 @@ std::string PchCache::why_none(const Attempt& attempt) const {
     return "its includes are within a declaration, or follow what cannot be moved to a header";
   for (size_t position = attempt.stats.size(); position-- > shortest;) {
     const PrefixStats& stats = *attempt.stats[position];
-    if (stats.building) return "one is still being built";
+    if (stats.building) return "the PCH is still being built";
     if (!stats.trouble.empty()) return stats.trouble;
-    if (stats.times_seen >= 2) return "none is built yet for these includes, macros and headers";
+    if (stats.times_seen >= 2) return "no PCH is built yet for these includes, macros and headers";
   }
-  return "one is built only when the same includes and options come again";
+  return "a PCH is built only when the same includes and options come again";
 }
 
 PchCache::PrefixStats* PchCache::worth_building(const Attempt& attempt, size_t& position) const {
@@ -220,7 +220,7 @@ void PchCache::build_beside(const Attempt& attempt, const Plan& plan,
   PrefixStats& stats = *attempt.stats[position];
   // Later compiles have an earlier one's files to build from.
   if (!pending_[1].empty() || stats.files || stats.given_up || stats.moves_to_try().empty()) return;
-  // Such a one is parsed twice, so waiting for it would not pay.
+  // A prefix that depends on the source's name is parsed twice, so waiting for it would not pay.
   if (!attempt.prefixes[position].depends_on_name()) stats.began_beside = Clock::now();
   enqueue({attempt.stats[position],
            {attempt.workers, plan.call, plan.strict, attempt.prefixes[position],
@@ -251,9 +251,9 @@ void PchCache::report_use(const Attempt& attempt, bool result_valid, double seco
                             stats->fastest_with_pch >= stats->slowest_plain;
   if (++stats->uses >= kUsesBeforeJudging && (stats->gained_seconds < 0 || never_faster)) {
     stats->given_up = true;
-    stats->trouble = "the one that was built did not save time";
+    stats->trouble = "the PCH that was built did not save time";
     std::erase_if(kept_, [&](const Kept& each) { return each.stats == stats; });
-    log::info("dropped a precompiled header that does not pay");
+    log::info("dropped a precompiled header that saves no time");
   }
   const auto used = std::ranges::find(kept_, attempt.pch, &Kept::pch);
   if (used != kept_.end()) kept_.splice(kept_.begin(), kept_, used);
@@ -282,12 +282,12 @@ void PchCache::finish(const Attempt& attempt, const Plan& plan, const Manifest& 
 void PchCache::keep(const std::shared_ptr<PrefixStats>& stats, std::shared_ptr<const Pch> pch) {
   if (pch->bytes > capacity_ || ++stats->unused_builds > kMaxUnusedBuilds) {
     stats->given_up = true;
-    stats->trouble = pch->bytes > capacity_ ? "one would be larger than the daemon's --pch-size"
-                                            : "those that were built went unused";
+    stats->trouble = pch->bytes > capacity_ ? "the PCH would be larger than the daemon's --pch-size"
+                                            : "the PCHs that were built went unused";
     return;
   }
   stats->trouble.clear();
-  // One that may never be asked for takes no other's place.
+  // A PCH whose prefix was seen only once may never be used, so it must not evict another.
   kept_.insert(stats->times_seen < 2 ? kept_.end() : kept_.begin(), {stats, std::move(pch)});
   uint64_t bytes = 0;
   std::erase_if(kept_, [&](const Kept& each) { return (bytes += each.pch->bytes) > capacity_; });
@@ -346,7 +346,7 @@ void PchCache::build_until_stopped(bool beside) {
     built_.notify_all();
     if (failure.empty()) continue;
     stats.files = nullptr;
-    stats.trouble = "building one failed: " + failure;
+    stats.trouble = "building the PCH failed: " + failure;
     if (++stats.unused_builds > kMaxUnusedBuilds) stats.given_up = true;
   }
 }

@@ -1,5 +1,6 @@
-// Notices include prefixes that are heavy or repeat, has them precompiled in the background, and
-// keeps the results under a byte cap for as long as they pay. Thread-safe.
+// The cache of precompiled headers (PCHs). It notices include prefixes that are expensive or that
+// recur, precompiles them in the background, and keeps each PCH, within a limit on total size, for
+// as long as it saves time. Thread-safe.
 #pragma once
 
 #include <deque>
@@ -12,22 +13,22 @@
 namespace kiln {
 
 class PchCache : private Waiters {
-  // Of the compiles that share one prefix and one context. Guarded by the mutex.
+  // Statistics of the compiles that share one prefix and one pch_context(). Guarded by `mutex_`.
   struct PrefixStats;
 
  public:
-  // One compile's dealings with the cache.
+  // The state of one compile, which begin() returns and the later calls take.
   struct Attempt {
     NvrtcWorkers* workers = nullptr;
     std::string caller;
     Macros macros;
-    // Shortest first, with the statistics of each at its position.
+    // The source's prefixes, shortest first. `stats[i]` belongs to `prefixes[i]`.
     std::vector<IncludePrefix> prefixes;
     std::vector<std::shared_ptr<PrefixStats>> stats;
     // The PCH to try, if any, and the position of its prefix.
     std::shared_ptr<const Pch> pch;
     size_t chosen = 0;
-    // Why there is none to try, or none of a longer prefix.
+    // Why there is no PCH to try, or no PCH of a longer prefix.
     std::string no_pch_reason;
   };
 
@@ -35,16 +36,19 @@ class PchCache : private Waiters {
            const WorkerContext& context);
   ~PchCache() override;
 
-  // Why no compile of this plan can have one, or "".
+  // Returns why no compile of this plan can use a PCH, or "" if nothing rules that out.
   static std::string rules_out(const Plan& plan);
 
-  // Waits for a build only if that should end sooner than a compile without it.
+  // Chooses a PCH for a compile that is about to run, and may queue a build. Waits for a running
+  // build only if that should be faster than compiling without the PCH.
   Attempt begin(const Plan& plan, NvrtcWorkers& workers, FileView& files, const Waiters& waiters);
-  // The compile has proved heavy. If a core is free, this builds from what it reads, as it reads.
+  // Call this when a running compile has read many headers. If a core is free, this builds a PCH in
+  // parallel, from the files that the compile adds to `reads`.
   void build_beside(const Attempt& attempt, const Plan& plan, std::shared_ptr<LiveReads> reads);
-  // `result_valid` says whether the result of the compile with the PCH could be kept.
+  // Records a compile that used the attempt's PCH, and drops a PCH that saves no time.
+  // `result_valid` says whether the compile's result could be kept.
   void report_use(const Attempt& attempt, bool result_valid, double seconds);
-  // After a compile that succeeded.
+  // Records the files and the duration of a compile that succeeded, and may queue a build.
   void finish(const Attempt& attempt, const Plan& plan, const Manifest& manifest, double seconds,
               bool used_pch);
 
@@ -88,8 +92,8 @@ class PchCache : private Waiters {
   Lru<std::shared_ptr<PrefixStats>> stats_ KILN_GUARDED_BY(mutex_);
   // Most recently used first.
   std::list<Kept> kept_ KILN_GUARDED_BY(mutex_);
-  // For prefixes that came again, and for one beside a compile, which must not hold those up. The
-  // first of each is being built.
+  // Queue 0 holds builds for prefixes that recurred. Queue 1 holds a build that runs beside a
+  // compile, which must not delay the others. The front of each queue is being built.
   std::array<std::deque<Pending>, 2> pending_ KILN_GUARDED_BY(mutex_);
   std::jthread builder_;
   std::jthread builder_beside_;

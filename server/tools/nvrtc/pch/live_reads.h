@@ -1,5 +1,5 @@
-// The files that a running compile opens, for a build beside it that has no caller of its own to
-// ask. Thread-safe.
+// Passes the files that a running compile opens to a PCH build that runs in parallel, and that has
+// no caller of its own to ask for them. Thread-safe.
 #pragma once
 
 #include "server/inputs/known_files.h"
@@ -15,14 +15,15 @@ class LiveReads {
     changed_.notify_all();
   }
 
-  // The compile has ended.
+  // Call this when the compile has ended. Waiting for a file that it did not open then fails.
   void close() {
     const MutexLock lock(mutex_);
     closed_ = true;
     changed_.notify_all();
   }
 
-  // Waits until the compile has come that far. Nothing if it never did.
+  // Blocks until the compile has looked up `path`, and returns what it found. Returns nothing if
+  // the compile ended without doing so.
   std::optional<OpenFile> await(const std::string& path, const Waiters& waiters) {
     MutexLock lock(mutex_);
     while (!files_.contains(path)) {

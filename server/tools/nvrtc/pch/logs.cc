@@ -47,9 +47,9 @@ bool Replay::insert_into(std::string& log) const {
 std::string_view why_not_as_plain(const NvrtcOutput& output, const NvrtcCall& call,
                                   const IncludePrefix& prefix) {
   const std::string& log = output.log;
-  if (output.result != kNvrtcSuccess) return "a compile that fails is done again without it";
-  if (contains(log, "precompiled header")) return "NVRTC did not take the one that was built";
-  if (contains(log, "macro")) return "its log speaks of a macro, whose place one would move";
+  if (output.result != kNvrtcSuccess) return "a compile that fails is done again without the PCH";
+  if (contains(log, "precompiled header")) return "NVRTC did not accept the PCH that was built";
+  if (contains(log, "macro")) return "its log speaks of a macro, whose location a PCH could change";
   if (!prefix.as_header) return "";
   const auto lines = static_cast<uint64_t>(std::ranges::count(prefix.text, '\n'));
   if (contains(log, kPrefixHeader) || has_number_after(log, call.name + "(", lines) ||

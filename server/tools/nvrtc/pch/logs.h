@@ -1,5 +1,5 @@
-// What the logs of a precompiled header's compiles say, and how the log of a plain compile is put
-// together from them. Pure functions.
+// Reads the logs of the compiles that build or use a precompiled header (PCH), and reconstructs
+// from them the log that a compile without the PCH would give. The functions are pure.
 #pragma once
 
 #include "common/nvrtc/call.h"
@@ -11,28 +11,30 @@ namespace kiln {
 constexpr const char* kEndOfPrefix = "__kiln_end_of_prefix";
 constexpr const char* kPrefixHeader = "__kiln_prefix.h";
 
-// Of a compile of a prefix alone.
+// The parsed log of a compile of a prefix alone.
 struct PrefixLog {
   explicit PrefixLog(const NvrtcOutput& output);
 
   // Why the prefix does not compile, or "".
   std::string error;
-  // What was said while it was read.
+  // The part of the log that NVRTC wrote while it read the prefix.
   std::string during;
   // The warnings from the end of the compile. A compile with the PCH gives these itself.
   std::vector<std::string> after;
 };
 
-// What a compile with a PCH does not say, and the part of its log that this follows.
+// The warnings that a compile with a PCH omits from its log. `text` belongs right after `preamble`,
+// with which that log should start.
 struct Replay {
   std::string preamble;
   std::string text;
 
-  // Returns false if the log does not start as expected.
+  // Inserts `text` after the preamble. Returns false if `log` does not start with the preamble.
   bool insert_into(std::string& log) const;
 };
 
-// Why the plain call might have given something else, log included, or "".
+// Returns why `call` without a PCH might have given another output or log than `output`, or "" if
+// it would have given the same.
 std::string_view why_not_as_plain(const NvrtcOutput& output, const NvrtcCall& call,
                                   const IncludePrefix& prefix);
 

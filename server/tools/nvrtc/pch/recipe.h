@@ -1,8 +1,9 @@
-// How a call is rewritten to build or to use a precompiled header. Pure functions.
+// Rewrites an NVRTC call so that it builds or uses a precompiled header (PCH). The functions are
+// pure.
 //
-// NVRTC refuses a PCH if any -D differs, which would defeat every sweep. So a macro can be
-// "moved": on the command line it becomes a tripwire, whose expansion is an error, and it gets its
-// real value after the prefix. If the prefix compiles with the tripwire, it never used the value.
+// NVRTC refuses a PCH if any -D differs, which would defeat every sweep. So a macro can be "moved":
+// on the command line it becomes a tripwire, whose expansion is an error, and it gets its real
+// value after the prefix. If the prefix compiles with the tripwire, it never used the value.
 #pragma once
 
 #include <map>
@@ -13,30 +14,35 @@
 
 namespace kiln {
 
-// In-memory headers of Kiln's own. The second holds a prefix, and lies beside the source, so that
-// its includes are looked for in the same places.
+// The names of two in-memory headers that Kiln adds. The first ends the precompiled part. The
+// second holds a prefix, and lies beside the source, so that its includes are looked for in the
+// same places.
 constexpr const char* kLastPrecompiledHeader = "__kiln_last_precompiled.h";
 std::string prefix_header_of(const NvrtcCall& call);
 
 using Macros = std::map<std::string, std::string>;
 using MacroNames = std::set<std::string>;
 
-// The object-like macros that the options define once, as plain names, numbers and operators.
+// Returns the macros that can be moved: the object-like macros that the options define exactly
+// once, with a value that has only plain names, numbers and operators.
 Macros movable_macros(const std::vector<std::string>& options);
 
-// A digest of all that a prefix's PCH depends on, but for files and the movable macros' values.
+// Returns a digest of everything that a given prefix's PCH depends on, except for files and the
+// values of the movable macros.
 std::string pch_context(const NvrtcCall& call, const Macros& movable);
 
-// Those of the call's source that can be precompiled.
+// Returns the prefixes of the call's source that can be precompiled, shortest first.
 std::vector<IncludePrefix> prefixes_of(const NvrtcCall& call);
 
-// Both compile the prefix alone and stop before the back end, with an error of their own. The
-// second has no PCH, and leaves the prefix in the source.
+// Both return a call that compiles the prefix alone, and that stops before the back end with the
+// deliberate error kEndOfPrefix. prefix_call() builds the PCH if `create` is set, and otherwise
+// uses it. plain_prefix_call() has no PCH, and leaves the prefix in the source.
 NvrtcCall prefix_call(const NvrtcCall& call, const IncludePrefix& prefix, const MacroNames& moved,
                       bool create);
 NvrtcCall plain_prefix_call(const NvrtcCall& call, const IncludePrefix& prefix,
                             const MacroNames& moved);
 
+// Returns a call that compiles the whole source, using the PCH of `prefix`.
 NvrtcCall call_with_pch(const NvrtcCall& call, const IncludePrefix& prefix,
                         const MacroNames& moved);
 

@@ -1,8 +1,8 @@
-// The memory of NVRTC's front end, in a compile that builds or uses a precompiled header.
+// Manages the heap of NVRTC's front end in a compile that builds or uses a precompiled header.
 //
-// NVRTC maps it afresh for each compile, 64 KiB at a time, and then takes a fault for nearly every
-// page. This program defines mmap, and puts the same bytes into huge pages that it keeps, which
-// saves a fifth of a small compile.
+// NVRTC maps the heap afresh for each compile, 64 KiB at a time, and then takes a fault for nearly
+// every page. The worker program overrides mmap, and puts the same bytes into huge pages that it
+// keeps, which saves a fifth of a small compile.
 #pragma once
 
 #include "common/base/fd.h"
@@ -18,10 +18,10 @@ void choose_huge_pages();
 // for an NVRTC that has no precompiled headers. Throws std::runtime_error if there is no room.
 bool set_up_pch_heap(const NvrtcLibrary& nvrtc);
 
-// After each compile, with its precompiled header if it had one. The next compile is likely to have
-// the same, and then finds it in the heap already.
+// Call this after each compile, with its precompiled header if it had one. It reads the file into
+// the heap again, since the next compile is likely to use the same file.
 void read_pch_ahead(Fd file);
-// Lets go of that file, and of the heap's pages.
+// Closes the file that read_pch_ahead() kept, and returns the heap's pages to the system.
 void give_back_pch_heap();
 
 }  // namespace kiln::worker

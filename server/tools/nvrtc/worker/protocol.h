@@ -1,10 +1,10 @@
-// NVRTC's part of server/run/worker/protocol.h.
-//   greeting: the PTX of a test compile; whether it has --no-cache, a seed and PCHs; its
-//             architectures
-//   job:      the call, the paths not to ask about, and whether to show another date and time;
-//             perhaps with a PCH file attached
-//   question: whether it is to open a file, and the path; answered by its type, inode, time and
-//   text
+// The NVRTC-specific fields of the messages in server/run/worker/protocol.h.
+//   greeting: the PTX of a test compile; whether this NVRTC has --no-cache, --frandom-seed and
+//             precompiled headers; the architectures that it supports
+//   job:      the call, the paths not to ask about, and whether to show a false date and time;
+//             perhaps with a precompiled header's file attached
+//   question: whether NVRTC opens the file or only calls stat, and the path; the daemon answers
+//             with the file's type, inode, modification time and text
 #pragma once
 
 #include "server/run/worker/protocol.h"
