@@ -29,8 +29,9 @@ class Search {
     return false;
   }
 
-  // Reads the first of `ids`. An older entry most likely made the same look-ups as one of those,
-  // and then its id follows from the files.
+  // Returns the matching entry among `ids`. Only the first kMaxCompared entries are read in turn.
+  // An older entry most likely looked up the same files as one of those, so its id can be computed
+  // from the caller's files.
   std::optional<SealedEntry> among(std::vector<std::string> ids, const Tier& tier) {
     std::erase_if(ids, [&](const std::string& id) {
       return std::ranges::find(rejected_, id, &Entry::id) != rejected_.end();
@@ -161,7 +162,8 @@ Found Cache::find(const std::string& key, Inputs& inputs, Reach reach, SharedTie
   if (!found) return {};
   // The reader that loaded the chunks stores the entry here.
   if (!found->has_all_chunks()) return {found->entry, v1::REMOTE};
-  // Writing a large one would hold up the answer, and the shared tier still has it if that is lost.
+  // Writing a large entry now would delay the answer. If the delayed write is lost, the shared tier
+  // still has the entry.
   if (!found->chunks.empty() && disk().put_later(*found)) {
     memory_.put(found->entry);
   } else {
@@ -300,7 +302,8 @@ SharedEntry Cache::store(const std::string& key, Outcome outcome, SharedTier::Le
 
 std::optional<std::vector<std::string>> Cache::keep(const SealedEntry& sealed) {
   if (tombstones_->cover(*sealed.entry)) return std::vector{sealed.entry->id};
-  // Memory is for hits, so it holds history only where the disk does not take it.
+  // The memory tier is meant for hits, so it holds a history entry only if the disk cannot be
+  // written.
   const bool is_for_hits = !is_history(sealed.entry->id);
   if (is_for_hits) memory_.put(sealed.entry);
   std::optional<std::vector<std::string>> evicted = disk().put(sealed);
@@ -361,7 +364,7 @@ v1::CacheReport Cache::evict(const std::vector<std::string>& ids,
     throw ServiceError(
         StatusCode::kAborted,
         "the shared cache could not be changed, so other replicas may still answer "
-        "from what was pruned; this daemon does not, and goes on trying to tell them");
+        "from the pruned entries; this daemon no longer uses them, and keeps retrying the change");
   }
   return removed;
 }

@@ -6,10 +6,11 @@
 
 namespace kiln {
 
-// Throws sql::Error.
+// Records this machine's kind of CPU in the export. Throws sql::Error on failure.
 void write_export_cpu(const fs::path& export_file);
 
-// Logs nothing for a file that names no CPU or cannot be read.
+// Logs a warning if the export was made on another kind of CPU. Logs nothing for a file that names
+// no CPU or cannot be read.
 void warn_if_from_another_cpu(const fs::path& export_file, std::string_view shown_as);
 
 }  // namespace kiln

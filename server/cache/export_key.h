@@ -1,7 +1,7 @@
-// Caller-made entries can hold host code, and an export may be a stranger's. So a per-user daemon
-// signs the caller-made entries of its exports with a secret key of its user's, and an import
-// trusts those whose signatures hold. The signatures are a table of their own in the export, which
-// other readers ignore.
+// The secret key that signs a user's exports. Caller-made entries can hold host code, and an export
+// may come from a stranger. So a per-user daemon signs the caller-made entries of its exports with
+// its user's key, and an import trusts the entries whose signatures are valid. The signatures are
+// in a separate table of the export, which other readers ignore.
 #pragma once
 
 #include <map>
@@ -12,11 +12,11 @@ namespace kiln {
 
 class ExportKey {
  public:
-  // It lies apart from the cache, since an export is most needed once the cache is gone. Empty if
-  // the user has no home folder.
+  // Returns the path of the user's key file, or an empty path if the user has no home folder. The
+  // file is outside the cache's folder, since an export is most needed after the cache is gone.
   static fs::path users_file();
 
-  // Both return nothing if there is no key to be had that only this user can read.
+  // Both return nothing if they cannot get a key from a file that only this user can read.
   static std::optional<ExportKey> read(const fs::path& file);
   static std::optional<ExportKey> read_or_create(const fs::path& file);
 
@@ -30,7 +30,7 @@ class ExportKey {
   std::string secret_;
 };
 
-// By the entry's id.
+// Maps an entry's id to its signature.
 using Signatures = std::map<std::string, std::string>;
 
 // Both throw sql::Error.

@@ -1,4 +1,5 @@
-// Lets concurrent requests for one key share one piece of work. Thread-safe.
+// Lets concurrent requests for one key share one piece of work, called a flight. The first request
+// is the leader and does the work, and the others wait for its result. Thread-safe.
 #pragma once
 
 #include <list>
@@ -14,8 +15,8 @@ class Flights {
   struct Flight;
 
  public:
-  // One request's part in a flight. As Waiters it speaks for all of them, so the work goes on
-  // while anyone waits, and is urgent if anyone is.
+  // One request's membership of a flight. Its Waiters interface represents all members, so the work
+  // continues while any member waits, and is interactive if any member is.
   class Member : public Waiters {
    public:
     Member(Flights& flights, std::string key, const Waiters& caller);
@@ -24,13 +25,14 @@ class Flights {
     ~Member() override;
 
     bool leads() const { return leads_; }
-    // The leader's. If it leaves without calling either, the others start again.
+    // Only the leader may call these two. If the leader is destroyed without calling either, the
+    // other members start again.
     void succeed(SharedEntry entry);
     void fail(const v1::Error& error);
 
-    // For the others: the leader's entry, or null if it left. Throws the leader's Refusal, or a
-    // ServiceError if this request is abandoned.
-    // `while_waiting` is called several times a second.
+    // Waits for the leader, and so is only for the other members. Returns the leader's entry, or
+    // null if the leader left without a result. Throws the leader's Refusal, or a ServiceError if
+    // this request is abandoned. `while_waiting` is called several times a second.
     SharedEntry wait(const std::function<void()>& while_waiting);
 
     bool interactive() const override;

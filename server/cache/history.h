@@ -16,7 +16,7 @@ struct PastCompile {
   int64_t made_at = 0;
   // Who asked for the compile.
   std::string writer;
-  // As `compact_fields` gives them.
+  // The compile's inputs, in the form that `compact_fields` returns.
   Fields fields;
   // `made_at`, or the entry's last hit if this daemon still has that in memory.
   int64_t used_at = 0;
@@ -29,11 +29,11 @@ Fields compact_fields(const Fields& fields);
 void add_to_history(Cache& cache, const Entry& entry, const std::string& name, const Fields& fields,
                     const std::string& writer);
 
-// The fields of the compile that made `entry`. They are empty if its history is gone.
+// Returns the fields of the compile that made `entry`. They are empty if its history entry is gone.
 Fields fields_of_entry(Cache& cache, const Entry& entry);
 
-// Visits the past compiles that have a `history_key`, in no particular order. Returns false if the
-// shared tier may have more, which it did not give in time.
+// Visits the past compiles under `key`, which comes from `history_key`, in no particular order.
+// Returns false if the shared tier may have more compiles, which it did not deliver in time.
 bool visit_history(Cache& cache, const std::string& key,
                    const std::function<void(const PastCompile&)>& visit);
 

@@ -1,5 +1,5 @@
-// The large entries that are being loaded or are still in use. All who read one such entry at a
-// time share one copy, even if it is too large for the memory tier. Thread-safe.
+// Tracks the large entries that are being loaded or are still in use. Concurrent readers of such an
+// entry share one copy, even if it is too large for the memory tier. Thread-safe.
 #pragma once
 
 #include <unordered_map>
@@ -11,8 +11,9 @@ namespace kiln {
 
 class LoadedEntries {
  public:
-  // Gives `sealed` its whole entry, by calling `load_chunks` unless another reader has done so.
-  // In that case the chunks of `sealed` stay empty. Returns false if the chunks cannot be loaded.
+  // Completes `sealed.entry` with its large outputs. Calls `load_chunks`, unless another reader has
+  // already loaded the entry. In that case the chunks of `sealed` stay empty. Returns false if the
+  // chunks cannot be loaded.
   bool load(SealedEntry& sealed, const std::function<bool(SealedEntry&)>& load_chunks);
 
  private:
@@ -25,7 +26,8 @@ class LoadedEntries {
   std::shared_ptr<Slot> slot_for(const SealedEntry& sealed);
 
   Mutex mutex_;
-  // By the digest of the sealed bytes, since an entry that replaces another has the same id.
+  // The map is keyed by the digest of the sealed bytes, since an entry that replaces another has
+  // the same id.
   std::unordered_map<std::string, std::weak_ptr<Slot>> slots_ KILN_GUARDED_BY(mutex_);
 };
 

@@ -23,7 +23,7 @@ void close_default_folder(const fs::path& folder) {
                   ignored);
 }
 
-// Stands in for `wanted`. Empty if there is no such place.
+// Returns a path on local disk to use in place of `wanted`, or an empty path if there is none.
 fs::path local_file_for(const fs::path& wanted,
                         const std::function<bool(const fs::path&)>& on_network) {
   for (const std::string& parent :

@@ -1,4 +1,5 @@
-// The most recently used entries, ready to answer from, under a byte cap. Thread-safe.
+// The memory tier of the cache. It holds the most recently used entries, already parsed, up to a
+// limit in bytes. Thread-safe.
 #pragma once
 
 #include "common/base/lru.h"
@@ -11,7 +12,7 @@ class MemoryTier {
  public:
   explicit MemoryTier(uint64_t capacity) : groups_(capacity) {}
 
-  // Newest first.
+  // Returns the group's entries, newest first.
   std::vector<SharedEntry> find(std::string_view group);
   void put(const SharedEntry& entry);
   void erase(std::string_view id);

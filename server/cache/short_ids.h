@@ -8,7 +8,7 @@
 
 namespace kiln {
 
-// The bytes of an id of 64 hex digits, or nothing for any other text.
+// Returns the bytes of an id of 64 hex digits, or nothing for any other text.
 std::optional<std::string> parse_whole_id(std::string_view text);
 
 // Returns the bytes of the id, or nothing if no entry matches. The daemon's own file is searched

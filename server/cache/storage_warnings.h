@@ -1,4 +1,4 @@
-// What to tell a caller whose new entry will not answer later requests. Thread-safe.
+// Produces the warning for a caller whose new entry will not answer later requests. Thread-safe.
 #pragma once
 
 #include "common/base/lru.h"
@@ -15,8 +15,9 @@ class StorageWarnings {
   explicit StorageWarnings(const SharedTier& shared) : shared_(shared) {}
 
   void note_stored(const std::string& key, DiskResult result);
-  // For the entry that was stored under `key` a moment ago. The text names the cause and the cure,
-  // and is the same for all entries with that cause. It is empty if all is well.
+  // Returns the warning for the entry that was just stored under `key`, or "" if there is no
+  // problem. The text names the cause and the remedy, and is the same for all entries with that
+  // cause.
   std::string warning_for(const std::string& key);
 
  private:

@@ -1,4 +1,4 @@
-// The entries that an admin has pruned by id or by tool. Thread-safe.
+// Records the entries that an admin has pruned by id or by tool. Thread-safe.
 //
 // Compiling a request again gives the same id, so a tombstone does not ban its id. It holds the
 // time of the prune, and covers each copy of the entry that was made until then, wherever that copy
@@ -19,9 +19,9 @@ namespace kiln {
 // The time of each id's latest prune, in microseconds since 1970.
 using PruneTimes = std::map<std::string, int64_t>;
 
-// The id of the tombstone that covers all entries of `tool`.
+// Returns the id of the tombstone that covers all entries of `tool`.
 std::string tombstone_id_for_tool(std::string_view tool);
-// The reverse. It returns an empty name for the id of an entry.
+// The inverse of tombstone_id_for_tool. Returns an empty name if `id` is the id of an entry.
 std::string tool_in_tombstone_id(std::string_view id);
 
 class Tombstones {
@@ -29,15 +29,16 @@ class Tombstones {
   // Keeps the later time for an id that already has a tombstone.
   void add(const PruneTimes& times);
 
-  // Whether this copy of the entry was pruned.
+  // Returns whether this copy of the entry was pruned.
   bool cover(const Entry& entry) const;
-  // The tools that have been pruned as a whole.
+  // Returns the tools that have been pruned as a whole.
   std::vector<std::string> tools() const;
-  // Returns -1, which is earlier than every entry, for an id that was never pruned.
+  // Returns the time of the id's latest prune. Returns -1, which is earlier than every entry, for
+  // an id that was never pruned.
   int64_t pruned_at(const std::string& id) const;
-  // The tombstones that `stored` lacks, or has only with an earlier time.
+  // Returns the tombstones that `stored` lacks, or has only with an earlier time.
   PruneTimes missing_from(const PruneTimes& stored) const;
-  // A number that changes whenever the tombstones do.
+  // Returns a number that changes whenever the tombstones do.
   uint64_t revision() const;
 
  private:

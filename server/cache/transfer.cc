@@ -11,7 +11,8 @@
 namespace kiln {
 namespace {
 
-// Beside the cache if that can be written, since there is room for its size there.
+// Returns a path for a temporary file. It is beside the cache file if that folder can be written,
+// since that disk should have room for a file of the cache's size.
 fs::path scratch_file(Cache& cache) {
   const fs::path& own = cache.disk().path();
   return partial_path(

@@ -63,7 +63,7 @@ void erase_entries_of_tool(sql::Connection& database, const std::string& tool, i
   }
 }
 
-// Of all entries but those of the history.
+// Returns the number and size of all entries except the history entries.
 v1::CacheReport totals_of(sql::Connection& database) {
   sql::Rows rows = database.query(
       is_migrated(database)
@@ -164,7 +164,8 @@ void CacheFile::open_for_writing(std::chrono::milliseconds timeout) {
   sql::Connection& database = writer_.emplace(path_, Mode::kReadWrite);
   database.set_timeout(timeout);
   if (check_schema(database) == 0) database.script("PRAGMA auto_vacuum = FULL");
-  // A crash may lose the last entries, which is only a miss. A small log keeps the cap honest.
+  // A crash may lose the last entries, which is only a miss. A small write-ahead log keeps the disk
+  // use close to the cache's size limit.
   database.script(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 256;"
       "PRAGMA journal_size_limit = 1048576; PRAGMA secure_delete = OFF");
@@ -190,7 +191,7 @@ v1::CacheReport CacheFile::write(const std::function<void(sql::Connection&)>& wo
       removed.set_stored_bytes(before.stored_bytes() - after.stored_bytes());
     });
   } catch (const sql::Error& problem) {
-    // Those who queue behind this write should not each wait for the same lock.
+    // The writes that queue behind this one should not each wait for the same lock.
     if (problem.busy()) database.set_timeout({});
     throw;
   }
@@ -323,7 +324,7 @@ void CacheFile::copy_to(const fs::path& path) {
 std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capacity) {
   const Entry& entry = *sealed.entry;
   std::vector<std::string> evicted;
-  // It would push out everything else, and then itself.
+  // Such an entry would evict every other entry, and then itself.
   if (sealed.stored_bytes() > capacity) return {entry.id};
   write([&](sql::Connection& database) {
     if (is_pruned(database, entry)) return evicted.push_back(entry.id);
@@ -342,14 +343,14 @@ std::vector<std::string> CacheFile::put(const SealedEntry& sealed, uint64_t capa
     database.run("INSERT OR REPLACE INTO sealed VALUES (?, ?)", number, sealed.bytes);
     for (const Chunk& chunk : sealed.chunks) {
       KILN_CHECK(!chunk.bytes.empty());
-      // One that is there may be damaged.
+      // An existing copy of the chunk may be damaged, so it is replaced.
       database.run("INSERT OR REPLACE INTO chunks VALUES (?, ?)", chunk.digest, chunk.bytes);
       database.run("INSERT OR IGNORE INTO chunk_uses VALUES (?, ?)", number, chunk.digest);
     }
     evict_while(
         database, evicted, [&] { return bytes_in_use(database) > capacity; }, next_to_evict);
   });
-  // The file shrinks when the log is folded in, which matters after the cap was lowered.
+  // The file shrinks only at a checkpoint, which matters after the size limit was lowered.
   std::error_code unknown;
   if (!evicted.empty() && fs::file_size(path_, unknown) > capacity)
     fold_in_log("PRAGMA wal_checkpoint");

@@ -95,7 +95,8 @@ void DiskTier::open(Seconds timeout) {
 void DiskTier::set_aside(const std::string& reason) {
   // Another daemon has done so already.
   if (identity_ != identity_at(path_)) return;
-  // It may be something of value, named by mistake, so no earlier one is overwritten.
+  // The file may be valuable and named as the cache by mistake, so no file that was set aside
+  // earlier is overwritten.
   const std::string aside = fmt::format("{}.damaged-{}", path_.string(), random_name());
   for (const char* suffix : {"-wal", "-shm"}) ::unlink((path_.string() + suffix).c_str());
   if (::rename(path_.c_str(), aside.c_str()) != 0) return;

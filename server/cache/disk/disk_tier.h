@@ -1,5 +1,6 @@
-// A cache file whose trouble is only ever a miss: a damaged one is set aside, and a full, locked
-// or read-only one is worked around, each with one warning. Thread-safe.
+// The disk tier of the cache. It wraps a CacheFile, and turns the file's errors into misses. A
+// damaged file is renamed and replaced, and a full, locked or read-only file is worked around, each
+// with one warning. Thread-safe.
 #pragma once
 
 #include <deque>
@@ -13,35 +14,42 @@ namespace kiln {
 
 class DiskTier {
  public:
-  // An empty path means no file. A file that is not `writable` is never changed. If there are
-  // `tombstones`, they and the file's are kept the same, since other daemons may share the file.
+  // An empty path means no file. A file that is not `writable` is never changed. If `tombstones` is
+  // not null, it is kept in sync with the file's tombstones, since other daemons may share the
+  // file.
   DiskTier(fs::path path, uint64_t capacity, bool writable, Counters& counters,
            std::shared_ptr<Tombstones> tombstones = nullptr);
   ~DiskTier();
 
   std::vector<std::string> ids_in(std::string_view prefix);
-  // Without its chunks. Its entry is null if it is missing, damaged or of a later format.
+  // Reads an entry without its chunks. The result's `entry` is null if the entry is missing,
+  // damaged or of a later format.
   SealedEntry read(std::string_view id);
   // Returns false if a chunk is missing or damaged.
   bool load_chunks(SealedEntry& sealed);
-  // Returns the ids that it evicted. Or nothing, if it could not write; it then tries again later.
+  // Stores the entry, and returns the ids of the entries that were evicted. Returns nothing if the
+  // file could not be written, and then retries the write later.
   std::optional<std::vector<std::string>> put(const SealedEntry& sealed);
-  // Within a few seconds. Returns false, having done nothing, if too much is waiting.
+  // Queues the entry to be written within a few seconds. Returns false, having done nothing, if the
+  // queue is full.
   bool put_later(const SealedEntry& sealed);
-  // Only notes the time, which is written later.
+  // Notes the time of use in memory. The time is written to the file later.
   void mark_used(const std::string& id);
   v1::CacheReport totals();
 
   // Checks every entry and drops the damaged ones.
   v1::CacheReport verify();
 
-  // For an operator's commands, which should hear of trouble: throws a ServiceError.
+  // Runs `work` on the file for an admin's command, and throws a ServiceError on failure. `changes`
+  // says whether `work` writes to the file.
   void administer(bool changes, const std::function<void(CacheFile&)>& work);
-  // Removes what was last used before `used_before`, and the least recently used of the rest down
-  // to `max_bytes`. No write that was waiting brings an entry back. Throws a ServiceError.
+  // Removes the entries that were last used before `used_before`, and then the least recently used
+  // entries until the rest fit in `max_bytes`. No queued write brings a removed entry back. Throws
+  // a ServiceError on failure.
   v1::CacheReport prune(uint64_t max_bytes, int64_t used_before);
 
-  // The file that is open now, or null. Its calls throw, and their trouble is not reported.
+  // Returns the file that is open now, or null. The file's methods throw, and this class does not
+  // report or handle those errors.
   std::shared_ptr<CacheFile> current();
   const fs::path& path() const { return path_; }
 
@@ -70,7 +78,8 @@ class DiskTier {
   std::set<std::string> warned_ KILN_GUARDED_BY(mutex_);
 
   Mutex merging_;
-  // The file, its tombstones' revision and this daemon's, when they were last the same.
+  // The file, the revision of its tombstones and the revision of this daemon's tombstones, as of
+  // the last merge.
   std::weak_ptr<CacheFile> merged_file_ KILN_GUARDED_BY(merging_);
   std::pair<int64_t, uint64_t> merged_revisions_ KILN_GUARDED_BY(merging_);
 

@@ -1,4 +1,4 @@
-// A thin owner of SQLite's handles. A connection is for one thread at a time.
+// Thin RAII wrappers for SQLite's handles. Only one thread at a time may use a connection.
 #pragma once
 
 #include <chrono>
@@ -14,7 +14,8 @@ struct sqlite3_stmt;
 
 namespace kiln::sql {
 
-// Another daemon's write is far shorter. Past this, the cache is skipped rather than waited for.
+// How long to wait for a lock on the database. Another daemon's write takes far less time. After
+// this timeout, the cache file is skipped.
 constexpr std::chrono::milliseconds kTimeout{1000};
 
 // SQLite's code for a damaged database.
@@ -26,19 +27,20 @@ class Error : public std::runtime_error {
 
   bool damaged() const;
   bool busy() const;
-  // A statement did not suit the file, which may be the fault of either.
+  // Returns whether a statement did not fit the file's schema. Either the statement or the file may
+  // be at fault.
   bool is_schema_error() const;
 
  private:
   int code_;
 };
 
-// One run of a prepared statement. Bound bytes must outlive it.
+// The result rows of one execution of a prepared statement. Bound strings must outlive this object.
 class Rows {
  public:
   explicit Rows(sqlite3_stmt* statement);
 
-  // Moves to the next row. False after the last.
+  // Moves to the next row. Returns false after the last row.
   bool next();
   int64_t number(int column);
   std::string bytes(int column);
@@ -56,10 +58,10 @@ class Connection {
 
   Connection(const std::string& path, Mode mode);
 
-  // How long a statement waits for another process's lock.
+  // Sets how long a statement waits for another process's lock.
   void set_timeout(std::chrono::milliseconds timeout);
 
-  // Any number of statements, with no parameters.
+  // Runs any number of statements that have no parameters.
   void script(const char* sql);
 
   // `sql` must be a literal or a static text: its prepared statement is kept by address.
@@ -71,7 +73,7 @@ class Connection {
     return rows;
   }
 
-  // The first column of the first row, or 0 where there is none.
+  // Runs the statement, and returns the first column of the first row, or 0 if there is no row.
   template <class... Values>
   int64_t run(const char* sql, const Values&... values) {
     Rows rows = query(sql, values...);

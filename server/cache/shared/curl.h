@@ -1,5 +1,4 @@
-// One libcurl handle, with the settings that all of Kiln's connections share. For one thread at a
-// time.
+// One libcurl handle, with the settings that all of Kiln's connections share. Not thread-safe.
 #pragma once
 
 #include <curl/curl.h>
@@ -14,14 +13,14 @@ class Curl {
  public:
   Curl();
 
-  // Back to the shared settings. Its connections stay open.
+  // Resets the handle to the shared settings, for a request to `url`. Open connections stay open.
   void reset(const std::string& url, const std::string& ca_file, Seconds connect_timeout);
   template <class Value>
   void set(CURLoption option, Value value) {
     if (const CURLcode code = ::curl_easy_setopt(get(), option, value); code != CURLE_OK)
       throw Unreachable(std::string("libcurl: ") + ::curl_easy_strerror(code));
   }
-  // Throws Unreachable.
+  // Performs the request. Throws Unreachable on failure.
   void perform();
   CURL* get() const { return handle_.get(); }
 

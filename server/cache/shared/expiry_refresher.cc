@@ -6,7 +6,8 @@
 namespace kiln {
 namespace {
 
-// Of each kind. An entry that is left out is noted at a later hit.
+// The maximum size of the queue and of the set of recently used ids. An entry that is left out is
+// noted at a later hit.
 constexpr size_t kMaxIds = 100000;
 constexpr Seconds kLongestPause{20};
 

@@ -1,5 +1,6 @@
-// Which entries the shared tier must be reminded of: those that hit on this machine, once in each
-// period, and those that missed it during an outage. Thread-safe.
+// Schedules background refreshes of entries in the shared tier. An entry that hits on this machine
+// is refreshed once in each period, so that it does not expire. An entry whose upload was missed,
+// as during an outage, is refreshed so that it reaches the tier. Thread-safe.
 #pragma once
 
 #include <deque>
@@ -12,7 +13,7 @@ namespace kiln {
 
 class ExpiryRefresher {
  public:
-  // It runs on a thread of its own, and returns false if it should be tried again later.
+  // Refreshes one entry, on a background thread. Returns false if it should be tried again later.
   // `was_missed` says that this machine's copy of the entry has never reached the tier.
   using Refresh = std::function<bool(const std::string& id, bool was_missed)>;
 
@@ -21,9 +22,9 @@ class ExpiryRefresher {
 
   void note_used(const std::string& id);
   void note_missed(const std::string& id);
-  // The ids of the entries that missed it and have not got there yet.
+  // Returns the ids of the entries whose upload was missed and that have not reached the tier yet.
   std::vector<std::string> missed();
-  // Returns once no refresh of it is due or running.
+  // Cancels the entry's refresh. Returns once no refresh of the entry is queued or running.
   void cancel(const std::string& id);
 
  private:
@@ -36,10 +37,11 @@ class ExpiryRefresher {
   std::atomic<bool> stopping_ = false;
   Mutex running_;
   Mutex mutex_;
-  // It grows with each failure, since a store that only lets this replica read refuses for ever.
+  // The pause after a failed refresh. It grows with each failure, since a store that only lets this
+  // replica read refuses for ever.
   Seconds pause_ KILN_GUARDED_BY(running_){0};
   Clock::time_point failed_at_ KILN_GUARDED_BY(running_);
-  // In order, and as a set. Only the set loses those that are cancelled.
+  // The ids that are due, as a queue and as a set. A cancelled id is removed only from the set.
   std::deque<std::string> queue_ KILN_GUARDED_BY(mutex_);
   std::unordered_set<std::string> due_ KILN_GUARDED_BY(mutex_);
   std::unordered_set<std::string> missed_ KILN_GUARDED_BY(mutex_);

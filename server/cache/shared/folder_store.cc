@@ -68,7 +68,8 @@ mode_t mode_for_new_tier(fs::path folder) {
 }
 
 bool mark_used(const fs::path& path) {
-  // One of another user's cannot be marked, but is there. A failing disk says nothing of that.
+  // Another user's file cannot be marked, but it exists. An I/O error does not mean that the file
+  // is missing either.
   return ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0 || ::access(path.c_str(), F_OK) == 0;
 }
 

@@ -1,5 +1,6 @@
-// A SharedStore that can neither fail nor stall its caller. A store that stops answering is marked
-// as down, and is left alone until it is marked as up again. Thread-safe.
+// Wraps a SharedStore so that the store's errors and delays cannot fail or stall a request. A store
+// that stops answering is marked as down, and is left alone until it is marked as up again.
+// Thread-safe.
 #pragma once
 
 #include <future>
@@ -12,23 +13,24 @@ namespace kiln {
 
 class GuardedStore {
  public:
-  // It may outlive the request and this object, so it must own what it uses.
+  // An operation may outlive the request and this object, so it must own what it uses.
   template <class Result>
   using Operation = std::function<Result(SharedStore&)>;
 
-  // With an empty URL there is no store, and every attempt gives nothing. Throws
-  // std::runtime_error for options that make no sense or are not safe.
+  // With an empty URL there is no store, and every call of `attempt` returns nothing. Throws
+  // std::runtime_error for invalid or unsafe options.
   GuardedStore(const SharedOptions& options, Counters& counters);
 
   bool exists() const { return store_ != nullptr; }
   std::string address() const { return store_->address(); }
   bool is_down() const { return down_; }
   void mark_up();
-  // True for an hour after a write was denied, unless a write has succeeded since.
+  // Returns true for an hour after a write was denied, unless a write has succeeded since.
   bool is_read_only() const { return std::time(nullptr) < read_only_until_; }
   void mark_writable();
 
-  // On a thread of its own, since neither a name look-up nor a hung NFS mount can be interrupted.
+  // Runs `operation` on a new thread, since neither a DNS look-up nor a hung NFS mount can be
+  // interrupted.
   template <class Result>
   std::future<Result> start(Operation<Result> operation) {
     std::packaged_task<Result()> task(
@@ -38,8 +40,8 @@ class GuardedStore {
     return result;
   }
 
-  // Gives nothing if the store is down, fails, or takes longer than `budget`. The time that it
-  // took is taken off `budget`.
+  // Runs `operation` and returns its result. Returns nothing if the store is down, fails, or takes
+  // longer than `budget`. The elapsed time is subtracted from `budget`.
   template <class Result>
   std::optional<Result> attempt(Seconds& budget, Operation<Result> operation) {
     if (!store_ || down_ || budget <= Seconds(0)) return std::nullopt;
@@ -71,7 +73,7 @@ class GuardedStore {
   Counters& counters_;
   const std::shared_ptr<SharedStore> store_;
   std::atomic<bool> down_ = false;
-  // It is 0 unless the last write was denied.
+  // The time until which the store counts as read-only. It is 0 unless the last write was denied.
   std::atomic<std::time_t> read_only_until_ = 0;
   std::atomic<std::time_t> warned_of_denial_at_ = 0;
   std::atomic<std::time_t> warned_of_refusal_at_ = 0;

@@ -11,19 +11,20 @@ namespace kiln {
 
 class Leases {
  public:
-  // It is released when its last copy has gone, which must be before this object has.
+  // A lease is released when its last copy is destroyed, which must happen before this object is
+  // destroyed.
   using Lease = std::shared_ptr<const void>;
 
   // `timeout` bounds each call that is given no budget.
   Leases(GuardedStore& store, Seconds timeout);
 
-  // A lease of which the store knows nothing.
+  // Returns a lease that is not recorded in the store.
   static Lease unshared();
 
   Lease try_take(std::string_view key, std::string_view caller, Seconds& budget);
   bool is_held_elsewhere(std::string_view key, std::string_view caller, Seconds& budget);
   std::string caller_of(std::string_view key);
-  // Puts off the expiry of each lease that is held.
+  // Extends the expiry of each lease that this replica holds.
   void renew();
 
   void post_empty_result(std::string_view key);
@@ -32,7 +33,7 @@ class Leases {
  private:
   struct Claim {
     std::string name;
-    // This replica's random name, then perhaps a space and the description of a caller.
+    // This replica's random name, optionally followed by a space and the description of a caller.
     std::string holder;
 
     bool operator<(const Claim& other) const {

@@ -1,5 +1,5 @@
-// The limits of size and age of a shared tier. They belong to the tier and not to one daemon, so
-// that no daemon removes what the rest of the fleet means to keep. Thread-safe.
+// Enforces a shared tier's limits on size and age. The limits belong to the tier and not to one
+// daemon, so that no daemon removes what the rest of the fleet means to keep. Thread-safe.
 //
 // - A daemon that was given a limit records it in the tier, and enforces it. But while a daemon
 //   with a larger limit runs, the larger one is in force.
@@ -24,13 +24,14 @@ class TierLimits {
 
   // Reads the tier's limits and records this daemon's, at most once a minute.
   void agree_if_due(SharedStore& store);
-  // Whether this daemon was given a limit, and so has a claim to withdraw when it stops.
+  // Returns whether this daemon was given a limit, and so has a claim to withdraw when it stops.
   bool has_claims() const { return bytes_.asked || seconds_.asked; }
-  // Lets a daemon with a lower limit enforce it from now on.
+  // Withdraws this daemon's claims, so that a daemon with a lower limit can enforce that limit.
   void withdraw_claims(SharedStore& store);
 
   void count_written(uint64_t bytes) { written_ += bytes; }
-  // Removes what is past the limits, once an hour or after a tenth of the size has been written.
+  // Removes the files that exceed the limits. Does so once an hour, or after this daemon has
+  // written a tenth of the size limit.
   void tidy_if_due(SharedStore& store);
 
  private:

@@ -1,4 +1,4 @@
-// Keeps a replica's tombstones and the shared tier's the same. Thread-safe.
+// Keeps a replica's tombstones in sync with the shared tier's tombstones. Thread-safe.
 //
 // Each tombstone is a record named "pruned-<id>-<time>", so one listing gives them all, and two
 // admins who prune at once do not overwrite each other. The record "last-prune" gets a new random
@@ -19,13 +19,14 @@ class PruneLog {
 
   // Adds the tier's tombstones to this replica's.
   void read(SharedStore& store);
-  // Gives the tier this replica's tombstone of `id`, and erases the copy that it covers.
+  // Writes this replica's tombstone for `id` to the tier, and erases the tier's copy of the entry
+  // if the tombstone covers it.
   void write(SharedStore& store, const std::string& id);
   // Writes some of the tombstones that the last `read` did not find, because the tier was out of
   // reach at the prune or has lost them since.
   void write_missing(SharedStore& store);
-  // Call this after writing an entry to the tier, since a prune may have come in between. Returns
-  // whether `entry` has been pruned, and has then erased it from the tier.
+  // If `entry` has been pruned, erases it from the tier and returns true. Call this after writing
+  // an entry to the tier, since a prune may have happened meanwhile.
   bool erase_if_pruned(SharedStore& store, const Entry& entry);
 
  private:
@@ -37,7 +38,7 @@ class PruneLog {
   PruneTimes listed_ KILN_GUARDED_BY(mutex_);
   std::optional<std::string> listed_after_ KILN_GUARDED_BY(mutex_);
   Clock::time_point next_listing_ KILN_GUARDED_BY(mutex_);
-  // The revision of the tombstones that the listing was found to have in full.
+  // The revision of this replica's tombstones at which the listing was found to contain them all.
   std::optional<uint64_t> complete_revision_ KILN_GUARDED_BY(mutex_);
   Clock::time_point next_write_ KILN_GUARDED_BY(mutex_);
 };

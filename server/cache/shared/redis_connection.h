@@ -9,7 +9,8 @@ struct redisReader;
 namespace kiln {
 
 struct RedisAddress {
-  // Throws std::runtime_error, whose text holds no password.
+  // Parses the address. Throws std::runtime_error for invalid options. The error's text never
+  // contains the password.
   explicit RedisAddress(const SharedOptions& options);
 
   std::string host;
@@ -37,7 +38,7 @@ struct RedisReply {
 
 class RedisConnection {
  public:
-  // Throws Unreachable, also for a wrong password.
+  // Connects and authenticates. Throws Unreachable on failure, which includes a wrong password.
   explicit RedisConnection(const RedisAddress& address);
 
   // Sends the commands together, and returns a reply for each. Throws Unreachable, after which the
@@ -45,7 +46,8 @@ class RedisConnection {
   std::vector<RedisReply> pipeline(const std::vector<RedisCommand>& commands);
 
  private:
-  // `result` is of a send or a receive. Waits for `events` if that could do nothing yet.
+  // Checks the `result` of a send or a receive. If the operation would have blocked, waits for
+  // `events` on the socket. Throws Unreachable on an error or a timeout.
   void check(CURLcode result, short events);
   void send(std::string_view bytes);
   void receive();

@@ -1,5 +1,6 @@
-// Where a fleet keeps sealed entries. Implementations are thread-safe, and may block or throw;
-// GuardedStore protects requests from both.
+// The interface to the store in which a fleet keeps its sealed entries: Redis, S3 or a folder.
+// Implementations are thread-safe, and may block or throw. GuardedStore protects requests from
+// both.
 #pragma once
 
 #include <ctime>
@@ -18,9 +19,9 @@ constexpr uint64_t kDefaultRemoteBytes = uint64_t{10} << 30U;
 
 struct SharedOptions {
   // redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], rediss://..., s3://BUCKET[/PREFIX] or file:///PATH.
-  // Empty means none.
+  // If the URL is empty, there is no shared tier.
   std::string url;
-  // Of an S3 service.
+  // The URL of the S3 service.
   std::string endpoint;
   std::string password_file;
   std::string ca_file;
@@ -31,25 +32,26 @@ struct SharedOptions {
   bool use_instance_role = false;
   // Whether a server beyond loopback may be reached without TLS.
   bool allow_plaintext = false;
-  // For all that one request asks of the tier.
+  // The total time that one request may spend waiting for the tier.
   Seconds timeout{1};
   Seconds lease{5};
   // The limits that the operator asked for; limits.h says which limits are then in force. Entries
   // that no replica has read for `max_age` are removed.
   std::optional<Seconds> max_age;
-  // For a folder or a bucket. Redis has its own maxmemory.
+  // The size limit applies to a folder or a bucket. Redis has its own maxmemory.
   std::optional<uint64_t> max_bytes;
-  // Nobody named this tier. It stands in for a cache file that could not be kept on a network.
+  // True if the daemon chose this tier itself, to replace a cache file that could not be kept on a
+  // network file system.
   bool is_automatic = false;
 };
 
-// The store as a whole is out of reach, as opposed to refusing one command.
+// Thrown when the store as a whole is out of reach, as opposed to refusing one command.
 class Unreachable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// The store does not let this replica add to it, so it is of no use to try the write again.
+// Thrown when the store does not let this replica write, so a retry of the write is pointless.
 class WriteDenied : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -70,26 +72,27 @@ class SharedStore {
  public:
   virtual ~SharedStore() = default;
 
-  // Safe to log: it holds no password.
+  // Returns the store's address without any password, so it is safe to log.
   virtual std::string address() const = 0;
   virtual void ping() = 0;
-  // Whether only this user can write to it.
+  // Returns whether only this user can write to the store.
   virtual bool is_private() { return false; }
-  // Called often, and away from any request.
+  // This is called often, from a background thread.
   virtual void renew_credentials() {}
 
-  // The most recently used first, where the store knows that.
+  // Returns the ids in `group`, with the most recently used first if the store knows that order.
   virtual std::vector<std::string> ids_in(const std::string& group) = 0;
-  // As `ids_in`, for a prefix of 4 to 32 digits and in any order. It may take much longer.
+  // Returns the ids that start with a prefix of 4 to 32 digits, in any order. This may take much
+  // longer than `ids_in`.
   virtual std::vector<std::string> ids_starting_with(const std::string& prefix) = 0;
-  // The sealed entries of those that are there. The ids are of one group, and there is at least
-  // one.
+  // Returns the sealed bytes of the entries that exist. `ids` must not be empty, and all the ids
+  // must belong to one group.
   virtual std::vector<std::string> get(const std::vector<std::string>& ids) = 0;
   virtual void erase(const std::string& id) = 0;
   virtual void put(const std::string& id, const std::string& sealed) = 0;
   virtual std::optional<std::string> get_chunk(const std::string& digest) = 0;
   virtual void put_chunk(const std::string& digest, const std::string& bytes) = 0;
-  // Each puts off its expiry, and returns false if it is not there.
+  // These two extend the expiry of an entry or a chunk. They return false if it does not exist.
   virtual bool touch(const std::string& id) = 0;
   virtual bool touch_chunk(const std::string& digest) = 0;
 
@@ -100,25 +103,28 @@ class SharedStore {
   virtual void put_record(const std::string& name, const std::string& text) = 0;
   virtual void erase_record(const std::string& name) = 0;
 
-  // Takes or renews the lease, unless another holder has it. A store with no leases grants all.
+  // Takes or renews the lease. Returns false if another holder has it. A store that does not
+  // support leases always returns true.
   virtual bool lease(const std::string& /*name*/, const std::string& /*holder*/) { return true; }
   virtual bool is_leased_to_another(const std::string& /*name*/, const std::string& /*holder*/) {
     return false;
   }
-  // Empty if nobody holds it.
+  // Returns the holder of the lease, or "" if nobody holds it.
   virtual std::string holder_of(const std::string& /*name*/) { return ""; }
   virtual void release(const std::string& /*name*/, const std::string& /*holder*/) {}
 
-  // A store either expires entries by itself, and is told the age, or it lists files for tidying.
+  // A store either expires entries by itself, and implements `set_max_age`, or implements the three
+  // methods after it, so that the daemon can remove old files.
   virtual void set_max_age(Seconds /*max_age*/) {}
-  // Only files whose whole path is one that Kiln gives to an entry or a chunk.
+  // Lists only the files whose whole path has the form that Kiln gives to an entry or a chunk.
   virtual std::vector<StoredFile> list_files() { return {}; }
-  // The first `bytes` of a listed file, or "" if it cannot be read.
+  // Returns the first `bytes` of a listed file, or "" if it cannot be read.
   virtual std::string read_start(const StoredFile& /*file*/, size_t /*bytes*/) { return ""; }
   virtual void remove_file(const StoredFile& /*file*/) {}
 };
 
-// None connects. All throw std::runtime_error for options that make no sense or are not safe.
+// These functions create a store without connecting to it. They throw std::runtime_error for
+// invalid or unsafe options.
 std::shared_ptr<SharedStore> make_redis_store(const SharedOptions& options);
 std::shared_ptr<SharedStore> make_s3_store(const SharedOptions& options);
 std::shared_ptr<SharedStore> make_folder_store(const SharedOptions& options);

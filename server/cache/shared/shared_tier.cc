@@ -7,13 +7,14 @@
 namespace kiln {
 namespace {
 
-// For each write, since no request waits for it.
+// The timeout of each write. It can be long, since no request waits for a write.
 constexpr Seconds kUploadTimeout{10};
 
-// Redis, when it is full, evicts what has gone longest without one.
+// When Redis is full, it evicts the keys that have gone longest without being touched.
 constexpr Seconds kLongestBetweenTouches{600};
 
-// An empty record of this name and a tool's says that the tier has held entries of that tool.
+// An empty record whose name is this prefix and a tool's name says that the tier has held entries
+// of that tool.
 constexpr std::string_view kToolRecord = "tool-";
 
 using Texts = std::vector<std::string>;
@@ -117,7 +118,8 @@ std::vector<SealedEntry> SharedTier::get(std::span<const std::string> ids, Budge
 }
 
 bool SharedTier::load_chunks(SealedEntry& sealed) {
-  // One at a time, each would wait for a round trip. They share the link, and so their time.
+  // Chunks are fetched in parallel, to overlap their round trips. They share the bandwidth, so each
+  // timeout is multiplied by the number of parallel fetches.
   constexpr size_t kChunksAtOnce = 16;
   const size_t width = std::min(kChunksAtOnce, sealed.chunks.size());
   const auto fetch = [&](const std::string& digest) {

@@ -1,5 +1,5 @@
-// The shared tier's background work. It renews the leases, checks the store's health, follows the
-// fleet's prunes and keeps the tier within its limits.
+// Does the shared tier's background work. It renews the leases, checks the store's health, follows
+// the fleet's prunes and keeps the tier within its limits.
 #pragma once
 
 #include "server/cache/shared/leases.h"
@@ -9,12 +9,12 @@ namespace kiln {
 
 class TierKeeper {
  public:
-  // Surveys the tier before it returns, unless the store is out of reach.
+  // Surveys the tier (see TierState::survey) before returning, unless the store is out of reach.
   TierKeeper(const SharedOptions& options, GuardedStore& guarded, std::shared_ptr<TierState> known,
              Leases& leases);
   ~TierKeeper();
 
-  // A tier that is in use is surveyed more often. Thread-safe.
+  // Notes that the tier is in use, which makes surveys more frequent. Thread-safe.
   void note_used() { used_at_ = Clock::now(); }
 
  private:
@@ -28,7 +28,8 @@ class TierKeeper {
   GuardedStore& store_;
   const std::shared_ptr<TierState> state_;
   Leases& leases_;
-  // A hung folder must not collect one stuck thread a second.
+  // At most one task of each kind runs at a time. Otherwise a hung folder would leave another stuck
+  // thread every second.
   std::future<bool> check_;
   std::future<bool> survey_;
   std::future<bool> tidying_;

@@ -1,5 +1,5 @@
-// What this replica knows of the shared tier as a whole. Operations on the store share it, since
-// they may outlive the tier.
+// What this replica knows of the shared tier as a whole. Operations on the store share ownership of
+// this state, since they may outlive the SharedTier.
 #pragma once
 
 #include <atomic>
@@ -19,7 +19,8 @@ struct TierState {
         prunes(std::move(tombstones)),
         limits(options) {}
 
-  // Learns what may have changed in the tier. A folder can be opened to others at any time.
+  // Reads what may have changed in the tier: its privacy, its tombstones and its limits. Privacy is
+  // checked each time, since a folder can be opened to other users at any time.
   void survey(SharedStore& store, bool may_write) {
     caller_entries = is_trusted || store.is_private() ? Trust::kShared : Trust::kNotShared;
     prunes.read(store);

@@ -1,4 +1,5 @@
-// Writes to the shared tier, done after the request that made them has been answered. Thread-safe.
+// Runs uploads to the shared tier on background threads, so that the request that made an entry
+// does not wait for its upload. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -17,15 +18,17 @@ class UploadQueue {
   static constexpr size_t kMaxUploads = 1024;
   static constexpr uint64_t kMaxBytes = 256 * kMiB;
 
-  // Its destructor lets the uploads go on for `timeout`, and then drops those not begun.
+  // The destructor lets the uploads continue for `timeout`, and then drops those that have not
+  // begun.
   explicit UploadQueue(Seconds timeout);
   ~UploadQueue();
 
-  // `work` must not throw. Returns false, having dropped it, if the queue is full.
+  // Queues an upload. `work` must not throw. Returns false, and drops the upload, if the queue is
+  // full.
   bool add(std::string id, uint64_t bytes, std::function<void()> work);
-  // Returns once no upload of this id is queued or running.
+  // Drops the queued uploads of `id`, and returns once no upload of `id` is running.
   void cancel(std::string_view id);
-  // The ids of the uploads that are queued or running.
+  // Returns the ids of the uploads that are queued or running.
   std::vector<std::string> ids();
 
  private:

@@ -1,4 +1,4 @@
-// The parts of a shared tier's URL, through libcurl.
+// Parses and escapes the URLs of shared tiers, with libcurl.
 #pragma once
 
 #include <optional>
@@ -11,11 +11,11 @@ struct Url {
   // An IPv6 address comes without its brackets.
   std::string host;
   std::optional<int> port;
-  // With no leading slash.
+  // The path has no leading slash.
   std::string path;
 };
 
-// Nothing if it is malformed, or has a query or a fragment.
+// Returns nothing if the URL is malformed, or has a query or a fragment.
 std::optional<Url> parse_url(const std::string& text);
 
 // Escapes all but letters, digits and "-._~".

@@ -1,13 +1,14 @@
-// Where a bucket's name goes in its URL: in the host, or in the path.
+// Decides whether a bucket's name goes in the host or in the path of its URL.
 #pragma once
 
 #include <string>
 
 namespace kiln {
 
-// The bucket's URL, with no closing slash, as the AWS CLI and boto3 form it. `endpoint` is the
-// service's URL, and `is_awss` says that nobody configured it. `style` is the profile's
-// `addressing_style`. Throws std::runtime_error for a style that AWS does not define.
+// Returns the bucket's URL, with no trailing slash, as the AWS CLI and boto3 form it. `endpoint` is
+// the service's URL, and `is_awss` is true if that URL is AWS's own because no endpoint was
+// configured. `style` is the profile's `addressing_style`. Throws std::runtime_error for a style
+// that AWS does not define.
 std::string bucket_url(const std::string& bucket, const std::string& endpoint, bool is_awss,
                        const std::string& style);
 

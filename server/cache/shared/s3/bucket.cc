@@ -45,7 +45,8 @@ void back_off(int attempt) {
 
 Bucket::Bucket(const SharedOptions& options) : Bucket(options, AwsProfile(fs::current_path())) {}
 
-// GuardedStore bounds what a request waits. This bounds the thread that it leaves behind.
+// GuardedStore limits how long a request waits. The HTTP timeout limits how long the thread that
+// GuardedStore abandons can run.
 Bucket::Bucket(const SharedOptions& options, const AwsProfile& profile)
     : endpoint_(s3_endpoint(options, profile)),
       http_(ca_file_for(options, profile, endpoint_), std::max(options.timeout, Seconds(10))),
@@ -126,7 +127,7 @@ HttpReply Bucket::send(const HttpRequest& request) {
 }
 
 std::vector<StoredFile> Bucket::list(const std::string& start, size_t most) {
-  // Against a service whose pages never end.
+  // This limit guards against a service whose listing never ends.
   constexpr int kMaxPages = 100000;
   constexpr size_t kLargestPage = 1000;
   std::vector<StoredFile> files;

@@ -14,7 +14,7 @@
 namespace kiln {
 namespace {
 
-// For those with no expiry, whose file may have been rewritten.
+// How often credentials with no expiry are read again, since their file may have been rewritten.
 constexpr std::chrono::minutes kReadAgainAfter{5};
 constexpr std::chrono::seconds kRetryAfter{5};
 
@@ -176,8 +176,9 @@ AwsKey AwsCredentials::look_up() {
   if (!profile["role_arn"].empty() || !profile["sso_session"].empty() ||
       !profile["sso_start_url"].empty()) {
     throw Unreachable(
-        "the AWS profile assumes a role or uses SSO; name it in another profile's "
-        "credential_process, with `aws configure export-credentials --format process`");
+        "the AWS profile assumes a role or uses SSO, which Kiln cannot do itself; use another "
+        "profile whose credential_process is `aws configure export-credentials --format process "
+        "--profile NAME`, where NAME is this profile");
   }
   if (!profile["aws_access_key_id"].empty()) {
     return {profile["aws_access_key_id"], profile["aws_secret_access_key"],

@@ -1,6 +1,7 @@
-// AWS credentials, from the first of: the variables, a web identity token, the shared files,
-// credential_process, the container's endpoint if the variables name one, and the instance's role
-// if the operator allows that. No error holds a secret. Thread-safe.
+// Gets and renews AWS credentials. They come from the first available source: the environment
+// variables, a web identity token, the shared files, credential_process, the container's endpoint
+// if the variables name one, and the instance's role if the operator allows that. No error message
+// contains a secret. Thread-safe.
 #pragma once
 
 #include "server/cache/shared/s3/http.h"
@@ -21,11 +22,12 @@ class AwsCredentials {
   // credentials that is malformed or not safe.
   AwsCredentials(HttpClient& http, const AwsProfile& profile, const SharedOptions& options);
 
-  // Waits for new ones only if the last have expired or were refused. Throws Unreachable.
+  // Returns the current credentials. Blocks to fetch new credentials only if there are none yet, or
+  // if the last have expired or were refused. Throws Unreachable on failure.
   AwsKey get();
-  // Call it often, away from any request.
+  // Renews the credentials if they are due for renewal. Call this often, from a background thread.
   void renew_if_due();
-  // Returns whether others may be had now.
+  // Reports that the service refused `key`. Returns whether `get` may now give other credentials.
   bool refused(const AwsKey& key);
 
  private:
@@ -35,7 +37,7 @@ class AwsCredentials {
   AwsKey assume_role(const AwsProfile& profile);
   AwsKey ask_container(const std::string& url, const AwsProfile& profile);
   AwsKey ask_instance(const std::string& url);
-  // Empty if the instance's metadata service may not be asked.
+  // Returns "" if the instance's metadata service may not be asked.
   std::string instance_url(const AwsProfile& profile) const;
   std::string sts_url(const AwsProfile& profile) const;
 

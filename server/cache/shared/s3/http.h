@@ -1,4 +1,4 @@
-// HTTP requests, over connections that are kept. Thread-safe.
+// An HTTP client that reuses its connections. Thread-safe.
 #pragma once
 
 #include "common/base/mutex.h"
@@ -12,7 +12,8 @@ struct HttpRequest {
   // Each is "name: value".
   std::vector<std::string> headers;
   std::string_view body;
-  // For AWS's Signature Version 4, as "aws:amz:REGION:SERVICE". Empty for none.
+  // The scope for AWS's Signature Version 4, as "aws:amz:REGION:SERVICE". If it is empty, the
+  // request is not signed.
   std::string signature_scope;
   std::string key_id;
   std::string secret;
@@ -22,15 +23,15 @@ struct HttpRequest {
 struct HttpReply {
   long status = 0;
   std::string body;
-  // From Last-Modified, or -1.
+  // The time in the Last-Modified header, or -1 if there is none.
   long modified = -1;
-  // From x-amz-version-id. It is empty unless the bucket keeps versions.
+  // The value of the x-amz-version-id header. It is empty unless the bucket keeps versions.
   std::string version;
 };
 
-// The endpoint of the service "S3" or "STS", with no closing slash. An empty one stays empty.
-// Throws std::runtime_error if it is malformed, or has no TLS beyond loopback and that is not
-// allowed.
+// Validates the endpoint of the service "S3" or "STS", and returns it with no trailing slash. An
+// empty endpoint stays empty. Throws std::runtime_error if the endpoint is malformed, or if it is
+// beyond loopback, has no TLS, and `allow_plaintext` is false.
 std::string checked_endpoint(std::string endpoint, const std::string& service,
                              bool allow_plaintext);
 
