@@ -1,4 +1,4 @@
-// Who may make which call. docs/reference/security.md has the trust model. Thread-safe.
+// Decides who may make which call. docs/reference/security.md has the trust model. Thread-safe.
 #pragma once
 
 #include <sys/types.h>
@@ -22,12 +22,12 @@ struct AccessOptions {
 struct Credentials {
   // The value of the "authorization" header.
   std::string authorization;
-  // Of a client certificate that TLS has verified.
+  // The subject of a client certificate that TLS has verified.
   std::string subject;
-  // That certificate, if it has no subject to be known by.
+  // The verified client certificate itself, if it has no subject that identifies the caller.
   std::string nameless_certificate;
   bool over_unix_socket = false;
-  // Of the process at the other end of a Unix socket.
+  // The uid of the process at the other end of a Unix socket.
   std::optional<uid_t> uid;
 };
 
@@ -36,13 +36,14 @@ class Access {
   // Throws std::runtime_error for a token file that cannot be used. No message holds a token.
   explicit Access(AccessOptions options);
 
-  // Throws a ServiceError.
+  // Throws a ServiceError if the caller is not authenticated, or lacks the `needed` role.
   void check(const Credentials& credentials, Role needed) const;
   bool is_admin(const Credentials& credentials) const;
-  // By which the daemon and its operator tell callers apart, as in "token 3fa9c2d1e07b". It never
-  // holds the token itself.
+  // Returns the name by which the daemon and its operator tell callers apart, such as "token
+  // 3fa9c2d1e07b". The name never contains the token itself.
   std::string name_of(const Credentials& credentials) const;
-  // Whether it may store what it made itself. No other role implies this one.
+  // Returns whether the caller may store caller-made entries. No other role implies the writer
+  // role.
   bool is_writer(const Credentials& credentials) const;
 
  private:
@@ -52,7 +53,7 @@ class Access {
     bool writer;
   };
 
-  // Null if it is not one of these.
+  // Returns null if `authorization` holds none of the daemon's tokens.
   const Token* token_of(std::string_view authorization) const;
 
   const AccessOptions options_;

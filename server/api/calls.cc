@@ -58,9 +58,10 @@ void Calls::admit() const {
 void Calls::take_slot(const std::string& connection) {
   const MutexLock lock(mutex_);
   if (running_ >= max_at_once_) {
-    throw ServiceError(
-        StatusCode::kResourceExhausted,
-        fmt::format("{} calls are in progress, which is the daemon's --max-calls", max_at_once_));
+    throw ServiceError(StatusCode::kResourceExhausted,
+                       fmt::format("{} calls are in progress, which is the daemon's limit; try "
+                                   "again later, or raise the daemon's --max-calls",
+                                   max_at_once_));
   }
   // A connection leaves as many slots free as it holds, so a few cannot shut out all the others.
   uint64_t& own = running_by_connection_[connection];
@@ -68,7 +69,7 @@ void Calls::take_slot(const std::string& connection) {
     throw ServiceError(
         StatusCode::kResourceExhausted,
         fmt::format("this connection has {} calls in progress, which is its share of "
-                    "the daemon's --max-calls",
+                    "the daemon's --max-calls; make fewer calls at once, or raise that limit",
                     own));
   }
   ++own;

@@ -1,5 +1,5 @@
-// The calls in progress: admits them, gives each its line in the log, and counts how they ended.
-// Thread-safe.
+// Tracks the RPC calls in progress. It admits them, logs one line for each, and counts how they
+// ended. Thread-safe.
 #pragma once
 
 #include <map>
@@ -32,30 +32,32 @@ CallStatus status_of(const std::function<void()>& work);
 
 class Calls {
  public:
-  // By method, then by outcome.
+  // Counts of finished calls, by method and then by outcome.
   using Outcomes = std::map<std::pair<std::string_view, std::string>, uint64_t>;
 
   Calls(uint64_t max_at_once, Counters& counters);
 
   // Throws a ServiceError while the daemon drains.
   void admit() const;
-  // For work that may wait, which gRPC's own threads must not. `done` is the last thing that the
-  // thread does; it is called at once if there are too many calls in all, or on this connection.
+  // Runs `work` on a new thread, since gRPC's own threads must not block. That thread calls `done`
+  // last. If the daemon or this connection has too many calls in progress, `work` does not run, and
+  // `done` is called at once with an error.
   void run_on_thread(const std::string& connection, std::function<void()> work,
                      std::function<void(const CallStatus&)> done);
-  // `method` must be a literal.
+  // Logs and counts a finished call. `method` must be a string literal.
   void record(std::string_view method, Clock::time_point start, const CallStatus& status,
               const CallSummary& summary);
 
-  // Refuses new calls, and waits for the others. Returns false if some are left.
+  // Refuses new calls, and waits for the running calls to finish. Returns false if some are still
+  // running after `timeout`.
   bool drain(Seconds timeout);
-  // Those that have a thread.
+  // Returns the number of calls that are running on a thread from `run_on_thread`.
   uint64_t running() const { return running_; }
   Seconds idle_time() const;
   Outcomes outcomes();
 
  private:
-  // Throws a ServiceError if there is no room.
+  // Throws a ServiceError if the daemon or this connection has too many calls in progress.
   void take_slot(const std::string& connection);
   void free_slot(const std::string& connection);
 

@@ -1,4 +1,4 @@
-// What a gRPC call shows of its caller.
+// Reads a caller's headers and credentials from a gRPC call.
 #pragma once
 
 #include <grpcpp/server_context.h>
@@ -7,7 +7,7 @@
 
 namespace kiln {
 
-// Empty if the call has no such header.
+// Returns "" if the call has no such header.
 std::string header_of(const grpc::CallbackServerContext& context, const char* name);
 
 Credentials credentials_of(const grpc::CallbackServerContext& context);

@@ -7,7 +7,8 @@
 
 namespace kiln {
 
-// Each handler checks the caller's role, calls the Service and converts what comes back.
+// Creates the daemon's gRPC handlers. Each handler checks the caller's role, calls the Service and
+// converts the result.
 std::unique_ptr<grpc::Service> make_handlers(const Settings& settings, Service& service,
                                              Calls& calls);
 

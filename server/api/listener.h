@@ -1,5 +1,6 @@
-// One address that the daemon accepts connections on. gRPC's own listener stops for good when
-// descriptors run out, does not notice that its socket was removed, and removes another daemon's.
+// Accepts connections on one address. It replaces gRPC's own listener, which stops for good when
+// file descriptors run out, does not notice that its socket file was removed, and removes the
+// socket file of another daemon.
 #pragma once
 
 #include <sys/stat.h>
@@ -14,19 +15,22 @@ namespace kiln {
 
 class Listener {
  public:
-  // `address` is "unix:PATH" or "HOST:PORT". A Unix socket is reserved from now on: if its holder
-  // is starting or stopping, this waits to see which. Null if another daemon is serving there.
+  // Creates a listener for `address`, which is "unix:PATH" or "HOST:PORT". A Unix socket is
+  // reserved from now on. If another daemon holds the reservation while it starts or stops, this
+  // waits until that daemon serves or has gone. Returns null if another daemon is serving on the
+  // socket.
   static std::unique_ptr<Listener> claim(const std::string& address, mode_t socket_mode);
   ~Listener() { stop(); }
 
-  // `take` is given each connection, on a thread of this listener. Throws std::runtime_error.
+  // Starts listening, and passes each connection to `take` on the listener's thread. Throws
+  // std::runtime_error on failure.
   void start(std::function<void(Fd)> take);
-  // The reservation lasts until it is destroyed.
+  // Stops listening. The socket stays reserved until the listener is destroyed.
   void stop();
 
-  // With the port that it got.
+  // Returns the address. After `start`, a TCP address has the port that was actually bound.
   const std::string& address() const { return address_; }
-  // Its socket was removed, and could not be made again.
+  // Returns true if the socket file was removed and could not be created again.
   bool lost() const { return lost_; }
 
  private:
@@ -40,7 +44,7 @@ class Listener {
   void accept_from(int socket, const std::function<void(Fd)>& take);
 
   std::string address_;
-  // Empty for TCP.
+  // The path of the Unix socket, or empty for TCP.
   const fs::path path_;
   const mode_t socket_mode_;
   Fd lock_;

@@ -1,5 +1,5 @@
-// Serves the daemon's counters to Prometheus. They are read at each scrape, so requests pay
-// nothing.
+// Serves the daemon's counters to Prometheus. They are read at each scrape, so serving them adds no
+// cost to requests.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
-// gRPC's callback reactors, made usable from a thread that blocks. Each deletes itself some time
-// after Finish.
+// Wraps gRPC's callback reactors in blocking reads and writes. Each reactor deletes itself some
+// time after Finish.
 #pragma once
 
 #include <grpcpp/server_context.h>
@@ -29,8 +29,8 @@ class Reactor : public Base {
 
  protected:
   Seconds peer_timeout() const { return peer_timeout_; }
-  // The read or write that timed out is not waited for, since gRPC cannot end a write while the
-  // socket is full. The reactor lives until it has ended.
+  // Cancels the call. This does not wait for the read or write that timed out, since gRPC cannot
+  // end a write while the socket is full. The reactor lives until that operation has ended.
   void cancel() {
     cancelled = true;
     context_.TryCancel();
@@ -41,7 +41,7 @@ class Reactor : public Base {
   const Seconds peer_timeout_;
 };
 
-// The wait for one read or write.
+// Lets a thread wait for one read or write to complete.
 class Completion {
  public:
   void signal(bool ok) {
@@ -50,7 +50,7 @@ class Completion {
     done_.notify_one();
   }
 
-  // Returns whether it succeeded, or nothing if it has not ended in time.
+  // Returns whether the operation succeeded, or nothing if it has not ended within `timeout`.
   std::optional<bool> wait(Seconds timeout) {
     MutexLock lock(mutex_);
     for (const auto deadline = Clock::now() + timeout; !result_;) {
@@ -65,20 +65,21 @@ class Completion {
   std::optional<bool> result_ KILN_GUARDED_BY(mutex_);
 };
 
-// For one thread at a time.
+// Adds blocking reads to a reactor. Only one thread at a time may read.
 template <class Message, class Base>
 class Reads : public Base {
  public:
   using Base::Base;
 
-  // Returns whether `read` would return at once. The call goes on either way.
+  // Waits up to `timeout`, and returns whether `read` would then return at once. A timeout here
+  // does not cancel the call.
   bool await_message(Seconds timeout) {
     if (!std::exchange(is_reading_, true)) this->StartRead(&next_);
     if (!has_next_) has_next_ = read_.wait(timeout);
     return has_next_.has_value();
   }
 
-  // False once the peer has finished, gone or timed out.
+  // Reads the next message. Returns false once the peer has finished, disconnected or timed out.
   bool read(Message& message) {
     if (!await_message(this->peer_timeout())) {
       this->cancel();
@@ -97,11 +98,12 @@ class Reads : public Base {
   Completion read_;
   Message next_;
   bool is_reading_ = false;
-  // Empty until the read has ended. Once it is false, it stays so.
+  // Whether the pending read succeeded, or empty until that read has ended. Once false, it stays
+  // false.
   std::optional<bool> has_next_;
 };
 
-// Any thread may write.
+// Adds blocking writes to a reactor. Any thread may write.
 template <class Base>
 class Writes : public Base {
  public:

@@ -1,4 +1,5 @@
-// The gRPC front of the Service, with health and reflection. It serves from when it is made.
+// The gRPC server for the Service, with health checks and reflection. It serves from the moment
+// that it is constructed.
 #pragma once
 
 #include <memory>
@@ -13,9 +14,9 @@ class RpcServer {
  public:
   using Listeners = std::vector<std::unique_ptr<Listener>>;
 
-  // Throws std::runtime_error if it cannot listen. All must outlive it.
+  // Throws std::runtime_error if it cannot listen. All the arguments must outlive the server.
   RpcServer(const Settings& settings, const Listeners& listeners, Service& service, Calls& calls);
-  // Drains first.
+  // Waits up to the drain timeout for the running calls to finish, and then stops the server.
   ~RpcServer();
 
  private:

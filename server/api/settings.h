@@ -1,4 +1,4 @@
-// How the daemon was asked to run.
+// The settings with which the daemon was started.
 #pragma once
 
 #include "common/base/text.h"
@@ -17,9 +17,10 @@ struct TlsOptions {
 struct Settings {
   // "unix:PATH" with an absolute path, or "HOST:PORT".
   std::vector<std::string> listen;
-  // It listens on the per-user socket alone, so every caller is its owner.
+  // True if the daemon listens only on the per-user socket, so every caller is the daemon's owner.
   bool per_user = false;
-  // Names the socket of a per-user daemon that a client started. Empty if it was started by hand.
+  // Names the socket of a per-user daemon that a client started. It is empty if the daemon was
+  // started by hand.
   std::string client_digest;
   uint32_t socket_mode = 0600;
   bool allow_unauthenticated = false;
@@ -38,7 +39,7 @@ struct Settings {
   uint64_t calls = 4096;
   Seconds file_timeout{20};
   Seconds drain_timeout{25};
-  // 0 means never.
+  // The daemon exits after it has been idle for this long. 0 means never.
   Seconds idle_exit{0};
   bool detach = false;
 
@@ -46,7 +47,7 @@ struct Settings {
   std::vector<v1::Stats::Setting> in_force;
 };
 
-// The path of a "unix:" address, or "".
+// Returns the path of a "unix:" address, or "" for any other address.
 inline std::string socket_path_of(const std::string& address) {
   std::string_view path = address;
   return consume(path, "unix://") || consume(path, "unix:") ? std::string(path) : "";

@@ -1,24 +1,28 @@
-// Setting the daemon's process up.
+// Sets up the daemon's process.
 #pragma once
 
 #include "common/base/files.h"
 
 namespace kiln {
 
-// Forks. The parent waits, then exits with 0 after `ready` or else with the child's status, so
-// whoever started it knows when to connect. Make it before any thread.
+// Moves the daemon into the background. The constructor forks, and returns only in the child. The
+// parent exits with 0 once the child calls `ready`, or with the child's status if the child ends
+// first, so whoever started the daemon knows when to connect. Construct this before starting any
+// thread.
 class Background {
  public:
   Background();
 
-  // Lets go of the terminal, the pipes and the working directory.
+  // Redirects the standard streams to /dev/null, changes the working directory to /, and lets the
+  // parent exit.
   void ready();
 
  private:
   Fd parent_;
 };
 
-// Takes the descriptors that it may, and spares address space where that is limited.
+// Raises the limit on open files as far as allowed, up to kMaxDescriptors. If address space is
+// limited, also uses fewer malloc arenas and smaller thread stacks.
 void fit_to_process_limits();
 
 }  // namespace kiln

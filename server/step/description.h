@@ -1,4 +1,4 @@
-// What a compile was given, in the user's terms, so that a later miss can be explained.
+// Describes the inputs of a compile in the user's terms, so that a later miss can be explained.
 #pragma once
 
 #include <string>
@@ -15,10 +15,11 @@ using Fields = std::vector<v1::KeyField>;
 struct Description {
   // Compiles of one tool that have the same name are compared with each other.
   std::string name;
-  // Several fields may have one kind and name. Each file comes after the file that includes it.
+  // Several fields may have the same kind and name. Each file comes after the file that includes
+  // it.
   Fields fields;
 
-  // Only a digest of `value` is kept.
+  // Appends a field. Only a digest of `value` is kept.
   void add(v1::KeyField::Kind kind, std::string_view field_name, std::string_view value) {
     v1::KeyField& field = fields.emplace_back();
     field.set_kind(kind);

@@ -1,6 +1,6 @@
-// The id of a cache entry is the first half of its step's key, and then half a digest of that key
-// and the manifest. So the entries of one key, which differ in their headers, are a group with one
-// prefix.
+// Computes the ids of cache entries. An id is the first half of the step's key, followed by the
+// second half of a digest of that key and the manifest. The entries of one key, which differ in
+// their headers, therefore share a prefix. They are called a group.
 #pragma once
 
 #include <fmt/core.h>

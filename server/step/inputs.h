@@ -4,19 +4,20 @@
 
 namespace kiln {
 
-// The files that a step may read besides what its key covers. This base class has none.
-// For one thread at a time. Any call may ask the caller, and throw a ServiceError.
+// Gives access to the files that a step may read in addition to what its key covers. This base
+// class has no files. Not thread-safe. Any method may query the caller, and may throw a
+// ServiceError.
 class Inputs {
  public:
   virtual ~Inputs() = default;
 
-  // Whether each look-up would end the same way now.
+  // Returns whether each file look-up in `manifest` would have the same result now.
   virtual bool matches(const Manifest& manifest) { return manifest.empty(); }
-  // Whether a stored outcome with the step's key is what a run would give now.
+  // Returns whether `outcome`, which was stored under the step's key, is what a run would give now.
   virtual bool accepts(const Outcome& outcome) { return matches(outcome.manifest); }
-  // The manifest of a run that made the same look-ups now.
+  // Repeats the look-ups of an earlier manifest, and returns a manifest with their current results.
   virtual Manifest refreshed(const Manifest& /*earlier*/) { return {}; }
-  // Whether a run has looked on the caller's disk.
+  // Returns whether a run has looked for a file on the caller's disk.
   virtual bool reached_caller() const { return false; }
 };
 

@@ -6,7 +6,8 @@
 
 namespace kiln {
 
-// Tags and values, in order. Every tool's but NVRTC's start with {"tool", NAME}, so none collide.
+// The inputs of a key, as ordered pairs of a tag and a value. Every tool except NVRTC starts the
+// list with {"tool", NAME}, so the keys of different tools cannot collide.
 using KeyFields = std::vector<std::pair<std::string_view, std::string_view>>;
 
 inline std::string key_of(const KeyFields& fields) {
@@ -15,8 +16,8 @@ inline std::string key_of(const KeyFields& fields) {
   return hasher.finish();
 }
 
-// The key of what a caller made has a mark, within the part that its entry's id repeats. So each
-// tier can tell such an entry without believing anything that it says of itself.
+// The key of a caller-made entry contains this mark, in the half of the key that the entry's id
+// repeats. Each tier can therefore recognise such an entry without trusting the entry's contents.
 constexpr std::string_view kCallerMark = "caller";
 constexpr size_t kCallerMarkAt = 10;
 
@@ -24,8 +25,8 @@ inline std::string caller_key_of(const KeyFields& fields) {
   return key_of(fields).replace(kCallerMarkAt, kCallerMark.size(), kCallerMark);
 }
 
-// An entry of the history of compiles has one of these marks in the same place. The second is for
-// the history of what callers made, which is trusted no further than their entries are.
+// The key of a history entry contains one of these marks at the same offset. The second mark is for
+// the history of caller-made entries, which is trusted no more than those entries are.
 constexpr std::string_view kHistoryMark = "fields";
 constexpr std::string_view kCallerHistoryMark = "FIELDS";
 

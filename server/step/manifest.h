@@ -1,5 +1,6 @@
-// What a compile looked for on disk, in order, found or not. With the step's key it covers every
-// input, so an entry is a hit exactly when its manifest still describes the caller's files.
+// A manifest lists, in order, the files that a compile looked for, whether or not it found them.
+// Together with the step's key it covers every input, so an entry is a hit exactly when its
+// manifest still describes the caller's files.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +10,14 @@
 namespace kiln {
 
 struct LookUp {
-  // As the tool saw it.
+  // The path as the tool saw it.
   std::string path;
-  // Empty for a file that was not there.
+  // The digest of the file's contents, or empty if the file did not exist.
   std::string sha256;
   // The position of the first look-up that reached the same file. `#pragma once` depends on it.
   uint32_t first_seen = 0;
-  // 0 unless the output has line information, in which ptxas records the time of each file.
+  // The file's modification time. It is 0 unless the output has line information, in which ptxas
+  // records the time of each file.
   int64_t modified = 0;
 
   bool operator==(const LookUp&) const = default;

@@ -1,4 +1,4 @@
-// What one run of any tool gave. The cache stores this, and knows nothing of what it means.
+// The result of one run of any tool. The cache stores an Outcome without interpreting it.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 
 namespace kiln {
 
-// The outputs that can be an artifact's binary. A tool may have others.
+// The names of the outputs that can be an artifact's binary. A tool may have other outputs too.
 constexpr const char* kCubinOutput = "cubin";
 constexpr const char* kPtxOutput = "ptx";
 constexpr const char* kLtoIrOutput = "lto-ir";
@@ -16,24 +16,27 @@ constexpr const char* kFatbinOutput = "fatbin";
 struct Outcome {
   enum class Reuse {
     kStore,
-    // Good for those who wait for it now, but the same inputs might not give it again.
+    // The outcome may answer the callers who are waiting for it now. It is not stored, since the
+    // same inputs might not give it again.
     kShare,
-    // An input changed under the run, so its manifest does not describe it.
+    // The outcome is neither stored nor shared. An input changed during the run, so the manifest
+    // does not describe what was compiled.
     kPrivate,
   };
 
-  // For listings.
+  // The name and the target are shown in listings of the cache.
   std::string name;
   std::string target;
-  // The name of the tool that made it. It is empty for what 1.0 and 1.1 stored.
+  // The name of the tool that ran. It is empty in entries that releases 1.0 and 1.1 stored.
   std::string tool;
-  // As the driver API counts, or 0 if the binary says it.
+  // The CUDA version in the driver API's form, such as 13000. If it is 0, the binary itself gives
+  // the version.
   uint32_t cuda_version = 0;
 
-  // The tool's own. 0 is success.
+  // The tool's own status code, where 0 means success.
   int status = 0;
   std::string log;
-  // By name. None is empty.
+  // The outputs by name. An empty output is left out.
   std::map<std::string, std::string, std::less<>> outputs;
   // Pairs of a name expression and its symbol.
   std::vector<std::pair<std::string, std::string>> lowered_names;
@@ -42,12 +45,13 @@ struct Outcome {
   bool used_pch = false;
   // Who stored a caller-made entry.
   std::string writer;
-  // The manifest names each folder whose path the outputs depend on. Release 1.1 did not track
-  // that.
+  // True if the manifest names each folder whose path the outputs depend on. Release 1.1 did not
+  // track those folders.
   bool folders_tracked = false;
-  // When the cache took it, in microseconds since 1970. It is 0 for what 1.0 and 1.1 stored.
+  // When the cache stored the outcome, in microseconds since 1970. It is 0 in entries that releases
+  // 1.0 and 1.1 stored.
   int64_t made_at = 0;
-  // The name under which the history of compiles has it. Empty means `name`.
+  // The name under which the history lists this compile. If it is empty, `name` is used.
   std::string history_name;
 
   Reuse reuse = Reuse::kStore;
@@ -59,7 +63,7 @@ struct Outcome {
   void add_output(const std::string& output_name, std::string bytes) {
     if (!bytes.empty()) outputs[output_name] = std::move(bytes);
   }
-  // Empty if there is none.
+  // Returns an empty string if there is no such output.
   std::string_view output(std::string_view output_name) const {
     const auto found = outputs.find(output_name);
     return found == outputs.end() ? std::string_view() : found->second;

@@ -1,4 +1,5 @@
-// One unit of work, planned: all that the pipeline knows of any tool. For one thread at a time.
+// One planned unit of work, such as a compile or a link. The pipeline knows a tool's work only
+// through this interface. Not thread-safe.
 #pragma once
 
 #include <optional>
@@ -20,35 +21,38 @@ class Step {
   virtual ~Step() = default;
 
   Tool& tool() const { return tool_; }
-  // What messages call it.
+  // Returns the name by which messages refer to the step.
   virtual std::string name() const = 0;
 
-  // With a manifest that `inputs` matches, it stands for everything that the outcome depends on.
+  // Returns the cache key. The key and a manifest that `inputs` matches together cover everything
+  // that the outcome depends on.
   virtual const std::string& key() const = 0;
   virtual KeyFields key_fields() const = 0;
   virtual Inputs& inputs() { return no_inputs_; }
 
-  // False for one that runs in the caller's process.
+  // Returns false for a step that runs in the caller's process, and so takes no scheduler slot.
   virtual bool needs_slot() const { return true; }
-  // Called with its slot held. A fault in the input is an outcome. What depends on the moment or on
-  // the caller is thrown, as a Refusal or a ServiceError, and is never stored.
+  // Runs the step, with its slot held. An error in the input is returned as a failed outcome. A
+  // failure that depends on the moment or on the caller is thrown as a Refusal or a ServiceError,
+  // and is never stored.
   virtual Outcome run(const Waiters& waiters) = 0;
 
-  // A trial is one that no request asked for. Statistics count it apart.
+  // A trial is a step that no request asked for. Statistics count trials separately.
   bool is_trial() const { return is_trial_; }
   void mark_as_trial() { is_trial_ = true; }
-  // Whether statistics take it for a compile.
+  // Returns whether statistics count this run as a compile.
   virtual bool counts(const Outcome& /*outcome*/) const { return true; }
 
-  // The name and inputs of the run that gave `outcome`, by which later misses are explained. A step
-  // that gives nothing here is left out of the history.
+  // Returns the name and inputs of the run that gave `outcome`, which are used to explain later
+  // misses. If this returns nothing, the step is left out of the history.
   virtual std::optional<Description> describe(const Outcome& /*outcome*/) const { return {}; }
 
-  // Adds the diagnostics in this caller's terms, and the error if the outcome is a failure.
+  // Adds the outcome's diagnostics to `result` in this caller's terms, and also the error if the
+  // outcome is a failure.
   virtual void present(const Outcome& outcome, v1::TargetResult& result) const = 0;
 
-  // For `kiln explain`, where there is more to say than the key. `newest` is the manifest of an
-  // entry that has the key and did not match.
+  // These two add details beyond the key to the answer of `kiln explain`. `newest` is the manifest
+  // of an entry that has the step's key but did not match the caller's files.
   virtual void explain_hit(const Outcome& /*outcome*/, v1::Explanation& /*out*/) {}
   virtual void explain_miss(const Manifest& /*newest*/, v1::Explanation& /*out*/) {}
 

@@ -1,5 +1,5 @@
-// A compiler or a linker whose work the daemon caches. Each plans its steps from a request of its
-// own. Thread-safe.
+// A compiler or a linker whose work the daemon caches. Each tool plans its steps from its own type
+// of request. Thread-safe.
 #pragma once
 
 #include "common/base/files.h"
@@ -12,10 +12,11 @@ class Tool {
  public:
   virtual ~Tool() = default;
 
-  // As the proto, statistics and metrics spell it.
+  // Returns the tool's name as the proto, statistics and metrics spell it.
   virtual std::string_view name() const = 0;
   virtual std::vector<v1::Toolchain> builds() = 0;
-  // Makes the build at `path` one that requests can name. Throws std::runtime_error.
+  // Registers the build of the tool at `path`, so that requests can name it. Throws
+  // std::runtime_error on failure.
   virtual v1::Toolchain adopt(const fs::path& path) = 0;
 
   virtual ToolCounters& counters() { return counters_; }

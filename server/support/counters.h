@@ -1,4 +1,4 @@
-// What the daemon counts, for GetStats and for metrics. Lock-free.
+// The daemon's counters, which GetStats and the metrics report. Lock-free.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,7 @@ struct Timings {
     total_seconds += seconds;
   }
 
-  // The last is for what is past every bound.
+  // A histogram with one bucket for each bound. The last bucket counts the times above every bound.
   std::array<Counter, kBounds.size() + 1> buckets{};
   std::atomic<double> total_seconds = 0;
 };
@@ -55,7 +55,7 @@ struct ToolCounters {
   Counter joined = 0;
   std::atomic<double> saved_seconds = 0;
   Timings compile_time;
-  // Callers report these two.
+  // The daemon learns of misses and fall-backs from callers' reports.
   CountsByReason misses{};
   CountsByReason fall_backs{};
 };

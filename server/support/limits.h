@@ -1,4 +1,5 @@
-// What one request may cost. Each has a flag of kilnd, and a refusal names it.
+// Limits on the resources that one request may use. Each limit has a flag of kilnd, which the error
+// names when a request exceeds the limit.
 #pragma once
 
 #include "common/base/units.h"
@@ -7,23 +8,23 @@ namespace kiln {
 
 struct Limits {
   uint64_t source_bytes = 16 * kMiB;
-  // Of all the headers of one compile, in memory and on disk.
+  // The total size and the number of the headers of one compile, in memory and on disk.
   uint64_t header_bytes = 128 * kMiB;
   uint64_t headers = 20000;
-  // Of all the outputs of one caller-made entry.
+  // The total size of the outputs of one caller-made entry.
   uint64_t entry_bytes = 512 * kMiB;
-  // Items of a batch, variants of a selection, or targets of a request.
+  // The number of items in a batch, variants in a selection, or targets in a request.
   uint64_t batch = 10000;
-  // Targets times devices times launches.
+  // The number of launch checks in a request: targets times devices times launches.
   uint64_t checks = 100000;
-  // Waiting compiles of one priority.
+  // The number of compiles of one priority that may wait in the queue.
   uint64_t queue = 1024;
   double compile_seconds = 600;
-  // Of all the trials for one result. Running out of it refuses nothing.
+  // The total time of the trials for one result. A request does not fail when this time runs out.
   double trial_seconds = 20;
-  // Of one compile, and of all idle workers together.
+  // The memory of one compile. The same limit applies to all idle workers together.
   uint64_t worker_memory = 8192 * kMiB;
-  // Of all workers, busy or idle.
+  // The total memory of all workers, busy or idle.
   uint64_t total_worker_memory = uint64_t{1} << 50U;
   double worker_idle_seconds = 30;
 };

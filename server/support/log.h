@@ -1,4 +1,5 @@
-// The daemon's log: one line an event, as text or JSON. What a caller wrote is always escaped.
+// The daemon's log, with one line of text or JSON for each event. Text that comes from a caller is
+// always escaped.
 #pragma once
 
 #include <initializer_list>
@@ -12,7 +13,7 @@ struct Options {
   std::string format = "text";
   // "info", "warn", "error" or "off".
   std::string level = "info";
-  // Rotated. Empty means stderr.
+  // The path of the log file, which is rotated. If it is empty, the log goes to stderr.
   std::string file;
 };
 

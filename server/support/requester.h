@@ -7,8 +7,8 @@
 
 namespace kiln {
 
-// What each caller has shown to be its own. The oldest grants are forgotten, which only makes the
-// caller send a header again, or repeat a request.
+// Records which headers and artifacts each caller has proved to be its own. The oldest grants are
+// forgotten, which only makes the caller send a header again or repeat a request.
 class Grants {
  public:
   enum class Kind : char {
@@ -43,7 +43,7 @@ class Grants {
 };
 
 struct Requester {
-  // As logs and listings show it. Callers with the same name count as one caller.
+  // The caller's name in logs and listings. Callers with the same name count as one caller.
   std::string name;
   // Null for an admin, who may see everything.
   Grants* grants = nullptr;

@@ -1,6 +1,6 @@
-// Each response holds copies of its binaries until it is sent. This lets only a few large responses
-// exist at a time, so that the daemon's memory does not grow with the readers of one binary.
-// Thread-safe.
+// Each response holds copies of its binaries until it is sent. The budget lets only a few large
+// responses exist at a time, so that the daemon's memory does not grow with the readers of one
+// binary. Thread-safe.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ namespace kiln {
 
 class ResponseBudget {
  public:
-  // A smaller response never waits.
+  // A response smaller than this never waits for the budget.
   static constexpr uint64_t kMinBytes = kMiB;
 
   // One call's part of the budget.
@@ -24,7 +24,8 @@ class ResponseBudget {
     Share& operator=(const Share&) = delete;
     ~Share() { release(); }
 
-    // Waits until there is room. A call that has a reservation already does not wait again.
+    // Waits until the budget has room, and reserves `bytes`. A call that already has a reservation
+    // does not wait again.
     void reserve(uint64_t bytes);
     void release();
 
