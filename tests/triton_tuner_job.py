@@ -25,10 +25,12 @@ class Gpu:
     def __init__(self, target):
         self.utils, self.target = self, target
         self.now, self.clock, self.launches = 0.0, {}, Counter()
+        # The share by which kernels get slower with each second, as under a power limit.
+        self.drift = 0.0
 
     def launcher_cls(self, source, metadata):
         def launch(*arguments):
-            self.now += self.clock[metadata.num_warps]
+            self.now += self.clock[metadata.num_warps] * (1 + self.drift * self.now / 1000)
             self.launches[metadata.num_warps] += 1
 
         return launch
@@ -186,12 +188,14 @@ def tune(
     of_loser=1,
     blocks_of_loser=1,
     hook=None,
+    drift=0.0,
 ):
     """Gives the warps that were chosen, launched at all and timed in full."""
     global tl
     triton, tl = (importlib.import_module(package + part) for part in ("", ".language"))
     gpu = Gpu(triton.backends.compiler.GPUTarget("cuda", 80, 32))
     gpu.clock, gpu.get_benchmarker = CLOCK | dict(clock), lambda: triton.testing.do_bench
+    gpu.drift = drift
     triton.runtime.driver.set_active(gpu)
     # Triton's own folder would answer for another value.
     os.environ["TRITON_CACHE_DIR"] = f"{CACHE}/{value}"

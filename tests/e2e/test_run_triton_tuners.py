@@ -108,3 +108,9 @@ def test_clear_losers_are_timed_briefly_and_a_brief_timing_never_wins():
     assert each("timed", tune(default, flags=["--require-hit"])) == [[]]
     (fewer,) = tune(default | {"warps": [2, 1]})
     assert (fewer["timed"], fewer["chosen"]) == ([2], 2)
+
+
+def test_a_gpu_that_slows_down_does_not_favour_the_configurations_that_come_first():
+    # Eight warps come last and are 4% faster, which is less than the GPU loses in one full timing.
+    step = {"kind": "default", "clock": [[1, 0.54], [2, 1.0], [4, 0.52], [8, 0.5]], "drift": 0.5}
+    assert each("chosen", tune(step)) == [8]

@@ -1,7 +1,7 @@
 """Times a tuner's configurations briefly, and then times in full only those that may win.
 
-Triton's tuner compares its timings only once it has them all. So before it gets the last, the lists
-that it holds for the finalists are given their full timings.
+Triton's tuner compares its timings only once it has them all. So before it gets the last timing,
+the lists that it holds for the finalists are given their full timings.
 """
 
 from __future__ import annotations
@@ -10,11 +10,12 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from . import timings
 from .timings import Measurement, Timing, times_in
 
 # A configuration whose brief timing is this many times the best is a clear loser.
 _CLEAR_LOSS = 1.1
-# In milliseconds. For a slower kernel, a brief timing has nearly as many launches as a full one.
+# In milliseconds. For a slower kernel, a brief timing has nearly as many launches as a full timing.
 _MAX_TIME_OF_QUICK_KERNEL = 2.0
 
 
@@ -23,6 +24,8 @@ class _Entrant:
     config: Any
     # The very list that the tuner holds.
     timing: list[float]
+    # None if the timing was trusted without a launch, or was not served.
+    source: timings.Source | None
     is_brief: bool
     is_new: bool
 
@@ -33,36 +36,35 @@ class Heats:
     def __init__(self) -> None:
         self._entrants: list[_Entrant] = []
 
-    def _best(self) -> float:
-        return min(each.timing[0] for each in self._entrants)
+    def _best(self) -> _Entrant:
+        return min(self._entrants, key=lambda each: each.timing[0])
 
     def allows_brief_timing(self) -> bool:
-        """The first timing is a full one, which also brings an idle GPU up to speed."""
-        return bool(self._entrants) and self._best() <= _MAX_TIME_OF_QUICK_KERNEL
+        """The first configuration is timed in full, which also brings an idle GPU up to speed."""
+        return bool(self._entrants) and self._best().timing[0] <= _MAX_TIME_OF_QUICK_KERNEL
 
     def add(self, config: Any, timing: Timing, measured: Measurement | None) -> None:
         if type(timing) is list and times_in(timing):
-            is_brief, is_new = (measured.is_brief, measured.is_new) if measured else (False, False)
-            self._entrants.append(_Entrant(config, timing, is_brief, is_new))
+            known = measured or Measurement(timing)
+            entrant = _Entrant(config, timing, known.source, known.is_brief, known.is_new)
+            self._entrants.append(entrant)
 
-    def run_final(
-        self, warm_up: Callable[[Any], object], time_fully: Callable[[Any], Timing]
-    ) -> None:
-        """Afterwards, the best timing is a full one."""
+    def run_final(self, on_new_timing: Callable[[Any], None]) -> None:
+        """Afterwards, the best timing is a full timing. The callback is given a configuration."""
         if not self._entrants:
             return
-        near = _CLEAR_LOSS * self._best()
+
+        def time_fully(entrants: list[_Entrant]) -> None:
+            sources = [each.source for each in entrants if each.source]
+            for entrant, timing in zip(entrants, timings.time_in_turns(sources)):
+                entrant.timing[:], entrant.is_brief = timing, False
+                on_new_timing(entrant.config)
+
+        near = _CLEAR_LOSS * self._best().timing[0]
         # A stored brief timing has already lost a final, and matters only if it would now win.
         finalists = [each for each in self._entrants if each.is_new and each.timing[0] < near]
-        # A GPU slows down under a long load, which would favour whichever finalist came first.
-        if len(finalists) > 1 and (
-            first := next((each for each in finalists if each.is_brief), None)
-        ):
-            warm_up(first.config)
-        while True:
-            best = min(self._entrants, key=lambda each: each.timing[0])
-            finalist = next((each for each in (*finalists, best) if each.is_brief), None)
-            if finalist is None:
-                self._entrants = []
-                return
-            finalist.timing[:], finalist.is_brief = time_fully(finalist.config), False
+        if any(each.is_brief for each in finalists):
+            time_fully(finalists)
+        while self._best().is_brief:
+            time_fully([self._best()])
+        self._entrants = []

@@ -44,7 +44,8 @@ def run_only_tritons_code(candidate: Candidate, configurations: Sequence[Any]) -
     package, tuner, layers = candidate.package, candidate.tuner, layers_of(candidate)
     if not isinstance(layers[-1], loaded(package, "runtime.jit").JITFunction):
         return False
-    functions = [tuner.pre_hook, tuner.post_hook, *(layer.run for layer in layers)]
+    runs = [getattr(layer.run, "kiln_noted_run", layer.run) for layer in layers]
+    functions = [tuner.pre_hook, tuner.post_hook, *runs]
     hooks = [*_global_hooks(package), *layers[-1].pre_run_hooks]
     hooks += [config.pre_hook for config in configurations]
     return not any(hooks) and all(is_tritons(package, function) for function in functions)

@@ -97,7 +97,6 @@ class Tuning(kernels.Assistant):
         self._candidate: Candidate | None = None
         self._timing: Connection | None = None
         self._has_missed = False
-        self._has_no_hooks = False
         self._batch: Batch | None = None
         # The configurations that the batch has and the tuner has not reached, by the job's number.
         self._jobs: dict[int, Any] = {}
@@ -111,12 +110,6 @@ class Tuning(kernels.Assistant):
             yield
             return
         self._candidate = candidate
-        if not self._has_missed:
-            everything = [candidate.config, *self._untried]
-            self._has_no_hooks = False
-            # A subclass may have configurations of its own kind.
-            with contextlib.suppress(AttributeError):
-                self._has_no_hooks = launches.run_only_tritons_code(candidate, everything)
         self._untried = [each for each in self._untried if each is not candidate.config]
         try:
             with kernels.assisted_by(self):
@@ -200,7 +193,11 @@ class Tuning(kernels.Assistant):
         if self._batch is None or candidate is None:
             return
         self._end_timing()
-        may_go_ahead = self._has_no_hooks
+        may_go_ahead = False
+        # A subclass may have configurations of its own kind.
+        with contextlib.suppress(AttributeError):
+            everything = [candidate.config, *self.configurations]
+            may_go_ahead = launches.run_only_tritons_code(candidate, everything)
         for index, config in jobs.items():
             result = self._batch.wait_for(index)
             if result is not None:

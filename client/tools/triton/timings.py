@@ -13,6 +13,7 @@ import inspect
 import json
 import math
 import os
+import statistics
 import sys
 import threading
 import time
@@ -28,10 +29,13 @@ from . import hints, loaded, pipeline, tool
 
 # In milliseconds. Triton's defaults are 25 and 100.
 _BRIEF = {"warmup": 0, "rep": 1}
-# A brief timing confirms the stored one if they differ by no more than their scatter explains, and
-# by at most this share. On an H100, brief timings are 2 to 10% below full ones.
+# Close configurations share the time of their full timings in this many turns. The number is even,
+# since every other turn goes backwards.
+_TURNS = 6
+# A brief timing confirms a stored timing if they differ by no more than their scatter explains, and
+# by at most this share. On an H100, brief timings are 2 to 10% below full timings.
 _MAX_NOISE = 0.1
-# Up to this share the stored timing is kept, but this run goes by its own brief one.
+# Up to this share the stored timing is kept, but this run goes by its own brief timing.
 _MAX_DRIFT = 0.25
 _TIMING_FILE = "timing.json"
 # An entry has this file if its timing is only an estimate. finalists.py says when that will do.
@@ -63,7 +67,7 @@ def _noise(*timings: Timing) -> float:
 
 
 def _read(outputs: Outputs, name: str = _TIMING_FILE) -> Timing:
-    """Returns None unless this output holds a positive number, or a list of them."""
+    """Returns None unless this output holds a positive number, or a list of such numbers."""
     try:
         timing = json.loads(outputs[name])
     except (KeyError, ValueError):
@@ -101,13 +105,20 @@ class Benchmark:
     def time_fully(self) -> Timing:
         return self._function(*self._bound.args, **self._bound.kwargs)
 
-    def _time_briefly(self, launch: Function) -> Iterator[Timing]:
+    def _time_with(self, changes: dict[str, Any]) -> Timing:
+        """Replaces those of the arguments that the benchmarker has."""
         bound = self._bound.signature.bind(*self._bound.args, **self._bound.kwargs)
-        bound.arguments.update({k: ms for k, ms in _BRIEF.items() if k in bound.arguments})
-        bound.arguments[self._launch_name] = launch
+        bound.arguments.update({k: value for k, value in changes.items() if k in bound.arguments})
+        return self._function(*bound.args, **bound.kwargs)
+
+    def time_one_turn(self) -> Timing:
+        given = self._bound.arguments
+        return self._time_with({name: given[name] / _TURNS for name in _BRIEF if name in given})
+
+    def _time_briefly(self, launch: Function) -> Iterator[Timing]:
         # So few launches are easily disturbed, and a second try costs less than a full timing.
         for _ in range(2):
-            yield self._function(*bound.args, **bound.kwargs)
+            yield self._time_with({**_BRIEF, self._launch_name: launch})
 
     def check(self, launch: Function, claimed: Timing) -> Timing:
         """Returns a brief timing if that is near the claimed timing, and otherwise None."""
@@ -140,6 +151,8 @@ def noting_launches(kernel: Any, on_launch: Callable[[], None]) -> Iterator[None
         on_launch()
         return _launched.compiled
 
+    # `launches.run_only_tritons_code` looks through this wrapper.
+    vars(run_and_note)["kiln_noted_run"] = getattr(run, "kiln_noted_run", run)
     kernel.run = run_and_note
     try:
         yield
@@ -219,52 +232,86 @@ def _key(candidate: Candidate, compiled: Any, benchmark: Benchmark) -> Key:
     return key_of(candidate.name, fields, hints=hinted, auxiliary=True)
 
 
+class Source(NamedTuple):
+    """How a timing was taken and where it is stored, so that it can be taken again."""
+
+    benchmark: Benchmark
+    key: Key
+
+
 class Measurement(NamedTuple):
     timing: Timing
+    source: Source | None = None
     compiled: Any = None
     # If this run agrees with an earlier run: the lower timing, since a disturbance only adds time.
     confirmed: Timing = None
     is_brief: bool = False
-    # It was taken in this run, and not only checked.
+    # True if this run took the timing, and did not only check it.
     is_new: bool = False
 
 
 class Precision(enum.Enum):
     FULL = enum.auto()
-    # A stored estimate will do, but a new timing is a full one.
+    # A stored estimate will do, but a new timing is taken in full.
     AS_STORED = enum.auto()
     BRIEF = enum.auto()
 
 
-def _store(key: Key, timing: Timing, *, is_brief: bool = False) -> Measurement:
+def _store(source: Source, timing: Timing, *, is_brief: bool = False) -> Measurement:
     made = {_TIMING_FILE: timing, _DATE_FILE: time.time()}
     if is_brief:
         made[_BRIEF_FILE] = True
-    tool.put(key, {name: json.dumps(made[name]).encode() for name in made}, compare=_compare)
-    return Measurement(timing, is_brief=is_brief, is_new=True)
+    outputs = {name: json.dumps(made[name]).encode() for name in made}
+    tool.put(source.key, outputs, compare=_compare)
+    return Measurement(timing, source, is_brief=is_brief, is_new=True)
 
 
 def measure(candidate: Candidate, benchmark: Benchmark, precision: Precision) -> Measurement:
-    """Stands for the benchmarker, and raises what that would raise."""
+    """Takes the place of the benchmarker, and raises what the benchmarker would raise."""
     # The lease ends with this scope, before a program's own function can wait for other ranks.
     with tool.scope(candidate.name, auxiliary=True):
         compiled = launch_once(benchmark.launch)
         key = tool.attempt(lambda: _key(candidate, compiled, benchmark))
         if key is None:
             return Measurement(benchmark.time_fully())
+        source = Source(benchmark, key)
         outputs = tool.get(key, lease=not host.in_process_group())
         is_brief = _BRIEF_FILE in outputs
         stored = None if is_brief and precision is Precision.FULL else _read(outputs)
         if stored and (brief := benchmark.check(benchmark.launch, stored)):
             timing = brief if _differ(brief, stored, _noise(brief, stored)) else stored
         elif not stored and precision is Precision.BRIEF and (brief := benchmark.estimate()):
-            return _store(key, brief, is_brief=True)
+            return _store(source, brief, is_brief=True)
         else:
             timing = benchmark.time_fully()
             if not times_in(timing):
                 return Measurement(timing)
             if not stored or is_brief or _differ(timing, stored, _MAX_DRIFT):
-                return _store(key, timing)
+                return _store(source, timing)
         # Processes that run at the same time may share one bad moment.
         is_earlier = (_read(outputs, _DATE_FILE) or math.inf) < STARTED
-        return Measurement(timing, compiled, min(timing, stored) if is_earlier else None, is_brief)
+        confirmed = min(timing, stored) if is_earlier else None
+        return Measurement(timing, source, compiled, confirmed, is_brief)
+
+
+def time_in_turns(sources: Sequence[Source]) -> list[Timing]:
+    """Takes and stores a full timing of each source. The timings are lists of quantiles.
+
+    A GPU slows down under a long load. Timed one after the other, the first would seem fastest.
+    """
+    benchmarks = [source.benchmark for source in sources]
+    # With rivals, this timing only brings the GPU to the speed that it can keep up.
+    found = [benchmarks[0].time_fully()]
+    if len(benchmarks) > 1:
+        turns: dict[Benchmark, list[Timing]] = {each: [] for each in benchmarks}
+        for turn in range(_TURNS):
+            for benchmark in reversed(benchmarks) if turn % 2 else benchmarks:
+                turns[benchmark].append(benchmark.time_one_turn())
+        found = [list(map(statistics.fmean, zip(*turns[each]))) for each in benchmarks]
+    for source, timing in zip(sources, found):
+        if times_in(timing):
+            with tool.scope(source.key.name, auxiliary=True):
+                # After this look-up, the new timing counts as a replacement and not as a miss.
+                tool.get(source.key)
+                _store(source, timing)
+    return found

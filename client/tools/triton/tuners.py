@@ -164,18 +164,13 @@ def _precision_for(candidate: Candidate, tuning: Tuning) -> Precision:
 def _enter_in_heats(trial: _Trial, tuning: Tuning, result: Timing) -> None:
     candidate = trial.candidate
 
-    def run_unserved(config: Any) -> Timing:
-        return _bench(trial.call, candidate.tuner, config)
-
-    def time_fully(config: Any) -> Timing:
+    def retract(config: Any) -> None:
         if trial.sweep:
             trial.sweep.retract(config)
-        final = _Trial(candidate._replace(config=config), trial.call)
-        return _under(final, lambda: run_unserved(config))
 
     tuning.heats.add(candidate.config, result, trial.measured)
     if candidate.config is tuning.configurations[-1]:
-        tuning.heats.run_final(run_unserved, time_fully)
+        tuning.heats.run_final(retract)
 
 
 def _sweep_of(candidate: Candidate) -> sweeps.Sweep | None:
