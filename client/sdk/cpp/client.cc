@@ -59,7 +59,8 @@ Response ask_replicas_for_artifact(Connection& connection, Method<Request, Respo
   return response;
 }
 
-// A Compile that cannot take long, since it starts no compile. `meanwhile` must not throw.
+// Makes a Compile call that only looks in the cache, and so returns quickly. Runs `meanwhile`,
+// which must not throw, while the call is in flight.
 v1::CompileResponse look_up(Connection& connection, const v1::CompileRequest& request,
                             const CallOptions& options, const std::function<void()>& meanwhile) {
   v1::CompileResponse response;
@@ -122,8 +123,8 @@ std::optional<v1::CompileResponse> try_likely_files(Connection& connection,
   return response;
 }
 
-// Sends a request, and answers the daemon's questions about files until it has replied.
-// `first` is read again at each attempt.
+// Sends a request, and answers the daemon's questions about files until the daemon has replied.
+// `first` is read again at each attempt, so `before_attempt` may change it.
 void with_files(Connection& connection, const v1::ClientMessage& first, std::vector<fs::path> roots,
                 const CallOptions& options, const OnMessage& on_message,
                 const std::function<void()>& before_attempt = {}) {
@@ -241,7 +242,7 @@ void Client::compile_batch(const v1::BatchRequest& request,
       finished.mapped().restore_order(*result.mutable_response()->mutable_results());
     on_result(std::move(result));
   };
-  // After a daemon's death, only what is still missing is asked for again.
+  // If the daemon dies, the next attempt asks only for the items that have no result yet.
   const auto drop_finished = [&] {
     const auto finished = [&](const v1::BatchRequest::Item& item) {
       return !pending.contains(item.id());
@@ -333,7 +334,7 @@ v1::ListCacheResponse Client::list_cache(const v1::ListCacheRequest& request,
 }
 
 // Debian ships no stub for gRPC's health service. The service's reply has one field, an enum with
-// the number 1. So has v1::Error, which can therefore parse the reply.
+// the number 1. Field 1 of v1::Error is an enum too, so v1::Error can parse the reply.
 bool Client::is_serving(const CallOptions& options) {
   constexpr int kServing = 1;
   const v1::GetStatsRequest empty;

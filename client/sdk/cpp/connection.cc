@@ -13,7 +13,8 @@
 namespace kiln {
 namespace {
 
-// gRPC looks a name up again only when a connection fails, so it would never meet a new replica.
+// gRPC resolves a DNS name again only when a connection fails, so it would never find a new
+// replica. The channel is therefore reopened at this interval.
 constexpr Seconds kResolveInterval{10};
 constexpr std::chrono::milliseconds kConnectTimeout{200};
 
@@ -105,8 +106,8 @@ std::optional<std::string> Client::Connection::call(Route route, const CallOptio
   }
 }
 
-// gRPC does not say which replicas it has, but its round robin comes to each of them. Other threads
-// take turns on the same channel, so a replica may come twice before all have come once.
+// gRPC does not list its replicas, but its round robin reaches each replica in turn. Other threads
+// use the same channel, so a replica may answer twice before every replica has answered once.
 void Client::Connection::call_replicas(Route route, const CallOptions& options,
                                        const Attempt& attempt,
                                        const std::function<bool(const std::string&)>& is_enough) {

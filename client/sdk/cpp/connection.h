@@ -13,8 +13,8 @@ namespace kiln {
 
 class Client::Connection {
  public:
-  // In a fleet, each route has its own channel. On a shared channel, two kinds of call that
-  // alternate would each reach only half of the replicas.
+  // Selects the channel for a call. In a fleet, each route has its own channel. If two kinds of
+  // call alternated on one round-robin channel, each kind might reach only half of the replicas.
   enum class Route {
     // Calls on these two routes go to each replica in turn.
     kWork,
@@ -32,8 +32,9 @@ class Client::Connection {
 
   explicit Connection(ClientOptions options) : endpoint_(std::move(options)) {}
 
-  // Repeats the attempt, a few times, while the daemon is unavailable. Throws a ServiceError.
-  // Returns the address of the replica that answered, or nothing if this is no fleet.
+  // Runs `attempt`, and retries it a few times while the daemon is unavailable. Returns the address
+  // of the replica that answered, or nullopt if the server is not a fleet. Throws a ServiceError if
+  // the call fails.
   std::optional<std::string> call(Route route, const CallOptions& options, const Attempt& attempt);
   // Calls one replica after another, until all have been asked or `is_enough` returns true. That
   // function is given the address of the replica that has just answered.
@@ -43,7 +44,7 @@ class Client::Connection {
   LikelyFiles& likely_files() { return likely_files_; }
   bool is_per_user() const { return endpoint_.per_user.has_value(); }
   bool is_fleet() const { return endpoint_.is_fleet(); }
-  // Whether a call would first have to start the per-user daemon, or wait for its start.
+  // Returns whether a call would first have to start the per-user daemon, or wait for it to start.
   bool lacks_per_user_daemon() const;
 
  private:

@@ -1,5 +1,5 @@
-// The part of the CUDA Driver API that Kiln uses, loaded at first use. Its types and numbers are
-// a stable ABI, and are restated so that Kiln builds with no CUDA.
+// Declares the part of the CUDA Driver API that Kiln uses, and loads it on first use. The API's
+// types and constants are a stable ABI, and are repeated here so that Kiln builds without CUDA.
 #pragma once
 
 #include <string_view>
@@ -88,14 +88,17 @@ const v1::Device& device(int ordinal);
 // Returns the GPU whose memory holds `address`, or nothing for pinned or managed memory.
 std::optional<int> device_holding(uint64_t address);
 
-// Whether work on `stream` would go into a graph, or disturb a capture. Needs a current context.
+// Returns whether work on `stream` would be captured into a graph, or would invalidate another
+// stream's capture. A context must be current.
 bool is_capturing(CUstream_st* stream);
 
-// Makes later work on the second stream wait for the work that is now on the first. Does nothing if
-// either is being captured, since a graph cannot depend on a stream outside it.
+// Makes later work on the second stream wait for the work that is now queued on the first stream.
+// Does nothing if either stream is being captured, since a graph cannot depend on a stream outside
+// the capture.
 void order_streams(const LaunchOptions& first, const LaunchOptions& second);
 
-// Makes current the context that LaunchOptions describes, for its own lifetime.
+// Makes the CUDA context that LaunchOptions selects current, and restores the previous context on
+// destruction.
 class ContextScope {
  public:
   explicit ContextScope(const LaunchOptions& options);

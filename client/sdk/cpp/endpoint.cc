@@ -25,7 +25,7 @@ std::string token_from(const ClientOptions& options) {
   const std::string file = given_or(options.token_file, "KILN_TOKEN_FILE");
   if (token.empty() && !file.empty()) return read_token_file(file)[0].value;
   token = trim(token);
-  if (!is_valid_token(token)) throw std::runtime_error("a token is ASCII, with no spaces");
+  if (!is_valid_token(token)) throw std::runtime_error("the token must be ASCII, with no spaces");
   return token;
 }
 
@@ -116,7 +116,9 @@ Endpoint::Endpoint(ClientOptions options) : address(server_address(options)) {
     certificate = read_pem_file(given_or(options.tls_client_cert, "KILN_TLS_CLIENT_CERT"));
     key = read_pem_file(given_or(options.tls_client_key, "KILN_TLS_CLIENT_KEY"));
     if (certificate.empty() != key.empty())
-      throw std::runtime_error("a client certificate and its key go together");
+      throw std::runtime_error(
+          "give both --tls-client-cert (KILN_TLS_CLIENT_CERT) and --tls-client-key "
+          "(KILN_TLS_CLIENT_KEY), or neither");
     // Given an empty CA file, gRPC would trust the system's CAs.
     if (!ca_file.empty() && ca.empty()) throw std::runtime_error(ca_file + " holds no certificate");
   } catch (const std::runtime_error& problem) {

@@ -26,7 +26,7 @@ class DaemonStream : public EntryStream {
     }
     return false;
   }
-  // The call's status tells of a write that failed.
+  // A failed write is reported by the call's final status.
   void write(const v1::EntryMessage& message) override { stream_->Write(message); }
 
   // Lets all the callers that wait for this lease compile at once.
@@ -45,7 +45,7 @@ class DaemonStream : public EntryStream {
     });
   }
 
-  // `work` does all between the request and the end of the call.
+  // Sends the request, runs `work` to exchange all further messages, and finishes the call.
   grpc::Status exchange(const v1::EntryRequest& request, const std::function<void()>& work) {
     v1::EntryMessage first;
     *first.mutable_request() = request;
@@ -101,7 +101,8 @@ std::optional<v1::CallerEntry> Client::find_or_make_entry(
                         if (leased && !made) stream.send_nothing_made();
                       });
                       stored = made && status.ok();
-                      // What was made is not made again, even if the daemon died meanwhile.
+                      // Once `make` has run, the call must not be retried, even if the daemon has
+                      // died.
                       return leased ? grpc::Status::OK : status;
                     });
   if (!found && !leased) made = make();

@@ -12,8 +12,10 @@ namespace kiln {
 
 class LikelyFiles {
  public:
-  // Returns the files of a program with the same options and #include lines, or else the smallest
-  // set of any program with the same options, or else nothing. The files may have changed since.
+  // Returns the files that an earlier program with the same options and #include lines depended on.
+  // Failing that, returns the smallest set of files of any program with the same options, or else
+  // nullopt. Options that start with -D are ignored. The files may have changed on disk since they
+  // were remembered.
   std::optional<v1::OfferedFiles> find(const v1::Program& program);
   void remember(const v1::Program& program, const v1::OfferedFiles& files);
 

@@ -176,7 +176,8 @@ struct Kernel::State {
 
 Module::Module(v1::Artifact artifact) : state_(std::make_shared<State>()) {
   if (artifact.kind() != v1::CUBIN || artifact.binary().empty()) {
-    throw Refusal(v1::NOT_LOADABLE, "a Module needs a cubin, with its binary");
+    throw Refusal(v1::NOT_LOADABLE,
+                  "a Module needs an artifact that is a cubin and includes its binary");
   }
   state_->artifact = std::move(artifact);
 }

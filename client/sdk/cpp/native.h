@@ -15,8 +15,9 @@ v1::Device resolve_device(const std::string& name);
 // Replaces each device that has a native name by the local GPU. Throws as native_device_named does.
 void resolve_native(Repeated<v1::Device>& devices);
 
-// A native target is sent as a target device, and the daemon answers those after all named targets.
-// This class rewrites the request, and later puts the results back in the caller's order.
+// A native target is sent in the request's `target_devices`, and the daemon returns the results for
+// those devices after the results for all named targets. This class rewrites the request, and later
+// puts the results back in the caller's order.
 class NativeTargets {
  public:
   template <class Request>
@@ -42,7 +43,7 @@ class NativeTargets {
  private:
   void move_to_devices(Repeated<std::string>& targets, Repeated<v1::Device>& devices);
 
-  // Where each of the caller's targets is in the response.
+  // For each of the caller's targets, the index of its result in the response.
   std::vector<int> positions_;
 };
 

@@ -1,4 +1,5 @@
-// Finds, starts and stops per-user daemons. A user has one for each distinct set of settings.
+// Finds, starts and stops per-user daemons. A user has a separate daemon for each distinct set of
+// settings.
 #pragma once
 
 #include "common/base/files.h"
@@ -6,17 +7,19 @@
 
 namespace kiln {
 
-// The daemon for the settings that this process had when the object was made.
+// Represents the daemon for the settings that this process had when the object was constructed.
 class PerUserDaemon {
  public:
-  // `program` is as ClientOptions::daemon. Throws std::runtime_error for a bad runtime folder.
+  // `program` is the kilnd to start, as in ClientOptions::daemon. Throws std::runtime_error if the
+  // user's runtime folder cannot be used.
   explicit PerUserDaemon(std::string program = "");
 
-  // The socket of the daemon that the user started by hand with these settings, if there is one.
-  // Otherwise it is the socket on which `start` would start a daemon.
+  // If the user has started a daemon by hand with these settings, returns that daemon's socket.
+  // Otherwise returns the socket on which `start` would start a daemon.
   fs::path socket() const;
 
-  // Starts the daemon unless it is listening, and returns its socket. Throws a ServiceError.
+  // Starts the daemon unless it is already listening, and returns its socket. Throws a ServiceError
+  // if the daemon does not start.
   fs::path start() const;
 
  private:
@@ -28,8 +31,9 @@ class PerUserDaemon {
   fs::path hand_started_socket_;
 };
 
-// Stops the daemons of live_per_user_sockets, and those that clients are just starting, and waits
-// until they have closed their caches. Returns how many there were. Throws a ServiceError.
+// Stops all the daemons that live_per_user_sockets finds, including any that clients are just
+// starting, and waits until they have closed their caches. Returns the number of daemons. Throws a
+// ServiceError if a daemon does not stop.
 size_t stop_per_user_daemons(const CallOptions& options);
 
 }  // namespace kiln

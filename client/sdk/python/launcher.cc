@@ -1,6 +1,7 @@
-// kiln/module.h, and what arrays need of the driver, as C functions for the Python package's
-// ctypes. Each returns null on success, or an Error as JSON. That text, and any result, is good
-// until the thread's next call. A device of -1 means the current one.
+// C functions that the Python package calls through ctypes. They wrap kiln/module.h, and the driver
+// calls that are needed for arrays. Each function that can fail returns null on success, or an
+// Error as JSON. Returned text, whether an error or a result, is valid until the thread's next
+// call. A device of -1 means the current device.
 #include <cstring>
 
 #include "client/sdk/cpp/driver.h"
@@ -56,7 +57,8 @@ const char* kiln_load(const char* artifact_json, const char* binary, size_t size
 
 void kiln_unload(void* module) { delete static_cast<Module*>(module); }
 
-// Gives the kernel's resources, and a handle for this one launch of it.
+// Sets `resources` to the kernel's description as JSON, and `prepared` to a handle for the kernel
+// with this launch configuration. Free the handle with kiln_forget.
 const char* kiln_prepare(void* module, const char* launch_json, void** prepared,
                          const char** resources) {
   return error_from([&] {
@@ -68,7 +70,7 @@ const char* kiln_prepare(void* module, const char* launch_json, void** prepared,
   });
 }
 
-// Gives the types that the mangled name has, one to a line.
+// Sets `types` to the parameter types that the mangled name encodes, one per line.
 const char* kiln_parameter_types(const char* symbol, const char** types) {
   return error_from([&] {
     thread_local std::string text;
@@ -78,7 +80,7 @@ const char* kiln_parameter_types(const char* symbol, const char** types) {
 
 void kiln_forget(void* prepared) { delete static_cast<Prepared*>(prepared); }
 
-// The arguments lie end to end in `bytes`.
+// `bytes` holds the arguments concatenated, with no padding.
 const char* kiln_launch(void* prepared, void* stream, int device, const char* bytes,
                         const size_t* sizes, size_t count) {
   return error_from([&] {
@@ -114,8 +116,8 @@ const char* kiln_order_streams(void* first, int first_device, void* second, int 
   });
 }
 
-// The arrays are as cuTensorMapEncodeTiled takes them. Gives the map's 128 bytes, and the
-// architecture of the GPU that it was made for.
+// `shape`, `strides` and `box` are as cuTensorMapEncodeTiled takes them. Writes the map's 128 bytes
+// to `bytes`, and the architecture of the map's GPU to `sm`.
 const char* kiln_encode_tensor_map(int device, int type, uint32_t rank, void* address,
                                    const uint64_t* shape, const uint64_t* strides,
                                    const uint32_t* box, int swizzle, char* bytes, uint32_t* sm) {

@@ -51,7 +51,7 @@ def _number(value: int | float, kind: Kind, size: int) -> bytes:
     if kind in _FLOATS and isinstance(value, int):
         digits = 8 if kind is Kind.BFLOAT16 else _SIGNIFICANT_BITS[size]
         if abs(value) > 1 << digits:
-            raise ValueError(f"so large an int could be rounded in {kind.value}: give a float")
+            raise ValueError(f"this int could be rounded when passed as {kind.value}: give a float")
     if kind is Kind.BFLOAT16:
         return _bfloat16(float(value))
     if kind in _FLOATS:
@@ -63,11 +63,11 @@ def _number(value: int | float, kind: Kind, size: int) -> bytes:
         raise TypeError(f"the parameter is {kind.value}")
     elif size in (1, 2, 4, 8):
         return _integer(value, kind, size)
-    raise ValueError(f"a number cannot fill {size} bytes")
+    raise ValueError(f"the parameter has {size} bytes: give a NumPy or ctypes value, or bytes")
 
 
 def _kinds_that_take(value: Any) -> Sequence[Kind] | None:
-    """The parameter kinds that accept a NumPy or ctypes scalar. None for any other value."""
+    """Returns the parameter kinds that accept a NumPy or ctypes scalar. None for other values."""
     dtype, code = getattr(value, "dtype", None), getattr(value, "_type_", None)
     # The bits of a __half or a __nv_bfloat16 are often kept in an integer.
     integers = (*_INTEGERS, Kind.HALF, Kind.BFLOAT16)
@@ -98,7 +98,7 @@ def _packed(value: Any, array: Array | None, kind: Kind, size: int, stream: int)
     if is_tensor(value) or (
         getattr(value, "ndim", 0) > 0 and getattr(dtype, "names", None) is None
     ):
-        raise ValueError("it is an array in the host's memory")
+        raise ValueError("it is an array in host memory: move it to the GPU")
     if type(value).__name__.startswith("CUtensorMap") and hasattr(value, "getPtr"):
         return ctypes.string_at(value.getPtr(), 128)
     _require(kind, _kinds_that_take(value))
@@ -106,7 +106,7 @@ def _packed(value: Any, array: Array | None, kind: Kind, size: int, stream: int)
 
 
 def _needs_exact_type(value: Any, kind: Kind, size: int) -> bool:
-    """Whether the parameter's kind in PTX is too vague to decide how to pass this value."""
+    """Returns whether the parameter's kind in PTX is too vague to decide how to pass the value."""
     if kind is Kind.UNKNOWN:
         return _is_plain_number(value) or _kinds_that_take(value) is not None
     if not _is_plain_number(value):
@@ -118,7 +118,11 @@ def _needs_exact_type(value: Any, kind: Kind, size: int) -> bool:
 def pack(
     signature: Signature, values: Sequence[Any], arrays: Sequence[Array | None], stream: int
 ) -> list[bytes]:
-    """A Python number takes its parameter's type. The launcher checks other values' sizes."""
+    """Returns the bytes of each argument. Raises a KernelError if a value cannot be passed.
+
+    A Python number is converted to its parameter's type. The launcher checks the sizes of other
+    values.
+    """
     name, parameters = signature.kernel.display_name, signature.kernel.parameters
     if len(values) != len(parameters):
         refuse(f"{name} takes {len(parameters)} arguments, not {len(values)}")

@@ -1,4 +1,4 @@
-"""One view of every kind of array that a GPU can reach: its address, device, stream and layout."""
+"""A common interface to the address, device, stream and layout of any array a GPU can access."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from . import _dlpack
 from ._launcher import launcher, raise_if
 
-#: The device of memory that every GPU can reach, and of a launch on the current GPU.
+#: The device number for memory that every GPU can access, and for a launch on the current GPU.
 ANY_DEVICE = -1
 #: The number that the array protocols use for the driver's stream 0.
 LEGACY_STREAM = 1
@@ -33,7 +33,8 @@ def dense_strides(shape: Sequence[int], itemsize: int) -> list[int]:
 
 class Array(ABC):
     device = ANY_DEVICE
-    #: The stream that the array itself names. Every use must be ordered with that stream's work.
+    #: The stream in the array's __cuda_array_interface__, if any. Every use of the array must be
+    #: ordered with that stream's work.
     own_stream: int | None = None
 
     @abstractmethod
@@ -135,7 +136,7 @@ def is_tensor(value: Any) -> bool:
 
 
 def as_array(value: Any) -> Array | None:
-    """The array that `value` is or describes. None if there is none that a GPU can reach."""
+    """Returns the array that `value` is or describes, or None unless a GPU can access it."""
     if isinstance(value, int | float):
         return None
     if is_tensor(value):

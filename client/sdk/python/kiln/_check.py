@@ -17,6 +17,8 @@ from ._types import Device, Json, Resources, Verdict, from_json
 
 @dataclass(frozen=True)
 class CheckedKernel:
+    """The result for one kernel on one GPU."""
+
     name: str
     display_name: str
     #: "HAS_CUBIN", "FROM_PTX", "NO_IMAGE", "STUB", "DRIVER_TOO_OLD" or "COMPILED_AT_RUN_TIME".
@@ -24,12 +26,14 @@ class CheckedKernel:
     chosen_image: str | None
     #: None unless the kernel has a cubin for this GPU.
     resources: Resources | None
-    #: Why the kernel will not run: its status, that it does nothing, or its first refused launch.
+    #: The kernel's gap, which is the reason why it will not run, or None. The error is about the
+    #: kernel's status, about a kernel that does nothing, or about its first refused launch.
     error: KernelError | None
     verdicts: Sequence[Verdict]
     warnings: Sequence[str]
+    #: True if a pattern in `accept` covers the kernel's gap.
     accepted: bool
-    #: The baseline has the same gap.
+    #: True if the baseline has the same gap.
     known: bool
     #: What could not be decided, such as the kernel's dynamic shared memory.
     not_checked: Sequence[str]
@@ -39,6 +43,8 @@ class CheckedKernel:
 
 @dataclass(frozen=True)
 class Counts:
+    """The number of kernels with each outcome, on one GPU."""
+
     cubin: int
     from_ptx: int
     no_image: int
@@ -55,15 +61,20 @@ class Counts:
 
 @dataclass(frozen=True)
 class DeviceCheck:
+    """The results on one GPU, for one library or for the whole check."""
+
     device: Device
     counts: Counts
-    #: The driver that the chosen PTX needs, such as "driver R580 or later". Empty with no PTX.
+    #: The driver that the chosen PTX needs, such as "driver R580 or later". Empty if no PTX is
+    #: used.
     ptx_needs: str
     kernels: Sequence[CheckedKernel]
 
 
 @dataclass(frozen=True)
 class LibraryCheck:
+    """The results for one binary. `error` is set if the binary could not be checked."""
+
     path: str
     images: Sequence[str]
     devices: Sequence[DeviceCheck]
@@ -72,7 +83,7 @@ class LibraryCheck:
 
 @dataclass(frozen=True)
 class FamilyGap:
-    """The kernels of one family, in the libraries of one name, that have the same gap."""
+    """Kernels that share a family (a template), a library name and a kind of gap."""
 
     library: str
     family: str
@@ -85,16 +96,20 @@ class FamilyGap:
 
 @dataclass(frozen=True)
 class Check:
+    """The result of `kiln.check`. It is true if the check passed."""
+
     passed: bool
     libraries: Sequence[LibraryCheck]
+    #: The binaries within folders and archives in which no kernel was found.
     none_found: Sequence[str]
     warnings: Sequence[str]
     #: Set if nothing could be checked, or if a launch matches no kernel.
     error: KernelError | None
-    #: For each GPU, the sums over all libraries. These have no `kernels`.
+    #: For each GPU, the counts summed over all libraries. The `kernels` lists here are empty.
     totals: Sequence[DeviceCheck]
     #: The gaps that fail the check, and then what else has changed since the baseline.
     gaps: Sequence[FamilyGap]
+    #: The tar files and compressed files that were skipped, since Kiln does not unpack them.
     not_unpacked: Sequence[str]
 
     def __bool__(self) -> bool:
@@ -155,8 +170,9 @@ def check(
 ) -> Check:
     """Runs `kiln check` on files, folders or one binary's bytes. It needs no daemon and no CUDA.
 
-    What will not run is in the result. An unknown GPU raises a KernelError, and a baseline that
-    does not suit the check raises a ServiceError.
+    Kernels that will not run are reported in the result. Raises a KernelError for an unknown GPU,
+    and a ServiceError for a baseline that is damaged or was written for other GPUs, another driver
+    or other launches.
     """
     if isinstance(paths, bytes | bytearray | memoryview):
         with tempfile.TemporaryDirectory() as folder:

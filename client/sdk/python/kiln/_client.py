@@ -1,3 +1,5 @@
+"""The blocking and asyncio clients of a Kiln daemon."""
+
 from __future__ import annotations
 
 import asyncio
@@ -61,7 +63,7 @@ def _compile_request(job: Job) -> Json:
 
 def _batch_request(jobs: Mapping[str, Job]) -> Json:
     if not all(isinstance(name, str) for name in jobs):
-        raise TypeError("the names of a batch's jobs are text")
+        raise TypeError("the names of a batch's jobs must be strings")
     items = [{"id": name, "request": job._json()} for name, job in jobs.items()]
     return {"batch": {"items": items}, "roots": _roots(job.program for job in jobs.values())}
 
@@ -101,7 +103,7 @@ def _ask_type(
 
 
 class _Base:
-    """The calls of both clients. Each is a coroutine, which waits only in `_replies`."""
+    """The calls that both clients share. Each is a coroutine that waits only in `_replies`."""
 
     def __init__(
         self,
@@ -114,9 +116,13 @@ class _Base:
         allow_plaintext: bool | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Each setting defaults to its variable, such as KILN_SERVER. With no server, the per-user
-        daemon is used, and started if need be. `timeout` is in seconds, for each call. A server
-        beyond loopback needs TLS, unless `allow_plaintext` is true."""
+        """Creates a client. It does not connect until the first call.
+
+        Each connection setting defaults to its environment variable, such as KILN_SERVER. With no
+        server, the client uses the per-user daemon, and starts it if necessary. `timeout` is in
+        seconds, and applies to each call. A server at an address other than loopback needs TLS,
+        unless `allow_plaintext` is true.
+        """
         settings = {
             "KILN_SERVER": server,
             "KILN_TOKEN": token,
@@ -169,6 +175,11 @@ class _Base:
         cache_only: bool = False,
         budget: Budget | None = None,
     ) -> Compiled:
+        """Compiles a program for one target, or takes the result from the cache.
+
+        `launches` are checked on `devices`, or else on the target. Raises a KernelError if the
+        program does not compile, if a launch is refused, or on a miss with `cache_only`.
+        """
         job = Job(program, target, launches, devices, output, toolchain, cache_only, budget)
         (reply,) = await self._replies(_compile_request(job))
         return compiled_or_raise(reply["compile"], self._probe([job]))
@@ -185,9 +196,13 @@ class _Base:
         toolchain: str = "",
         cache_only: bool = False,
     ) -> Compiled:
-        """Sources are compiled through the cache first. `options` are nvJitLink's."""
+        """Links sources and binaries for one target. `options` are passed to nvJitLink.
+
+        Sources are compiled first, through the cache. Raises a KernelError if a compile or the link
+        fails, or if a launch is refused.
+        """
         if isinstance(inputs, str | bytes):
-            raise TypeError("inputs is a list, also for one input")
+            raise TypeError("inputs must be a list, even for one input")
         parts = [link_input(each) for each in inputs]
         link = {
             "inputs": [part for part, _ in parts],
@@ -211,6 +226,10 @@ class _Base:
         toolchain: str = "",
         budget: Budget | None = None,
     ) -> Selection:
+        """Returns the first variant that compiles for the target and whose launches all fit.
+
+        If there is no such variant, raises a KernelError whose `rejected` has each variant's error.
+        """
         select = {
             "variants": [variant._json() for variant in variants],
             "targets": one_target(target, "call select for each"),
@@ -233,7 +252,11 @@ class _Base:
         toolchain: str = "",
         budget: Budget | None = None,
     ) -> list[Judgement]:
-        """Judges each variant on each GPU, in that order. A refusal is returned, not raised."""
+        """Compiles each variant for each GPU, and checks its launches there.
+
+        Returns a Judgement for each pair, ordered by variant and then by GPU. If a variant does not
+        compile or does not fit, the error is returned in its Judgement, and is not raised.
+        """
         variants, gpus = list(variants), gpu_names(gpus)
         if not gpus:
             raise ValueError("judge needs at least one GPU")
@@ -247,7 +270,11 @@ class _Base:
 def _blocking(
     call: Callable[Parameters, Coroutine[Any, Any, Result]],
 ) -> Callable[Parameters, Result]:
-    """Client's `_replies` blocks and never suspends, so its coroutines end in their first step."""
+    """Turns a coroutine method of _Base into a blocking method.
+
+    No event loop is needed: Client's `_replies` blocks and never suspends, so the coroutine
+    finishes in its first step.
+    """
 
     @functools.wraps(call)
     def run(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
@@ -261,7 +288,11 @@ def _blocking(
 
 
 class Client(_Base):
-    """A client that threads and forks may share. A refusal is raised as a KernelError."""
+    """A blocking client of a Kiln daemon. It is thread-safe, and can be used after a fork.
+
+    Calls raise a KernelError if a kernel or a launch is refused, and a ServiceError if the service
+    fails.
+    """
 
     compile = _blocking(_Base._compile)
     link = _blocking(_Base._link)
@@ -269,14 +300,20 @@ class Client(_Base):
     judge = _blocking(_Base._judge)
 
     def batch(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Compiled | KilnError]]:
-        """Yields each job's name and outcome as it finishes. One failure does not end the rest."""
+        """Compiles the jobs, and yields each job's name and result as the job finishes.
+
+        If a job fails, its error is yielded as its result, and the other jobs continue.
+        """
         with contextlib.closing(self._stream(_batch_request(jobs))) as replies:
             yield from (self._batch_item(reply, jobs) for reply in replies if not reply["last"])
 
     def check(
         self, cubin: bytes, launches: Sequence[Launch] = (), devices: Sequence[str] = ()
     ) -> Sequence[Verdict]:
-        """Checks launches of a cubin that may have been made elsewhere."""
+        """Checks launches of a cubin, which need not have been compiled by Kiln.
+
+        Returns the verdicts, or raises a KernelError for the first launch that is refused.
+        """
         (reply,) = self._stream(
             {"validate": {"cubin": encoded(cubin), **checks(launches, devices)}}
         )
@@ -298,7 +335,10 @@ class Client(_Base):
 
 
 class AsyncClient(_Base):
-    """The calls of Client, for asyncio. Cancelling a task cancels its compile."""
+    """An asyncio client, with Client's `compile`, `link`, `select`, `judge` and `batch`.
+
+    Cancelling a task cancels its compile.
+    """
 
     compile = _Base._compile
     link = _Base._link

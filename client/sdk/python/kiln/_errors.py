@@ -1,3 +1,5 @@
+"""The exceptions that this package raises."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -28,7 +30,10 @@ class ServiceError(KilnError):
 
 
 class KernelError(KilnError):
-    """A kernel or a launch was refused. The attributes are the fields of the proto's Error."""
+    """A kernel or a launch was refused.
+
+    The attributes are the fields of the Error message in proto/kiln/v1.
+    """
 
     def __init__(
         self,

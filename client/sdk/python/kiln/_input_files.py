@@ -19,7 +19,7 @@ def read_binary(path: Path) -> bytes:
 
 
 def _size_in(variable: str) -> int:
-    """The variable's value, such as 512M, in bytes. It is 0 if the value is not a size."""
+    """Returns the variable's size, such as 512M, in bytes, or 0 if its value is not a size."""
     text = os.environ.get(variable, "").replace(",", "").strip().lower()
     size = re.fullmatch(r"(\d+)\s*([kmgt]?)i?b?", text)
     return int(size[1]) * 1024 ** " kmgt".index(size[2] or " ") if size else 0

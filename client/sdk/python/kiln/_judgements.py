@@ -1,4 +1,7 @@
-"""Judges many variants on several GPUs, for an autotuner. Errors are returned; binaries are not."""
+"""Implements `judge`, which checks many variants on several GPUs for an autotuner.
+
+Errors are returned in the results, and binaries are not fetched.
+"""
 
 from __future__ import annotations
 
@@ -17,15 +20,16 @@ _MAX_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class Judgement:
-    """One variant on one GPU. With several launches, each figure is that of the worst launch.
+    """The result of compiling one variant for one GPU and checking its launches.
 
-    A figure is None for PTX, and where the variant did not get that far.
+    If the variant has several launches, each property gives the worst value among them. A numeric
+    property is None for PTX, and if the variant failed before the value was known.
     """
 
     variant: Variant
     #: The GPU's name, as the caller gave it.
     gpu: str
-    #: Why the variant does not compile, or why its first refused launch is refused.
+    #: The compile error, or the error of the first refused launch. None if the variant fits.
     error: KilnError | None
     #: The target that the variant was compiled for, such as "sm_90a".
     target: str = ""

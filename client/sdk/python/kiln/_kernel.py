@@ -50,7 +50,11 @@ def _hashable(dims: Dims | None) -> Dims | None:
 
 
 class Kernel:
-    """One kernel of a cubin. Each launch is checked on the GPU, and its attributes are set."""
+    """One kernel of a cubin. Call the object to launch the kernel.
+
+    Each launch is first checked against the GPU's limits, and the opt-in attributes that it needs,
+    such as for large shared memory, are set.
+    """
 
     def __init__(self, module: Module, name: str, probe: Probe | None = None) -> None:
         self._prepare = functools.lru_cache(maxsize=256)(functools.partial(_Prepared, module))
@@ -75,11 +79,14 @@ class Kernel:
         cooperative: bool = False,
         stream: Any = None,
     ) -> None:
-        """Launches on `stream`, or else on the stream that the arguments belong on.
+        """Launches the kernel. Raises a KernelError if the launch or an argument is refused.
 
-        Arguments are tensors and arrays on the GPU, None, numbers, TensorMaps, and by-value
-        structs as ctypes or NumPy records or bytes. A Python number is converted to its
-        parameter's type, and a value of the wrong kind is refused.
+        An argument may be a tensor or an array on the GPU, None (a null pointer), a number, a
+        TensorMap, or a by-value struct given as a ctypes value, a NumPy record or bytes. A Python
+        number is converted to its parameter's type, and a value of the wrong kind is refused.
+
+        Without `stream`, the launch goes on the current PyTorch or CuPy stream, or on the stream
+        that an array's __cuda_array_interface__ names, or else on the default stream.
         """
         prepared = self._prepared(Launch("", grid, block, smem, cluster, cooperative))
         arrays = [as_array(argument) for argument in arguments]
@@ -104,7 +111,10 @@ class Kernel:
         return from_json(Verdict, verdict)
 
     def function(self, launch: Launch, device: int = -1) -> int:
-        """Returns the CUfunction with the launch's attributes set. It lasts as its context does."""
+        """Returns the CUfunction, with the attributes that the launch needs already set.
+
+        The function stays valid for as long as its CUDA context exists.
+        """
         prepared, function = self._prepared(launch), c_void_p()
         raise_if(launcher().kiln_function(prepared.handle, device, byref(function)))
         return function.value or 0

@@ -1,4 +1,4 @@
-"""The functions of launcher.cc, through which every call of the driver goes."""
+"""The ctypes bindings of launcher.cc, which makes all of this package's CUDA driver calls."""
 
 from __future__ import annotations
 

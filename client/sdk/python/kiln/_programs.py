@@ -10,7 +10,7 @@ from ._errors import ServiceError
 
 
 def prefix() -> Path:
-    """The folder that holds bin/kiln: the wheel's own, or else that of the `kiln` on PATH."""
+    """Returns the folder that holds bin/kiln: in the wheel, or else above the `kiln` on PATH."""
     bundled = Path(__file__).parent / "_native"
     if bundled.is_dir():
         return bundled

@@ -36,7 +36,7 @@ def gpu_names(gpus: str | Device | Sequence[str | Device]) -> list[str]:
 
 
 def one_target(target: str, advice: str) -> list[str]:
-    """Raises ValueError unless exactly one target is named, since the call has one result."""
+    """Returns the target in a list. Raises ValueError unless exactly one target is named."""
     targets = gpu_names(target)
     if len(targets) != 1:
         raise ValueError(f"this takes one target, not {target!r}: {advice}")
@@ -67,8 +67,8 @@ def _macro(name: str, value: object) -> str:
 class Program:
     """CUDA source and how to compile it.
 
-    Headers may be read from `include_dirs`, from `roots`, and, if `name` is an absolute path, from
-    its folder and repository.
+    The daemon may read headers from `include_dirs` and from the folders in `roots`. If `name` is an
+    absolute path, it may also read headers from that file's folder and repository.
     """
 
     source: str | bytes
@@ -82,9 +82,11 @@ class Program:
 
     @classmethod
     def from_file(cls, path: PathLike, **settings: Any) -> Program:
+        """Reads a source file into a Program. `settings` are further fields, such as `defines`."""
         return cls(read_source(Path(path)), name=str(Path(path).absolute()), **settings)
 
     def with_defines(self, **defines: object) -> Program:
+        """Returns a copy of the program with these macros added or replaced."""
         return replace(self, defines={**self.defines, **defines})
 
     def _json(self) -> Json:
@@ -111,13 +113,17 @@ def as_program(program: Program | str) -> Program:
 
 @dataclass(frozen=True)
 class Launch:
-    """`smem` is dynamic shared memory: bytes, a size such as "96K", "max" or "@SYMBOL"."""
+    """The configuration of a kernel launch, to be checked against a GPU's limits.
+
+    `smem` is the dynamic shared memory: a number of bytes, a size such as "96K", "max" or
+    "@SYMBOL".
+    """
 
     #: The name of the kernel. It may be empty if the binary has only one kernel.
     kernel: str = ""
     grid: Dims | None = None
     block: Dims | None = None
-    #: None means 0, except to `kiln.check`, which takes the size to be unknown.
+    #: None means 0 bytes, except in `kiln.check`, where it means that the size is unknown.
     smem: int | str | None = None
     cluster: Dims | None = None
     cooperative: bool = False
@@ -142,7 +148,10 @@ class Launch:
 
 @dataclass(frozen=True)
 class Budget:
-    """Your own limits. A kernel or a launch that breaks them is refused with BUDGET_EXCEEDED."""
+    """Your own limits on register spills and occupancy.
+
+    A kernel or a launch that breaks a limit is refused with BUDGET_EXCEEDED.
+    """
 
     max_spill_bytes: int | None = None
     min_blocks_per_sm: int | None = None
@@ -150,7 +159,7 @@ class Budget:
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
             if value is not None and not 0 <= operator.index(value) < 2**32:
-                raise ValueError(f"{name} is a count from 0, or None, not {value!r}")
+                raise ValueError(f"{name} must be a count from 0, or None, not {value!r}")
 
 
 def budget_json(*budgets: Budget | None) -> Json:
@@ -197,6 +206,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Variant:
+    """One of several versions of a kernel, as a candidate for `select` or `judge`."""
+
     name: str
     program: Program | str
     launches: Sequence[Launch] = ()

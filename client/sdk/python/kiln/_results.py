@@ -1,3 +1,5 @@
+"""The results of `compile`, `link` and `select`."""
+
 from __future__ import annotations
 
 import base64
@@ -51,7 +53,8 @@ class Compiled:
         self.diagnostics: list[Diagnostic] = [
             from_json(Diagnostic, d) for d in result["diagnostics"]
         ]
-        #: "COMPILED", or the tier that had it: "MEMORY", "DISK", "REMOTE" or "JOINED".
+        #: Where the result came from: "COMPILED"; the cache tier "MEMORY", "DISK" or "REMOTE"; or
+        #: "JOINED" if the call shared another caller's compile.
         self.origin: str = result["origin"]
 
     @functools.cached_property
@@ -59,7 +62,11 @@ class Compiled:
         return Module(self._artifact, self.binary)
 
     def kernel(self, name: str = "") -> Kernel:
-        """Finds a kernel by symbol, name expression or demangled name, or else the only kernel."""
+        """Returns a Kernel to launch, found by symbol, name expression or demangled name.
+
+        The name may be empty if the binary has only one kernel. Raises a KernelError unless the
+        name identifies exactly one kernel.
+        """
         return Kernel(self._module, name, self._probe)
 
     def __getstate__(self) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The C++ types of a kernel's parameters, which decide what a Python value becomes."""
+"""Finds the C++ types of a kernel's parameters, which decide how Python values are converted."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ Probe = Callable[[str], str]
 
 
 def probing(program: Program, kernel: str) -> Program:
-    """The program, with one name expression whose mangled name spells out the kernel's type."""
+    """Returns the program with one name expression, whose mangled name has the kernel's type."""
     return replace(
         program,
         headers={**program.headers, _PROBE_HEADER: _PROBE_TEMPLATE},
@@ -83,7 +83,7 @@ class Signature:
         self._probe = None if self._take_types_from(kernel.name) else probe
 
     def ask_compiler(self) -> None:
-        """Learns the types of an extern "C" kernel. That costs a compile, which is cached."""
+        """Asks the compiler for an extern "C" kernel's types. This costs one cached compile."""
         if (probe := self._probe) is not None:
             self._take_types_from(probe(self.kernel.name))
             self._probe = None

@@ -1,7 +1,7 @@
 """Lets a program import the gRPC stubs that it generated from Kiln's proto files.
 
-The stubs are the package `kiln.v1`, in a folder of the program's own. Python looks for a subpackage
-only inside its parent's folder, so this package would hide them.
+The stubs form the package `kiln.v1`, in one of the program's own folders. Python looks for a
+subpackage only inside its parent's folder, so without StubFinder this package would hide the stubs.
 """
 
 import pkgutil

@@ -20,29 +20,36 @@ def _check(address: int, layout: Layout, box: Sequence[int], swizzle: int) -> No
     _, size, shape, strides = layout
     rank = len(shape)
     if not 1 <= rank <= 5 or len(box) != rank or not all(1 <= side <= 256 for side in box):
-        refuse(f"the box needs a side of 1 to 256 for each of 1 to 5 axes, not {box} for {rank}")
+        refuse(
+            "the array must have 1 to 5 axes, and the box a size of 1 to 256 for each axis, "
+            f"but the box is {box} and the array's rank is {rank}"
+        )
     if strides[-1] != size or any(n % 16 for n in (address, box[-1] * size, *strides[:-1])):
         refuse(
             "the last axis must be contiguous, and the address, the other strides and the "
             "box's rows must be multiples of 16 bytes"
         )
     if size not in _TYPES_BY_SIZE or swizzle not in _SWIZZLES:
-        refuse("elements have 1, 2, 4 or 8 bytes, and the swizzle is 0, 32, 64 or 128")
+        refuse("elements must have 1, 2, 4 or 8 bytes, and the swizzle must be 0, 32, 64 or 128")
 
 
 def _needs_bit_85_cleared(layout: Layout, sm: int) -> bool:
-    """A known issue of NVIDIA's drivers, 595 among them: on Blackwell, the map of a tensor that
-    is not dense faults if its allocation is under 128 KiB. No allocation is less than the span."""
+    """Returns whether the map needs a workaround for a known issue of NVIDIA's drivers.
+
+    On Blackwell, with driver 595 among others, the map of a tensor that is not dense faults if the
+    tensor's allocation is under 128 KiB. The test uses the bytes that the tensor spans, since its
+    allocation cannot be smaller.
+    """
     _, size, shape, strides = layout
     span = size + sum((side - 1) * stride for side, stride in zip(shape, strides, strict=True))
     return 100 <= sm < 130 and span < 128 * 1024 and list(strides) != dense_strides(shape, size)
 
 
 class TensorMap(Descriptor):
-    """A CUtensorMap for tiled TMA copies of an array on the GPU, which it keeps alive.
+    """A CUtensorMap for tiled TMA copies of an array on the GPU. The map keeps the array alive.
 
-    `box` is the tile's shape, in the array's own order. `swizzle` is 0, 32, 64 or 128 bytes.
-    Pass it to a parameter declared `const __grid_constant__ CUtensorMap`.
+    `box` is the tile's shape, with its axes in the same order as the array's. `swizzle` is 0, 32,
+    64 or 128 bytes. Pass the map to a parameter declared `const __grid_constant__ CUtensorMap`.
     """
 
     def __init__(self, array: Any, box: Sequence[int], swizzle: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""The parts of a response. proto/kiln/v1 describes each field."""
+"""The data classes that responses are made of. The files in proto/kiln/v1 describe each field."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ def from_json(kind: Callable[..., T], message: Json) -> T:
 
 @dataclass(frozen=True)
 class Fix:
+    """A change that is suggested to avoid an error."""
+
     message: str
     setting: str
     value: int | None
@@ -42,6 +44,8 @@ class Fix:
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """One message of the compiler."""
+
     severity: str
     file: str
     line: int
@@ -61,6 +65,8 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Resources:
+    """One kernel: its names, its parameters, and the registers and memory that it uses."""
+
     name: str
     display_name: str
     registers: int
@@ -99,6 +105,8 @@ class Device:
 
 @dataclass(frozen=True)
 class Occupancy:
+    """How many blocks of a launch an SM can hold, and which resources limit that number."""
+
     blocks_per_sm: int
     fraction: float
     limited_by: tuple[str, ...]
@@ -106,13 +114,15 @@ class Occupancy:
 
 @dataclass(frozen=True)
 class LoaderAttributes:
+    """The function attributes that must be set before a launch."""
+
     max_dynamic_shared_size_bytes: int
     non_portable_cluster_size_allowed: bool
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """One launch on one GPU. `not_checked` says what could not be decided."""
+    """The result of checking one launch on one GPU. `not_checked` lists what was left undecided."""
 
     status: str
     launch_index: int
@@ -127,6 +137,8 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Stats:
+    """A daemon's counts, summed over all tools."""
+
     pid: int
     requests: int
     compiles: int
