@@ -12,7 +12,7 @@
 namespace kiln::checking {
 namespace {
 
-// Returns none unless every name is a GPU's, since a path may have an "@" of its own.
+// Returns an empty list unless every name is a known GPU, since the "@" may be part of a path.
 std::vector<v1::Device> gpus_named(std::string_view list) try {
   std::vector<v1::Device> gpus;
   for (const std::string& name : split_targets(list)) gpus.push_back(resolve_gpu(name));

@@ -1,12 +1,12 @@
-// Records how each kernel of a build fares on each GPU.
+// Builds a baseline, which records the state of each kernel of a build on each GPU.
 #pragma once
 
 #include "client/check/library.h"
 
 namespace kiln::checking {
 
-// A kernel's state on a GPU is the kind of its gap, or else one of these. Baseline in check.proto
-// explains them.
+// A kernel's state on a GPU is the kind of its gap, or else one of these constants. The Baseline
+// message in check.proto explains them.
 inline constexpr const char* kWorks = "works";
 inline constexpr const char* kIdle = "idle";
 inline constexpr const char* kAbsent = "absent";
@@ -14,12 +14,13 @@ inline constexpr const char* kAbsent = "absent";
 std::string state_of_kernel(const v1::CheckedKernel& kernel);
 std::string state_of_group(const v1::Baseline::Group& group, std::string_view architecture);
 
-// Returns the path within the build of each library that could be read, and then of each binary
-// that has no kernels. `roots` are the paths that were checked.
+// Returns paths relative to the build: first the path of each library that could be read, and then
+// the path of each binary that has no kernels. `roots` are the paths that were checked.
 std::vector<std::string> library_paths(const v1::CheckResponse& checked,
                                        const Repeated<std::string>& roots);
 
-// Returns every kernel of the checked build, accepted or not. Equal builds give equal baselines.
+// Returns a baseline that records every kernel of the checked build, whether or not its gaps are
+// accepted. Equal builds give equal baselines.
 v1::Baseline baseline_of(const v1::CheckResponse& checked, const Repeated<std::string>& roots,
                          const CheckOptions& options);
 

@@ -8,14 +8,16 @@
 
 namespace kiln::checking {
 
-// Returns nothing if `path` is a folder or a binary, and so an older build. Throws a ServiceError
-// for any other file that is no sound baseline, and std::system_error if it cannot be read.
+// Reads a baseline file. Returns nullopt if `path` is a folder, a zip file or a binary, which means
+// that it is an older build. Throws a ServiceError if any other file is not a valid baseline, and
+// std::system_error if the file cannot be read.
 std::optional<v1::Baseline> read_baseline(const fs::path& path);
 
-// Throws a ServiceError if `path` has no folder, or is a file that a baseline must not replace.
+// Checks that a baseline may be written to `path`. Throws a ServiceError if the parent folder does
+// not exist, or if `path` is a folder, a zip file or a binary.
 void check_baseline_path(const fs::path& path);
 
-// Throws std::system_error.
+// Throws std::system_error if the file cannot be written.
 void write_baseline(const fs::path& path, const v1::Baseline& baseline);
 
 }  // namespace kiln::checking

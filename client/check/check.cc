@@ -17,7 +17,8 @@ namespace kiln {
 namespace checking {
 namespace {
 
-// A baseline must judge every library on the same GPUs, or a library could drop one unseen.
+// Returns the GPUs to use if the request names none. With a baseline, every library must be checked
+// on the same GPUs, or a library could drop support for a GPU unnoticed.
 std::vector<v1::Device> default_gpus(const v1::CheckRequest& request,
                                      const std::optional<v1::Baseline>& file) {
   std::set<uint32_t> architectures;
@@ -123,7 +124,7 @@ void add_warnings(const AcceptedGaps& accepted, v1::CheckResponse& response) {
     checked.push_back(total.device());
     const v1::DeviceCheck::Counts& counts = total.counts();
     if (counts.known() > 0 && counts.failed() == 0 && counts.cubin() + counts.from_ptx() == 0) {
-      response.add_warnings(fmt::format("no kernel loads on {}, and that is no new gap",
+      response.add_warnings(fmt::format("no kernel loads on {}, but the baseline has the same gaps",
                                         device_label(total.device())));
     }
   }

@@ -16,17 +16,18 @@ namespace {
 // A kernel's family and its digest.
 using KernelId = std::pair<std::string, std::string>;
 
-// One library in both builds. Either may lack it.
+// One library, as it is in the baseline and in the new build. It may be missing from either.
 struct LibraryHistory {
-  // Its path within the build, and the name that reports give it.
+  // The library's path within the build, and the name that reports give it.
   std::string path;
   std::string label;
   const v1::Baseline::Library* before = nullptr;
   v1::LibraryCheck* now = nullptr;
-  // It had kernels, and has none now. Its file is either gone, or `is_emptied`.
+  // `is_lost` means that the library had kernels and has none now. `is_emptied` is also set if its
+  // file still exists.
   bool is_lost = false;
   bool is_emptied = false;
-  // The kernels that it has now, for any GPU.
+  // The library's kernels in the new build, for any GPU.
   std::set<KernelId> kernels;
 };
 
@@ -75,7 +76,8 @@ std::vector<LibraryHistory> histories_of(const v1::Baseline& baseline,
   return histories;
 }
 
-// Compares the builds on one GPU. Each step takes the kernels that it explains out of both.
+// Compares the two builds on one GPU. Each step removes the kernels that it has matched from both
+// `before` and `now`.
 class GpuComparison {
  public:
   GpuComparison(const CheckOptions& options, int index, AcceptedGaps& accepted,
@@ -101,7 +103,7 @@ class GpuComparison {
   struct Family {
     LibraryHistory* library = nullptr;
     std::string name;
-    // The values are states.
+    // Maps each kernel's digest to its state in the baseline.
     std::multimap<std::string, std::string> before;
     std::multimap<std::string, v1::CheckedKernel*> now;
     size_t worked = 0;
@@ -157,8 +159,9 @@ class GpuComparison {
     }
   }
 
-  // A kernel that left its library is not lost if it is new in another. Any gap that it has there
-  // is new. A library that was built without its kernels has no such excuse.
+  // A kernel that left its library is not lost if it is new in another library. Any gap that it has
+  // there is new. This does not apply if the old library's file still exists and has no kernels at
+  // all.
   void follow_moves() {
     std::multimap<KernelId, Family*> arrivals;
     for (auto& [key, family] : families_) {
@@ -255,7 +258,7 @@ class GpuComparison {
     v1::Error error = make_error(
         v1::KERNEL_NOT_FOUND,
         fmt::format("it worked on {} in the baseline, but {}", device_label(device_), cause));
-    add_fix(error, fmt::format("if that is meant, --accept '{}'",
+    add_fix(error, fmt::format("if that is intended, --accept '{}'",
                                library.is_lost ? library.path : family.name));
     fail(family, kernel, std::move(error));
   }

@@ -18,7 +18,7 @@ bool add_targets(std::string_view fatbin, std::vector<Target>& targets) try {
   }
   return has_code;
 } catch (const MalformedElf&) {
-  // Any data may happen to start as a fatbin does.
+  // Ordinary data may happen to start with a fatbin's magic number.
   return false;
 }
 

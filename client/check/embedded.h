@@ -1,5 +1,5 @@
-// Finds the fatbins that a library keeps as plain data. Only the library's own code knows which of
-// them it loads on a GPU, so they cannot be checked, and the user is warned.
+// Finds the fatbins that a library stores as plain data. Only the library's own code knows which
+// fatbin it loads on a GPU, so Kiln cannot check them, and warns the user.
 #pragma once
 
 #include "client/check/walk.h"

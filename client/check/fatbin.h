@@ -1,4 +1,4 @@
-// A fatbin: a set of images, of which the driver loads one on each GPU. Not thread-safe.
+// Reads a fatbin: a set of images, of which the driver loads one on each GPU. Not thread-safe.
 #pragma once
 
 #include <map>
@@ -9,7 +9,8 @@
 
 namespace kiln::checking {
 
-// An image is unpacked only when it is read. Reading throws a Refusal or MalformedElf.
+// An image is unpacked only when a method needs its content. Such a method throws a Refusal or
+// MalformedElf if the image is damaged.
 class Fatbin {
  public:
   // `images` must not be empty, and must hold only cubins and PTX. Their bytes must outlive this
@@ -22,13 +23,14 @@ class Fatbin {
   // Returns the image's kernels. A kernel that does nothing is compared with its code in the other
   // images, to find out whether an architecture guard emptied it.
   const v1::Artifact& kernels_of(const FatbinImage& image);
-  // Returns the kernels of any image, so that they can be named when no image runs on the GPU.
+  // Returns the kernels of an arbitrary image, so that a report can name the kernels when no image
+  // runs on the GPU.
   const v1::Artifact& any_kernels() { return read(images_.front()).artifact; }
   std::vector<std::string> image_names() const;
-  // Whether the kernel may use dynamic shared memory in this image.
+  // Returns whether the kernel may use dynamic shared memory in this image.
   bool has_dynamic_shared(const FatbinImage& image, const std::string& symbol);
-  // Returns, by symbol, each kernel that any image has, with the targets of the images that have
-  // it.
+  // Returns a map from the symbol of each kernel in any image to the targets of the images that
+  // have that kernel.
   const std::map<std::string, std::vector<Target>>& targets_by_kernel();
 
  private:
@@ -47,10 +49,12 @@ class Fatbin {
   std::optional<std::map<std::string, std::vector<Target>>> targets_by_kernel_;
 };
 
-// Describes a cubin or PTX that is in no fatbin. Throws MalformedElf if it names no architecture.
+// Returns an image for a cubin or PTX file that is not inside a fatbin. The image points into
+// `bytes`. Throws MalformedElf if the file names no architecture.
 FatbinImage lone_image(std::string_view bytes);
 
-// Returns the targets' distinct names: cubins and then PTX, each from the oldest architecture.
+// Returns the targets' distinct names: cubin targets first and then PTX targets, each sorted from
+// the oldest architecture to the newest.
 std::vector<std::string> names_of(std::vector<Target> targets);
 
 // Returns the NO_KERNEL_IMAGE error for a fatbin that has only the named images.

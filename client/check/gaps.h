@@ -1,4 +1,5 @@
-// A gap is a reason why a kernel will not run on a GPU. This sums up the gaps of a check.
+// Classifies and counts the gaps that a check has found. A gap is a reason why a kernel will not
+// run on a GPU.
 #pragma once
 
 #include <map>
@@ -9,17 +10,18 @@
 
 namespace kiln::checking {
 
-// Returns null if the kernel has no gap.
+// Returns the kernel's error or the error of its first refused launch, or null if the kernel has no
+// gap.
 const v1::Error* gap_of(const v1::CheckedKernel& kernel);
 // Returns the kind of the kernel's gap, as FamilyGap spells it. The kernel must have a gap.
 std::string gap_kind(const v1::CheckedKernel& kernel);
-// Whether it has a gap that is neither accepted nor known.
+// Returns whether the kernel has a gap that is neither accepted nor known from the baseline.
 bool fails(const v1::CheckedKernel& kernel);
 
 // Sets the counts of each library, and the response's totals. `devices` come first in the totals.
 void count_kernels(const std::vector<v1::Device>& devices, v1::CheckResponse& response);
 
-// Gathers kernels into the FamilyGaps of a response.
+// Counts kernels by library, family and kind of gap, to make the FamilyGap messages of a response.
 class FamilyGaps {
  public:
   struct Key {
@@ -34,12 +36,13 @@ class FamilyGaps {
     }
   };
 
-  // Adds one kernel.
+  // Counts one more kernel under `key` on `device`.
   void add(const Key& key, const v1::Device& device);
-  // Adds each kernel of the library that fails. `name` stands for the library.
+  // Counts each failing kernel of the library. `name` is the library's name in reports.
   void add_failures(const v1::LibraryCheck& library, const std::string& name,
                     v1::FamilyGap::Change change);
-  // Sets the response's gaps, in the order of their keys. It must have its totals.
+  // Sets the response's gaps, in the order of their keys. Call count_kernels first, since this
+  // reads the response's totals.
   void write_to(v1::CheckResponse& response) const;
 
  private:

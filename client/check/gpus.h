@@ -1,4 +1,5 @@
-// The GPUs that binaries are checked on. These include GPUs that Kiln is too new to compile for.
+// Resolves the names of the GPUs that binaries are checked on. These include GPUs that are too old
+// for Kiln to compile for.
 #pragma once
 
 #include <string_view>
@@ -7,11 +8,12 @@
 
 namespace kiln::checking {
 
-// Returns the architecture that stands for the GPUs that are yet to come, which only PTX serves.
+// Returns a made-up architecture that stands for future GPUs, on which only PTX can run.
 uint32_t future_architecture();
 
-// As complete_device, but it also knows `native`, the future architecture, and the GPUs before
-// Turing, most of which have no limits in Kiln's table. Throws a Refusal for an unknown name.
+// Returns the GPU with its limits filled in, like complete_device. It also accepts "native", the
+// future architecture, and the GPUs before Turing, most of which have no limits in Kiln's table.
+// Throws a Refusal for an unknown name.
 v1::Device resolve_gpu(const v1::Device& given);
 v1::Device resolve_gpu(std::string_view name);
 

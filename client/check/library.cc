@@ -91,8 +91,8 @@ std::vector<v1::Device> devices_built_for(const std::vector<Target>& targets,
   return devices;
 }
 
-// Host code registers each kernel by its symbol, so it cannot launch one whose symbol it lacks. A
-// template may have such instances where its arguments depend on __CUDA_ARCH__.
+// Host code registers each kernel by its symbol, so it cannot launch a kernel whose symbol it
+// lacks. A template may have such instances if its arguments depend on __CUDA_ARCH__.
 MayLaunch launched_by(const std::vector<std::string_view>& objects) {
   std::vector<std::string_view> data;
   for (const std::string_view object : objects)

@@ -9,7 +9,8 @@
 namespace kiln::checking {
 
 struct CheckOptions {
-  // The GPUs, with their limits filled in. If empty, the GPUs that the binary has images for.
+  // The GPUs to check on, with their limits filled in. If empty, each binary is checked on the
+  // architectures that it has images for.
   std::vector<v1::Device> devices;
   uint32_t driver_version = 0;
   Repeated<v1::Launch> launches;
@@ -25,10 +26,10 @@ struct LibraryResult {
   std::optional<v1::Error> not_checked;
 };
 
-// Throws a Refusal for a file that is damaged or past a limit.
+// Throws a Refusal if the file is damaged, or exceeds a limit of limits.h.
 LibraryResult check_library(const Binary& binary, const CheckOptions& options);
 
-// Returns the target of each image, without unpacking any. Throws as check_library does.
+// Returns the target of each image, without unpacking the images. Throws as check_library does.
 std::vector<Target> targets_in(const Binary& binary);
 
 }  // namespace kiln::checking

@@ -31,8 +31,9 @@ class LibraryPairs {
   LibraryPairs(const std::vector<LibraryOutline>& older, const std::vector<LibraryOutline>& newer)
       : older_(older), newer_(newer), pairs_(older.size()), taken_(newer.size()) {}
 
-  // Pairs the libraries that are still alone and have equal keys. If several have a key, then
-  // `in_order` pairs those with kernels as they come, and otherwise they wait for another key.
+  // Pairs the unpaired libraries that have equal keys. If several libraries of one build share a
+  // key, they are left for a later pass, unless `in_order` is set. With `in_order`, libraries that
+  // have kernels are paired in the order in which they are listed.
   void pair_by(const std::function<Key(const LibraryOutline&)>& key_of, bool in_order) {
     std::map<Key, std::pair<std::vector<size_t>, std::vector<size_t>>> groups;
     for (size_t index = 0; index < older_.size(); ++index) {

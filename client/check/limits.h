@@ -12,7 +12,7 @@ namespace kiln::checking {
 constexpr int kMaxNestingDepth = 4;
 constexpr uint64_t kMaxImageBytes = kGiB;
 
-// Returns how many bytes an archive or a library of this size may unpack to in all.
+// Returns the maximum total size to which an archive or a library of `file_bytes` may unpack.
 inline uint64_t max_unpacked(uint64_t file_bytes) {
   constexpr uint64_t kRatio = 200;
   return std::clamp(kRatio * file_bytes, 256 * kMiB, 64 * kGiB);

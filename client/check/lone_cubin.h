@@ -1,4 +1,5 @@
-// When the only input is one cubin, `kiln check` also answers as the daemon's Validate call does.
+// Handles a check whose only input is one cubin. The response then also has an artifact and
+// verdicts, like the response of the daemon's Validate call.
 #pragma once
 
 #include "client/check/library.h"

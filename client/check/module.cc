@@ -26,7 +26,7 @@ bool is_for(const v1::Launch& launch, const v1::Kernel& kernel) {
   return launch.kernel().empty() || matches_kernel(launch.kernel(), kernel);
 }
 
-// Returns what the kernel's image leaves in doubt, whatever the launch.
+// Returns what cannot be decided from the kernel's image, whatever the launch is.
 std::vector<std::string> doubts_about(const v1::Artifact& artifact, const v1::Kernel& kernel) {
   if (target_of(artifact).sm < sass::kFirstSm && artifact.kind() == v1::CUBIN)
     return {"whether it is a stub, since Kiln cannot read code for GPUs before sm_70"};
@@ -67,7 +67,7 @@ class ModuleCheck {
       if (triton || !launches.empty()) load_error_->clear_fits_on();
       if (triton && image_ == nullptr)
         load_error_->mutable_fixes(0)->set_message(
-            "run the program on that GPU: Triton compiles for one at a time");
+            "run the program on that GPU: Triton compiles for one GPU at a time");
     }
   }
 

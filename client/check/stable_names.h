@@ -1,4 +1,5 @@
-// The names by which files and kernels are recognised from one release of a project to the next.
+// Computes names for files and kernels that stay the same from one release of a project to the
+// next.
 #pragma once
 
 #include <string>
@@ -12,13 +13,15 @@ namespace kiln::checking {
 // "a-1.2.whl/a/_C.cpython-312-x86_64-linux-gnu.so" gives "_C.so", and "libk.so.3" gives "libk.so".
 std::string library_name(const std::string& path);
 
-// Returns the name of the kernel's template, or else its own. Triton's kernels have their config.
+// Returns the name of the kernel's template, or the kernel's own name if it is not a template
+// instance. For a Triton kernel, the name is followed by the kernel's configuration.
 std::string family_name(const v1::CheckedKernel& kernel);
 
-// Demangling is slow, and a kernel comes up once for each GPU, so this keeps what it has computed.
+// Computes the digests that identify kernels in a baseline. It caches the digests, since demangling
+// is slow and each kernel is looked up once for each GPU.
 class KernelDigests {
  public:
-  // Returns eight hex digits that tell the kernel from the others of its family.
+  // Returns eight hex digits that distinguish the kernel from the other kernels of its family.
   const std::string& of(const v1::Kernel& kernel);
 
  private:

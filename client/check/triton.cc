@@ -22,7 +22,7 @@ using google::protobuf::Value;
 uint32_t as_count(const Value& value, std::string_view key) {
   if (value.has_null_value()) return 0;
   if (!value.has_number_value() || value.number_value() < 0 || value.number_value() > UINT32_MAX)
-    refuse_metadata(fmt::format("'{}' is no count", key));
+    refuse_metadata(fmt::format("'{}' is not a valid count", key));
   return static_cast<uint32_t>(value.number_value());
 }
 

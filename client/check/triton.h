@@ -8,11 +8,12 @@
 namespace kiln::checking {
 
 struct TritonFiles {
-  // The text of the JSON file beside a cubin, if there is one.
+  // The text of the JSON file beside the cubin, or nullopt if there is no such file.
   std::optional<std::string> json;
   // The text of the .ttir file, or "".
   std::string ir;
-  // The cubin was found in a folder of Triton's cache, as opposed to one that ships it.
+  // True if the cubin was found in Triton's cache, where Triton would compile the kernel again for
+  // another GPU. False for a cubin that a package ships.
   bool is_cached = false;
 };
 
@@ -21,17 +22,19 @@ struct TritonMetadata {
   uint32_t warps = 0;
   Dims cluster = {1, 1, 1};
   uint32_t tensor_memory_columns = 0;
-  // As CheckedKernel has it.
+  // The kernel's warps, stages and tiles as text, for the `config` field of CheckedKernel.
   std::string config;
   bool is_cached = false;
 
-  // Returns `launch` with the shared memory, block and cluster that it leaves out filled in.
+  // Returns `launch`, with any missing shared memory, block and cluster filled in from the
+  // metadata.
   v1::Launch complete(v1::Launch launch, const v1::Kernel& kernel) const;
   // Turns the verdict into a refusal if its GPU has too little tensor memory.
   void check_tensor_memory(v1::Verdict& verdict) const;
 };
 
-// Returns nothing if there is no JSON, or it is not Triton's. Throws a Refusal if it is damaged.
+// Returns nullopt if there is no JSON file, or if Triton did not write the file. Throws a Refusal
+// if the file is damaged.
 std::optional<TritonMetadata> read_triton_metadata(const TritonFiles& files);
 
 v1::Error tensor_memory_error(const std::string& kernel, uint64_t columns, uint64_t limit,

@@ -27,7 +27,7 @@ bool is_tritons_ptx(const fs::path& path, const std::function<bool(const fs::pat
          exists(with_extension(path, ".json"));
 }
 
-// Triton's cache lists each kernel's files in this one.
+// Returns the path of the group file, in which Triton's cache lists a kernel's files.
 fs::path triton_group_of(const fs::path& cubin) {
   return cubin.parent_path() / ("__grp__" + cubin.stem().string() + ".json");
 }
@@ -94,7 +94,8 @@ class Walker {
       const fs::path file = path.extension() == ".json" && is_file(cubin) ? cubin : path;
       return report_failure_of(file, [&] {
         TritonFiles triton = triton_files_beside(file);
-        // Who names one cubin asks about that cubin, and not about what Triton would compile.
+        // A user who names one cubin is asking about that cubin, and not about what Triton would
+        // compile for another GPU.
         triton.is_cached = false;
         visit_content(file, file, std::move(triton), 0);
       });
@@ -163,9 +164,10 @@ class Walker {
 
   void visit_zip(const fs::path& file, const std::string& shown, int depth) {
     if (depth > kMaxNestingDepth) {
-      throw Refusal(make_error(v1::LIMIT_EXCEEDED,
-                               fmt::format("archives may be nested {} deep", kMaxNestingDepth),
-                               depth, kMaxNestingDepth));
+      throw Refusal(
+          make_error(v1::LIMIT_EXCEEDED,
+                     fmt::format("archives may be nested at most {} deep", kMaxNestingDepth), depth,
+                     kMaxNestingDepth));
     }
     const Zip zip(file);
     for (const Zip::Member& member : zip.members()) {

@@ -1,4 +1,5 @@
-// Finds the files that may hold GPU code, by their content, in folders and in archives.
+// Searches folders and archives for files that may hold GPU code, and recognizes such files by
+// their content.
 #pragma once
 
 #include <functional>
@@ -26,7 +27,8 @@ struct Visitor {
   std::function<void(const std::string& path)> on_other_archive;
 };
 
-// Visits all that is at or under `path`. Throws std::system_error if `path` itself cannot be read.
+// Calls the visitor for the files at or under `path`. Throws std::system_error if `path` itself
+// cannot be read.
 void walk(const fs::path& path, const Visitor& visitor);
 
 }  // namespace kiln::checking

@@ -26,7 +26,7 @@ class Zip {
   const std::vector<Member>& members() const { return members_; }
   // Returns null if no member has that name.
   const Member* find(const std::string& name) const;
-  // Returns at max_bytes the first `max_bytes` bytes of the member.
+  // Returns the member's first `max_bytes` bytes, or the whole member if it is shorter.
   std::string read(const Member& member, uint64_t max_bytes) const;
   void extract(const Member& member, const fs::path& to) const;
 

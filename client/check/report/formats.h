@@ -1,4 +1,4 @@
-// Writes a report as HTML or Markdown. Both escape the names that users chose.
+// Writes a report as HTML or Markdown. Both formats escape names that come from users' files.
 #pragma once
 
 #include "client/check/report/page.pb.h"
@@ -15,10 +15,11 @@ struct ReportFlags {
   std::string markdown;
 
   bool any() const { return !html.empty() || !markdown.empty(); }
-  // Throws a UsageError if a report would replace an input or has no folder. Call it before the
-  // work.
+  // Throws a UsageError if a report would overwrite an input or the other report, or if its folder
+  // does not exist. Call it before the command's work starts, so that a bad path fails early.
   void check_paths(const std::vector<std::string>& inputs) const;
-  // Writes the reports that were asked for. Throws std::system_error.
+  // Writes the reports that the flags ask for. Throws std::system_error if a file cannot be
+  // written.
   void write(const page::Page& page) const;
 };
 

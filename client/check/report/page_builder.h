@@ -20,7 +20,8 @@ class PageBuilder {
   int column_for(const v1::Device& device, const std::string& label);
   // Sets the kernel's cell in the column, and adds the kernel's row if it is new.
   void add(const v1::CheckedKernel& kernel, const v1::Device& device, int column);
-  // Shows the error in the column for every kernel of the group, so call it after adding them.
+  // Shows the error in the column for every kernel of the current group. Call it after the group's
+  // kernels have been added.
   void add_failure(const v1::Error& error, bool accepted, int column);
   void add_note(const std::string& note) { page_.add_notes(note); }
 

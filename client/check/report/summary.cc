@@ -132,8 +132,8 @@ std::string advice_on_unchecked(const v1::CheckResponse& response) {
     return total.counts().not_checked() > 0;
   };
   if (std::ranges::none_of(response.totals(), is_open)) return "";
-  return "a kernel that is not checked may still be refused, as for its dynamic shared memory; "
-         "`kiln run --as GPU -- COMMAND` judges what a program launches";
+  return "a kernel that is not checked may still be refused, for example for its dynamic shared "
+         "memory; `kiln run --as GPU -- COMMAND` judges what a program launches";
 }
 
 }  // namespace kiln::cli

@@ -116,7 +116,8 @@ void print_unread_files(const v1::CheckResponse& response, bool list) {
   for (const std::string& path : response.not_unpacked()) print("not unpacked: " + printable(path));
 }
 
-// Prints in full one failure of each kind on each GPU, or on one GPU if that would be many.
+// Prints one example of each kind of gap on each GPU, with its full error. If that would be too
+// many examples, prints each kind for only one GPU.
 void print_examples(const v1::CheckResponse& response, bool list) {
   struct Example {
     const v1::LibraryCheck* library;

@@ -6,13 +6,14 @@
 namespace kiln::cli {
 
 struct TextOptions {
-  // Names every library, kernel and family.
+  // If true, lists every library, kernel and family.
   bool list = false;
-  // Leaves out what has not changed, unless `list` is set.
+  // If true, leaves out what has not changed since the baseline, unless `list` is set.
   bool has_baseline = false;
 };
 
-// The last lines are the closing line of each GPU.
+// Prints the whole result, including the warnings. The output ends with a summary line for each
+// GPU.
 void print_check(const v1::CheckResponse& response, const TextOptions& options);
 void print_warnings(const v1::CheckResponse& response);
 
