@@ -1,4 +1,5 @@
-// What `kiln warm -o` writes: each binary that fits a GPU, and an index of them.
+// Writes the output folder of `kiln warm -o`: each binary that fits a GPU, and an index of those
+// binaries.
 #pragma once
 
 #include "client/console/reports.pb.h"
@@ -9,7 +10,8 @@ namespace kiln::cli {
 using SavedBinaries = std::vector<reports::Index::Binary>;
 
 // Writes the binaries that fit a GPU to `folder`, and clears all binaries from the response.
-// Returns their entries for the index. Throws std::system_error.
+// Returns an index entry for each binary that it wrote. Throws std::system_error if a file cannot
+// be written.
 SavedBinaries save_binaries(const fs::path& folder, const WarmItem& item,
                             v1::CompileResponse& response);
 

@@ -9,7 +9,7 @@ namespace kiln::cli {
 namespace {
 
 bool comes_with_arm_cpu(const v1::Device& device) {
-  // These products share an architecture with others that go beside any CPU.
+  // These products are matched by name, since other GPUs of their architectures work with any CPU.
   constexpr std::string_view kProducts[] = {"GH200", "GB200", "GB300", "Vera Rubin NVL72"};
   // These architectures are only in Jetson Orin, Jetson Thor and GB10.
   constexpr std::string_view kCapabilities[] = {"8.7", "10.1", "11.0", "12.1"};

@@ -1,4 +1,5 @@
-// Finds the GPUs on which a manifest's variants fit, and the GPUs that a group leaves out.
+// Finds the GPUs on which a manifest's variants fit, and the GPUs on which no variant of a group
+// fits.
 #pragma once
 
 #include "client/warm/manifest.h"

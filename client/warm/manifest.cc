@@ -29,7 +29,7 @@ class ManifestReader {
   Manifest read() {
     const toml::table& root = toml_.root();
     if (const toml::node* version = root.get("version"); version && toml_.text(*version) != "1") {
-      toml_.fail(*version, "this release reads version 1 of the format");
+      toml_.fail(*version, "this release of Kiln reads only version 1 of the manifest format");
     }
     toml_.check_keys(root,
                      "version targets devices toolchain options include_dirs roots max_spill_bytes "
@@ -169,7 +169,7 @@ class ManifestReader {
       program.add_name_expressions(toml_.text(*node, &item.values));
     if (const toml::node* emit = kernel.get("emit")) {
       const std::optional<v1::OutputKind> kind = parse_output_kind(toml_.text(*emit));
-      if (!kind) toml_.fail(*emit, "'emit' is cubin, ptx, lto-ir or fatbin");
+      if (!kind) toml_.fail(*emit, "'emit' must be cubin, ptx, lto-ir or fatbin");
       item.request.set_output(*kind);
     }
   }

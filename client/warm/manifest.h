@@ -32,7 +32,8 @@ struct WarmItem {
   std::shared_ptr<const std::string> source;
   // For a recorded link, loads the request that is sent in place of `request`.
   std::function<v1::LinkRequest()> link;
-  // True if the link holds only some inputs of a larger link, so that its failure is ignored.
+  // True if the link has only some of the inputs of a larger link. A failure of such a link is
+  // ignored.
   bool partial = false;
   // True if the compile was recorded for another GPU.
   bool retargeted = false;
@@ -63,8 +64,8 @@ struct Manifest {
 // Reads the manifest and its sources. A mistake throws a UsageError that names its file and line.
 Manifest read_manifest(const fs::path& path);
 
-// Returns the file and line that the result's error is about, or else the item's own place.
-// `target` is the position of the result's target in the request.
+// Returns the file and line of the manifest that the result's error is about, or `item.place` if no
+// single line is responsible. `target` is the position of the result's target in the request.
 std::string place_of_error(const WarmItem& item, const v1::TargetResult& result, int target);
 
 // Returns the names of the request's devices, or its targets if it has no devices.

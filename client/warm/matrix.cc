@@ -38,7 +38,8 @@ class MatrixReader {
  private:
   void check_size(const toml::node& where, uint64_t points) const {
     if (points > kMaxPoints)
-      toml_.fail(where, fmt::format("the matrix has over {} points", grouped(kMaxPoints)));
+      toml_.fail(where,
+                 fmt::format("this kernel's values give over {} variants", grouped(kMaxPoints)));
   }
 
   // An array of tables is one axis, whose steps are the points of each table in turn.

@@ -1,4 +1,5 @@
-// Expands a [[kernel]] into variants: the cross product of its values, less its exclusions.
+// Expands a manifest's [[kernel]] into variants: the cross product of its defines and template
+// arguments, minus the combinations that it excludes.
 #pragma once
 
 #include "client/warm/toml_reader.h"
@@ -10,7 +11,7 @@ struct Setting {
   std::string name;
   std::string value;
   bool is_macro;
-  // False if every point has this value, so that a variant's name can leave it out.
+  // False if every variant of the kernel has this value, so that a variant's name can leave it out.
   bool varies;
   const toml::node* node;
 };
@@ -18,8 +19,9 @@ struct Setting {
 // The settings of one variant.
 using Point = std::vector<Setting>;
 
-// Returns at least one point, in the order written: the last axis varies fastest. Throws a
-// UsageError for a mistake, or if there are too many points.
+// Returns the settings of each variant, in the order written: the last setting varies fastest. The
+// result is never empty. Throws a UsageError for a mistake in the manifest, or if there are too
+// many variants.
 std::vector<Point> points_of(const TomlReader& toml, const toml::table& kernel);
 
 }  // namespace kiln::cli

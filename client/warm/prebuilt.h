@@ -5,8 +5,9 @@
 
 namespace kiln::cli {
 
-// Returns a result for each of the item's targets, in the form that a compile's results have.
-// Throws std::system_error if the binary cannot be read.
+// Returns a result for each of the item's targets, in the same form as a compile's results. The
+// results include the binary if `with_binary` is set. Throws std::system_error if the binary cannot
+// be read.
 v1::BatchResult check_prebuilt(const WarmItem& item, bool with_binary);
 
 // Merges the prebuilt items into a selection, in the manifest's order of preference. On entry,

@@ -12,7 +12,7 @@ namespace {
 
 WarmItem read_item(const fs::path& folder, const fs::path& path, Recording& recording) {
   recording::Compile compile;
-  // It holds a whole request, with its source.
+  // The file holds a whole request with its source, so it may be as large as a message.
   from_json(read_text_file(path, message_size_limit().bytes), compile);
   check_recording_format(compile.format());
   recording.toolchains[compile.request().toolchain()] = compile.nvrtc();
@@ -31,7 +31,7 @@ void read_recorded_link(const fs::path& folder, const fs::path& path, Recording&
   for (const std::string& digest : step.inputs()) files.push_back(recorded_file(folder, digest));
   recording.linkers[step.link().linker()] = step.library();
   const std::string first = files.empty() ? "" : step.link().inputs(0).name();
-  // Its inputs are read when its turn comes.
+  // The link's inputs are read only when the link is about to be sent.
   const auto load = [files, recorded = step.link()] {
     v1::LinkRequest request = recorded;
     auto input = request.mutable_inputs()->begin();
@@ -47,7 +47,7 @@ void read_recorded_link(const fs::path& folder, const fs::path& path, Recording&
        .partial = step.partial()});
 }
 
-// With its outputs.
+// Reads a recorded entry, together with the content of its outputs.
 recording::Entry read_recorded_entry(const fs::path& path) try {
   recording::Entry recorded;
   from_json(read_text_file(path), recorded);
@@ -122,7 +122,7 @@ size_t store_recorded_entries(const std::vector<fs::path>& paths, Client& client
     }
   } catch (const ServiceError& problem) {
     if (problem.code() != StatusCode::kPermissionDenied) throw;
-    print_error(fmt::format("{} entries that the program made itself were passed over: {}",
+    print_error(fmt::format("{} entries that the program made itself were not stored: {}",
                             grouped(paths.size() - stored), printable(problem.what())));
   }
   return stored;

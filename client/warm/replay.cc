@@ -161,7 +161,7 @@ Replays replay(const Common& common, const std::vector<Recipe>& recipes,
   Replays replays;
   if (!is_switched_on("KILN_TRUST_CALLER_ENTRIES")) {
     replays.problems.insert(fmt::format(
-        "{} recorded kernels were passed over, since compiling them runs code from the recording. "
+        "{} recorded kernels were skipped, since compiling them runs code from the recording. "
         "If you trust the recording as you would a program, set KILN_TRUST_CALLER_ENTRIES=1",
         grouped(recipes.size())));
     return replays;

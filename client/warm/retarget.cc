@@ -56,7 +56,7 @@ void explain_unrecorded_header(const WarmItem& item, v1::CompileResponse& respon
     error.add_names(path);
     add_fix(error, dynamic_cast<RecordedFiles&>(*item.files).knows_absent_paths()
                        ? "record the program on that GPU"
-                       : "record the program on that GPU; or on any, if release 1.0 "
+                       : "record the program on that GPU; or on any GPU, if release 1.0 "
                          "made this recording");
   }
 }

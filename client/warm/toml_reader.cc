@@ -27,7 +27,8 @@ void TomlReader::check_keys(const toml::table& table, std::string_view known) co
   const std::vector<std::string_view> keys = split(known, ' ');
   for (const auto& [key, value] : table) {
     if (!has(keys, key.str()))
-      fail(value, fmt::format("'{}' is not a key here; there are {}", key.str(), join(keys, ", ")));
+      fail(value, fmt::format("'{}' is not a key here; the valid keys are {}", key.str(),
+                              join(keys, ", ")));
   }
 }
 

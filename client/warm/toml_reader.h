@@ -1,4 +1,4 @@
-// Reads TOML values as a manifest wants them, and reports each mistake with its line.
+// Reads the TOML values of a manifest, and reports each mistake with its line.
 #pragma once
 
 #include <toml++/toml.h>

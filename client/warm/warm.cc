@@ -66,7 +66,7 @@ void require_builds(const CudaLibrary& kind, std::map<std::string, std::string> 
       fmt::format("the recording was made with {} build {}, but the daemon has {}; nothing that "
                   "another build compiles would hit",
                   kind.label, join(builds, " and "), others.empty() ? "none" : join(others, ", ")));
-  add_fix(error, fmt::format("install each and give it to {} with --{}",
+  add_fix(error, fmt::format("install each recorded build, and give it to {} with --{}",
                              client.is_per_user() ? "kiln warm" : "kilnd", kind.tool));
   throw Refusal(error);
 }
@@ -239,7 +239,7 @@ int warm(const Common& common, const WarmFlags& flags) {
         printable(fmt::format("wrote {} binaries and index.json to {}",
                               write_index(flags.output_folder, saved), flags.output_folder)));
   }
-  // The binaries themselves run beside any CPU.
+  // Saved binaries need no note, since they run on machines with any CPU.
   if (!saves) print_cpu_note(note_on_arm_gpus(run, flags.gpus.targets));
   const int status = print_warm_report(run, common);
   if (flags.report.any())

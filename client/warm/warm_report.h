@@ -1,4 +1,4 @@
-// What `kiln warm` reports: its progress, its closing tables, and its page.
+// Reports the progress and the results of `kiln warm`, on the terminal and as HTML or Markdown.
 #pragma once
 
 #include "client/check/report/page.pb.h"
@@ -11,7 +11,7 @@ namespace kiln::cli {
 // The work of one `kiln warm`, and its outcome.
 struct WarmRun {
   std::vector<WarmItem> items;
-  // Parallel to `items`.
+  // The result of each item, at the same index as in `items`.
   std::vector<v1::BatchResult> results;
   // The files of the recordings' caller-made entries, and how many of them the daemon stored.
   std::vector<fs::path> entries;
