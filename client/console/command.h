@@ -25,14 +25,15 @@ struct Common {
   std::string toolchain;
   std::string nvrtc;
 
-  // Returns the toolchain that requests should name. Throws as Client::use_nvrtc does.
+  // Returns the toolchain that requests should name: the id of the --nvrtc library if that flag was
+  // given, and otherwise `toolchain`. Throws as Client::use_nvrtc does.
   std::string toolchain_for(Client& connected) const {
     return nvrtc.empty() ? toolchain : connected.use_nvrtc(nvrtc, call);
   }
 };
 
 struct LaunchFlags {
-  // Each kernel gets the same launch.
+  // The kernels to check. `launch` applies to each of them.
   std::vector<std::string> kernels;
   v1::Launch launch;
 

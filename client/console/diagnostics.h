@@ -1,4 +1,5 @@
-// Prints a compiler's messages to stderr. Without `full_log`, they are cut to fit on a screen.
+// Prints a compiler's messages to stderr. Unless `full_log` is set, the messages are shortened to
+// fit on a screen.
 #pragma once
 
 #include "common/launch/verdicts.h"

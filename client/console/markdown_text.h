@@ -1,4 +1,5 @@
-// Puts users' text into Markdown as text. Both functions cut it at `max_length` bytes.
+// Escapes a user's text so that Markdown shows it literally. `markdown_code` also wraps the text in
+// <code> tags. Both functions truncate the text to `max_length` bytes.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Prints what a compile or a link made, and how its launches were judged.
+// Prints the results of compiles and links, and the verdicts of their launch checks.
 #pragma once
 
 #include "common/launch/verdicts.h"
@@ -17,7 +17,7 @@ void print_kernels(const v1::Artifact& artifact);
 // Returns "H100 SXM (sm_90a)" for a named GPU, or "sm_90a" for a bare architecture.
 std::string target_label(const std::string& target, const v1::Device& device);
 
-// Such as "SHARED_MEMORY_EXCEEDED (131,072 > 101,376)".
+// Returns a short form of the error, such as "SHARED_MEMORY_EXCEEDED (131,072 > 101,376)".
 std::string refusal_text(const v1::Error& error);
 
 }  // namespace kiln::cli
