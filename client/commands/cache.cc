@@ -1,4 +1,4 @@
-// `kiln cache`: the commands that look after a daemon's cache.
+// `kiln cache`: the commands that manage a daemon's cache.
 #include "client/commands/daemon.h"
 #include "client/console/print.h"
 #include "common/base/digest.h"
@@ -17,7 +17,7 @@ int print_report(const Common& common, const v1::CacheReport& report, std::strin
   }
   if (report.skipped() > 0) {
     print_error(
-        fmt::format("{} entries were passed over: a later release made them, they have "
+        fmt::format("{} entries were skipped: a later release made them, they have "
                     "been pruned, or they do not fit under the daemon's --cache-size",
                     grouped(report.skipped())));
   }
@@ -40,7 +40,7 @@ std::string name_and_failure(const v1::CacheEntry& entry) {
   return entry.name() + (entry.failed() ? " (failed)" : "");
 }
 
-// The builds of one kernel come together, with the most recently used first.
+// Sorts the entries of one kernel together, with the most recently used entry first.
 bool is_listed_before(const v1::CacheEntry& a, const v1::CacheEntry& b) {
   return std::forward_as_tuple(a.tool(), a.name(), a.target(), b.last_used(), a.id()) <
          std::forward_as_tuple(b.tool(), b.name(), b.target(), a.last_used(), b.id());
@@ -106,8 +106,9 @@ int list_cache(const Common& common, v1::ListCacheRequest request) {
   while (true) {
     const v1::ListCacheResponse page = client.list_cache(request, common.call);
     if (all.has_replica() && all.replica() != page.replica())
-      throw ServiceError(StatusCode::kUnavailable,
-                         all.replica() + " went away while it was listed");
+      throw ServiceError(
+          StatusCode::kUnavailable,
+          all.replica() + " stopped answering while its cache was listed; try again");
     all.MergeFrom(page);
     if (page.entries().empty()) break;
     request.set_after_id(page.entries().rbegin()->id());
@@ -143,7 +144,8 @@ int prune_cache(const Common& common, const v1::PruneCacheRequest& request) {
   const v1::CacheReport report = Client(common.client).prune_cache(request, common.call);
   const int status = print_report(common, report, "removed");
   if (report.entries() == 0 && request.ids_size() + request.tools_size() > 0)
-    print_error("the daemon's own file had no such entry; copies elsewhere no longer answer");
+    print_error(
+        "the daemon's own cache file had no such entry; copies in other tiers will no longer hit");
   return status;
 }
 

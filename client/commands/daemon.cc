@@ -17,7 +17,7 @@ Client without_starting(const Common& common) {
   return Client(options);
 }
 
-// Nothing if the per-user daemon is not running.
+// Returns nullopt if the per-user daemon is not running.
 std::optional<v1::Stats> stats_if_running(Client& client, const CallOptions& call) {
   try {
     return client.stats(call);
@@ -48,7 +48,9 @@ std::string utc_time(int64_t seconds) {
 }
 
 void name_replica(const std::string& replica) {
-  if (!replica.empty()) print_error(printable("this is of the replica " + replica + " alone"));
+  if (!replica.empty())
+    print_error(
+        printable("this is the answer of the replica " + replica + ", not of the whole fleet"));
 }
 
 void name_other_daemons(const Common& common, const Client& client) {

@@ -1,4 +1,5 @@
-// The commands that ask about a daemon, start and stop it, and look after its cache.
+// The commands that query a daemon, start and stop it, and manage its cache. Each command returns
+// its exit status.
 #pragma once
 
 #include "client/console/command.h"
@@ -21,14 +22,18 @@ int start_daemon(const Common& common);
 int stop_daemon(const Common& common);
 int daemon_status(const Common& common);
 
-// Seconds since 1970 as in "2026-03-01T09:30:00Z", or "-" for 0.
+// Formats seconds since 1970 as in "2026-03-01T09:30:00Z". Returns "-" for 0.
 std::string utc_time(int64_t seconds);
 
-// These two write to stderr, so that scripts read the same output as from a single daemon.
+// The next two functions write to stderr, so that a script sees the same standard output however
+// many daemons there are.
+//
+// Prints which replica of a fleet has answered. Prints nothing if `replica` is empty.
 
 // Says which replica of a fleet has answered. It says nothing if `replica` is empty.
 void name_replica(const std::string& replica);
-// Names the user's other daemons, since a program may have been served by one of those.
+// Prints the sockets of the user's other per-user daemons, since one of them may have served the
+// user's program. Prints nothing with --json, or if the client uses a shared daemon.
 void name_other_daemons(const Common& common, const Client& client);
 
 }  // namespace kiln::cli

@@ -132,7 +132,8 @@ void print_explanation(const v1::Explanation& explanation) {
   if (!explanation.no_pch_reason().empty()) {
     rows.push_back({"  no PCH", explanation.no_pch_reason()});
   } else if (explanation.cached() && !explanation.program_name().empty()) {
-    rows.push_back({"  made", explanation.used_pch() ? "with a PCH" : "with no PCH, or by 1.0"});
+    rows.push_back(
+        {"  made", explanation.used_pch() ? "with a PCH" : "with no PCH, or by Kiln 1.0"});
   }
   rows.push_back({"  key", explanation.request_key()});
   for (const auto& field : explanation.key_fields())

@@ -1,4 +1,5 @@
-// `kiln compile`, `link`, `explain` and `select`. Each returns its exit status.
+// The commands `kiln compile`, `link`, `explain` and `select`. Each command returns its exit
+// status.
 #pragma once
 
 #include "client/console/command.h"
@@ -6,7 +7,7 @@
 namespace kiln::cli {
 
 struct ProgramFlags {
-  // "-" is standard input.
+  // The source file, or "-" for standard input.
   std::string file;
   std::vector<std::string> defines;
   std::vector<std::string> include_folders;
@@ -41,7 +42,7 @@ struct LinkFlags : BuildFlags<v1::LinkRequest> {
 struct SelectFlags {
   std::string manifest;
   std::vector<v1::Variant> variants;
-  // The fields that are set replace those of a manifest's budget.
+  // Each field that is set here overrides the same field of a manifest's budget.
   v1::Budget budget;
   GpuFlags gpus;
   std::string output_file;
@@ -52,7 +53,8 @@ int link(const Common& common, const LinkFlags& flags);
 int explain(const Common& common, const CompileFlags& flags);
 int select(const Common& common, const SelectFlags& flags);
 
-// Answers the Python package's requests on standard input, until that ends.
+// Runs the hidden command `kiln relay`, which answers the Python package's requests until standard
+// input is closed.
 int serve_python(const Common& common);
 
 }  // namespace kiln::cli

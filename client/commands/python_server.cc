@@ -1,5 +1,6 @@
-// `kiln relay`: the C++ client, for Python. As a process of its own it keeps gRPC away from the
-// interpreter's forks and from its own copies of gRPC and protobuf.
+// `kiln relay`: a child process that runs the C++ client for the Python package. Using a separate
+// process keeps gRPC safe from the interpreter's forks, and from any other copies of gRPC and
+// protobuf that the interpreter has loaded.
 #include <iostream>
 #include <map>
 #include <thread>
@@ -47,7 +48,7 @@ class PythonRelay {
   // The relay must never be destroyed, since its threads are not joined.
   void take(const std::string& line) {
     python::Request request;
-    // The line starts with the id, so that one which does not parse can still be answered.
+    // The line starts with the id, so that a request that does not parse can still be answered.
     const size_t space = line.find(' ');
     const auto id = static_cast<uint32_t>(parse_unsigned(line.substr(0, space)).value_or(0));
     python::Reply reply;

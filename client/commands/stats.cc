@@ -44,7 +44,8 @@ void print_tools(const v1::Stats& stats) {
   print_table(rows);
 }
 
-// The settings that someone has chosen come first. Those that have no value are left out.
+// Prints the settings that were given explicitly, and then the defaults. Settings with no value are
+// left out.
 void print_settings(const v1::Stats& stats) {
   if (stats.settings().empty()) return;
   std::vector<Row> rows = {{"setting", "from", "value"}};
