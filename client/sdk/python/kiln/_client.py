@@ -63,7 +63,7 @@ def _compile_request(job: Job) -> Json:
 
 def _batch_request(jobs: Mapping[str, Job]) -> Json:
     if not all(isinstance(name, str) for name in jobs):
-        raise TypeError("the names of a batch's jobs must be strings")
+        raise TypeError("the names of a batch's jobs must be text (str)")
     items = [{"id": name, "request": job._json()} for name, job in jobs.items()]
     return {"batch": {"items": items}, "roots": _roots(job.program for job in jobs.values())}
 
