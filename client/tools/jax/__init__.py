@@ -1,4 +1,4 @@
-"""JAX's executables."""
+"""Caches JAX's executables and XLA's tunings."""
 
 from _kiln_hook.entries import Tool
 

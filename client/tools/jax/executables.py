@@ -1,7 +1,7 @@
-"""JAX's executables, behind the user's own cache folder if there is one.
+"""Caches JAX's executables. If the user has given JAX a cache folder, that is searched first.
 
-Kiln's key is JAX's own, with the module's metadata and with what inputs.py finds. The user's
-folder keeps JAX's key as it is.
+Kiln's key is JAX's own key, plus the module's metadata and the inputs that inputs.py finds. The
+user's folder still uses JAX's unchanged key.
 """
 
 from __future__ import annotations
@@ -32,7 +32,8 @@ _metadata_switch_was_set = f"JAX_{_METADATA_SWITCH.upper()}" in os.environ
 class _Compile(threading.local):
     # Set while this thread is in a compile that Kiln serves.
     cache: _SharedCache | None = None
-    # Set while it is in a compile that Kiln does not serve. JAX's own cache may still answer.
+    # Set while this thread is in a compile that is not served. JAX's own cache may still
+    # answer.
     problem: Exception | None = None
 
 
@@ -40,9 +41,10 @@ _compile = _Compile()
 
 
 def _metadata(module: Any) -> tuple[str | None, dict[str, str]]:
-    """The file names, lines, call stacks and scopes, which JAX by default does not key.
+    """Returns the file names, lines, call stacks and scopes, which JAX by default does not key.
 
-    The second result says how each file's path is keyed.
+    The first result is None if the user has turned off the keying of metadata. The second result
+    maps each file's path to the form in which it is keyed.
     """
     switch: Any = getattr(sys.modules["jax._src.config"], _METADATA_SWITCH, None)
     is_set_here = hasattr(switch, "get_local") and isinstance(switch.get_local(), bool)
@@ -56,22 +58,24 @@ def _metadata(module: Any) -> tuple[str | None, dict[str, str]]:
 class _SharedCache:
     """The cache that JAX is given for one compile.
 
-    An argument that Kiln does not know goes on to the user's own cache, and nothing is served.
+    A call with an argument that Kiln does not know goes only to the user's own cache.
     """
 
     def __init__(self, least_seconds: Any) -> None:
         # JAX's cache in the user's folder, if there is one.
         self.local: Any = None
         self._least_seconds = least_seconds.value
-        # By default JAX keeps only slow compiles. A threshold of the user's own holds.
+        # By default JAX stores only slow compiles, and Kiln lifts that threshold. A threshold that
+        # the user has changed still applies.
         is_default = self._least_seconds == _DEFAULT_LEAST_SECONDS
         self.threshold = least_seconds(0 if is_default else self._least_seconds)
-        # The call in which JAX made its key. Kiln's is made from it if the user's folder misses.
+        # The call in which JAX made its key. Kiln's key is made from it if the user's folder
+        # misses.
         self.key_call: Call | None = None
         self.key: Key | None = None
         # The call that runs XLA, which --verify may repeat.
         self.compile_call: Call | None = None
-        # Why the metadata of an honest entry may differ from this compile's.
+        # Why a correct entry's metadata may differ from this compile's, or "" if it may not.
         self._why_metadata_varies = ""
         self._missed_at = time.monotonic()
 
@@ -134,8 +138,8 @@ def _require_servable(call: Call) -> None:
     if inputs.is_distributed(backend):
         raise NotServed("the executables of distributed JAX are not served")
     if call["host_callbacks"]:
-        raise NotServed("JAX caches nothing that has a host callback")
-    # XLA serializes a CPU executable that it has loaded without its code, and says nothing.
+        raise NotServed("JAX does not cache a function that has a host callback")
+    # If XLA has loaded a CPU executable from a cache, it silently serializes it without its code.
     if backend.platform == "cpu" and "jax.experimental.serialize_executable" in sys.modules:
         raise NotServed("on the CPU, serialize_executable cannot save what came from a cache")
 
@@ -195,7 +199,7 @@ def patch_compiler(module: Any) -> None:
         finally:
             _compile.cache, _compile.problem = outer
 
-    # JAX calls this function, which has two names by release, only if no cache has answered.
+    # JAX calls this function only if no cache has answered. Its name depends on the release.
     name = next(filter(vars(module).get, ("backend_compile_and_load", "backend_compile")))
 
     @wrap(tool, module, name, "backend", "options", any_arguments=True)
@@ -204,7 +208,7 @@ def patch_compiler(module: Any) -> None:
         if _compile.problem is not None:
             tool.give_up(_compile.problem)
         elif cache is not None and cache.key is None:
-            tool.fall_back("JAX has not asked its cache for this compile")
+            tool.fall_back("JAX compiled this function without consulting its compilation cache")
         elif cache is not None and cache.key is not None:
             # After a hit, JAX compiles only if it could not load the executable.
             tool.reject(cache.key)
@@ -218,7 +222,7 @@ def patch_compiler(module: Any) -> None:
 
 
 def patch_lowering(module: Any) -> None:
-    """Under --base-dir, the metadata has relative paths. These functions give it its file names."""
+    """Under --base-dir, makes JAX write relative paths into the metadata."""
     for name in ("get_canonical_source_file", "_code_to_filename"):
         if BASE_DIR and hasattr(module, name):
 

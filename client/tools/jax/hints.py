@@ -1,4 +1,4 @@
-"""What the user has given JAX for a compile, which says why JAX's own key is another."""
+"""Finds hints: the user's inputs to a compile, which explain a miss when JAX's key has changed."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from typing import Any
 
 from _kiln_hook.keys import COMPILER, DERIVED, GPU, OPTION, VARIABLE, Field, best_effort, each
 
-# These settings do not reach an executable, or reach it through the backend.
+# These settings do not affect an executable, or affect it only through the backend.
 _IDLE_SETTINGS = re.compile(r"cache|_log|dump|explain|platform|transfer_guard|traceback_filtering")
 
-# JAX's settings just after `import jax`. By then they hold what their variables say.
+# JAX's settings just after `import jax`, when JAX has already applied its environment variables.
 _as_imported: dict[str, object] = {}
 
 
@@ -22,7 +22,7 @@ def remember_config(config: Any) -> None:
 
 
 def name_of(module: Any) -> str:
-    """Such as jit_train_step."""
+    """Returns the module's name, such as jit_train_step, or "" if there is no module."""
     return "" if module is None else str(module.operation.attributes["sym_name"].value)
 
 

@@ -1,4 +1,4 @@
-"""What XLA reads during a compile, and JAX's own key leaves out."""
+"""Finds the inputs that XLA reads during a compile and that JAX's own key leaves out."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from _kiln_hook.keys import COMPILER, FILE, GPU, VARIABLE, Field, each
 
 from . import wire
 
-# JAX points these into its own cache folder.
+# JAX sets these options to paths in its own cache folder.
 _FOLDER_OPTIONS = ("xla_gpu_per_fusion_autotune_cache_dir", "xla_gpu_kernel_cache_file")
 _DATA_DIR = "xla_gpu_cuda_data_dir"
 _VARIABLES = re.compile(
@@ -25,12 +25,13 @@ _VARIABLES = re.compile(
     r"|CUDNN_(?!PATH|HOME|VERSION)|XLA_(?!FLAGS|PYTHON_CLIENT_|CLIENT_MEM)"
 )
 
-# XLA reads some of the files that options name only once in a process.
+# The digests that each option's files had when first seen. XLA reads some of these files only once
+# in a process, so a compile cannot be keyed after they have changed.
 _first_seen: dict[str, object] = {}
 
 
 def _is_off(config: Any, options: Any) -> bool:
-    """Whether the user wants no cache, or wants the compiler to run."""
+    """Returns whether the user wants no cache, or wants the compiler to run."""
     switches = ("compilation_cache_check_contents", "enable_pgle", "compilation_cache_expect_pgle")
     flags = re.findall(r"--(\w+)", os.environ.get("XLA_FLAGS", ""))
     return (
@@ -41,7 +42,7 @@ def _is_off(config: Any, options: Any) -> bool:
 
 
 def why_unkeyable(options: Any) -> NotServed | None:
-    """Why nothing of a compile with these options may be served, if there is a reason."""
+    """Returns why neither executables nor tunings may be served with these options, or None."""
     if _is_off(sys.modules["jax._src.config"], options):
         cause = "JAX's cache is off, or a dump or a profile has been asked for"
         return NotServed(cause, "switched_off")
@@ -56,7 +57,7 @@ def is_distributed(backend: Any) -> bool:
 
 
 def without_cache_folder(options: Any) -> Any:
-    """A copy of the compile options that does not say where JAX's own cache folder is."""
+    """Returns a copy of the compile options without the paths into JAX's own cache folder."""
     options = copy.deepcopy(options)
     debug_options = options.executable_build_options.debug_options
     folder = str(sys.modules["jax._src.config"].compilation_cache_dir.value or "")
@@ -67,7 +68,7 @@ def without_cache_folder(options: Any) -> Any:
 
 
 def _strings(message: bytes) -> Iterator[str]:
-    """Each field of a protobuf message, at any depth, that may be text.
+    """Yields each field of a protobuf message, at any depth, that may be text.
 
     Python sees only a few of XLA's options by name. Their serialized form has them all.
     """
@@ -91,7 +92,10 @@ def _data_dirs(options: Any) -> list[str]:
 
 
 def named_files(options: Any) -> dict[str, object]:
-    """The content of each file or folder that an option names, such as a profile."""
+    """Returns the digests of the files and folders that options name, such as a profile.
+
+    Raises NotServed if a file is not local, or has changed during the run.
+    """
     values = set(_strings(without_cache_folder(options).SerializeAsString()))
     found: dict[str, object] = {}
     for value in sorted(values - set(_data_dirs(options))):
@@ -105,7 +109,10 @@ def named_files(options: Any) -> dict[str, object]:
 
 
 def _cuda_tools(options: Any) -> list[Field]:
-    """XLA's order of search differs between releases, so every copy that it may find is keyed."""
+    """Returns fields for ptxas, nvlink and libdevice.
+
+    XLA's order of search differs between releases, so every copy that it may find is keyed.
+    """
     roots = [*_data_dirs(options), getattr(sys.modules["jax._src.lib"], "cuda_path", None)]
     roots += [os.environ.get(name) for name in ("CUDA_HOME", "CONDA_PREFIX")]
     roots += ["/usr/local/cuda", "/opt/cuda"]
@@ -125,7 +132,7 @@ def _cuda_tools(options: Any) -> list[Field]:
 
 
 def _cuda_libraries() -> list[Field]:
-    """An executable holds the algorithms that were chosen from these libraries."""
+    """Returns the versions of cuDNN and cuBLAS, whose algorithms an executable refers to."""
     versions = getattr(sys.modules["jax._src.lib"], "cuda_versions", None)
     found: list[Field] = []
     for name in ("cuDNN", "cuBLAS"):

@@ -1,8 +1,8 @@
-"""XLA's tunings, one fusion at a time, so that an edited program tunes only its new fusions.
+"""Caches XLA's tunings by fusion, so that an edited program tunes only its new fusions.
 
 XLA keeps each tuning as a file, named by the GPU and the fusion. For each compile it is given an
-empty folder. drop_in.cc calls `_fetch` when XLA looks for a file there, and after a compile
-that has worked, the files that XLA wrote are stored.
+empty folder. drop_in.cc calls `_fetch` when XLA looks for a file there, and after a compile that
+has worked, the files that XLA wrote are stored.
 """
 
 from __future__ import annotations
@@ -26,16 +26,16 @@ from . import inputs, tool, wire
 
 _FOLDER_OPTION = "xla_gpu_per_fusion_autotune_cache_dir"
 _MODE_OPTION = "xla_gpu_experimental_autotune_cache_mode"
-# drop_in.cc knows the folders by this.
+# drop_in.cc recognises the temporary folders by this prefix.
 _FOLDER_PREFIX = "kiln-xla-tunings-"
 _TUNING_FILE = "tuning"
-# With these, the program has chosen where its tunings come from.
+# With any of these options, the program has chosen where its tunings come from.
 _OWN_TUNINGS = re.compile(r"autotuner?_cache|autotune_results|autotuner_override")
-# The fields executable_build_options and, within it, debug_options.
+# The protobuf field numbers of executable_build_options and, within it, debug_options.
 _PATH_TO_DEBUG_OPTIONS = (3, 3)
 _EFFORT_OPTIONS = ("exec_time_optimization_effort", "optimization_level")
-# In this release each rank tunes a share of all fusions, whatever it has cached. In a release that
-# shared out only the uncached fusions, ranks with different hits could wait for ever.
+# From this release of jaxlib, each rank tunes a share of all fusions, whatever it has cached. In a
+# release that shared out only the uncached fusions, ranks with different hits could wait for ever.
 _FIRST_SAFE_FOR_RANKS = (0, 11)
 
 
@@ -44,7 +44,7 @@ def _compare(stored: Outputs, fresh: Outputs) -> list[str]:
 
 
 def _circumstances(backend: Any, options: Any) -> list[Field]:
-    """All that a tuning depends on but the fusion. XLA leaves most of this to its user."""
+    """Returns fields for a tuning's inputs other than the fusion. XLA itself keys few of them."""
     keyed = inputs.without_cache_folder(options)
     # JAX sets this by the size of the whole program.
     keyed.executable_build_options.debug_options.xla_detailed_logging = False
@@ -64,7 +64,7 @@ def _circumstances(backend: Any, options: Any) -> list[Field]:
 
 
 class _Folder:
-    """The tunings of one compile."""
+    """The temporary folder in which XLA reads and writes the tunings of one compile."""
 
     def __init__(self, path: Path, backend: Any, options: Any) -> None:
         self._path = path
@@ -73,7 +73,7 @@ class _Folder:
         # If the user has given JAX a cache folder, JAX has XLA keep its tunings there.
         self._local = getattr(debug_options, _FOLDER_OPTION)
         self._may_fill_local = "READ" not in str(getattr(debug_options, _MODE_OPTION, ""))
-        # The files that XLA has asked for, each with what it was given.
+        # The files that XLA has asked for, each with the content that it got, or None for a miss.
         self._given: dict[Path, bytes | None] = {}
 
     def _key(self, name: Path) -> Key:
@@ -108,7 +108,7 @@ class _Folder:
 
 
 def _place(path: Path, content: bytes) -> None:
-    """Another thread or process may be reading the file already, so it appears whole."""
+    """Writes a file atomically, since another thread or process may be reading it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.urandom(8).hex()}")
     partial.write_bytes(content)
@@ -156,7 +156,7 @@ def _can_share(backend: Any, options: Any) -> bool:
 
 
 def compile_with_shared_tunings(call: Call) -> Any:
-    """Runs JAX's call of XLA."""
+    """Runs JAX's call of XLA, with tunings served from the cache where that is possible."""
     backend, options = call["backend"], call["options"]
     if not _can_share(backend, options):
         return call()

@@ -20,15 +20,19 @@ from _kiln_hook.varints import varint
 
 from . import wire
 
-# The numbers of the fields that lead to a value.
+# The protobuf field numbers that lead from the root message to a value.
 _Path = tuple[int, ...]
 _MAX_DEPTH = 64
-# Code that varies may come out the same twice by chance.
+# The maximum number of extra compiles. Code that varies may come out the same twice by chance.
 _MAX_CONTROLS = 3
 
 
 def host_outputs() -> Outputs:
-    """XLA divides a CPU executable's loops among the cores, and any number of cores can run it."""
+    """Returns an extra output that records the number of cores, for `compare`.
+
+    XLA divides a CPU executable's loops among the cores, so its code depends on their number,
+    though any number of cores can run it.
+    """
     return {"cores": b"%d" % len(os.sched_getaffinity(0))}
 
 
@@ -45,7 +49,7 @@ def _messages(serialized: bytes) -> tuple[bytes, bytes]:
 
 
 def _children(value: int | bytes, path: _Path) -> list[tuple[int, int | bytes]]:
-    """The fields of a message. A number, text or code has none."""
+    """Returns the fields of a message. A number, text or code has none."""
     try:
         is_too_deep = len(path) >= _MAX_DEPTH
         return [] if isinstance(value, int) or is_too_deep else list(wire.fields(value))
@@ -62,7 +66,7 @@ def _leaves(value: int | bytes, path: _Path = ()) -> Iterator[tuple[_Path, int |
 
 
 def _digest(value: int | bytes, ignored: Collection[_Path], path: _Path = ()) -> bytes:
-    """A digest of a message, whatever the order of its fields."""
+    """Returns a digest of a message that does not depend on the order of its fields."""
     children = _children(value, path)
     parts = [
         b"%d:%b" % (number, _digest(child, ignored, (*path, number)))

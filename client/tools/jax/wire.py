@@ -11,7 +11,7 @@ _FIXED_SIZES = {1: 8, 5: 4}
 
 
 def fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
-    """Each field's number and value. Raises ValueError where the bytes are not a message."""
+    """Yields each field's number and value. Raises ValueError if the bytes are not a message."""
     at = 0
     while at < len(message):
         tag, at = varint(message, at)

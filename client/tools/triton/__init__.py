@@ -1,7 +1,7 @@
-"""Triton's kernels and its autotuner's timings.
+"""Caches Triton's kernels and its autotuner's timings.
 
-A process may load several builds of Triton under different names. So a function here that needs
-Triton takes a `package`, which is that name.
+A process may load several builds of Triton under different package names, so each function here
+that needs Triton takes that name as `package`.
 """
 
 from __future__ import annotations
@@ -32,7 +32,8 @@ EXPLAIN_PATCHES = {f"{name}.runtime.errors": "refusals.patch_errors" for name in
 EMULATION_PATCHES = {
     f"{name}.backends.nvidia.compiler": "emulation.keep_keys_apart" for name in _PACKAGES
 }
-# Every kind of source ends here, in every release, and Inductor does not watch this module.
+# With Triton left out of --tools, calls of this method count as fall-backs. Every kind of
+# source reaches it, in every release, and Inductor does not watch its module.
 COMPILER = (" ".join(f"{name}.runtime.cache" for name in _PACKAGES), "FileCacheManager.put_group")
 
 
@@ -41,5 +42,5 @@ def package_of(module_name: object) -> str:
 
 
 def loaded(package: str, submodule: str) -> Any:
-    """A module of this Triton. None if it has not been imported, or if this release lacks it."""
+    """Returns a submodule of Triton, or None if it is not imported or this release lacks it."""
     return sys.modules.get(f"{package}.{submodule}")

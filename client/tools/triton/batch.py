@@ -1,8 +1,8 @@
-"""A tuner's later configurations, compiled by workers while the program compiles the first.
+"""Compiles a tuner's later configurations in workers while the program compiles the first.
 
-The program is never forked, and gets no thread. It starts a fresh Python, which runs `main` here.
-A worker hands back the outputs of Triton's stages with their key, and the program uses them only if
-its own front end arrives at that key.
+The program is never forked, and no thread is started in it. It starts a fresh Python, which runs
+this module's `main` and forks the workers. A worker returns the outputs of Triton's stages with
+their key, and the program uses them only if its own run of the front end gives the same key.
 """
 
 from __future__ import annotations
@@ -30,7 +30,8 @@ from . import build_hash, kernels, pipeline, recipes, tool, workers
 from .recipes import Recipe
 
 _STDERR = 2
-# With -S and the program's search path, no code of the program's site runs again.
+# The helper Python is started with -S and given the program's search path, so that the program's
+# site customisations do not run again.
 _START = f"""import sys
 sys.path[:] = sys.argv[4:]
 import _kiln_hook
@@ -48,7 +49,7 @@ class Result(NamedTuple):
 
 
 def has_python() -> bool:
-    """An application that embeds Python, or has frozen it, would start itself again."""
+    """Returns False if Python is embedded or frozen, where `sys.executable` is the application."""
     is_python = os.path.basename(sys.executable or "").startswith("python")
     return is_python and not getattr(sys, "frozen", False)
 
@@ -63,10 +64,10 @@ def _stop(
 
 
 class Batch:
-    """The program's side. Jobs are numbered from 0, in the order in which they were given."""
+    """The program's handle on the workers. Jobs are numbered from 0, in the order given."""
 
     def __init__(self, package: str, worker_count: int) -> None:
-        """Starts the other Python, which takes a while to load Triton."""
+        """Starts the helper Python, which takes a while to load Triton."""
         self._folder = Path(tempfile.mkdtemp(prefix="kiln-tuning-"))
         search_path = [os.path.dirname(recipes.folder_of(package)), os.path.dirname(FOLDER)]
         arguments = [package, str(self._folder), str(worker_count), *search_path, *sys.path]
@@ -97,11 +98,11 @@ class Batch:
         return not workers.job_file(self._folder, index).exists()
 
     def withdraw(self, index: int) -> bool:
-        """Returns False if a worker has begun the job."""
+        """Takes a job back from the workers. Returns False if a worker has already begun it."""
         return workers.claim(self._folder, index) is not None
 
     def wait_for(self, index: int) -> Result | None:
-        """Returns None if the compile has failed, or its worker has died."""
+        """Waits for a job's result. Returns None if the compile failed or its worker died."""
         assert self._process.stdout is not None
         while index not in self._finished and (line := self._process.stdout.readline()):
             self._finished.add(int(line))
@@ -112,7 +113,7 @@ class Batch:
 
 
 class _Worker(kernels.Assistant):
-    """Keeps the outputs of one job."""
+    """Captures the outputs of one job's compile, in a worker process."""
 
     core_use = cores.WORKER
 
@@ -150,7 +151,7 @@ def main(package: str, folder_name: str, worker_count: str) -> None:
         recipe = job["recipe"]
         worker = _Worker(recipe)
         os.dup2(nowhere, _STDERR)
-        # The program meets any error itself, when the configuration's turn comes.
+        # Errors are ignored, since the program raises them when it compiles this configuration.
         with contextlib.suppress(Exception), tool.scope(auxiliary=True):
             with kernels.assisted_by(worker), contextlib.closing(worker.front_end_core):
                 recipes.follow(recipe, recipe["sm"], job["files"])

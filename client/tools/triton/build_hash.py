@@ -1,4 +1,4 @@
-"""Triton's hash of its own files, which takes each process half a second.
+"""Caches Triton's hash of its own files, which otherwise takes each process half a second.
 
 That hash reads 400 MB in one stream. Kiln digests the same files on several cores, and keeps
 Triton's result under that digest.
@@ -17,9 +17,9 @@ from _kiln_hook.patching import Call, wrap
 from . import package_of, tool
 from .switches import is_on
 
-# The releases that are known to hash no file beyond those that `_digests` reads.
+# The releases whose hash is known to cover no files other than those that `_digests` reads.
 _RELEASES = tuple(f"3.{minor}." for minor in range(2, 10))
-# By package. A worker is told the hash by the program that it works for.
+# Triton's hash, by package. A worker receives the hash from the program that started it.
 known: dict[str, str] = {}
 
 
@@ -27,7 +27,7 @@ def _digests(root: str) -> dict[str, str]:
     found = [f"{root}/runtime/cache.py", f"{root}/_C/libtriton.so"]
     for part in ("backends", "compiler", "language"):
         for folder, folders, names in os.walk(f"{root}/{part}", followlinks=True):
-            # Triton goes only into packages.
+            # Triton descends only into folders that are Python packages.
             is_package = any(name.startswith("__init__.") for name in names)
             folders[:] = [name for name in folders if is_package and name != "__pycache__"]
             modules = [name for name in names if name.endswith((".py", ".pyc", ".so"))]
@@ -37,7 +37,7 @@ def _digests(root: str) -> dict[str, str]:
 
 
 def serve_triton_key(module: Any) -> None:
-    """Triton's function is in one module up to 3.3, and in another from then on."""
+    """Wraps `triton_key` if this module defines it. The function moved after Triton 3.3."""
     original = getattr(module, "triton_key", None)
     if getattr(original, "__module__", None) != module.__name__:
         return

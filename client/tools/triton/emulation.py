@@ -1,4 +1,4 @@
-"""Under `--as`, keeps Triton's kernels and timings from the keys of the real named GPU.
+"""Under `--as`, gives Triton's kernels and timings other keys than on the real named GPU.
 
 `kiln run` gives Triton a private cache, but a program may choose a folder or a server of its own.
 """

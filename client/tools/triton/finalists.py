@@ -1,7 +1,8 @@
 """Times a tuner's configurations briefly, and then times in full only those that may win.
 
-Triton's tuner compares its timings only once it has them all. So before it gets the last timing,
-the lists that it holds for the finalists are given their full timings.
+Triton's tuner compares its timings only once it has them all, and each timing is a list. So just
+before the tuner gets the last timing, the close configurations (the finalists) are timed in full,
+and their lists are overwritten in place.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ _MAX_TIME_OF_QUICK_KERNEL = 2.0
 @dataclasses.dataclass
 class _Entrant:
     config: Any
-    # The very list that the tuner holds.
+    # The same list object that the tuner holds, so that the tuner sees any change to it.
     timing: list[float]
     # None if the timing was trusted without a launch, or was not served.
     source: timings.Source | None
@@ -31,7 +32,7 @@ class _Entrant:
 
 
 class Heats:
-    """The timings of one pass over a tuner's configurations."""
+    """Collects the timings of one pass over a tuner's configurations, and retimes the finalists."""
 
     def __init__(self) -> None:
         self._entrants: list[_Entrant] = []
@@ -40,7 +41,10 @@ class Heats:
         return min(self._entrants, key=lambda each: each.timing[0])
 
     def allows_brief_timing(self) -> bool:
-        """The first configuration is timed in full, which also brings an idle GPU up to speed."""
+        """Returns whether the next configuration may be timed briefly.
+
+        The first configuration is timed in full, which also brings an idle GPU up to speed.
+        """
         return bool(self._entrants) and self._best().timing[0] <= _MAX_TIME_OF_QUICK_KERNEL
 
     def add(self, config: Any, timing: Timing, measured: Measurement | None) -> None:
@@ -50,7 +54,10 @@ class Heats:
             self._entrants.append(entrant)
 
     def run_final(self, on_new_timing: Callable[[Any], None]) -> None:
-        """Afterwards, the best timing is a full timing. The callback is given a configuration."""
+        """Times the finalists in full, and continues until the best timing is not marked as brief.
+
+        Calls `on_new_timing` with each configuration whose timing was replaced.
+        """
         if not self._entrants:
             return
 

@@ -1,6 +1,6 @@
-"""What the user has given Triton for a kernel, which says why the kernel's IR is another.
+"""Finds hints: the user's inputs to a kernel, which explain a miss when its IR has changed.
 
-The key has the IR, so an input that these hints overlook still causes a miss.
+The key includes the IR, so an input that these hints overlook still causes a miss.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from _kiln_hook.keys import DERIVED, OPTION, SOURCE, Field, best_effort
 from . import loaded, package_of
 from .switches import TRUE_WORDS, knob
 
-# These are named even where they have their defaults, since nearly every kernel sets them.
+# These options are hints even at their default values, since nearly every kernel sets them.
 _COMMON_OPTIONS = ("num_warps", "num_stages")
 # These options follow from the GPU, or have hints of their own.
 _OTHER_OPTIONS = re.compile(r"arch|\w+_fp8_\w+|max_num_imprecise_acc_default|extern_libs")
@@ -29,14 +29,14 @@ def _is_jitted(package: str, value: Any) -> bool:
 
 
 def text_of(package: str, constant: Any) -> str:
-    """A constant as text that is the same in every process."""
+    """Returns a constant as text that is the same in every process."""
     if _is_jitted(package, constant):
         return str(constant.__name__)
     return re.sub(r" at 0x\w+", "", repr(constant))
 
 
 def _globals_of(package: str, function: Any) -> Iterator[tuple[str, Any]]:
-    """The globals that a function names, and the members that it names of the user's modules."""
+    """Yields the globals that a function names, and the members it names in the user's modules."""
     names, spaces = function.__code__.co_names, [function.__globals__]
     for space in spaces:
         for name in filter(space.__contains__, names):
@@ -48,7 +48,7 @@ def _globals_of(package: str, function: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _texts_by_file(package: str, kernel: Any) -> dict[str, list[object]]:
-    """The text of the kernel and of the functions that it calls, and the constants they read."""
+    """Returns the source of the kernel and its callees, and the constants they read, by file."""
     constants = (bool, int, float, str, loaded(package, "language").constexpr)
     found: dict[str, list[object]] = {}
     reached = [kernel]
@@ -69,7 +69,7 @@ def _of_arguments(package: str, source: Any) -> list[Field]:
     names = source.fn.arg_names
     hints: list[Field] = []
     for place, value in source.constants.items():
-        # By release, an argument is known by its name, its position, or a path into a tuple.
+        # Depending on the release, `place` is a name, a position, or a path into a tuple.
         place = place[0] if isinstance(place, tuple) else place
         hints.append(
             (OPTION, place if isinstance(place, str) else names[place], text_of(package, value))
@@ -82,7 +82,7 @@ def _of_arguments(package: str, source: Any) -> list[Field]:
 
 @best_effort
 def of_source(package: str, source: Any, *, with_places: bool = False) -> list[Field]:
-    """Hints for what Triton's `compile` was given: a function with its arguments, or a file."""
+    """Returns hints for the source given to `compile`: a function with its arguments, or a file."""
     if isinstance(source, str):
         return [(SOURCE, sources.name_of(paths.keyed_source(source)), sources.content_of(source))]
     if not _is_jitted(package, getattr(source, "fn", None)):
@@ -97,7 +97,7 @@ def of_source(package: str, source: Any, *, with_places: bool = False) -> list[F
 
 @best_effort
 def of_options(package: str, options: Any) -> list[Field]:
-    """The options that the program has chosen, without those that follow from a variable."""
+    """Returns hints for the options that the program chose, except those set by a variable."""
     defaults = {field.name: field.default for field in dataclasses.fields(options)}
     fusion = os.environ.get("TRITON_DEFAULT_FP_FUSION", "1")
     is_forbidden = knob(package, "language", "force_disable_fp_fusion")

@@ -24,19 +24,23 @@ _PRINTERS = ("print", "static_print", "device_print")
 # Python adds these to every class.
 _SLOTS_OF_INSTANCES = ("__dict__", "__weakref__")
 _SETTINGS_OF_PARAMETERS = ("is_constexpr", "do_not_specialize", "do_not_specialize_on_alignment")
-# Triton compiles a kernel apart for pointers that are multiples of this.
+# Triton compiles a separate version of a kernel for pointers that are multiples of this number.
 _ALIGNMENT = 16
 
 
 def is_tritons(package: str, function: Any) -> bool:
-    """Both are asked, since a decorator gives its wrapper the module of what it wraps."""
+    """Returns whether Triton itself defines the function.
+
+    Its globals are checked as well as its `__module__`, since a decorator copies `__module__` from
+    the function that it wraps.
+    """
     namespace = getattr(function, "__globals__", {})
     modules = [getattr(function, "__module__", None), namespace.get("__name__")]
     return all(package_of(module) == package for module in modules)
 
 
 def _dotted_names(tree: ast.AST) -> Iterator[list[str]]:
-    """Each name that the code reads, with the attributes that follow it."""
+    """Yields each name that the code reads, with its attributes: `a.b` gives ["a", "b"]."""
     waiting = [tree]
     while waiting:
         node, attributes = waiting.pop(), list[str]()
@@ -50,12 +54,12 @@ def _dotted_names(tree: ast.AST) -> Iterator[list[str]]:
 
 
 def _after(name: str, reads: list[list[str]]) -> list[list[str]]:
-    """The attributes that follow this name in each of its reads."""
+    """Returns the attributes that follow `name` in each of the reads that start with it."""
     return [attributes for first, *attributes in reads if first == name]
 
 
 def _place_in_file(jitted: Any) -> dict[str, object]:
-    """The front end writes these into the IR, as each operation's location."""
+    """Returns a function's file and position, which the front end writes into the IR."""
     if hasattr(jitted, "raw_src"):
         lines, first_line = jitted.raw_src, jitted.starting_line_number
     else:
@@ -70,7 +74,7 @@ def _place_in_file(jitted: Any) -> dict[str, object]:
 
 
 class Describer:
-    """Turns values into what JSON can write, and what is the same in every process."""
+    """Turns values into descriptions that JSON can hold and that are the same in every process."""
 
     def __init__(self, package: str) -> None:
         self._package = package
@@ -78,14 +82,15 @@ class Describer:
         jit = loaded(package, "runtime.jit")
         self._kernel_class = jit.JITFunction
         self._jitted_class = getattr(jit, "JITCallable", jit.JITFunction)
-        # Functions and classes may refer to each other, so a description has only their index here.
+        # The descriptions of functions and classes. These may refer to each other, so other
+        # descriptions refer to them by their index in this list.
         self.definitions: list[object] = []
         self._defined: list[Any] = []
-        # False once only running the front end would show all that it reads or does.
+        # Becomes False if the descriptions may not cover all that the front end would read or do.
         self.is_whole = True
 
     def source_files(self) -> list[str | None]:
-        """For each definition of a function, the path that its description has in keyed form."""
+        """Returns each definition's real source path (not the keyed path), or None for a class."""
         return [
             each.fn.__code__.co_filename if isinstance(each, self._jitted_class) else None
             for each in self._defined
@@ -122,7 +127,7 @@ class Describer:
         return ["opaque", kind.__qualname__]
 
     def describe_argument(self, value: Any) -> object:
-        """Of a tensor, this gives all but its place and its content."""
+        """Like `describe`, but gives a tensor's type, shape, strides and alignment."""
         if type(value) is tuple:
             return ["tuple", *map(self.describe_argument, value)]
         if not hasattr(value, "data_ptr"):
@@ -132,11 +137,15 @@ class Describer:
         return ["tensor", str(value.dtype), shape, strides, value.data_ptr() % _ALIGNMENT]
 
     def library_class_of(self, value: Any) -> object:
-        """The nearest of Triton's own classes, since a program may have a subclass."""
+        """Describes the nearest of Triton's own classes, since `value` may be of a subclass."""
         return self.describe(next(filter(self._name_in_library, type(value).__mro__)))
 
     def _name_in_library(self, value: Any) -> str | None:
-        """Triton's own code is keyed by its build, and Python's `math` reads nothing else."""
+        """Returns the name of a value that Triton or `math` defines, and otherwise None.
+
+        The name is enough, since the key covers Triton's build, and `math` reads only its
+        arguments.
+        """
         if package_of(type(value).__module__) == self._package:
             value = getattr(value, "fn", value)
         if isinstance(value, ModuleType):
@@ -177,7 +186,7 @@ class Describer:
         }
 
     def _of_names(self, look_up: Callable[[str], Any], reads: list[list[str]]) -> dict[str, object]:
-        """The value of each name that is read. Of a module, only the members that are read."""
+        """Describes each name that is read. For a module, describes only the members read."""
         described: dict[str, object] = {}
         for name in sorted({dotted[0] for dotted in reads}):
             value = look_up(name)
@@ -194,7 +203,7 @@ class Describer:
         return described
 
     def _of_object(self, value: Any, reads: list[list[str]]) -> object:
-        """A parameter's default may read the attributes of any object, as in `finfo.max`."""
+        """Describes an object by the attributes that a parameter's default reads (`finfo.max`)."""
         described = self.describe(value)
         if not (isinstance(described, list) and described[0] == "opaque" and all(reads)):
             return described

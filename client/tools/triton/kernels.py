@@ -1,4 +1,4 @@
-"""Triton's kernels, keyed by the IR that its front end makes.
+"""Caches Triton's kernels, keyed by the IR that its front end makes.
 
 Triton asks its own cache folder, runs the front end and then runs its stages, as it does without
 Kiln. Only the stages are served: on a hit, each returns what it returned in the first compile. So
@@ -28,39 +28,43 @@ from .recipes import Compile, Recipe
 from .switches import is_on, require_on
 from .timings import is_fresh
 
-# An entry has each stage's output under the stage's name, and this list of what else each did.
+# An entry has each stage's output under the stage's name. This extra file says, for each stage,
+# whether its output is binary and which metadata it set.
 _STAGES = "stages.json"
 
 
 class Assistant:
-    """Takes part in a thread's compiles, for a tuner or a worker. This class is for any other."""
+    """Callbacks through which a tuner or a worker takes part in a thread's compiles.
+
+    This base class is used for all other compiles.
+    """
 
     core_use = cores.COMPILE
 
     def before_front_end(self, compile: Compile) -> None:
-        """Triton's own folder lacks the kernel."""
+        """Called before the front end runs, when Triton's own cache folder lacks the kernel."""
 
     def recipe_for(self, compile: Compile) -> Recipe:
         return recipes.write(compile, Describer(compile.package))
 
     def outputs_for(self, key: Key) -> Outputs:
-        """Outputs that another process has made or found, and has been counted for."""
+        """Returns outputs that another process has made or found and has counted, or else {}."""
         return {}
 
     def on_miss(self) -> None:
-        """Triton's stages are about to run."""
+        """Called on a miss, just before Triton's stages run."""
 
     def on_outputs(self, key: Key, outputs: Outputs) -> None:
-        """The stages' outputs have been found or made."""
+        """Called when the stages' outputs have been found or made."""
 
     def after_compile(self) -> None:
-        """Triton has the compiled kernel."""
+        """Called when Triton's `compile` has returned a kernel."""
 
 
 class _Current(threading.local):
     assistant = Assistant()
-    # The kernel that this thread is compiling, and what is held until that compile ends. They are
-    # here only until the compile has its backend.
+    # The source that this thread is compiling, and the resources to release when the compile ends.
+    # It is set only from the start of `compile` until Triton has made the backend.
     starting: tuple[Any, contextlib.ExitStack] | None = None
 
 
@@ -77,14 +81,14 @@ def assisted_by(assistant: Assistant) -> Iterator[None]:
 
 
 def _name_of(source: Any) -> str:
-    """Triton compiles either a function or a file of IR."""
+    """Returns the name of a source, which is either a function or a file of IR."""
     if isinstance(source, str):
         return sources.name_of(paths.keyed_source(source))
     return str(getattr(source, "name", ""))
 
 
 def _named_files(options: dict[str, Any]) -> dict[str, object]:
-    """The digests of the files that the stages will open, by the names that the options give."""
+    """Returns the digest of each file that the options tell the stages to open, by its path."""
     ptxas_options = options.get("ptx_options") or ""
     if re.search(r"-optf|-options-file", ptxas_options):
         raise NotServed("ptxas is given a file of options")
@@ -93,14 +97,15 @@ def _named_files(options: dict[str, Any]) -> dict[str, object]:
 
 
 class _Lowering:
-    """One kernel on its way through the stages."""
+    """Wraps the stages of one compile, to replay their outputs on a hit or store them on a miss."""
 
     def __init__(
         self, compile: Compile, stages: list[str], add_stages: Function, held: contextlib.ExitStack
     ) -> None:
         self._compile, self._assistant, self._held = compile, _current.assistant, held
         self._package, self._source, self._backend, self._given_options = compile
-        # The hook's wrapper, which is the only function that the backend may have of its own.
+        # The hook's wrapper of `add_stages`. Any other function that is set on the backend object
+        # is the program's, and prevents serving.
         self._add_stages = add_stages
         self._stages = stages
         self._has_started = False
@@ -117,7 +122,8 @@ class _Lowering:
         self._effects: dict[str, Any] = {}
 
     def served(self, stage: str, lower: Function) -> Function:
-        # This cannot use `wrap`: once a stage has returned text, no later one may really run.
+        # This cannot use `wrap`, which runs the real function after a fault. A replayed stage
+        # returns text in place of a module, so no later stage may really run.
         def run(*arguments: Any, **keywords: Any) -> Any:
             if not self._has_started:
                 self._has_started = True
@@ -138,7 +144,7 @@ class _Lowering:
         fields, hinted = pipeline.describe(self._package, self._backend)
         code, keyed_paths = paths.keyed_locations(str(module))
         self._is_generated = any(path != keyed for path, keyed in keyed_paths.items())
-        # The place of a library does not matter. The other files' paths are among the options.
+        # A library's path is not keyed. The other files' paths are keyed as part of the options.
         options, digests = dict(self._options), self._files
         libraries = {path: name for name, path in options.pop("extern_libs", None) or ()}
         del options["hash"]
@@ -183,7 +189,10 @@ class _Lowering:
         return key
 
     def _recipe(self) -> bytes | None:
-        """None for a file of IR, or for Inductor's kernels, whose source is written for one GPU."""
+        """Returns the compile's recipe as JSON, or None if the run is not being recorded.
+
+        A file of IR has no recipe. Nor do Inductor's kernels, whose source is written for one GPU.
+        """
         if not IS_RECORDING:
             return None
         with contextlib.suppress(Exception):
@@ -269,7 +278,7 @@ def patch_compiler(module: Any) -> None:
 
 
 def patch_front_end(module: Any) -> None:
-    """Under --base-dir, the front end writes relative paths, for the key and the cubin alike."""
+    """Under --base-dir, makes the front end write relative paths, for the key and the cubin."""
     if BASE_DIR:
 
         @wrap(tool, module.CodeGenerator, "__init__", "file_name", any_arguments=True)

@@ -1,4 +1,4 @@
-"""What a tuner's launches would consist of, found without compiling or launching anything."""
+"""Describes the launches that a tuner would make, without compiling or launching anything."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _FILE_OPTIONS = ("ir_override", "ptx_options", "extern_libs")
 
 
 def layers_of(candidate: Candidate) -> list[Any]:
-    """The heuristics between a tuner and its kernel, and then the kernel."""
+    """Returns the `Heuristics` wrappers between a tuner and its kernel, and then the kernel."""
     layers = [candidate.tuner.fn]
     while type(layers[-1]) is loaded(candidate.package, "runtime.autotuner").Heuristics:
         layers.append(layers[-1].fn)
@@ -30,17 +30,17 @@ def layers_of(candidate: Candidate) -> list[Any]:
 def _global_hooks(package: str) -> list[Any]:
     hooks = [knob(package, "runtime", name) for name in _RUNTIME_HOOKS]
     hooks.append(knob(package, "compilation", "listener"))
-    # Before 3.4, classes hold them.
+    # Before Triton 3.4, the hooks are attributes of classes.
     jitted = loaded(package, "runtime.jit").JITFunction
     compiled = loaded(package, "compiler.compiler").CompiledKernel
     hooks += [getattr(jitted, name, None) for name in ("cache_hook", "compiled_hook")]
     hooks += [getattr(compiled, name, None) for name in ("launch_enter_hook", "launch_exit_hook")]
-    # A chain of hooks is there even when it is empty.
+    # A chain of hooks exists even when it is empty, so its list of calls is returned.
     return [getattr(hook, "calls", hook) for hook in hooks]
 
 
 def run_only_tritons_code(candidate: Candidate, configurations: Sequence[Any]) -> bool:
-    """False if a launch would run a hook of the program's. Heuristics and grids do not count."""
+    """Returns False if a launch would run a program's hook. Heuristics and grids do not count."""
     package, tuner, layers = candidate.package, candidate.tuner, layers_of(candidate)
     if not isinstance(layers[-1], loaded(package, "runtime.jit").JITFunction):
         return False
@@ -52,7 +52,7 @@ def run_only_tritons_code(candidate: Candidate, configurations: Sequence[Any]) -
 
 
 def own_arguments(candidate: Candidate, heuristics: Sequence[Any]) -> dict[str, Any]:
-    """What the configuration and the heuristics add to the call's arguments."""
+    """Returns the arguments that the configuration and the heuristics add to the call."""
     own: dict[str, Any] = candidate.config.all_kwargs()
     for layer in heuristics:
         for name, heuristic in layer.values.items():
@@ -61,7 +61,7 @@ def own_arguments(candidate: Candidate, heuristics: Sequence[Any]) -> dict[str, 
 
 
 def describe(candidate: Candidate, configurations: Sequence[Any]) -> object:
-    """The kernel, and each configuration's arguments, options and grid.
+    """Describes the kernel, and each configuration's arguments, options and grid.
 
     Returns None if only compiling and launching would show what the kernel does.
     """

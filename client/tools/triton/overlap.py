@@ -1,4 +1,4 @@
-"""Work that Triton does one step after the other, and that can run side by side.
+"""Runs in parallel some steps that Triton would run one after the other.
 
 Each thread here ends before the call that started it, so the program never sees it.
 """
@@ -34,7 +34,7 @@ def _meanwhile(work: Callable[[], object]) -> Iterator[None]:
 
 
 def patch_driver(module: Any) -> None:
-    """Triton hashes its own files while the C compiler builds its utilities."""
+    """Makes Triton hash its own files while the C compiler builds the driver's utilities."""
     package = package_of(module.__name__)
 
     @wrap(tool, module.CudaUtils, "__init__", any_arguments=True)
@@ -51,7 +51,11 @@ def _will_be_launched(package: str) -> bool:
 
 
 def building_launcher(package: str, source: Any) -> contextlib.AbstractContextManager[None]:
-    """Up to 3.6, the C compiler builds a launcher for each signature, into Triton's folder."""
+    """Returns a context that builds the kernel's launcher in a thread, where that is possible.
+
+    Up to Triton 3.6, the C compiler builds a launcher for each signature, into Triton's cache
+    folder.
+    """
     driver = loaded(package, "backends.nvidia.driver")
     # The launcher for a tensor descriptor depends on the compile's result.
     if (

@@ -28,11 +28,11 @@ _STDERR = 2
 
 
 class _Stopped(BaseException):
-    """Ends a rehearsal. No handler of the hook's or of Triton's catches it."""
+    """Ends a rehearsal. Neither the hook nor Triton catches a BaseException like this."""
 
 
 class _Rehearsal(kernels.Assistant):
-    """Finds what a configuration would compile, and runs none of the kernel's hooks."""
+    """A dry run that finds what a configuration would compile, without the kernel's hooks."""
 
     def __init__(self) -> None:
         # None if Triton has the kernel already.
@@ -60,7 +60,9 @@ class _Rehearsal(kernels.Assistant):
 
 
 def _with_block_shapes(candidate: Candidate) -> Candidate:
-    """A configuration's hook sets the block shapes of tensor descriptors, which are compiled in.
+    """Returns the candidate with the block shapes that its `pre_hook` gives tensor descriptors.
+
+    The block shapes are compiled into the kernel.
 
     The hook is run on copies of the descriptors, and is given no tensor. Triton's own benchmarker
     calls the hook as often as its time allows, so the program cannot count on the number of calls.
@@ -86,7 +88,10 @@ def _can_rehearse(candidate: Candidate) -> bool:
 
 
 class Tuning(kernels.Assistant):
-    """One tuner's pass over its configurations, in one thread."""
+    """Manages the workers and the timings of one tuner's pass over its configurations.
+
+    It is used by one thread only.
+    """
 
     core_use = cores.TUNING
 
@@ -104,7 +109,7 @@ class Tuning(kernels.Assistant):
 
     @contextlib.contextmanager
     def trying(self, candidate: Candidate) -> Iterator[None]:
-        """Spans the compile and the timing of one configuration."""
+        """Encloses the compile and the timing of one configuration."""
         if self._candidate is not None:
             # A subclass's `_bench` has called Triton's.
             yield
@@ -126,7 +131,10 @@ class Tuning(kernels.Assistant):
                 self._close_batch()
 
     def on_launch(self) -> None:
-        """A benchmarker does not time its first launch, which compiles the kernel."""
+        """Called after each launch. After the first, waits for the run's compiles to end.
+
+        A benchmarker does not time its first launch, which compiles the kernel.
+        """
         if self._timing is None and self._candidate is not None:
             self._timing = cores.hold(cores.TIMING)
 
@@ -148,7 +156,7 @@ class Tuning(kernels.Assistant):
             self._close_batch()
 
     def after_compile(self) -> None:
-        # Until the workers are up, the tuner is better off going on by itself.
+        # Until the workers have begun a job, compiling here is faster than waiting for them.
         if self._batch is not None and self._jobs and self._batch.has_begun(min(self._jobs)):
             self._collect()
 
@@ -170,7 +178,7 @@ class Tuning(kernels.Assistant):
         describer, jobs = Describer(candidate.package), list[recipes.Recipe]()
         for config in self._untried:
             rehearsal = _Rehearsal()
-            # An error of this configuration's is raised when its turn comes.
+            # Errors are ignored, since the tuner meets them when it reaches this configuration.
             with contextlib.suppress(Exception):
                 rehearsal.run(candidate._replace(config=config))
             if rehearsal.compile is not None:
@@ -188,7 +196,10 @@ class Tuning(kernels.Assistant):
                 self._collect()
 
     def _collect(self) -> None:
-        """Waits for all jobs. If the program has no hooks, their front ends run in the meantime."""
+        """Waits for all jobs, and keeps their results.
+
+        If the program has no hooks, each finished job's front end runs here during the wait.
+        """
         jobs, self._jobs, candidate = self._jobs, {}, self._candidate
         if self._batch is None or candidate is None:
             return
@@ -202,7 +213,8 @@ class Tuning(kernels.Assistant):
             result = self._batch.wait_for(index)
             if result is not None:
                 self._results[result.digest] = result
-            # An error may end the tuning, and then no later configuration would print anything.
+            # A failed compile may end the tuning, and later configurations must then print nothing.
+            # So their front ends are not run early.
             may_go_ahead &= result is not None
             if may_go_ahead:
                 keywords = {**candidate.keywords, **config.all_kwargs(), "warmup": True}

@@ -21,7 +21,8 @@ from . import loaded
 from .switches import PLUGIN_VARIABLES, is_set, knob
 
 _COMPILER_VARIABLES = re.compile(r"(TRITON|LLVM|MLIR|NVPTX)_|DISABLE_(LLVM|MMA|PTXAS|FAST)")
-# A tool or a library that these name is keyed by its content. The rest do not reach the stages.
+# These variables are not keyed. Either they name a tool or a library, which is keyed by its
+# content, or they do not affect the stages.
 _OTHER_VARIABLES = re.compile(r"_(PATH|DIR|HOME)$|CACHE|AUTOTUNING|REDIS|PROTON|SERVER")
 _OTHER_KNOB_GROUPS = {"amd", "autotuning", "build", "cache", "proton", "redis", "runtime"}
 
@@ -33,7 +34,7 @@ class _Pipeline(NamedTuple):
     namespaces: list[tuple[Mapping[str, Any], dict[str, Any]]]
 
 
-# By package. A Triton that has no backend for NVIDIA is absent.
+# Each package's pipeline as it was at import. A Triton with no backend for NVIDIA is absent.
 _as_imported: dict[str, _Pipeline] = {}
 
 
@@ -47,7 +48,7 @@ def _native_namespaces(module: ModuleType) -> Iterator[Mapping[str, Any]]:
 
 
 def remember(triton: Any) -> None:
-    """Notes what the pipeline is made of, before the program can have changed it."""
+    """Takes a snapshot of the pipeline's functions, before the program can have changed them."""
     if not hasattr(triton, "jit") or "nvidia" not in triton.backends.backends:
         return
     package, backend_class = triton.__name__, triton.backends.backends["nvidia"].compiler
@@ -80,7 +81,7 @@ def _require_unchanged(package: str, backend: Any) -> None:
 
 
 def _ptxas_path(backend: Any) -> str:
-    """The ptxas that the last stage will run. Triton's own key has the first that it met."""
+    """Returns the ptxas that the last stage will run. Triton keys only the first that it used."""
     functions = type(backend).add_stages.__globals__
     if "get_ptxas" not in functions:
         return str(functions["_path_to_binary"]("ptxas")[0])
@@ -90,7 +91,7 @@ def _ptxas_path(backend: Any) -> str:
 
 
 def _knobs(package: str) -> Iterator[tuple[str, str, bool]]:
-    """Each knob's name and value, and whether the program has set it in Python."""
+    """Yields each knob's name and value, and whether the program has set it in Python."""
     knobs = loaded(package, "knobs")
     for group_name, group in vars(knobs).items() if knobs else ():
         if group_name in _OTHER_KNOB_GROUPS or not hasattr(type(group), "knob_descriptors"):
@@ -112,7 +113,10 @@ def variables(package: str) -> list[Field]:
 
 
 def describe(package: str, backend: Any) -> tuple[list[Field], list[Field]]:
-    """The fields and the hints for all that the stages depend on, but the kernel's own inputs."""
+    """Returns the fields and the hints for what the stages depend on, apart from the kernel.
+
+    Raises NotServed if the program has changed the pipeline.
+    """
     _require_unchanged(package, backend)
     knobs = list(_knobs(package))
     fields: list[Field] = [

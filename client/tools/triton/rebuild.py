@@ -28,7 +28,7 @@ def _plain_value(text: str) -> Any:
 
 
 def _code_of(source: str, path: str, first_line: int) -> CodeType:
-    """Compiles a `def`, and runs none of it."""
+    """Returns the code object of a `def`, without running any of the source."""
     flags = __future__.annotations.compiler_flag
     constants = compile(source, path, "exec", flags, dont_inherit=True).co_consts
     code = [each for each in constants if isinstance(each, CodeType)][-1]
@@ -48,7 +48,7 @@ class Rebuilder:
         self._lines_by_file: dict[str, list[str]] = {}
 
     def rebuild(self, described: Any) -> Any:
-        """Raises LookupError for a value that was not described whole."""
+        """Returns the described value. Raises LookupError if the description is incomplete."""
         if isinstance(described, str):
             return _plain_value(described)
         tag, *parts = described
@@ -107,14 +107,15 @@ class Rebuilder:
         return self._built[index]
 
     def _place_source(self, path: str, definition: dict[str, Any]) -> None:
-        """Triton reads a function's text through `linecache`, and the file may not be here."""
+        """Puts a function's text in `linecache`, where Triton reads it. The file may be absent."""
         text = "@decorator\n" * definition["lines_of_decorators"] + definition["source"]
         placed = textwrap.indent(text, definition["indentation"]).splitlines(keepends=True)
         lines, start = self._lines_by_file.setdefault(path, []), definition["first_line"] - 1
-        # After blank lines, an indented function would pass for the rest of the function before it.
+        # The gaps are filled with `pass`. After blank lines, an indented function would be read as
+        # part of the function before it.
         lines += ["pass\n"] * (start + len(placed) - len(lines))
         lines[start : start + len(placed)] = placed
-        # An entry with no time of change is never compared with the disk.
+        # `linecache` never compares an entry with the disk if it has no modification time.
         linecache.cache[path] = (0, None, lines, path)
 
     def _define_function(self, index: int, definition: dict[str, Any]) -> None:

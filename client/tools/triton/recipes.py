@@ -25,7 +25,7 @@ Recipe = dict[str, Any]
 
 
 class Compile(NamedTuple):
-    """A call of Triton's `compile` that its own folder has not answered."""
+    """A call of Triton's `compile` that has missed in Triton's own cache folder."""
 
     package: str
     source: Any
@@ -39,7 +39,7 @@ def compilers_of(package: str, backend: Any) -> dict[str, object]:
 
 
 def named_assemblers() -> dict[str, str]:
-    """The builds that variables name. Triton chooses among several of these by the GPU."""
+    """Identifies each ptxas that a variable names. Triton chooses among them by the GPU."""
     names = filter(re.compile(r"TRITON_PTXAS(_\w+)?_PATH").fullmatch, os.environ)
     return {
         name: files.program(os.environ[name]) for name in names if os.path.isfile(os.environ[name])
@@ -51,7 +51,7 @@ def folder_of(package: str) -> str:
 
 
 def _constants_by_name(source: Any) -> dict[str, Any]:
-    """By release, an argument is known by its name, its position, or a path into a tuple."""
+    """Returns the constants by name. Triton gives a name, a position, or a path into a tuple."""
     names, found = source.fn.arg_names, {}
     for place, value in source.constants.items():
         first, *within = place if isinstance(place, tuple) else [place]
@@ -61,7 +61,7 @@ def _constants_by_name(source: Any) -> dict[str, Any]:
 
 
 def _chosen_options(compile: Compile) -> dict[str, Any]:
-    """The other options follow from the GPU, or are the same for any."""
+    """Returns the options that differ from the backend's defaults for this GPU."""
     defaults = vars(compile.backend.parse_options({}))
     return {name: value for name, value in vars(compile.options).items() if value != defaults[name]}
 
@@ -76,9 +76,9 @@ def _configuration(compile: Compile) -> str:
 
 
 def write(compile: Compile, describer: Describer) -> Recipe:
-    """Compiles of the same kernel may share a describer, which then describes it only once."""
+    """Returns a compile's recipe. Compiles that share a describer describe their kernel once."""
     package, source = compile.package, compile.source
-    # A function may choose the name of its cubin's kernel by its arguments.
+    # A kernel's `repr` function may derive the name of its symbol from these arguments.
     arguments = SimpleNamespace(constants=_constants_by_name(source), signature=source.signature)
     # In 3.2 the alignments are in an object, and later in a dict.
     is_object = hasattr(source.attrs, "to_dict")
@@ -113,7 +113,7 @@ def backend_for(package: str, sm: int) -> Any:
 
 
 def prepare(package: str, sm: int) -> None:
-    """Does what Triton and Kiln do once in a process, so that each worker need not repeat it."""
+    """Does the once-per-process setup of Triton and Kiln, so that workers need not repeat it."""
     importlib.import_module(f"{package}.compiler.code_generator")
     backend = backend_for(package, sm)
     backend.hash()

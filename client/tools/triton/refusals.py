@@ -11,12 +11,13 @@ from typing import Any
 from _kiln_hook import refusals
 from _kiln_hook.patching import Call, wrap
 
-# By resource and amount, since Triton raises copies of the first exception.
+# The events that were sent, by resource and amount. They are not kept by exception, since Triton
+# raises copies of the first exception.
 _events: dict[tuple[str, int], dict[str, Any]] = {}
 
 
 def _kernel_of_caller() -> Any:
-    """The compiled kernel whose method raises the exception."""
+    """Returns the compiled kernel whose method is raising the exception, or None."""
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         if frame.f_code.co_name == "_init_handles":
@@ -51,7 +52,7 @@ def _note_uncaught(kind: type) -> None:
 
 
 def patch_errors(module: Any) -> None:
-    # Nothing here may reach the program, whatever a later Triton looks like.
+    # No error here may reach the program, however a later release of Triton has changed.
     with contextlib.suppress(Exception):
 
         @wrap(None, module.OutOfResources, "__init__", "self", any_arguments=True)

@@ -20,7 +20,8 @@ from _kiln_hook.patching import Call, wrap
 from . import kernels, pipeline, recipes, workers
 from .recipes import Recipe
 
-# Where the program's Triton was installed. Its own functions' files are named in the IR.
+# Where the recorded program's Triton was installed. The IR names the files of Triton's own
+# functions, so those paths must be the recorded paths.
 _recorded_folder = ""
 
 
@@ -34,7 +35,7 @@ class _FrontEndOnly(kernels.Assistant):
 
 
 def _load(recipe: Recipe) -> None:
-    """Exits with a message if this Python cannot follow the recipe."""
+    """Imports the recipe's Triton. Exits with a message if this Python cannot follow the recipe."""
     if recipe["format"] > recipes.FORMAT:
         sys.exit("kiln: a newer release of Kiln made this recording")
     package = recipe["package"]
@@ -83,12 +84,17 @@ def _other_compiler(recipe: Recipe) -> str | None:
         if named.get(variable) != recorded.get(variable):
             return f"{variable} must name the same ptxas as it did for the recorded program"
     if ours["ptxas"] != recipe["compilers"]["ptxas"]:
-        return f"the recording was made with another ptxas than that of this {package}"
+        return (
+            f"the recording was made with a different ptxas from the one that {package} uses here"
+        )
     return None
 
 
 def _is_complete(recipe: Recipe) -> bool:
-    """The front end has passed for the recorded GPU, so it must pass for that GPU here."""
+    """Returns whether the front end accepts the recipe for the recorded GPU.
+
+    It accepted the original kernel, so a failure means that the recipe lacks something.
+    """
     try:
         with contextlib.suppress(Exception), kernels.assisted_by(_FrontEndOnly()):
             recipes.follow(recipe, recipe["sm"], [])
@@ -98,7 +104,7 @@ def _is_complete(recipe: Recipe) -> bool:
 
 
 def _cause_of(error: BaseException) -> str:
-    """Triton wraps an error once for each function that it has passed through."""
+    """Returns the innermost message. Triton wraps an error once for each calling function."""
     while error.__cause__ is not None:
         error = error.__cause__
     # ptxas's own line names a temporary file, and is followed by a command that names it again.
@@ -134,7 +140,7 @@ def main(folder: Path) -> None:
         workers.fork_worker(folder, len(jobs), work)
     with contextlib.suppress(ChildProcessError):
         while True:
-            # A compiler that crashes takes its worker along.
+            # A compiler that crashes kills its worker, so another worker is started.
             if os.wait()[1] != 0 and any(folder.glob("*.job")):
                 workers.fork_worker(folder, len(jobs), work)
 

@@ -1,4 +1,4 @@
-"""Spares a tuner its losing configurations, once two runs have agreed on their timings.
+"""Skips a tuner's losing configurations, once two runs have agreed on their timings.
 
 To check a timing, a run must first put its configuration through Triton's front end, and that is
 most of a warm start. So a run whose checks confirm an earlier run's timings stores them together.
@@ -29,7 +29,7 @@ Bench = Callable[[Any, Function], Any]
 
 
 class Confirmed(NamedTuple):
-    """A timing on which two runs have agreed, and what was timed."""
+    """A timing on which two runs have agreed, with the kernel and the benchmarker that gave it."""
 
     timing: Timing
     kernel: list[object]
@@ -53,7 +53,7 @@ def _key_of_sweep(
 
 
 def configurations_of_caller(package: str) -> Sequence[Any]:
-    """All that the current sweep will launch, which is known only in Triton's own `run`."""
+    """Returns the configurations that Triton's `run` is timing, or () for any other caller."""
     frame: FrameType | None = sys._getframe()
     while frame is not None and package_of(frame.f_globals.get("__name__")) == PACKAGE:
         frame = frame.f_back
@@ -65,7 +65,7 @@ def configurations_of_caller(package: str) -> Sequence[Any]:
 
 
 class Sweep:
-    """One tuner's pass over its configurations."""
+    """Looks up and stores the confirmed timings of one tuner's pass over its configurations."""
 
     def __init__(self, configurations: Sequence[Any]) -> None:
         self.configurations = configurations
@@ -74,7 +74,8 @@ class Sweep:
         self._has_looked_up = False
         # None if the launches cannot be described.
         self._key: Key | None = None
-        # These are by index: what Kiln had, what this run trusts, and what it will leave stored.
+        # Timings by the configuration's index: those that were in the cache, those that this run
+        # uses without a launch, and those that it will store.
         self._stored: dict[int, Confirmed] = {}
         self._trusted: dict[int, Confirmed] = {}
         self._confirmed: dict[int, Confirmed] = {}
@@ -87,7 +88,7 @@ class Sweep:
             is_same = timings.identity(timings.launch_once(launch)) == winner.kernel
             return is_same and benchmark.check(launch, winner.timing) is not None
 
-        # An error of this configuration's is raised again when its turn comes.
+        # Errors are ignored, since the tuner meets them when it reaches this configuration.
         with contextlib.suppress(Exception):
             return bench(self.configurations[index], check) is True
         return False
@@ -105,7 +106,7 @@ class Sweep:
             self._trusted = self._stored
 
     def trusted_timing(self, candidate: Candidate, benchmark: Benchmark, bench: Bench) -> Timing:
-        """Returns None if the current configuration must be launched."""
+        """Returns the current configuration's trusted timing, or None if it must be launched."""
         if not self._has_looked_up:
             self._has_looked_up = True
             self._look_up(candidate, benchmark, bench)

@@ -1,4 +1,4 @@
-"""What the hooks for Triton's kernels and timings share."""
+"""Reads the settings of Triton that decide whether Kiln serves its kernels and timings."""
 
 from __future__ import annotations
 
@@ -25,18 +25,18 @@ _WATCHING_KNOBS = {
 
 
 def knob(package: str, group: str, name: str) -> Any:
-    """A setting that a program can also make in Python. None before 3.4, which has no knobs."""
+    """Returns a setting from `triton.knobs`, or None if this release lacks it, as before 3.4."""
     return getattr(getattr(loaded(package, "knobs"), group, None), name, None)
 
 
 def is_set(pattern: re.Pattern[str]) -> bool:
-    """Whether a variable whose name matches is turned on."""
+    """Returns whether any environment variable whose name matches is turned on."""
     names = filter(pattern.fullmatch, os.environ)
     return any(os.environ[name] not in ("", "0") for name in names)
 
 
 def is_on(package: str) -> bool:
-    """False if the user has another cache manager, or wants the compiler to run."""
+    """Returns False if the user has set another cache manager, or wants the compiler to run."""
     return not (
         os.environ.get("TRITON_CACHE_MANAGER")
         or knob(package, "cache", "manager_class")
@@ -49,7 +49,7 @@ def is_on(package: str) -> bool:
 
 def require_on(package: str) -> None:
     if not is_on(package):
-        cause = "Triton has been told to compile or dump every kernel, or has another cache"
+        cause = "Triton is set to compile or dump every kernel, or has another cache manager"
         raise NotServed(cause, "switched_off")
 
 

@@ -1,4 +1,4 @@
-"""The timing of one configuration of Triton's autotuner.
+"""Takes, checks and caches the timing of one configuration of Triton's autotuner.
 
 A timing belongs to the cubin that was timed. It may have been taken while the GPU was busy, so it
 is only a claim: a run checks it with a few launches, and replaces it if it is wrong.
@@ -29,16 +29,18 @@ from . import hints, loaded, pipeline, tool
 
 # In milliseconds. Triton's defaults are 25 and 100.
 _BRIEF = {"warmup": 0, "rep": 1}
-# Close configurations share the time of their full timings in this many turns. The number is even,
-# since every other turn goes backwards.
+# The full timing of each finalist is split into this many turns. The number is even, since every
+# other turn takes the finalists in reverse order.
 _TURNS = 6
 # A brief timing confirms a stored timing if they differ by no more than their scatter explains, and
-# by at most this share. On an H100, brief timings are 2 to 10% below full timings.
+# by at most this fraction. On an H100, brief timings are 2 to 10% below full timings.
 _MAX_NOISE = 0.1
-# Up to this share the stored timing is kept, but this run goes by its own brief timing.
+# If they differ by more, but by at most this fraction, the stored timing stays in the cache, and
+# this run uses its own brief timing.
 _MAX_DRIFT = 0.25
 _TIMING_FILE = "timing.json"
-# An entry has this file if its timing is only an estimate. finalists.py says when that will do.
+# An entry has this file if its timing is only a brief timing. finalists.py says when that is
+# enough.
 _BRIEF_FILE = "brief.json"
 # When the timing was taken, by the clock of the machine that took it.
 _DATE_FILE = "date.json"
@@ -49,7 +51,10 @@ Timing = Any
 
 
 def times_in(timing: Timing) -> list[float]:
-    """Empty unless a measurement has worked. A tuner compares the first time, which is a median."""
+    """Returns a timing as a list, which is empty if the measurement failed.
+
+    A tuner compares the first time in the list, which is a median.
+    """
     times = timing if type(timing) is list else [timing]
     return times if all(isinstance(ms, float) and 0 < ms < math.inf for ms in times) else []
 
@@ -59,7 +64,7 @@ def _differ(first: Timing, second: Timing, share: float) -> bool:
 
 
 def _noise(*timings: Timing) -> float:
-    """The share by which these may differ by chance, judged by the spread of their quantiles."""
+    """Returns the fraction by which the timings may differ by chance, from their quantiles."""
     lists = list(map(times_in, timings))
     if len(lists[0]) == 1:
         return _MAX_NOISE
@@ -106,7 +111,7 @@ class Benchmark:
         return self._function(*self._bound.args, **self._bound.kwargs)
 
     def _time_with(self, changes: dict[str, Any]) -> Timing:
-        """Replaces those of the arguments that the benchmarker has."""
+        """Runs the benchmarker with changed arguments, ignoring any that it does not take."""
         bound = self._bound.signature.bind(*self._bound.args, **self._bound.kwargs)
         bound.arguments.update({k: value for k, value in changes.items() if k in bound.arguments})
         return self._function(*bound.args, **bound.kwargs)
@@ -121,14 +126,14 @@ class Benchmark:
             yield self._time_with({**_BRIEF, self._launch_name: launch})
 
     def check(self, launch: Function, claimed: Timing) -> Timing:
-        """Returns a brief timing if that is near the claimed timing, and otherwise None."""
+        """Returns a brief timing if it is near the claimed timing, and otherwise None."""
         for brief in self._time_briefly(launch):
             if times_in(brief) and not _differ(brief, claimed, _MAX_DRIFT):
                 return brief
         return None
 
     def estimate(self) -> Timing:
-        """The lower of two brief timings, or None if the benchmarker cannot be brief."""
+        """Returns the lower of two brief timings, or None if the benchmarker cannot be brief."""
         if "rep" not in self._bound.arguments:
             return None
         return min(filter(times_in, self._time_briefly(self.launch)), default=None)
@@ -143,7 +148,10 @@ _launched = _Launched()
 
 @contextlib.contextmanager
 def noting_launches(kernel: Any, on_launch: Callable[[], None]) -> Iterator[None]:
-    """Triton's tuner discards the compiled kernel that `run` returns."""
+    """Wraps `kernel.run` to keep the compiled kernel that it returns, which the tuner discards.
+
+    Calls `on_launch` after each launch.
+    """
     run, has_own_run = kernel.run, "run" in vars(kernel)
 
     def run_and_note(*arguments: Any, **keywords: Any) -> Any:
@@ -165,14 +173,17 @@ def noting_launches(kernel: Any, on_launch: Callable[[], None]) -> Iterator[None
 
 
 def launch_once(launch: Function) -> Any:
-    """Within `noting_launches`, returns the compiled kernel, or raises if it cannot be run."""
+    """Launches the kernel and returns it as compiled. Call this within `noting_launches`.
+
+    Raises the launch's error if the kernel cannot be run.
+    """
     _launched.compiled = None
     launch()
     return _launched.compiled
 
 
 def identity(compiled: Any) -> list[object]:
-    """A kernel's code, and the numbers among its metadata, which say how it is launched."""
+    """Returns a digest of a kernel's cubin, and its numeric metadata, which govern its launch."""
     if not isinstance(getattr(compiled, "kernel", None), bytes):
         raise NotServed("an autotuner times something other than a cubin on a GPU")
     metadata = compiled.metadata._asdict().items()
@@ -181,7 +192,10 @@ def identity(compiled: Any) -> list[object]:
 
 
 def is_fresh(package: str, compiled: Any) -> bool:
-    """An older kernel in Triton's own folder may predate an edit that Triton's key overlooks."""
+    """Returns whether the kernel was written to Triton's own folder since this module was loaded.
+
+    An older kernel may predate an edit that Triton's key overlooks.
+    """
     folder = loaded(package, "runtime.cache").get_cache_manager(compiled.hash).cache_dir
     return os.path.getmtime(folder) >= STARTED
 
@@ -202,7 +216,7 @@ class Candidate(NamedTuple):
 
     @property
     def has_tritons_benchmarker(self) -> bool:
-        """If so, no code of the program's sees a timing before the tuner compares it."""
+        """Whether `do_bench` is Triton's, so that no program code sees the timings beforehand."""
         return getattr(self.tuner.do_bench, "__module__", None) == f"{self.package}.testing"
 
     @property
@@ -210,7 +224,7 @@ class Candidate(NamedTuple):
         return f"timing of {self.tuner.base_fn.__name__}"
 
     def circumstances(self) -> list[Field]:
-        """The GPU, and the arguments for which Triton tunes again."""
+        """Returns key fields for the GPU, and for the arguments that make Triton tune again."""
         gpu = host.gpu_model(sys.modules[self.package].runtime.driver.active.get_current_device())
         if gpu is None:
             raise NotServed("an autotuner times something other than a cubin on a GPU")
@@ -225,7 +239,7 @@ def _key(candidate: Candidate, compiled: Any, benchmark: Benchmark) -> Key:
     package, config = candidate.package, candidate.config
     inputs = [identity(compiled), str(config), benchmark.method]
     fields = [*candidate.circumstances(), (DERIVED, "the compiled kernel", inputs)]
-    # What has changed the kernel is also why its timing misses.
+    # A change to the kernel also makes its timing miss, so the kernel's hints apply here too.
     hinted = [(COMPILER, "Triton", sys.modules[package].__version__), *pipeline.variables(package)]
     hinted += hints.of_source(package, compiled.src, with_places=True)
     hinted += each(OPTION, {k: hints.text_of(package, v) for k, v in config.all_kwargs().items()})
@@ -243,7 +257,8 @@ class Measurement(NamedTuple):
     timing: Timing
     source: Source | None = None
     compiled: Any = None
-    # If this run agrees with an earlier run: the lower timing, since a disturbance only adds time.
+    # None unless this run agrees with an earlier run. It is then the lower of their timings, since
+    # a disturbance only adds time.
     confirmed: Timing = None
     is_brief: bool = False
     # True if this run took the timing, and did not only check it.
@@ -252,7 +267,7 @@ class Measurement(NamedTuple):
 
 class Precision(enum.Enum):
     FULL = enum.auto()
-    # A stored estimate will do, but a new timing is taken in full.
+    # A stored brief timing is accepted, but a new timing is taken in full.
     AS_STORED = enum.auto()
     BRIEF = enum.auto()
 
@@ -267,7 +282,10 @@ def _store(source: Source, timing: Timing, *, is_brief: bool = False) -> Measure
 
 
 def measure(candidate: Candidate, benchmark: Benchmark, precision: Precision) -> Measurement:
-    """Takes the place of the benchmarker, and raises what the benchmarker would raise."""
+    """Returns a stored timing that passes its check, or else takes and stores a new timing.
+
+    This replaces a call of the benchmarker, and raises what the benchmarker would raise.
+    """
     # The lease ends with this scope, before a program's own function can wait for other ranks.
     with tool.scope(candidate.name, auxiliary=True):
         compiled = launch_once(benchmark.launch)
@@ -288,7 +306,8 @@ def measure(candidate: Candidate, benchmark: Benchmark, precision: Precision) ->
                 return Measurement(timing)
             if not stored or is_brief or _differ(timing, stored, _MAX_DRIFT):
                 return _store(source, timing)
-        # Processes that run at the same time may share one bad moment.
+        # Only a timing from before this process started counts as a second opinion, since
+        # concurrent processes may suffer the same disturbance.
         is_earlier = (_read(outputs, _DATE_FILE) or math.inf) < STARTED
         confirmed = min(timing, stored) if is_earlier else None
         return Measurement(timing, source, compiled, confirmed, is_brief)
@@ -297,10 +316,11 @@ def measure(candidate: Candidate, benchmark: Benchmark, precision: Precision) ->
 def time_in_turns(sources: Sequence[Source]) -> list[Timing]:
     """Takes and stores a full timing of each source. The timings are lists of quantiles.
 
-    A GPU slows down under a long load. Timed one after the other, the first would seem fastest.
+    The sources take short turns, because a GPU slows down under a long load. If they were timed one
+    after the other, the first would seem fastest.
     """
     benchmarks = [source.benchmark for source in sources]
-    # With rivals, this timing only brings the GPU to the speed that it can keep up.
+    # With several sources, this timing is discarded. It only brings the GPU to its sustained speed.
     found = [benchmarks[0].time_fully()]
     if len(benchmarks) > 1:
         turns: dict[Benchmark, list[Timing]] = {each: [] for each in benchmarks}

@@ -1,4 +1,4 @@
-"""Stands in front of Triton's benchmarkers while an autotuner times a configuration.
+"""Intercepts Triton's benchmarkers, such as `do_bench`, while a tuner times a configuration.
 
 A tuner's `do_bench` may be the program's own function, which may have effects or wait for other
 ranks. So that function always runs, and only its calls of Triton's benchmarkers are served.
@@ -31,7 +31,7 @@ class _Trial:
     call: Call
     precision: Precision = Precision.FULL
     sweep: sweeps.Sweep | None = None
-    # How often a benchmarker has been called, and what it last gave.
+    # How many times a benchmarker has been called, and, in a sweep, the timing that it gave.
     benchmarks: int = 0
     timing: Timing = None
     # None if the timing was trusted, or was not served.
@@ -45,7 +45,7 @@ class _Current(threading.local):
 
 
 class _WithBenchmarker:
-    """A tuner with another `do_bench`."""
+    """A proxy for a tuner, with a different `do_bench`."""
 
     def __init__(self, tuner: Any, do_bench: Function) -> None:
         self._tuner, self.do_bench = tuner, do_bench
@@ -97,14 +97,14 @@ def _bench(call: Call, tuner: Any, config: Any) -> Timing:
 def _served(function: Function) -> Function:
     signature = inspect.signature(function)
 
-    # This cannot use `wrap`, which would take the error of a launch for a fault of the hook's.
+    # This cannot use `wrap`, which would mistake a launch's error for a fault in the hook.
     @functools.wraps(function)
     def benchmarker(*arguments: Any, **keywords: Any) -> Any:
         trial = _current.trial
         try:
             bound = signature.bind(*arguments, **keywords) if trial else None
         except TypeError:
-            # The function will refuse these arguments in its own words.
+            # The original function will reject these arguments with its own error.
             bound = None
         if trial is None or bound is None:
             return function(*arguments, **keywords)
@@ -146,13 +146,21 @@ def _start(candidate: Candidate, call: Call) -> _Trial:
 
 
 def _tuning_of(tuner: Any) -> Tuning:
-    """A subclass that does not prune tells nothing of the configurations that it will try."""
+    """Returns the tuner's current Tuning.
+
+    If a subclass has not called `prune_configs`, its configurations are unknown, and the result is
+    a new Tuning that lists none.
+    """
     tuning = _current.tuning
     return tuning if tuning is not None and tuning.tuner is tuner else Tuning(tuner, [])
 
 
 def _precision_for(candidate: Candidate, tuning: Tuning) -> Precision:
-    """Only Triton's own loop and benchmarker are known to want nothing but the lowest timing."""
+    """Returns how precisely the configuration must be timed.
+
+    Brief timings need Triton's own loop and benchmarker, since only those are known to use nothing
+    but the lowest timing.
+    """
     package = candidate.package
     is_watched = knob(package, "autotuning", "print") or knob(package, "autotuning", "listener")
     is_tritons_loop = sweeps.configurations_of_caller(package) is tuning.configurations
@@ -174,7 +182,7 @@ def _enter_in_heats(trial: _Trial, tuning: Tuning, result: Timing) -> None:
 
 
 def _sweep_of(candidate: Candidate) -> sweeps.Sweep | None:
-    """None if every configuration is to be launched, as for a user who watches the tuner."""
+    """Returns the current Sweep, or None if no launch may be skipped, as when a user watches."""
     if knob(candidate.package, "autotuning", "print"):
         return None
     configurations, sweep = sweeps.configurations_of_caller(candidate.package), _current.sweep

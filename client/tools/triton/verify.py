@@ -15,7 +15,7 @@ _NO_BITS = 8
 
 
 def _sections(cubin: bytes) -> list[tuple[bytes, bytes]]:
-    """The name and the content of each section."""
+    """Returns the name and the content of each ELF section."""
     table, entry_size, count, names_index = struct.unpack_from("<Q10xHHH", cubin, 0x28)
     headers = [struct.unpack_from("<II16xQQ", cubin, table + i * entry_size) for i in range(count)]
     names = cubin[headers[names_index][2] :]
@@ -26,12 +26,15 @@ def _sections(cubin: bytes) -> list[tuple[bytes, bytes]]:
 
 
 def code_in(cubin: bytes) -> list[tuple[bytes, bytes]]:
-    """The sections that do not depend on where the source was, or on when it was written."""
+    """Returns the sections that do not depend on the source's path or modification time."""
     return [section for section in _sections(cubin) if not re.search(b"debug|tab$", section[0])]
 
 
 def _without_file_times(cubin: bytes) -> list[tuple[bytes, bytes]]:
-    """Some releases of ptxas put each source file's time and size in the line table's header."""
+    """Returns the sections without the line table's header and relocations.
+
+    Some releases of ptxas put each source file's time and size in that header.
+    """
     return [
         (name, content[10 + struct.unpack_from("<6xI", content)[0] :])
         if name.endswith(b".debug_line")
@@ -58,7 +61,10 @@ def _only_times_differ(stored: Outputs, fresh: Outputs) -> bool:
 
 
 def compare_kernels(stored: Outputs, fresh: Outputs, *, is_generated: bool) -> list[str]:
-    """Generated source may have been elsewhere in the first compile, which is no difference."""
+    """Returns the names of the outputs that differ.
+
+    For generated source, file names are ignored, since the first compile may have had another path.
+    """
     if not is_generated:
         differing = differing_parts(dict, stored, fresh)
         return [] if differing == ["cubin"] and _only_times_differ(stored, fresh) else differing

@@ -22,7 +22,7 @@ def job_file(folder: Path, index: int) -> Path:
 
 
 def claim(folder: Path, index: int) -> Path | None:
-    """Returns the job's new path, or None if another process has claimed the job."""
+    """Claims a job by renaming its file. Returns the new path, or None if it is already claimed."""
     try:
         return job_file(folder, index).rename(folder / f"{index}.claimed")
     except FileNotFoundError:
@@ -30,10 +30,11 @@ def claim(folder: Path, index: int) -> Path | None:
 
 
 def _work_through(folder: Path, jobs: int, work: Work) -> None:
-    # If memory runs out, the kernel is to end a worker, and not the program.
+    # If memory runs out, Linux should kill a worker, and not the program.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-    # A worker that is killed would leave ptxas's files behind.
+    # Temporary files go in the jobs' folder, since a killed worker would leave ptxas's files
+    # behind.
     tempfile.tempdir = str(folder)
     for index in range(jobs):
         if claimed := claim(folder, index):
@@ -43,7 +44,7 @@ def _work_through(folder: Path, jobs: int, work: Work) -> None:
 
 
 def fork_worker(folder: Path, jobs: int, work: Work) -> None:
-    """The worker calls `work` with each job that it can claim, and exits with 0 after the last."""
+    """Forks a worker, which calls `work` with each job that it can claim and then exits with 0."""
     if os.fork() == 0:
         status = 1
         try:
