@@ -56,7 +56,7 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS
 list(FILTER cli_sources EXCLUDE REGEX "/(helper|tracer|drop_in).cc$")
 kiln_library(kiln_cli SOURCES ${cli_sources} ${KILN_TOOL_SOURCES}
   LINKS kiln_relay kiln_check kiln_client)
-kiln_program(kiln SOURCES cli/flag_groups.cc cli/main.cc LINKS kiln_cli CLI11::CLI11)
+kiln_program(kiln SOURCES cli/flag_groups.cc cli/main.cc LINKS kiln_cli kiln_help)
 
 kiln_program(kiln-helper SOURCES run/helper.cc ${KILN_TOOL_REFERENCES} LINKS kiln_protocol)
 set_target_properties(kiln-helper PROPERTIES ENABLE_EXPORTS ON

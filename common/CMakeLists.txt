@@ -32,3 +32,5 @@ target_compile_definitions(kiln_common PRIVATE ${KILN_DEMANGLER_DEFINITIONS})
 target_include_directories(kiln_common SYSTEM PRIVATE ${UTFCPP_INCLUDE})
 
 kiln_library(kiln_unpacker SOURCES binary/unpacker.cc LINKS kiln_common PkgConfig::kiln_unpackers)
+
+kiln_library(kiln_help SOURCES config/help.cc LINKS kiln_common CLI11::CLI11)

@@ -71,7 +71,7 @@ kiln_library(kiln_core
 kiln_library(kiln_api
   SOURCES api/access.cc api/calls.cc api/listener.cc api/metrics.cc
     daemon/flag_table.cc daemon/flags.cc daemon/lifecycle.cc
-  LINKS kiln_core CLI11::CLI11 prometheus-cpp::pull)
+  LINKS kiln_core kiln_help prometheus-cpp::pull)
 
 kiln_program(kilnd
   # Reflection needs the service's descriptor, which nothing refers to, so an archive would drop it.

@@ -4,9 +4,7 @@
 #include "client/cli/flag_groups.h"
 #include "client/commands/daemon.h"
 #include "client/console/print.h"
-#include "client/run/run.h"
 #include "client/tools/nvrtc/choice.h"
-#include "client/warm/warm.h"
 #include "common/config/cuda_libraries.h"
 #include "common/config/grpc_tuning.h"
 #include "common/config/version.h"
@@ -14,11 +12,6 @@
 
 namespace kiln::cli {
 namespace {
-
-void add_tool_names(const std::string& list, std::vector<std::string>& names) {
-  if (trim(list).empty()) throw CLI::ValidationError("the list of tools is empty");
-  for (const std::string_view name : split(list, ',')) names.push_back(lower(trim(name)));
-}
 
 // Returns CLI11's message, or a more helpful message for a misspelt command or flag.
 std::string usage_failure(const CLI::App* app, const CLI::Error& problem) {
@@ -46,16 +39,26 @@ std::string usage_failure(const CLI::App* app, const CLI::Error& problem) {
              : fmt::format("kiln: '{}' is not a flag; did you mean {}?\n", printable(flag), near);
 }
 
+struct Help {
+  const char* name;
+  const char* summary;
+  const char* example;
+};
+
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", "kiln " + std::string(version()));
+    use_plain_help(app_);
+    app_.footer("kiln run -- python train.py\nkiln compile --help");
+    app_.set_version_flag("--version", "kiln " + std::string(version()), "Print Kiln's version.");
     app_.require_subcommand(1);
     app_.failure_message(usage_failure);
     common_.client.own_nvrtc = true;
     add_common(app_, common_);
+    hide_daemon_flags(app_);
+    app_.get_option("--json")->group("");
+    add_program_commands();
     add_kernel_commands();
-    add_framework_commands();
     add_cache_commands();
     add_daemon_commands();
   }
@@ -71,130 +74,77 @@ class CommandLine {
   }
 
  private:
-  CLI::App& add_command(CLI::App& parent, const char* name, const char* help,
-                        const std::function<int()>& action) {
-    CLI::App& command = *parent.add_subcommand(name, help);
+  CLI::App& add_command(CLI::App& parent, const Help& help, const std::function<int()>& action) {
+    CLI::App& command = *parent.add_subcommand(help.name, help.summary)->footer(help.example);
     add_common(command, common_);
     command.callback([this, action] { chosen_ = action; });
     return command;
   }
 
+  CLI::App& add_command_group(const Help& help) {
+    return *app_.add_subcommand(help.name, help.summary)
+                ->footer(help.example)
+                ->require_subcommand(1);
+  }
+
+  void add_program_commands() {
+    const Help run_help{"run", "Run a program, and serve its compiles from the cache.",
+                        "kiln run --summary -- python train.py"};
+    const auto run_or_print_nvrtc = [this]() -> int {
+      if (!run_.print_nvrtc || !run_.command.empty()) return run(common_, run_);
+      print(nvrtc_label(likely_nvrtc(common_, run_)));
+      return kDone;
+    };
+    add_run(add_command(app_, run_help, run_or_print_nvrtc), common_, run_);
+
+    const Help check_help{"check",
+                          "Say which kernels of a wheel or a library will not run on a GPU.",
+                          "kiln check dist/*.whl --device h100,rtx-4090"};
+    add_check(add_command(app_, check_help, [this] { return check(common_, check_); }), check_);
+
+    const Help warm_help{"warm", "Fill the cache from a list of kernels or from a recorded run.",
+                         "kiln warm kernels.toml --target a100,h100"};
+    add_warm(add_command(app_, warm_help, [this] { return warm(common_, warm_); }), common_, warm_);
+
+    // The Python client starts this command, so it is not in the help.
+    add_command(app_, {"relay", "", ""}, [this] { return serve_python(common_); }).group("");
+  }
+
   void add_kernel_commands() {
-    CLI::App& compiling = add_command(app_, "compile", "Compile a source and check its launch",
-                                      [this] { return compile(common_, compile_); });
-    add_compile(compiling, common_, compile_);
-    add_output_and_modes(compiling, compile_);
-    add_budget(compiling, *compile_.request.mutable_budget());
-    add_full_log(compiling, common_);
-
-    add_link(add_command(app_, "link", "Link sources and binaries, and check the launch",
-                         [this] { return link(common_, link_); }),
-             common_, link_);
-
-    CLI::App& selecting =
-        add_command(app_, "select", "Find the first variant that compiles and fits", [this] {
-          for (const std::string& words : variants_)
-            select_.variants.push_back(parse_variant(words));
-          return select(common_, select_);
-        });
-    selecting.add_option("manifest", select_.manifest,
-                         "A manifest whose variants are in order of preference");
-    add_list(selecting, "--variant", variants_,
-             "Or a file and its flags, as in 'k.cu -DTILE=64 --smem @BYTES'")
-        ->excludes("manifest");
-    add_gpus(selecting, common_, select_.gpus);
-    add_budget(selecting, select_.budget);
-    selecting.add_option("-o,--output", select_.output_file, kOutputHelp);
-
-    add_compile(add_command(app_, "explain", "Show a compile's key and effective options",
-                            [this] { return explain(common_, compile_); }),
+    const Help compile_help{
+        "compile", "Compile a source file, and check a launch of its kernel.",
+        "kiln compile gemm.cu --target h100 -DTILE=64 --block 256 -o gemm.cubin"};
+    add_compile(add_command(app_, compile_help, [this] { return compile(common_, compile_); }),
                 common_, compile_);
 
-    add_check(add_command(app_, "check", "Say what in wheels, libraries and binaries will not run",
-                          [this] { return check(common_, check_); }),
-              check_);
+    const Help link_help{"link", "Link sources and binaries, and check a launch of the result.",
+                         "kiln link gemm.cu epilogue.cu --lto --target h100 -o linked.cubin"};
+    add_link(add_command(app_, link_help, [this] { return link(common_, link_); }), common_, link_);
 
-    add_command(app_, "targets", "List toolchains, targets and GPUs",
+    const Help select_help{"select",
+                           "Find the first variant of a kernel that compiles and fits on a GPU.",
+                           "kiln select -t a100,rtx-4090 --variant 'gemm.cu -DTILE=128' --variant "
+                           "'gemm.cu -DTILE=64'"};
+    const auto parse_and_select = [this] {
+      for (const std::string& words : variants_) select_.variants.push_back(parse_variant(words));
+      return select(common_, select_);
+    };
+    add_select(add_command(app_, select_help, parse_and_select), common_, select_, variants_);
+
+    const Help explain_help{"explain", "Show a compile's cache key, and why it would hit or miss.",
+                            "kiln explain gemm.cu --target h100 -DTILE=64"};
+    add_explain(add_command(app_, explain_help, [this] { return explain(common_, compile_); }),
+                common_, compile_);
+
+    add_command(app_,
+                {"targets", "List the GPUs and the NVRTC builds that Kiln knows.", "kiln targets"},
                 [this] { return targets(common_); });
   }
 
-  void add_framework_commands() {
-    CLI::App& running = add_command(
-        app_, "run", "Run a program with its compiles and links served by Kiln", [this]() -> int {
-          if (!run_.print_nvrtc || !run_.command.empty()) return run(common_, run_);
-          print(nvrtc_label(likely_nvrtc(common_, run_)));
-          return kDone;
-        });
-    running.add_option("command", run_.command, "The program and its arguments, after --");
-    running.add_option("--record", run_.record,
-                       "Write what it compiles to this folder, for kiln warm");
-    running
-        .add_option("--base-dir", run_.base_dir,
-                    "Compile paths under this folder as relative ones, so that its copies hit")
-        ->check(CLI::ExistingDirectory);
-    running.add_flag("--summary", run_.summary,
-                     "At the end, print the counts of each tool and the causes of the misses");
-    running.add_option("--trace", run_.trace,
-                       "Write every compile, hit and wait to this file, for Perfetto");
-    running.add_flag("--require-hit{all}")
-        ->description("Fail after a miss, or if nothing hit; =TOOLS names some")
-        ->each([this](const std::string& list) {
-          if (list != "false") add_tool_names(list == "true" ? "all" : list, run_.require_hit);
-        });
-    running.add_option("--tools", "Serve only these tools, as in nvrtc,triton")
-        ->take_all()
-        ->each([this](const std::string& list) { add_tool_names(list, run_.tools); });
-    running.add_flag("--verify", run_.verify,
-                     "Compile each result again, and fail and evict on a difference");
-    running.add_flag("--explain", run_.explain,
-                     "Explain the opt-ins, launches and loads that the driver or Triton refuses");
-    CLI::Option* as_gpu =
-        running
-            .add_option("--as", run_.as_gpu, "Run it as this GPU, and say what that GPU refuses")
-            ->check([](const std::string& name) { return trim(name).empty() ? "name a GPU" : ""; });
-    for (const char* other : {"--record", "--base-dir", "--summary", "--trace", "--require-hit",
-                              "--tools", "--verify"}) {
-      as_gpu->excludes(other);
-    }
-    running
-        .add_option("--markdown", run_.markdown, "With --as, also write the report to this file")
-        ->needs(as_gpu);
-    running.add_flag("--print-nvrtc", run_.print_nvrtc, "Say which NVRTC the program uses");
-    add_sources(running, common_);
-
-    CLI::App& warming =
-        add_command(app_, "warm", "Compile all that a manifest or a recording lists",
-                    [this] { return warm(common_, warm_); });
-    warming.add_option("manifest", warm_.inputs, "A TOML file, or a folder from kiln run --record")
-        ->required();
-    add_gpus(warming, common_, warm_.gpus);
-    warming.get_option("--nvrtc")->take_last()->each(
-        [this](const std::string& path) { warm_.nvrtcs.push_back(path); });
-    add_list(warming, "--nvjitlink", warm_.nvjitlinks, "A libnvJitLink that a recording needs");
-    add_budget(warming, warm_.budget);
-    warming.add_option("-o,--output", warm_.output_folder,
-                       "Write the binaries that fit to this folder, with an index.json");
-    warming.add_flag("--cache-only", warm_.cache_only, "Fail rather than compile");
-    add_full_log(warming, common_);
-    add_report(warming, warm_.report);
-
-    add_command(app_, "relay", "", [this] { return serve_python(common_); }).group("");
-  }
-
-  void add_cache_commands() {
-    CLI::App& cache =
-        *app_.add_subcommand("cache", "Look after the daemon's cache")->require_subcommand(1);
-    CLI::App& listing = add_command(cache, "list", "List its entries",
-                                    [this] { return list_cache(common_, list_); });
-    listing.add_option("--tool", "Only those of this tool, such as nvrtc")
-        ->each([this](const std::string& tool) { list_.set_tool(valid_utf8(lower(tool))); });
-    listing.add_option("--name", "Only those whose name matches, as in 'attn*'")
-        ->each([this](const std::string& pattern) { list_.set_name(valid_utf8(pattern)); });
-    add_command(cache, "show", "Show one entry",
-                [this] { return show_cache_entry(common_, show_id_); })
-        .add_option("id", show_id_, "Its id, whole or short")
-        ->required();
-    CLI::App& pruning = add_command(cache, "prune", "Remove entries", [this] {
+  void add_prune_command(CLI::App& cache) {
+    const Help help{"prune", "Remove the entries that any of the flags selects.",
+                    "kiln cache prune --unused-for 30d"};
+    CLI::App& pruning = add_command(cache, help, [this] {
       v1::PruneCacheRequest request;
       for (const std::string& id : prune_ids_) request.add_ids(valid_utf8(id));
       for (const std::string& tool : prune_tools_) request.add_tools(valid_utf8(lower(trim(tool))));
@@ -202,43 +152,86 @@ class CommandLine {
       if (prune_age_) request.set_unused_for_seconds(static_cast<uint64_t>(*prune_age_));
       return prune_cache(common_, request);
     });
-    add_size(pruning, "--max-size", prune_size_, "The least recently used, down to this size");
-    add_time(pruning, "--unused-for", prune_age_, "Those not used for this long");
-    add_list(pruning, "--id", prune_ids_, "The entry with this id, in the whole fleet");
-    add_list(pruning, "--tool", prune_tools_, "All entries of this tool, in the whole fleet")
+    add_size(pruning, "--max-size", prune_size_,
+             "Remove the least recently used entries until the cache has this size, as in 2G.");
+    add_time(pruning, "--unused-for", prune_age_,
+             "Remove the entries that have not been used for this long, as in 30d.");
+    add_list(pruning, "--id", "ID", prune_ids_, "Remove this entry from the whole fleet.");
+    add_list(pruning, "--tool", "TOOL,...", prune_tools_,
+             "Remove all that these compilers have made from the whole fleet.")
         ->delimiter(',');
     pruning.add_flag_callback(
-        "--all", [this] { prune_size_ = 0; }, "All");
-    add_command(cache, "verify", "Check every entry and drop the damaged",
-                [this] { return verify_cache(common_); });
-    add_command(cache, "export", "Write it to one file",
-                [this] { return export_cache(common_, cache_file_); })
-        .add_option("file", cache_file_)
+        "--all", [this] { prune_size_ = 0; }, "Remove every entry from this daemon's cache.");
+  }
+
+  void add_cache_commands() {
+    CLI::App& cache = add_command_group(
+        {"cache", "List, remove, verify, export or import cached results.", "kiln cache list"});
+    CLI::App& listing = add_command(
+        cache, {"list", "List the entries of the cache.", "kiln cache list --name 'gemm*'"},
+        [this] { return list_cache(common_, list_); });
+    listing.add_option("--tool", "List only the entries of this compiler, such as nvrtc.")
+        ->type_name("TOOL")
+        ->each([this](const std::string& tool) { list_.set_tool(valid_utf8(lower(tool))); });
+    listing.add_option("--name", "List only the entries whose name matches this shell pattern.")
+        ->type_name("PATTERN")
+        ->each([this](const std::string& pattern) { list_.set_name(valid_utf8(pattern)); });
+    add_command(
+        cache,
+        {"show", "Show how an entry was made, and what it holds.", "kiln cache show 3fa9c2d1"},
+        [this] { return show_cache_entry(common_, show_id_); })
+        .add_option("id", show_id_, "An id that kiln cache list shows, or its first digits.")
         ->required();
-    add_command(cache, "import", "Add the entries of an export",
+    add_prune_command(cache);
+    add_command(
+        cache,
+        {"verify", "Check every entry, and remove those that are damaged.", "kiln cache verify"},
+        [this] { return verify_cache(common_); });
+    add_command(cache,
+                {"export", "Write the whole cache to one file.", "kiln cache export warm.db"},
+                [this] { return export_cache(common_, cache_file_); })
+        .add_option("file", cache_file_, "The file to write.")
+        ->required();
+    add_command(cache,
+                {"import", "Add the entries of an exported file to the cache.",
+                 "kiln cache import warm.db"},
                 [this] { return import_cache(common_, cache_file_); })
-        .add_option("file", cache_file_)
+        .add_option("file", cache_file_, "A file from kiln cache export.")
         ->required()
         ->check(CLI::ExistingFile);
   }
 
   void add_daemon_commands() {
-    add_command(app_, "stats", "Show the daemon's counters and settings", [this] {
+    add_command(app_, {"stats", "Show the daemon's counters and settings.", "kiln stats"}, [this] {
       return zero_stats_ ? zero_stats(common_) : stats(common_);
-    }).add_flag("--zero", zero_stats_, "Set the counters to zero");
-    add_command(app_, "health", "Exit with 0 if the daemon is ready",
-                [this] { return health(common_); });
+    }).add_flag("--zero", zero_stats_, "Set the counters to zero.");
+    add_command(
+        app_, {"health", "Exit with status 0 if the daemon is ready.", "kiln health --timeout 2s"},
+        [this] { return health(common_); });
     CLI::App& daemon =
-        *app_.add_subcommand("daemon", "Start or stop your own daemons")->require_subcommand(1);
-    add_command(daemon, "start", "Start the one for your settings, unless it is running",
-                [this] { return start_daemon(common_); });
-    add_command(daemon, "stop", "Stop all of your daemons, or the one that --server names",
-                [this] { return stop_daemon(common_); });
-    add_command(daemon, "status", "Say whether that one is running, and list the others",
+        add_command_group({"daemon", "Start or stop the daemons that Kiln runs for your user.",
+                           "kiln daemon status"});
+    hide_daemon_flags(
+        add_command(daemon,
+                    {"start", "Start the daemon for your KILN_ variables, unless it is running.",
+                     "KILN_CACHE_SIZE=8G kiln daemon start"},
+                    [this] { return start_daemon(common_); }));
+    add_command(daemon,
+                {"status", "Say whether your daemon is running, and list any others.",
+                 "kiln daemon status"},
                 [this] { return daemon_status(common_); });
+    add_command(daemon,
+                {"stop", "Stop all of your daemons, or the daemon that --server names.",
+                 "kiln daemon stop"},
+                [this] { return stop_daemon(common_); })
+        .get_option("--json")
+        ->group("");
   }
 
-  CLI::App app_{"Compiles CUDA kernels once, and says before launch what will not fit.", "kiln"};
+  CLI::App app_{
+      "Kiln compiles each CUDA kernel once for all your machines, and shows what would fail on a "
+      "GPU that you do not have.",
+      "kiln"};
   std::function<int()> chosen_;
   Common common_;
   CompileFlags compile_;

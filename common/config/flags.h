@@ -1,21 +1,46 @@
-// Sizes and times on the command line. Include this from one file a program: CLI11 is large.
+// Helpers that declare flags with CLI11. Include this header from few files, since CLI11 is large.
 #pragma once
 
 #include <CLI/CLI.hpp>
 
 #include "common/base/text.h"
+#include "common/config/help.h"
 
 namespace kiln {
 
-// `parse` takes the text and returns whether it was well-formed.
+// Puts the flags that are added during its lifetime under a heading of the help page.
+class GroupScope {
+ public:
+  GroupScope(CLI::App& app, const std::string& heading)
+      : defaults_(app.option_defaults()), outer_heading_(defaults_->get_group()) {
+    defaults_->group(heading);
+  }
+  GroupScope(const GroupScope&) = delete;
+  GroupScope& operator=(const GroupScope&) = delete;
+  ~GroupScope() { defaults_->group(outer_heading_); }
+
+ private:
+  CLI::OptionDefaults* defaults_;
+  std::string outer_heading_;
+};
+
+// Adds a flag that takes a value. The help page shows `placeholder` for the value.
+template <class Value>
+CLI::Option* add_value(CLI::App& app, const std::string& name, const std::string& placeholder,
+                       Value& value, const std::string& help) {
+  return app.add_option(name, value, help)->type_name(placeholder);
+}
+
+// Adds a flag whose value goes to `parse`, which returns false if the value is malformed. The error
+// then shows `example`.
 template <class Parse>
-CLI::Option* add_parsed(CLI::App& app, const std::string& name, const std::string& type,
+CLI::Option* add_parsed(CLI::App& app, const std::string& name, const std::string& placeholder,
                         const std::string& example, const std::string& help, Parse parse) {
   const auto take = [=](const std::string& text) {
     if (!parse(text))
       throw CLI::ValidationError(name, fmt::format("'{}' is not like {}", text, example));
   };
-  return app.add_option_function<std::string>(name, take, help)->type_name(type);
+  return app.add_option_function<std::string>(name, take, help)->type_name(placeholder);
 }
 
 template <class Value>

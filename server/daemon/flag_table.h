@@ -6,26 +6,28 @@
 
 namespace kiln {
 
-// Each of these gives a text that the flag would take, or an empty one for a value that is not set.
+// Each returns the value as a flag would spell it, or an empty string if the value is not set.
 std::string size_text(std::optional<uint64_t> bytes);
 std::string time_text(std::optional<Seconds> time);
-// With "***" in place of the URL's credentials and of its query.
+// Returns the URL with "***" in place of its credentials and its query.
 std::string url_without_secrets(const std::string& url);
 
-// The variables that are given to its calls must outlive what `describer` returns.
+// The variables that take the flags' values must outlive the function that `describer` returns.
 class FlagTable {
  public:
   explicit FlagTable(CLI::App& app) : app_(app) {}
 
   template <class Value>
-  CLI::Option* option(const std::string& name, Value& value, const std::string& help) {
-    return shown_by(app_.add_option(name, value, help), [&value] { return plain_text(value); });
+  CLI::Option* option(const std::string& name, const std::string& placeholder, Value& value,
+                      const std::string& help) {
+    return shown_by(add_value(app_, name, placeholder, value, help),
+                    [&value] { return plain_text(value); });
   }
   CLI::Option* flag(const std::string& name, bool& value, const std::string& help) {
     return shown_by(app_.add_flag(name, value, help), [&value] { return plain_text(value); });
   }
   CLI::Option* url(const std::string& name, std::string& value, const std::string& help) {
-    return shown_by(app_.add_option(name, value, help),
+    return shown_by(add_value(app_, name, "URL", value, help),
                     [&value] { return url_without_secrets(value); });
   }
   template <class Value>
@@ -37,14 +39,14 @@ class FlagTable {
     return shown_by(add_time(app_, name, value, help),
                     [&value] { return time_text(std::optional<Seconds>(value)); });
   }
-  // For a flag that has been added to `app` in another way.
+  // Registers a flag that was added to `app` directly. `text` returns the flag's current value.
   CLI::Option* shown_by(CLI::Option* option, std::function<std::string()> text) {
     flags_.emplace_back(option, std::move(text));
     return option;
   }
   CLI::App& app() { return app_; }
 
-  // Call it once `arguments` have been parsed.
+  // Returns a function that lists each flag's value and source. Call this after the parse.
   DescribeSettings describer(const std::vector<std::string>& arguments) const;
 
  private:

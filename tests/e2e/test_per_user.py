@@ -59,7 +59,7 @@ def test_a_private_kernel_stays_out_of_the_team_tier_that_shares_its_cache_file(
 
 
 def test_every_variable_of_the_daemon_chooses_another_daemon():
-    listed = re.findall(r"Env:(KILN_\w+)", run(KILND, "--help").stdout)
+    listed = re.findall(r"\[(KILN_\w+)\]", run(KILND, "--help").stdout)
     names = [name for name in listed if not NOT_PER_USER.fullmatch(name)]
     assert "KILN_REMOTE_CACHE" in names
     sockets = in_parallel(len(names), lambda n: socket_for({names[n]: "1"}))
