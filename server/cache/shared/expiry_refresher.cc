@@ -13,10 +13,10 @@ constexpr Seconds kLongestPause{20};
 
 }  // namespace
 
-ExpiryRefresher::ExpiryRefresher(Seconds period, Refresh refresh)
-    : period_(period),
+ExpiryRefresher::ExpiryRefresher(std::function<Seconds()> period, Refresh refresh)
+    : period_(std::move(period)),
       refresh_(std::move(refresh)),
-      thread_(every(std::clamp(period / 2, Seconds(0.05), Seconds(1)), [this] {
+      thread_(every(Seconds(0.5), [this] {
         while (!stopping_ && refresh_one()) continue;
       })) {}
 
@@ -24,7 +24,7 @@ ExpiryRefresher::~ExpiryRefresher() {
   stopping_ = true;
   thread_ = {};
   if (const auto count = std::ranges::count_if(missed(), std::not_fn(is_history)); count > 0)
-    log::info("entries did not reach the shared cache", {{"count", std::to_string(count), true}});
+    log::info("entries did not reach the shared tier", {{"count", std::to_string(count), true}});
 }
 
 std::vector<std::string> ExpiryRefresher::missed() {
@@ -57,7 +57,7 @@ void ExpiryRefresher::cancel(const std::string& id) {
 bool ExpiryRefresher::refresh_one() {
   const MutexLock running(running_);
   MutexLock lock(mutex_);
-  if (Clock::now() - period_began_ >= period_ || noted_this_period_.size() >= kMaxIds) {
+  if (Clock::now() - period_began_ >= period_() || noted_this_period_.size() >= kMaxIds) {
     noted_this_period_.clear();
     period_began_ = Clock::now();
   }

@@ -55,13 +55,13 @@ void TierLimits::agree(SharedStore& store, Limit& limit, uint64_t held) {
       // This is the default for a tier that fits it, and about twice what a larger tier holds.
       record = LimitRecord{.limit = 2 * held / limit.by_default * limit.by_default};
       write_limit(store, limit.record_name, *record);
-      log::info("the shared cache had no limit, and now has one that fits what it holds",
+      log::info("the shared tier had no limit, and now has one that fits what it holds",
                 {{limit.record_name, std::to_string(record->limit), true}});
     }
     limit.in_force = std::max(limit.by_default, record ? record->limit : 0);
   } else if (record && record->limit > *limit.asked && record->claimed_until > now) {
     if (limit.in_force.exchange(record->limit) == record->limit) return;
-    log::info("another daemon runs with a larger limit for the shared cache, which is in force",
+    log::info("another daemon runs with a larger limit for the shared tier, which is in force",
               {{limit.record_name, std::to_string(record->limit), true}});
   } else {
     limit.in_force = *limit.asked;
@@ -77,7 +77,7 @@ void TierLimits::agree_if_due(SharedStore& store) {
   agreed_at_ = now;
   try {
     agree(store, seconds_, 0);
-    store.set_max_age(Seconds(seconds_.in_force.load()));
+    store.set_max_age(max_age());
     agree(store, bytes_, 0);
   } catch (const Unreachable&) {
     agreed_at_ = 0;
