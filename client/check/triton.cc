@@ -49,7 +49,7 @@ std::string config_of(uint32_t warps, uint32_t stages, uint32_t blocks, std::str
   constexpr size_t kMaxLength = 200;
   std::vector<std::string> parts;
   const auto add = [&](uint32_t count, std::string_view noun) {
-    parts.push_back(fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"));
+    parts.push_back(counted(count, noun));
   };
   add(warps, "warp");
   if (stages > 0) add(stages, "stage");

@@ -32,7 +32,8 @@ std::string acceptance_text(const v1::Verdict& verdict) {
   if (!verdict.has_occupancy()) return text;
   text +=
       fmt::format(": {} B dynamic shared, {} per SM ({:.0f}% occupancy, limited by {})",
-                  grouped(verdict.dynamic_shared_bytes()), verdict.occupancy().blocks_per_sm(),
+                  grouped(verdict.dynamic_shared_bytes()),
+                  counted(verdict.occupancy().blocks_per_sm(), "block"),
                   100 * verdict.occupancy().fraction(), occupancy_limits_text(verdict.occupancy()));
   if (const uint32_t bytes = verdict.attributes().max_dynamic_shared_size_bytes()) {
     text += fmt::format("\n    opt in: MAX_DYNAMIC_SHARED_SIZE_BYTES = {}", bytes);

@@ -113,7 +113,9 @@ class TracedRun {
     MaybeEntry hit;
     std::optional<cli::Comparison> comparison;
     try {
-      if (!sees_our_files || invocation_.working_directory.empty())
+      if (invocation_.working_directory.empty())
+        throw std::runtime_error("the working directory is gone");
+      if (!sees_our_files)
         throw std::runtime_error("it does not see the same file system as `kiln run`");
       invocation_.check_command();
       inline_include_options(invocation_);

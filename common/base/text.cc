@@ -20,6 +20,10 @@ absl::string_view as_absl(std::string_view text) { return {text.data(), text.siz
 
 std::string grouped(uint64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
 
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
+}
+
 std::string valid_utf8(std::string_view text) {
   if (utf8::is_valid(text.begin(), text.end())) return std::string(text);
   // Older releases of the library throw on a sequence that the text's end cuts short.

@@ -14,6 +14,8 @@ namespace kiln {
 
 // Formats a number with thousands separators: 101376 gives "101,376".
 std::string grouped(uint64_t number);
+// Returns "1 block" or "1,024 blocks", for a noun whose plural ends in "s".
+std::string counted(uint64_t count, std::string_view noun);
 
 // Replaces what is not valid UTF-8 by U+FFFD, as protobuf strings require.
 std::string valid_utf8(std::string_view text);

@@ -47,9 +47,9 @@ void check_blocks(uint32_t fewest, v1::Verdict& verdict) {
   if (occupancy.blocks_per_sm() >= fewest) return;
   refuse_past_budget(
       verdict, "min_blocks_per_sm",
-      fmt::format("{} has {} per SM on {}, limited by {}, but the budget is at least {} blocks",
-                  verdict.display_name(), occupancy.blocks_per_sm(), device_label(verdict.device()),
-                  occupancy_limits_text(occupancy), fewest),
+      fmt::format("{} has {} per SM on {}, limited by {}, but the budget is at least {}",
+                  verdict.display_name(), counted(occupancy.blocks_per_sm(), "block"),
+                  device_label(verdict.device()), occupancy_limits_text(occupancy), fewest),
       fewest, occupancy.blocks_per_sm());
 }
 

@@ -78,11 +78,10 @@ void check_tools_are_known(Cache& cache, const std::vector<std::string>& tools,
     if (known.contains(tool)) continue;
     const auto shared = cache.shared().caller_tools();
     if (!shared) {
-      throw ServiceError(
-          StatusCode::kAborted,
-          fmt::format("this daemon has seen no tool '{}', and the shared cache could "
-                      "not be asked about it",
-                      tool));
+      throw ServiceError(StatusCode::kAborted,
+                         fmt::format("this daemon has seen no tool '{}', and the shared tier could "
+                                     "not be asked about it",
+                                     tool));
     }
     known.insert(shared->begin(), shared->end());
     if (known.contains(tool)) continue;

@@ -363,7 +363,7 @@ v1::CacheReport Cache::evict(const std::vector<std::string>& ids,
   if (!reached_shared) {
     throw ServiceError(
         StatusCode::kAborted,
-        "the shared cache could not be changed, so other replicas may still answer "
+        "the shared tier could not be changed, so other replicas may still answer "
         "from the pruned entries; this daemon no longer uses them, and keeps retrying the change");
   }
   return removed;

@@ -69,7 +69,7 @@ std::set<std::string> matching_ids(Cache& cache, const IdPattern& pattern) {
   const auto shared = cache.shared().ids_starting_with(pattern.key_digits());
   if (!shared) {
     throw ServiceError(StatusCode::kAborted,
-                       "this daemon has no such entry, and the shared cache could not be searched "
+                       "this daemon has no such entry, and the shared tier could not be searched "
                        "for it; the daemon's log says why");
   }
   add_usable(*shared);

@@ -227,7 +227,7 @@ def test_a_full_bucket_is_still_read(start, bucket):
     assert origin_of(daemon.compile(numbered(1))) == "REMOTE"
     assert len(daemon.warnings()) == 1 and "refused a command" in daemon.warnings()[0]
     daemon.stop()
-    assert "did not reach the shared cache count=1" in daemon.log()
+    assert "did not reach the shared tier count=1" in daemon.log()
 
 
 def test_throttling_and_passing_errors_are_retried(start, bucket):

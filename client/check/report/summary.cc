@@ -9,10 +9,6 @@ namespace {
 
 using v1::FamilyGap;
 
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
-}
-
 uint32_t most_kernels(const FamilyGap& gap) {
   return std::ranges::max(gap.counts(), {}, &FamilyGap::Count::kernels).kernels();
 }

@@ -27,8 +27,6 @@ from .traced import Traced
 
 # MLIR, libNVVM, libdevice, ptxas and nvJitLink are all linked into this one module.
 _NATIVE_MODULE = "cutlass._mlir._mlir_libs._cutlass_ir"
-# The DSL's own variables are not listed, since they act through the IR and the pipeline.
-
 _GPU_OPTION = "cubin-chip"
 
 
@@ -75,6 +73,7 @@ class Inputs:
             ir, pipeline = ir.replace(f'"{path}"', f'"{keyed}"'), pipeline.replace(path, keyed)
             hints += sources.place_of(keyed)
         contents = [digests[path] for path in [*self._pipeline.libraries, *digests]]
+        # The DSL's own variables are not keyed, since they act through the IR and the pipeline.
         variables = nvidia.variables()
         fields: list[Field] = [
             (COMPILER, "CuTe DSL", _compiler_digest()),

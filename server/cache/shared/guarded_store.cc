@@ -35,13 +35,13 @@ GuardedStore::GuardedStore(const SharedOptions& options, Counters& counters)
     : timeout_(options.timeout), counters_(counters), store_(make_store(options)) {}
 
 void GuardedStore::mark_up() {
-  log::info("the shared cache is back", {{"address", address()}});
+  log::info("the shared tier is back", {{"address", address()}});
   down_ = false;
 }
 
 void GuardedStore::mark_writable() {
   if (read_only_until_.exchange(0) != 0)
-    log::info("the shared cache takes this replica's entries again", {{"address", address()}});
+    log::info("the shared tier takes this replica's entries again", {{"address", address()}});
 }
 
 void GuardedStore::report_refusal(const std::exception& problem) {
@@ -50,21 +50,21 @@ void GuardedStore::report_refusal(const std::exception& problem) {
   const size_t hash = std::hash<std::string_view>()(problem.what());
   if (hash == hash_of_warned_refusal_ || !is_time_to_warn(warned_of_refusal_at_)) return;
   hash_of_warned_refusal_ = hash;
-  log::warn("the shared cache refused a command",
+  log::warn("the shared tier refused a command",
             {{"address", address()}, {"reason", problem.what()}});
 }
 
 void GuardedStore::report_denial(const std::exception& problem) {
   const bool is_known = read_only_until_.exchange(std::time(nullptr) + kReadOnlySeconds) != 0;
   if (is_known || !is_time_to_warn(warned_of_denial_at_)) return;
-  log::warn("the shared cache does not let this replica write, so its new entries are not shared",
+  log::warn("the shared tier does not let this replica write, so its new entries are not shared",
             {{"address", address()}, {"reason", problem.what()}});
 }
 
 void GuardedStore::report_outage(const std::exception& problem) {
   ++counters_.remote_errors;
   if (down_.exchange(true)) return;
-  log::warn("the shared cache is out of reach; going on without it",
+  log::warn("the shared tier is out of reach; going on without it",
             {{"address", address()}, {"reason", problem.what()}});
 }
 
@@ -76,8 +76,8 @@ void GuardedStore::report_timeout(Seconds waited) {
   if (has_stalled && down_.exchange(true)) return;
   if (!is_time_to_warn(warned_of_timeout_at_)) return;
   log::warn(
-      has_stalled ? "the shared cache is out of reach; going on without it"
-                  : "the shared cache is slow; a request went on without it",
+      has_stalled ? "the shared tier is out of reach; going on without it"
+                  : "the shared tier is slow; a request went on without it",
       {{"address", address()}, {"reason", "it took more than --remote-timeout for one request"}});
 }
 

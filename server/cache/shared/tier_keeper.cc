@@ -52,7 +52,7 @@ TierKeeper::~TierKeeper() {
 void TierKeeper::log_start() {
   if (store_.is_down() || std::exchange(has_logged_start_, true)) return;
   const bool shares = state_->caller_entries == TierState::Trust::kShared;
-  log::info("using a shared cache",
+  log::info("using a shared tier",
             {{"address", store_.address()}, {"caller_entries", shares ? "shared" : "not shared"}});
 }
 
