@@ -40,8 +40,15 @@ kiln_test(kiln_concurrency_tests
     unit/relay_test.cc
   LINKS kiln_test_support kiln_relay)
 
+set(guide ${PROJECT_SOURCE_DIR}/docs/guides/call-the-service.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${guide})
+file(READ ${guide} guide_text)
+string(REGEX MATCH "```cpp\n([^`]*)```" _ "${guide_text}")
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/generated/tests/gpu/guides_example.inc
+  CONTENT "${CMAKE_MATCH_1}")
+
 kiln_program(kiln_gpu_tests
-  SOURCES gpu/driver_agreement_test.cc gpu/examples_test.cc gpu/gpu_test.cc
+  SOURCES gpu/driver_agreement_test.cc gpu/examples_test.cc gpu/gpu_test.cc gpu/manual_test.cc
   LINKS kiln_client GTest::gtest_main)
 target_compile_definitions(kiln_gpu_tests PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import kiln
 import pytest
 from harness import EMPTY_KERNEL, KERNELS, ROOT, cli, write
+from manual import block_with
 
 SPILLING = """extern "C" __global__ void __launch_bounds__(1024, 2) k(float* p, int n) {
   float a[N];
@@ -199,15 +200,9 @@ def test_the_manual_names_all_of_the_python_api():
     assert [n for n in sorted(names) if n[0] != "_" and not re.search(rf"\b{n}\b", manual)] == []
 
 
-def test_the_manuals_example_runs(daemon, capsys, monkeypatch):
-    manual = (ROOT / "docs/guides/autotuning.md").read_text()
-    monkeypatch.chdir(ROOT)
-    monkeypatch.setenv("KILN_SERVER", daemon.address)
-    exec(re.search(r"```python\n(.*?)```", manual, re.S)[1], {})
-    assert re.search(r"64x64 h100 \d+ 0\.\d+ fits", capsys.readouterr().out)
-    assert (
-        re.search(r"```toml\n(.*?)```", manual, re.S)[1] in (ROOT / "kernels/ci.toml").read_text()
-    )
+def test_the_manual_shows_the_manifest_that_it_runs():
+    shown = block_with("docs/guides/autotuning.md", "[[kernel]]")
+    assert shown in (ROOT / "kernels/ci.toml").read_text()
 
 
 def test_what_numpy_and_kiln_give_can_be_passed_on(daemon):

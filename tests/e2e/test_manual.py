@@ -6,12 +6,13 @@ the line before it ends with "Save this as `NAME`:". Each page starts in an empt
 
 import os
 import re
-import subprocess
-import sys
+import shutil
 
 import pytest
-from harness import GUEST_ENV, ROOT, write
+from harness import ROOT, missing_tool, write
 from kiln_run import framework
+from manual import BLOCK, pattern_of, shell
+from ports import ReservedPort
 
 FOLLOWED = ["README.md", "docs/getting-started/*.md", "docs/guides/*.md"]
 PAGES = [
@@ -20,39 +21,23 @@ PAGES = [
     for page in sorted(ROOT.glob(pattern))
     if "```console" in page.read_text()
 ]
-# A fenced block, with the line of text before it.
-BLOCK = re.compile(r"^(.*)\n\n```(\w+)\n((?s:.*?))^```$", re.MULTILINE)
-
-
-def pattern_of(shown):
-    """`…` stands for any text in its line, or alone for any lines. Times may differ."""
-    pattern = ""
-    for line in shown.splitlines():
-        timeless = re.sub(r"\d+\.\d+ s\b", "… s", line)
-        parts = map(re.escape, timeless.split("…"))
-        pattern += r"(?:.*\n)*" if line == "…" else ".*".join(parts) + r"\n"
-    return pattern
 
 
 def run_as_shown(command, shown):
-    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-    variables = os.environ | GUEST_ENV | framework("triton-newest") | {"PATH": path}
+    variables = framework("triton-current")
     variables["PYTHONPATH"] += f":{ROOT / 'client/sdk/python'}"
-    printed = subprocess.run(
-        ["bash", "-c", command],
-        env=variables,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=300,
-    ).stdout
+    _, printed = shell(command, variables)
     assert re.fullmatch(pattern_of(shown), printed), f"$ {command}\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_each_example_prints_what_the_page_shows(page):
-    text, commands = (ROOT / page).read_text(), 0
-    os.symlink(ROOT / "kernels", "kernels")
+    port = ReservedPort()
+    text, commands = (ROOT / page).read_text().replace(":7878", f":{port.number}"), 0
+    if "$ grpcurl" in text and not shutil.which("grpcurl"):
+        missing_tool("grpcurl is missing; ./dev test installs it if there is micromamba or conda")
+    for name in ("kernels", "proto"):
+        os.symlink(ROOT / name, name)
     for before, language, body in BLOCK.findall(text):
         if saved := re.search(r"Save \w+ as `(.+)`:$", before):
             write(saved[1], body)

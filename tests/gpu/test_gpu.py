@@ -2,14 +2,13 @@
 
 import ctypes
 import gc
-import re
 import sys
 import types
 from pathlib import Path
 
 import kiln
 import pytest
-from harness import ROOT, cli, gtest_suites, in_parallel, run, run_gtest
+from harness import cli, gtest_suites, in_parallel, run, run_gtest
 
 TMA_AND_CLUSTER = r"""
 #include <cooperative_groups.h>
@@ -70,13 +69,6 @@ def cupy(torch):
 @pytest.mark.parametrize(("program", "suite"), gtest_suites("kiln_gpu_tests"))
 def test_suite(program, suite):
     run_gtest(program, suite)
-
-
-def test_the_readmes_example(torch):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    names = {}
-    exec(example, names)
-    assert torch.equal(names["x"], torch.full_like(names["x"], 2.5))
 
 
 def test_a_tensor_map_a_cluster_and_a_struct(torch):

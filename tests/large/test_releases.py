@@ -1,7 +1,10 @@
 """`kiln check` as a gate, on releases that people use."""
 
+import re
+
 from gpu_binaries import check, kernels_in
 from harness import RELEASE, cli
+from manual import block_with, pattern_of, shell
 
 WHEELS = RELEASE.folder.parent
 GPUS = ["--device", "t4,a100,a10,l40s,h100,b200,rtx-pro-6000"]
@@ -18,6 +21,15 @@ def test_only_what_changed_between_two_releases_of_vllm_is_reported():
 
     cli("check", older, *GPUS, "--write-baseline", "gaps.json")
     assert cli("check", newer, *GPUS, "--baseline", "gaps.json", status=1).stdout == printed.stdout
+
+
+def test_the_guides_comparison_prints_what_the_page_shows():
+    page = "docs/guides/gate-a-release.md"
+    # The wheels have been unpacked.
+    command = block_with(page, "kiln check vllm").replace("-*.whl", "")
+    _, printed = shell(f"cd {WHEELS} && {command}")
+    for line in block_with(page, "vllm::").splitlines():
+        assert re.search(pattern_of(line), printed), line
 
 
 def test_cuequivariances_backward_kernel_is_not_said_to_fit_an_rtx_pro_6000():
