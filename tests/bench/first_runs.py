@@ -44,10 +44,16 @@ def excess_of_choices(run, timings):
 
 def tune(runs):
     plain = first_run([SWEEP, "--check"], None)
-    ours = [first_run([SWEEP], []) for _ in range(runs)]
+    ours = [first_run([SWEEP], []) for _ in range(runs - 1)]
+    with Machine() as machine:
+        ours.append(machine.job([SWEEP], flags=[]))
+        # The second run checks every timing, and later runs only the winners'.
+        warm = {name: machine.job([SWEEP], flags=["--require-hit"]) for name in ("second", "third")}
     assert {run.checksum for run in ours} == {plain.checksum}
     seconds = [run.seconds for run in ours]
     report("a tune of 44 configurations", "the same without Kiln", 4, seconds, [plain.seconds])
+    for name, run in warm.items():
+        report(f"the tune's {name} run", "the same without Kiln", 4, [run.seconds], [plain.seconds])
     timings = printed_json(plain, "timings")
     excess = [list(excess_of_choices(run, timings)) for run in (plain, *ours)]
     print(json.dumps({"work": "choices", "goal": 0.02, "other": excess[0], "kiln": excess[1:]}))
