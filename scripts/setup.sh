@@ -116,15 +116,23 @@ newest_wheels() {
   wheels "$@"
 }
 
-# cuda_release 12.4|13.0|newest: the libraries and headers, into build/deps/cuda-RELEASE.
-# NVIDIA's cuda-toolkit package says which wheels go together.
+# pinned_wheels NAME: as wheels, for exactly what tests/requirements/NAME.txt lists.
+pinned_wheels() {
+  # shellcheck disable=SC2046
+  wheels "$1" --no-deps $(grep -v '^#' "tests/requirements/$1.txt")
+}
+
+# cuda_release 12.4|13.0|current|newest: the libraries and headers, into build/deps/cuda-RELEASE.
+# For a release that is not pinned, NVIDIA's cuda-toolkit package says which wheels go together.
 cuda_release() {
+  if [[ -f tests/requirements/cuda-$1.txt ]]; then
+    pinned_wheels "cuda-$1"
+    return
+  fi
   local version="==$1.*" crt=crt,nvcc,nvvm fatbin=,nvfatbin fetch=wheels
   [[ $1 != 12.[0-3] ]] || fatbin=''
   case $1 in
     12.*) crt=nvcc ;;
-    # The build that tests/data/format-1 was made with.
-    13.0) version='==13.0.2' ;;
     newest) version='' fetch=newest_wheels ;;
   esac
   "$fetch" "cuda-$1" "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,$crt$fatbin]$version"
@@ -147,16 +155,18 @@ need_nvrtc() {
       return
     fi
   done
-  cuda_release newest
-  ln -sfn deps/cuda-newest/nvidia "$BUILD/nvidia"
+  cuda_release current
+  ln -sfn deps/cuda-current/nvidia "$BUILD/nvidia"
 }
 
 need_python_tools() {
   need_venv
-  cmp -s tests/requirements.txt "$BUILD/venv/.installed" && return
+  cmp -s tests/requirements/tools.txt "$BUILD/venv/.installed" && return
+  python -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    die "the tests need Python 3.11 or later; put it first on PATH, and remove $BUILD/venv"
   say "Installing Python's test tools"
-  pip install -q --disable-pip-version-check -r tests/requirements.txt
-  cp tests/requirements.txt "$BUILD/venv/.installed"
+  pip install -q --disable-pip-version-check -r tests/requirements/tools.txt
+  cp tests/requirements/tools.txt "$BUILD/venv/.installed"
 }
 
 # need_libraries NAME...: the newest releases of what tests/libraries/requirements/NAME.txt lists.
@@ -169,19 +179,19 @@ need_libraries() {
   done
 }
 
+# Everything here is pinned, so that the tests give the same result on any day, and need no network
+# once it is installed.
 need_test_material() {
   need_python_tools
-  local release
-  for release in 12.9 13.0 newest; do cuda_release "$release"; done
-  wheels cutlass --no-deps nvidia-cutlass==4.2.0.0
-  wheels triton-3.2 triton==3.2.0 setuptools
-  newest_wheels triton-newest triton
-  newest_wheels jax jax
-  newest_wheels torch torch numpy
+  local name
+  for name in cuda-{12.9,13.0,current} cutlass triton-{3.2,current} jax torch; do pinned_wheels "$name"; done
   # Debian has no S3 server.
   if conda_program >/dev/null; then
-    conda_install "$BUILD/deps/seaweedfs" seaweedfs
+    conda_install "$BUILD/deps/seaweedfs" seaweedfs=4.18
     export KILN_TEST_WEED=$PWD/$BUILD/deps/seaweedfs/bin/weed
+    # The manual's examples use grpcurl.
+    conda_install "$BUILD/deps/grpcurl" grpcurl=1.9.3
+    export PATH=$PWD/$BUILD/deps/grpcurl/bin:$PATH
     # NVIDIA's driver library, whose cuGetProcAddress needs no GPU.
     conda_install "$BUILD/deps/driver" cuda-compat-impl=595.45.04
     export KILN_TEST_DRIVER=$PWD/$BUILD/deps/driver/cuda-compat/libcuda.so.1

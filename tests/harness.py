@@ -32,7 +32,7 @@ GUEST_ENV = {"LD_PRELOAD": SANITIZER, "ASAN_OPTIONS": "detect_leaks=0"} if SANIT
 
 @dataclass(frozen=True)
 class Release:
-    """NVIDIA's wheels of one CUDA release, as ./dev unpacks them: "12.9", "13.0" or "newest"."""
+    """NVIDIA's wheels of one CUDA release, as ./dev unpacks them: "12.9", "13.0" or "current"."""
 
     name: str
 

@@ -73,6 +73,8 @@ def build_c(name, source, *flags):
 
 def framework(name):
     """The variables that give a Python the wheels that ./dev unpacked under this name."""
+    if os.environ.get("KILN_TEST_NEWEST") and name in ("triton-current", "jax", "torch"):
+        name = f"{name.removesuffix('-current')}-newest"
     folder = RELEASE.folder.parent / name
     if not folder.is_dir():
         pytest.skip(f"{name} is not there; ./dev fetches it")

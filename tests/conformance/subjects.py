@@ -244,7 +244,7 @@ export TRITON_DEFAULT_FP_FUSION=1
             Edit("job.sh", *MOVE_JOB, "path_changed"),
         ],
         Edit("job.py", "mov.b32", "nonsense"),
-        framework("triton-newest"),
+        framework("triton-current"),
     )
 
 

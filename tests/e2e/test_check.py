@@ -188,7 +188,7 @@ def test_a_pattern_may_have_template_arguments_without_namespaces(daemon):
 
 def concatenated(daemon, *flags):
     """As from nvcc's --concat, which came with CUDA 13.5."""
-    (tool,) = Release("newest").folder.glob("nvidia/*/bin/fatbinary")
+    (tool,) = Release("current").folder.glob("nvidia/*/bin/fatbinary")
     images = [
         f"--image3=kind={kind},sm={name.partition('_')[2]},file={image(daemon, name)}"
         for kind, names in (("elf", ("sm_80", "sm_90a")), ("ptx", ("compute_80", "compute_89")))

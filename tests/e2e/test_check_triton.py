@@ -22,7 +22,7 @@ print(triton.compile(source, target=GPUTarget("cuda", 80, 32), options=options).
 """
 
 
-def fill_cache(triton="triton-newest"):
+def fill_cache(triton="triton-current"):
     """Returns the shared memory of the one kernel, which is for sm_80."""
     env = {**framework(triton), "TRITON_CACHE_DIR": "cache"}
     return int(run(sys.executable, write("job.py", PRODUCT), env=env).stdout)
@@ -44,7 +44,7 @@ def test_tritons_metadata_gives_the_launch(daemon):
     )
 
 
-@pytest.mark.parametrize("triton", ["triton-3.2", "triton-newest"])
+@pytest.mark.parametrize("triton", ["triton-3.2", "triton-current"])
 def test_a_cache_folder_of_real_triton(triton):
     shared = fill_cache(triton)
     own, other = (each["verdicts"][0] for each in kernels_in(check("cache", "--device", "a100,l4")))
@@ -52,7 +52,7 @@ def test_a_cache_folder_of_real_triton(triton):
     assert (own["status"], other["status"]) == ("ACCEPTED", "NOT_CHECKED")
 
 
-@pytest.mark.parametrize("triton", ["triton-3.2", "triton-newest"])
+@pytest.mark.parametrize("triton", ["triton-3.2", "triton-current"])
 def test_a_refused_kernel_is_named_by_its_config(triton):
     fill_cache(triton)
     launch = ["--device", "a100", "--smem", "200K"]

@@ -372,7 +372,7 @@ def test_a_recording_of_two_builds_names_all_that_are_missing_and_takes_them_all
     for library in libraries:
         through_kiln(library, one_compile(library), "--record", "recording")
     cli("daemon", "stop")
-    env = {"PYTHONPATH": str(Release("newest").folder), "XDG_CACHE_HOME": Path("new").absolute()}
+    env = {"PYTHONPATH": str(Release("current").folder), "XDG_CACHE_HOME": Path("new").absolute()}
     env["LD_LIBRARY_PATH"] = env["CUDA_HOME"] = env["CUDA_PATH"] = ""
     refusal = cli("warm", "recording", env=env, status=1).stderr
     assert str(libraries[0].resolve()) in refusal

@@ -50,7 +50,7 @@ def stored(request, folder):
 
 
 def test_what_release_1_made_with_a_later_nvrtc_opens_but_answers_no_request(start, stored):
-    daemon = start(*stored, "--nvrtc", Release("newest").library)
+    daemon = start(*stored, "--nvrtc", Release("current").library)
     ids = [path.name for path in STORED.glob("shared/v1/*/*")]
     fetched = [daemon.stub.GetArtifact(proto().GetArtifactRequest(id=each)) for each in ids]
     assert sum(each.artifact.cuda_version == 13050 for each in fetched) == 5

@@ -280,7 +280,7 @@ def test_links_and_compiles_share_the_slots(start):
 
 
 def test_each_nvrtc_links_with_its_own_nvjitlink_and_all_share_the_idle_workers(start):
-    libraries = [f"--nvrtc={Release(name).library}" for name in ("12.9", "13.0", "newest")]
+    libraries = [f"--nvrtc={Release(name).library}" for name in ("12.9", "13.0", "current")]
     daemon = start("--workers", 2, *libraries)
     for toolchain in daemon.json("targets")["toolchains"]:
         linked = link(daemon, "k.cu", "op.cu", "--toolchain", toolchain["id"], "--lto")

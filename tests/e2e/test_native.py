@@ -13,7 +13,7 @@ from harness import BUILD, DATA, ROOT, Release, gtest_suites, run, run_gtest
 )
 def test_suite(program, suite, monkeypatch, folder):
     if suite == "Occupancy":
-        (header,) = Release("newest").folder.glob("nvidia/*/include/cuda_occupancy.h")
+        (header,) = Release("current").folder.glob("nvidia/*/include/cuda_occupancy.h")
         run("c++", "-shared", "-fPIC", f"-I{header.parent}", DATA / "nvidia_occupancy.cc")
         monkeypatch.setenv("KILN_TEST_OCCUPANCY", str(folder / "a.out"))
     run_gtest(program, suite)

@@ -132,7 +132,7 @@ launch(kernel("{fatbin("b", "sm_90", "sm_120")}", "tile"))"""
 
 @pytest.mark.parametrize(("gpu", "sm"), [("l40s", 89), ("rtx-5090", 120)])
 def test_triton(gpu, sm, driver_log):  # noqa: F811
-    env = {**framework("triton-newest"), "TRITON_CACHE_DIR": os.path.abspath("usual")}
+    env = {**framework("triton-current"), "TRITON_CACHE_DIR": os.path.abspath("usual")}
     printed, report = play(gpu, TRITON.format(sm=sm) + LAUNCH_TRITON, env=env)
     assert (printed[1], report["kernels_judged"], driver_log()[0]) == ("0", 1, "load sm_90")
     assert not Path("usual").exists()
@@ -152,12 +152,12 @@ types = {"half": "*bf16", "small": "*fp8e4nv", "wide": "*fp8e5", "single": "*fp3
 source = triton.compiler.ASTSource(convert, types)
 compiled = triton.compile(source, target=GPUTarget("cuda", 120, 32))
 launch(kernel(compiled.asm["cubin"], "convert"), block=128)"""
-    assert play("rtx-5090", script, env=framework("triton-newest"))[0] == ["0"]
+    assert play("rtx-5090", script, env=framework("triton-current"))[0] == ["0"]
 
 
 def test_an_instruction_that_the_real_gpu_lacks_is_not_judged():
     script = TRITON.format(sm=100) + LAUNCH_TRITON
-    printed, report = play("b200", script, env=framework("triton-newest"), status=1)
+    printed, report = play("b200", script, env=framework("triton-current"), status=1)
     assert (printed[1], report["verdict"], report["refused"]) == ("801", "NOT_JUDGED", [])
     assert "tcgen05" in gaps(report)[0]
     assert Path(report["not_judged"][0]["library"]).name == "job.py"

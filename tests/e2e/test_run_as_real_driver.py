@@ -24,7 +24,7 @@ def driver():
 def test_each_version_of_a_wrapped_function_gets_the_wrapper_of_the_drivers_symbol(driver):
     exported = run("nm", "-D", "--defined-only", BUILD / "lib/kiln/libkiln_emulate.so").stdout
     wrapped = {symbol.partition("_")[0] for symbol in re.findall(r" (cu\w+)", exported)}
-    (header,) = Release("newest").folder.glob("nvidia/*/include/cudaTypedefs.h")
+    (header,) = Release("current").folder.glob("nvidia/*/include/cudaTypedefs.h")
     found = re.findall(r"\*PFN_(cu[^_]+)_v(\d+)(_ptsz)?\)", header.read_text())
     versions = [(name, int(version), 2 if ptsz else 0) for name, version, ptsz in found]
     versions = [each for each in versions if each[0] in wrapped]

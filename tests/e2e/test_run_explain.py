@@ -61,6 +61,6 @@ except {"OutOfResources" if caught else "KeyError"}:
     pass
 """
     command = [sys.executable, write("job.py", program)]
-    _, _, tally = kiln_run(command, "--explain", env=framework("triton-newest"), status=1 - caught)
+    _, _, tally = kiln_run(command, "--explain", env=framework("triton-current"), status=1 - caught)
     found = [(error["required"], "sm_80" in error["fits_on"]) for error in tally["refusals"]]
     assert found == ([] if caught else [("147456", True)])

@@ -51,7 +51,7 @@ def test_programs_behind_a_script_and_timeout_get_the_releases_that_they_were_li
 
 
 def test_a_program_keeps_its_own_build_of_the_environments_major_release():
-    own = build_c("own", MAIN, *linking(Release("newest")))
+    own = build_c("own", MAIN, *linking(Release("current")))
     env = {"PYTHONPATH": str(Release("13.0").folder)}
     same_as_without(["timeout", "200", own], (1, 0, 0), env)
 
@@ -242,14 +242,14 @@ def test_a_child_that_never_compiles_loads_the_drop_in_and_nothing_else():
 
 
 def test_the_named_nvrtc_takes_the_place_of_the_programs():
-    newest = Release("newest")
+    current = Release("current")
     folder = Path("odd: name").absolute()
     folder.mkdir()
-    for library in newest.library.parent.glob("libnvrtc*"):
+    for library in current.library.parent.glob("libnvrtc*"):
         (folder / library.name).symlink_to(library)
     program = build_c("program", MAIN, *linking(Release("13.0")))
     printed, said, tally = through_kiln(folder, [program])
-    assert ("release {}.{},".format(*newest.version) in printed, said, tally) == (
+    assert ("release {}.{},".format(*current.version) in printed, said, tally) == (
         True,
         [],
         (1, 0, 0),

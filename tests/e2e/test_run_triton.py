@@ -16,7 +16,7 @@ from kiln_run import counts, framework, kiln_run
 
 JOB = [sys.executable, str(ROOT / "tests/triton_job.py")]
 OTHERS = ("other_builds", "other_hits")
-each_release = pytest.mark.parametrize("release", ["3.2", "newest"])
+each_release = pytest.mark.parametrize("release", ["3.2", "current"])
 
 
 def variables(release="3.2", **more):
@@ -59,7 +59,7 @@ def test_kernels_launchers_and_tunings_start_warm(release, fake_gpus):
 def test_a_hit_has_the_programs_own_path_unless_the_source_is_generated(monkeypatch):
     monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=Path.cwd()))
     own = [str(Path(name, "model.py").absolute()) for name in ("mine", "thé other's")]
-    done = job(*(f"located:{path}" for path in own), release="newest")
+    done = job(*(f"located:{path}" for path in own), release="current")
     assert done["built"] == ["kernel"] * 2
     assert done["results"][0] == [own[0]] and "other" in done["results"][1][0]
 
@@ -83,14 +83,14 @@ def test_checkouts_share_kernels_under_base_dir(release, monkeypatch):
 
 
 def test_a_launcher_misses_only_after_its_header_has_changed():
-    assert counts(job("launchers:1:2", release="newest")["tally"], "cxx") == (2, 0, 0)
-    done = job("launchers:1:3", release="newest")
+    assert counts(job("launchers:1:2", release="current")["tally"], "cxx") == (2, 0, 0)
+    done = job("launchers:1:3", release="current")
     assert [miss["changed"][0] for miss in done["tally"]["misses"]] == ["headers/value.h"]
     assert (done["results"], counts(done["tally"], "cxx")) == ([["1 0", "3 1"]], (1, 1, 0))
 
 
 def test_tritons_hash_of_itself_follows_its_files():
-    installed = Path(framework("triton-newest")["PYTHONPATH"].split(":")[0], "triton")
+    installed = Path(framework("triton-current")["PYTHONPATH"].split(":")[0], "triton")
     shutil.copytree(installed, "copy/triton", copy_function=os.symlink)
     command = [sys.executable, "-c", "import triton; print(triton.runtime.cache.triton_key())"]
     before = kiln_run(command, env={"PYTHONPATH": "copy"})[0]
@@ -116,34 +116,34 @@ def test_the_third_run_launches_only_the_winner(release, fake_gpus):
 
 
 def test_a_bad_moment_does_not_decide_the_next_run(fake_gpus):
-    bad = job("tuned:1:100", "tuned:2:killed", "tuned:3:5.3", release="newest")
+    bad = job("tuned:1:100", "tuned:2:killed", "tuned:3:5.3", release="current")
     assert [warps for warps, _ in bad["results"]] == [2, 2, 2]
     # A timing that is far off is measured again and replaced. One that is a little off is ignored.
     for timings in (2, 0):
-        quiet = job("tuned:1", "tuned:2", "tuned:3:4.8", release="newest")
+        quiet = job("tuned:1", "tuned:2", "tuned:3:4.8", release="current")
         assert [warps for warps, _ in quiet["results"]] == [8, 8, 8]
         assert quiet["built"].count("timing") == timings
 
 
 def test_a_timing_belongs_to_the_kernel_that_was_timed(fake_gpus):
-    assert job("strided:4097", release="newest")["results"] == [8]
-    assert job("strided:4096", release="newest")["results"] == [4]
+    assert job("strided:4097", release="current")["results"] == [8]
+    assert job("strided:4096", release="current")["results"] == [4]
 
 
 def test_a_dump_that_was_asked_for_is_made_each_time():
     for _ in range(2):
-        assert job("kernel", release="newest", MLIR_ENABLE_DUMP="1")["built"] == ["kernel"]
+        assert job("kernel", release="current", MLIR_ENABLE_DUMP="1")["built"] == ["kernel"]
 
 
 def test_tunings_are_not_shared_across_gpus_or_constants_nor_against_the_users_will(fake_gpus):
-    job("tuned", release="newest")
+    job("tuned", release="current")
     for step, settings, cause in [
         ("tuned", {"DEVICE": "1"}, ("gpu_changed", "the GPU")),
         ("tuned:2", {}, ("option_changed", "VALUE")),
         ("tuned:1:1:own", {}, ("unsupported",)),
         ("tuned", {"TRITON_CACHE_AUTOTUNING": "0"}, ("switched_off",)),
     ]:
-        done = job(step, release="newest", **settings)
+        done = job(step, release="current", **settings)
         assert done["built"].count("timing") == 3, (step, settings)
         assert {(miss["reason"], *miss["changed"]) for miss in done["tally"]["misses"]} == {cause}
 
@@ -187,9 +187,9 @@ def test_four_cold_ranks_build_and_time_everything_once(fake_gpus):
 
 def test_a_compile_that_fails_holds_up_nobody():
     write("linger", "")
-    first = started("failing", release="newest")
+    first = started("failing", release="current")
     wait_until(Path("failed").exists)
-    second = started("failing", release="newest")
+    second = started("failing", release="current")
     Path("failed").unlink()
     wait_until(Path("failed").exists)
     Path("linger").unlink()

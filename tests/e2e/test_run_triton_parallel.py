@@ -48,7 +48,7 @@ int main(int count, char** arguments) {
 """
 
 
-def environment(release="triton-newest", misdeed="true"):
+def environment(release="triton-current", misdeed="true"):
     """`misdeed` is a shell command that runs before each assembly."""
     variables = framework(release)
     real = f"{variables['PYTHONPATH'].split(':')[0]}/triton/backends/nvidia/bin/ptxas"
@@ -85,7 +85,7 @@ def most_assemblies_at_once():
     return most
 
 
-@pytest.mark.parametrize("release", ["triton-newest", "triton-3.2"])
+@pytest.mark.parametrize("release", ["triton-current", "triton-3.2"])
 def test_workers_make_the_same_cubins_and_nothing_is_timed_meanwhile(release):
     variables, command = environment(release), job(own_benchmarker=release == "triton-3.2")
     printed, compiled, processes = traced_run(command, variables)

@@ -15,7 +15,7 @@ ALL = [1, 2, 4, 8]
 def tune(*steps, flags=(), **variables):
     """Gives the result of each step of triton_tuner_job.py."""
     command = [sys.executable, ROOT / "tests/triton_tuner_job.py", *map(json.dumps, steps)]
-    variables |= framework("triton-newest")
+    variables |= framework("triton-current")
     variables.setdefault("TRITON_CACHE_DIR", tempfile.mkdtemp(dir="."))
     printed, _, tally = kiln_run(command, *flags, env=variables)
     assert tally["fall_backs"] == 0

@@ -65,7 +65,7 @@ for name in sys.argv[2:]:
 """
 
 
-def environment(release="triton-newest", **variables):
+def environment(release="triton-current", **variables):
     """Triton gets an empty cache, and `python3` is the tests' own."""
     variables["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     return framework(release) | {"TRITON_CACHE_DIR": tempfile.mkdtemp(dir=".")} | variables
@@ -87,7 +87,7 @@ def warm(targets, *flags, status=0, **settings):
     return cli(*command, env=TRUST | environment(**settings), status=status)
 
 
-@pytest.mark.parametrize("release", ["triton-newest", "triton-3.2"])
+@pytest.mark.parametrize("release", ["triton-current", "triton-3.2"])
 def test_a_kernel_recorded_on_one_gpu_hits_on_others_with_a_plain_compiles_bytes(release):
     # The variable is the program's, and `kiln warm` is not given it.
     settings = {"release": release, "TRITON_DEFAULT_FP_FUSION": "0"}
@@ -123,7 +123,7 @@ def test_what_would_not_run_there_is_named_and_fails_nothing():
 
 def test_triton_may_be_installed_in_another_place_than_the_programs():
     record("small")
-    installed = Path(framework("triton-newest")["PYTHONPATH"].split(":")[0])
+    installed = Path(framework("triton-current")["PYTHONPATH"].split(":")[0])
     Path("elsewhere").symlink_to(installed)
     warm("sm_80", PYTHONPATH=str(Path("elsewhere").absolute()))
     kiln_run(job(80, "small"), "--require-hit=triton", env=environment())

@@ -33,7 +33,9 @@ def memory_of(pids, field):
 
 
 def test_an_idle_daemon_keeps_no_worker_and_little_memory(start, cuda12):
-    libraries = dict.fromkeys([RELEASE.library, Release("12.9").library, Release("newest").library])
+    libraries = dict.fromkeys(
+        [RELEASE.library, Release("12.9").library, Release("current").library]
+    )
     daemon = start("--worker-idle", "1s", "--workers", 4, "--nvrtc", ",".join(map(str, libraries)))
     for toolchain in daemon.json("targets")["toolchains"]:
         in_parallel(2, lambda n, id=toolchain["id"]: daemon.compile(numbered(n), toolchain=id))

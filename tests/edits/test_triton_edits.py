@@ -14,9 +14,9 @@ from kiln_run import framework
 from rerun import seeds
 from triton_programs import Program, ways_in
 
-# Seeds take these in turn. The quick share has each way once, on the newest release.
-CASES = [(release, name) for release in ("newest", "3.2") for name in ways_in(release)]
-QUICK = len(ways_in("newest"))
+# Seeds take these in turn. The quick share has each way once, on the current release.
+CASES = [(release, name) for release in ("current", "3.2") for name in ways_in(release)]
+QUICK = len(ways_in("current"))
 CODE = (".ptx", ".cubin", ".so")
 
 

@@ -11,7 +11,7 @@ from harness import BUILD, RELEASE, run
 WHEELS = RELEASE.folder.parent
 LIBRARY = "torch/lib/libtorch_cuda.so"
 NEWEST = WHEELS / "torch-library" / LIBRARY
-CUOBJDUMP = [WHEELS / "triton-newest/triton/backends/nvidia/bin/cuobjdump", "-res-usage", "-arch"]
+CUOBJDUMP = [WHEELS / "triton-current/triton/backends/nvidia/bin/cuobjdump", "-res-usage", "-arch"]
 
 
 def test_kernels_and_resources_are_cuobjdumps():

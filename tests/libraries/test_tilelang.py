@@ -81,7 +81,7 @@ def test_the_job_hits_with_an_empty_home(tilelang):
 def test_a_new_release_of_nvcc_in_the_same_place_is_a_miss(tilelang):
     job, toolkit = write_program(), Path("toolkit").absolute()
     tilelang |= {"CUDA_HOME": str(toolkit), "PATH": f"{toolkit}/bin:{tilelang['PATH']}"}
-    for release in ("13.0", "newest"):
+    for release in ("13.0", "current"):
         run("ln", "-sfn", Release(release).folder / "nvidia/cu13", toolkit)
         _, report = run_served(tilelang, job, flags=["--tools", "nvcc"])
         assert counts(report, "nvcc") == (1, 0, 0)

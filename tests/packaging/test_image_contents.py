@@ -50,11 +50,11 @@ def warms_an_application(opt, headers, emit="cubin", **arguments):
     assert '"compiled":0' in run(kiln, "warm", file, "--json", env=env).stdout.replace(" ", "")
 
 
-@pytest.mark.parametrize("release", ["12.9", "newest"])
+@pytest.mark.parametrize("release", ["12.9", "current"])
 def test_what_users_copy_is_listed_by_nvidia_and_the_daemon_has_the_rest(start, release):
     opt = kilns_image(release)
     # The wheels of older releases carry a text of the licence that is older than they are.
-    (licence,) = Release("newest").folder.glob("nvidia_cuda_nvrtc-*/licenses/*")
+    (licence,) = Release("current").folder.glob("nvidia_cuda_nvrtc-*/licenses/*")
     attachment = licence.read_text().split("2.6. Attachment A")[-1].split("Attachment B")[0]
     copied = {
         re.sub(r"\.so\..*", ".so", path.name)
@@ -73,7 +73,7 @@ def test_what_users_copy_is_listed_by_nvidia_and_the_daemon_has_the_rest(start, 
     daemon.cli("link", write("launch.cu", LAUNCHES_ON_DEVICE), "-t", "h100")
 
     # From 13.3 on, NVRTC has the other headers inside it.
-    headers = LISTED_HEADERS + (OTHER_HEADERS if release == "newest" else [])
+    headers = LISTED_HEADERS + (OTHER_HEADERS if release == "current" else [])
     warms_an_application(opt, headers)
     run(opt / "kiln/bin/kiln", "link", "launch.cu", "-t", "h100", env={"PYTHONPATH": ""})
 
