@@ -1,5 +1,6 @@
 """NVRTC's results have the program's own paths, and hit from other folders wherever they can."""
 
+import itertools
 import json
 import os
 import shutil
@@ -21,6 +22,8 @@ USES = {
     "builtin": "constexpr __device__ int len(const char* s) { return *s ? 1 + len(s + 1) : 0; }"
     "__device__ void use(int* x) { constexpr int n = len(__builtin_FILE()); *x = n; }",
     "pasted": "#define J(a, b) a##b\n__device__ void use(int* x) { *x = sizeof(J(__FI, LE__)); }",
+    "pieces": "#define J(a, b, c, d) a##b##c##d\n"
+    "__device__ void use(int* x) { *x = sizeof(J(__F, I, L, E__)); }",
 }
 UNUSED_ASSERT = "__device__ void use(int* x) { *x = 1; }\ninline __device__ void f() { assert(0); }"
 KERNEL = '#include "use.h"\nextern "C" __global__ void k(int* x) { use(x); }\n'
@@ -49,6 +52,16 @@ def test_a_path_that_reaches_the_output_is_the_programs_own(daemon):
     plain = run(*command).stdout
     assert served(daemon, command) == (plain, (len(folders), 0, 0))
     assert served(daemon, command, "--verify") == (plain, (0, len(folders), 0))
+
+
+def test_a_header_in_a_folder_with_a_librarys_name_gets_its_own_path(daemon):
+    cases = []
+    for library, name in itertools.product(("cub", "cutlass"), ("a", "longer")):
+        folder = tree(f"{library}-{name}", f'#include "{library}/mine.h"')
+        write(folder / f"inc/{library}/mine.h", USES["length"])
+        cases.append(compile_in(folder))
+    command = driver(RELEASE.library, cases)
+    assert served(daemon, command)[0] == run(*command).stdout
 
 
 def test_an_assertion_that_leaves_no_trace_does_not_tie_a_tree_to_its_folder(daemon):

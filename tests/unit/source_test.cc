@@ -24,11 +24,13 @@ TEST(SourceText, WideEncodingsBecomeUtf8) {
 TEST(VolatileMacros, TheClockIsSeenHoweverItIsSpelt) {
   for (const char* text : {"x = __DATE__;", "__TIME__", "__TI\\\nME__", "CAT(__DA, TE__)",
                            "CAT3(__, TIME, __)", "\"//\" __DATE__", "R\"(\")//)\" __DATE__",
-                           "1'000 + '\"' + __TIME__[0] + '\"'", "#error don't\n__DATE__"}) {
+                           "1'000 + '\"' + __TIME__[0] + '\"'", "#error don't\n__DATE__",
+                           "CAT(_, _, T, I, M, E, _, _)", "#define X __T ## I ## M ## E__[0]"}) {
     EXPECT_TRUE(reads_clock(text)) << text;
   }
-  for (const char* text : {"// __DATE__", "/* __TIME__ */", "\"__DATE__\"", "MY__DATE__", "TIME",
-                           "// x \\\n__DATE__"}) {
+  for (const char* text :
+       {"// __DATE__", "/* __TIME__ */", "\"__DATE__\"", "MY__DATE__", "TIME", "// x \\\n__DATE__",
+        "template <class T, int M, int I, int E> f(_, _)"}) {
     EXPECT_FALSE(reads_clock(text)) << text;
   }
 }

@@ -82,20 +82,18 @@ bool PlanFiles::paths_matter(const Manifest& read, std::string_view cubin, std::
   const bool is_opaque = plan_.kind == v1::LTO_IR;
   std::vector<std::string> paths;
   for (const LookUp& look_up : read) {
-    if (!look_up.sha256.empty() && !is_of_cccl(look_up.path) &&
-        (is_opaque || !is_of_cutlass(look_up.path))) {
-      paths.push_back(look_up.path);
-    }
+    if (!look_up.sha256.empty()) paths.push_back(look_up.path);
   }
   fetch(paths);
   for (const std::string& path : paths) {
     const OpenFile file = open(path, UINT64_MAX);
     if (!file.content) return true;
     const VolatileMacros& its = volatile_macros_in(*file.content);
-    if (is_of_cutlass(path)) {
-      library_asserts = library_asserts || its.asserts();
-    } else {
+    // A user's own header may lie in a folder that has a library's name.
+    if (!its.has_library_licence() || !(is_of_cccl(path) || is_of_cutlass(path))) {
       used.merge(its);
+    } else if (!is_of_cccl(path)) {
+      library_asserts = library_asserts || its.asserts();
     }
   }
   return used.file_path() || (is_opaque && (used.asserts() || library_asserts));

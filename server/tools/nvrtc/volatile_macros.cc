@@ -14,6 +14,13 @@ uint64_t piece_bit(size_t begin, size_t end) {
   return uint64_t{1} << (begin * kPastedMacroLength + end - 1);
 }
 
+// An identifier is pasted to what follows it only before ##, or at the end of a macro's argument or
+// body. `next` is the text after the identifier. A comment might hide any of these.
+bool can_be_pasted_to_next(std::string_view next) {
+  const size_t at = next.find_first_not_of(" \t");
+  return at == std::string_view::npos || contains(",)#%/\r\n", next.substr(at, 1));
+}
+
 size_t past_raw_string(std::string_view text, size_t quote) {
   constexpr size_t kLongestDelimiter = 16;
   const auto delimiter = between(text.substr(quote, kLongestDelimiter + 2), "\"", "(");
@@ -34,6 +41,7 @@ VolatileMacros volatile_macros_in(const NvrtcCall& call) {
 void VolatileMacros::scan(std::string_view text) {
   constexpr size_t kLicenceBytes = 1024;
   const bool is_nvidias = contains(text.substr(0, kLicenceBytes), "NVIDIA C");
+  has_library_licence_ = is_nvidias || contains(text.substr(0, kLicenceBytes), "LLVM Project");
   std::string spliced;
   if (contains(text, "\\\n") || contains(text, "\\\r\n")) {
     text = spliced = replace_all(replace_all(text, "\\\r\n", ""), "\\\n", "");
@@ -77,14 +85,20 @@ void VolatileMacros::note(std::string_view identifier, std::string_view next) {
   for (size_t word = 0; word < pieces_.size(); ++word) {
     const std::string_view macro = kPastedMacros[word];
     for (size_t at = 0; (at = macro.find(identifier, at)) != std::string_view::npos; ++at) {
-      pieces_[word] |= piece_bit(at, at + identifier.size());
+      const size_t end = at + identifier.size();
+      pieces_[word] |= piece_bit(at, end);
+      if (!has_library_licence_ && (end == kPastedMacroLength || can_be_pasted_to_next(next)))
+        pastable_pieces_[word] |= piece_bit(at, end);
     }
   }
 }
 
 void VolatileMacros::merge(const VolatileMacros& other) {
   host_macros_.insert(other.host_macros_.begin(), other.host_macros_.end());
-  for (size_t word = 0; word < pieces_.size(); ++word) pieces_[word] |= other.pieces_[word];
+  for (size_t word = 0; word < pieces_.size(); ++word) {
+    pieces_[word] |= other.pieces_[word];
+    pastable_pieces_[word] |= other.pastable_pieces_[word];
+  }
   base_file_ = base_file_ || other.base_file_;
   include_level_ = include_level_ || other.include_level_;
   file_path_ = file_path_ || other.file_path_;
@@ -104,7 +118,13 @@ bool VolatileMacros::spells(size_t word) const {
       if (seen(0, first) && seen(first, second) && seen(second, kPastedMacroLength)) return true;
     }
   }
-  return false;
+  std::array<bool, kPastedMacroLength + 1> is_spelt_up_to{true};
+  for (size_t begin = 0; begin < kPastedMacroLength; ++begin) {
+    for (size_t end = begin + 1; is_spelt_up_to[begin] && end <= kPastedMacroLength; ++end) {
+      if ((pastable_pieces_[word] & piece_bit(begin, end)) != 0) is_spelt_up_to[end] = true;
+    }
+  }
+  return is_spelt_up_to.back();
 }
 
 }  // namespace kiln

@@ -11,8 +11,9 @@
 namespace kiln {
 
 // Detects uses of built-in macros whose values are not in the key, such as __TIME__. A macro counts
-// as used if text outside comments could spell it: whole, or by pasting up to three identifiers,
-// which may be in different files.
+// as used if text outside comments could spell it: whole, or by pasting identifiers, which may be
+// in different files. NVIDIA's headers are full of one-letter names, so a name that takes a piece
+// from those headers counts only if it has at most three pieces.
 class VolatileMacros {
  public:
   void scan(std::string_view text);
@@ -36,6 +37,8 @@ class VolatileMacros {
   // Returns whether the text uses assert, which copies the path into the output but computes
   // nothing from it.
   bool asserts() const { return asserts_; }
+  // Returns whether the text starts with the licence of NVIDIA or LLVM. It is not merged.
+  bool has_library_licence() const { return has_library_licence_; }
 
  private:
   void note(std::string_view identifier, std::string_view next);
@@ -45,6 +48,10 @@ class VolatileMacros {
   // For each of __DATE__, __TIME__ and __FILE__, one bit for each of its substrings that was seen
   // as an identifier.
   std::array<uint64_t, 3> pieces_{};
+  // The same, but only for identifiers outside NVIDIA's headers that stand where they can be
+  // pasted.
+  std::array<uint64_t, 3> pastable_pieces_{};
+  bool has_library_licence_ = false;
   bool base_file_ = false;
   bool include_level_ = false;
   bool file_path_ = false;
