@@ -5,11 +5,14 @@ A step is a JSON object with the arguments of `tune`. Prints a line of JSON with
 
 import ctypes
 import functools
+import gc
 import importlib
 import json
+import math
 import os
 import sys
 import types
+import weakref
 from collections import Counter
 
 CACHE = os.environ["TRITON_CACHE_DIR"]
@@ -27,11 +30,14 @@ class Gpu:
         self.now, self.clock, self.launches = 0.0, {}, Counter()
         # The share by which kernels get slower with each second, as under a power limit.
         self.drift = 0.0
+        self.max_launches = math.inf
 
     def launcher_cls(self, source, metadata):
         def launch(*arguments):
             self.now += self.clock[metadata.num_warps] * (1 + self.drift * self.now / 1000)
             self.launches[metadata.num_warps] += 1
+            if self.launches[8] > self.max_launches:
+                raise MemoryError
 
         return launch
 
@@ -189,13 +195,14 @@ def tune(
     blocks_of_loser=1,
     hook=None,
     drift=0.0,
+    max_launches=math.inf,
 ):
     """Gives the warps that were chosen, launched at all and timed in full."""
     global tl
     triton, tl = (importlib.import_module(package + part) for part in ("", ".language"))
     gpu = Gpu(triton.backends.compiler.GPUTarget("cuda", 80, 32))
     gpu.clock, gpu.get_benchmarker = CLOCK | dict(clock), lambda: triton.testing.do_bench
-    gpu.drift = drift
+    gpu.drift, gpu.max_launches = drift, max_launches
     triton.runtime.driver.set_active(gpu)
     # Triton's own folder would answer for another value.
     os.environ["TRITON_CACHE_DIR"] = f"{CACHE}/{value}"
@@ -211,7 +218,15 @@ def tune(
 
     add_hook(triton, tuner, hook, do_nothing)
     limits = Limits if kernel in ("fill", "from_class") else None
-    tuner.run(Tensor(address), n, LIMITS=limits, grid=grid, warmup=False)
+    tensor = Tensor(address)
+    try:
+        tuner.run(tensor, n, LIMITS=limits, grid=grid, warmup=False)
+    except MemoryError:
+        tuner.nargs, held = None, weakref.ref(tensor)
+        tensor = None
+    if tensor is None:
+        gc.collect()
+        return {"failed": True, "holds_tensor": held() is not None}
     remove_hooks(triton, do_nothing)
     return {
         "chosen": tuner.best_config.num_warps,

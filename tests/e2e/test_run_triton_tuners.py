@@ -114,3 +114,9 @@ def test_a_gpu_that_slows_down_does_not_favour_the_configurations_that_come_firs
     # Eight warps come last and are 4% faster, which is less than the GPU loses in one full timing.
     step = {"kind": "default", "clock": [[1, 0.54], [2, 1.0], [4, 0.52], [8, 0.5]], "drift": 0.5}
     assert each("chosen", tune(step)) == [8]
+
+
+def test_an_error_in_the_final_reaches_the_program_and_frees_its_tensors():
+    step = {"kind": "default", "clock": [[1, 1.5], [2, 1.0], [4, 0.52], [8, 0.5]]}
+    failed, later = tune(step | {"max_launches": 50}, step | {"n": 2})
+    assert (failed, later["chosen"]) == ({"failed": True, "holds_tensor": False}, 8)

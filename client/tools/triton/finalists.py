@@ -28,6 +28,7 @@ class _Entrant:
     # None if the timing was trusted without a launch, or was not served.
     source: timings.Source | None
     is_brief: bool
+    # True if this run took the timing, but not in the final.
     is_new: bool
 
 
@@ -62,16 +63,17 @@ class Heats:
             return
 
         def time_fully(entrants: list[_Entrant]) -> None:
-            sources = [each.source for each in entrants if each.source]
-            for entrant, timing in zip(entrants, timings.time_in_turns(sources)):
-                entrant.timing[:], entrant.is_brief = timing, False
+            timed = {each.source: each for each in entrants if each.source}
+            for entrant, timing in zip(timed.values(), timings.time_in_turns(list(timed))):
+                entrant.timing[:], entrant.is_brief, entrant.is_new = timing, False, False
                 on_new_timing(entrant.config)
 
         near = _CLEAR_LOSS * self._best().timing[0]
         # A stored brief timing has already lost a final, and matters only if it would now win.
         finalists = [each for each in self._entrants if each.is_new and each.timing[0] < near]
-        if any(each.is_brief for each in finalists):
+        has_final = any(each.is_brief for each in finalists)
+        if has_final:
             time_fully(finalists)
-        while self._best().is_brief:
+        # A timing from before the final may be low only because the GPU was cooler then.
+        while self._best().is_brief or (has_final and self._best().is_new):
             time_fully([self._best()])
-        self._entrants = []

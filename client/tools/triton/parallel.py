@@ -127,7 +127,8 @@ class Tuning(kernels.Assistant):
             self._end_timing()
             self._candidate = None
             if not self._untried:
-                self._results = {}
+                # The heats hold the kernel's arguments, which may be large tensors.
+                self._results, self.heats = {}, Heats()
                 self._close_batch()
 
     def on_launch(self) -> None:

@@ -178,7 +178,9 @@ def _enter_in_heats(trial: _Trial, tuning: Tuning, result: Timing) -> None:
 
     tuning.heats.add(candidate.config, result, trial.measured)
     if candidate.config is tuning.configurations[-1]:
-        tuning.heats.run_final(retract)
+        # An error of a launch or of a hook is the program's, as it is in any other timing.
+        with trial.call.raising_as_its_own():
+            tuning.heats.run_final(retract)
 
 
 def _sweep_of(candidate: Candidate) -> sweeps.Sweep | None:

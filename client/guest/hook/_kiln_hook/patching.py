@@ -6,9 +6,10 @@ A hook never spells out the parameters of the function that it stands in front o
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from .entries import NotServed, Tool
@@ -57,6 +58,15 @@ class Call:
             raise
         self._error = None
         return self._result
+
+    @contextlib.contextmanager
+    def raising_as_its_own(self) -> Iterator[None]:
+        """Passes an exception on to the program, as if the framework's function had raised it."""
+        try:
+            yield
+        except Exception as error:
+            self._error = error
+            raise
 
     def _finish(self) -> Any:
         """Ends the call as it would have ended with no hook, without running it a second time."""
