@@ -104,8 +104,9 @@ class LaunchCheck {
                          const std::function<bool(const Architecture&)>& passes) const {
     for (const Architecture& other : architectures()) {
       if (!other.suggested || !passes(other)) continue;
-      *(runs_on(target_of(artifact_), other.sm) ? error.add_fits_on()
-                                                : error.add_fits_if_compiled_for()) =
+      const Target built = target_of(artifact_);
+      const bool loads = runs_on(built, other.sm) && !doubt_on_tegra(built, other.sm);
+      *(loads ? error.add_fits_on() : error.add_fits_if_compiled_for()) =
           Target{.sm = other.sm}.name();
     }
   }
