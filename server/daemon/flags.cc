@@ -23,8 +23,8 @@ void add_serving_flags(FlagTable& flags, Settings& settings) {
                    return settings.socket_mode <= 0777;
                  });
   flags.shown_by(socket_mode, [&settings] { return fmt::format("{:o}", settings.socket_mode); });
-  flags.option("--metrics", "IP:PORT", settings.metrics,
-               "Serve Prometheus metrics at this address, under /metrics.");
+  flags.option("--metrics", "ADDRESS", settings.metrics,
+               "Serve Prometheus metrics at IP:PORT/metrics.");
   flags
       .option("--log-format", "FORMAT", settings.log.format,
               "Log as text or as json (default: text).")

@@ -14,9 +14,7 @@ constexpr Seconds kLongestPause{20};
 }  // namespace
 
 ExpiryRefresher::ExpiryRefresher(std::function<Seconds()> period, Refresh refresh)
-    : period_(std::move(period)),
-      refresh_(std::move(refresh)),
-      thread_(every(Seconds(0.5), [this] {
+    : period_(std::move(period)), refresh_(std::move(refresh)), thread_(every(Seconds(0.5), [this] {
         while (!stopping_ && refresh_one()) continue;
       })) {}
 
