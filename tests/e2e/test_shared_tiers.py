@@ -117,9 +117,7 @@ def test_what_the_tier_has_lost_comes_back_when_it_hits(start, tier):
 
 def test_what_hits_here_outlives_what_does_not(start, tier):
     flags = (*tier.flags, "--remote-max-age", "4s")
-    start(*flags).stop()
-    # This replica goes by the age that the first has recorded in the tier.
-    daemon = start(*flags[:-2])
+    daemon = start(*flags)
     for source in (LARGE, numbered(1)):
         daemon.compile(source)
     daemon.wait_for_uploads()

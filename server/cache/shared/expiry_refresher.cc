@@ -13,8 +13,10 @@ constexpr Seconds kLongestPause{20};
 
 }  // namespace
 
-ExpiryRefresher::ExpiryRefresher(std::function<Seconds()> period, Refresh refresh)
-    : period_(std::move(period)), refresh_(std::move(refresh)), thread_(every(Seconds(0.5), [this] {
+ExpiryRefresher::ExpiryRefresher(Seconds period, Refresh refresh)
+    : period_(period),
+      refresh_(std::move(refresh)),
+      thread_(every(std::clamp(period / 2, Seconds(0.05), Seconds(1)), [this] {
         while (!stopping_ && refresh_one()) continue;
       })) {}
 
@@ -55,7 +57,7 @@ void ExpiryRefresher::cancel(const std::string& id) {
 bool ExpiryRefresher::refresh_one() {
   const MutexLock running(running_);
   MutexLock lock(mutex_);
-  if (Clock::now() - period_began_ >= period_() || noted_this_period_.size() >= kMaxIds) {
+  if (Clock::now() - period_began_ >= period_ || noted_this_period_.size() >= kMaxIds) {
     noted_this_period_.clear();
     period_began_ = Clock::now();
   }

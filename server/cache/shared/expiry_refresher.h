@@ -17,8 +17,7 @@ class ExpiryRefresher {
   // `was_missed` says that this machine's copy of the entry has never reached the tier.
   using Refresh = std::function<bool(const std::string& id, bool was_missed)>;
 
-  // `period` is asked again and again, since the fleet's limit on an entry's age can change.
-  ExpiryRefresher(std::function<Seconds()> period, Refresh refresh);
+  ExpiryRefresher(Seconds period, Refresh refresh);
   ~ExpiryRefresher();
 
   void note_used(const std::string& id);
@@ -33,7 +32,7 @@ class ExpiryRefresher {
   bool refresh_one();
   void make_due(const std::string& id) KILN_REQUIRES(mutex_);
 
-  const std::function<Seconds()> period_;
+  const Seconds period_;
   const Refresh refresh_;
   std::atomic<bool> stopping_ = false;
   Mutex running_;

@@ -77,7 +77,7 @@ void TierLimits::agree_if_due(SharedStore& store) {
   agreed_at_ = now;
   try {
     agree(store, seconds_, 0);
-    store.set_max_age(max_age());
+    store.set_max_age(Seconds(seconds_.in_force.load()));
     agree(store, bytes_, 0);
   } catch (const Unreachable&) {
     agreed_at_ = 0;

@@ -29,9 +29,6 @@ class TierLimits {
   // Withdraws this daemon's claims, so that a daemon with a lower limit can enforce that limit.
   void withdraw_claims(SharedStore& store);
 
-  // Returns for how long the fleet keeps an entry that nobody uses.
-  Seconds max_age() const { return Seconds(seconds_.in_force.load()); }
-
   void count_written(uint64_t bytes) { written_ += bytes; }
   // Removes the files that exceed the limits. Does so once an hour, or after this daemon has
   // written a tenth of the size limit.

@@ -113,11 +113,9 @@ class SharedStore {
   virtual std::string holder_of(const std::string& /*name*/) { return ""; }
   virtual void release(const std::string& /*name*/, const std::string& /*holder*/) {}
 
-  // Tells the store for how long the fleet keeps an entry that nobody uses.
+  // A store either expires entries by itself, and implements `set_max_age`, or implements the three
+  // methods after it, so that the daemon can remove old files.
   virtual void set_max_age(Seconds /*max_age*/) {}
-
-  // A store that does not expire entries by itself implements the next three methods, so that the
-  // daemon can remove old files.
   // Lists only the files whose whole path has the form that Kiln gives to an entry or a chunk.
   virtual std::vector<StoredFile> list_files() { return {}; }
   // Returns the first `bytes` of a listed file, or "" if it cannot be read.

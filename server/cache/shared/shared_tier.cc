@@ -33,7 +33,7 @@ SharedTier::SharedTier(const SharedOptions& options, bool trust_caller_entries, 
   if (!store_.exists()) return;
   keeper_.emplace(options, store_, state_, leases_);
   expiry_refresher_.emplace(
-      [state = state_] { return std::min(state->limits.max_age() / 4, kLongestBetweenTouches); },
+      std::min(options.max_age.value_or(kDefaultRemoteMaxAge) / 4, kLongestBetweenTouches),
       std::bind_front(&SharedTier::refresh, this));
   uploads_.emplace(kUploadTimeout);
 }

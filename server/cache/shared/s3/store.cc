@@ -28,8 +28,6 @@ class S3Store : public SharedStore {
 
   std::string address() const override { return bucket_.address(); }
 
-  void set_max_age(Seconds max_age) override { max_age_ = max_age; }
-
   void ping() override { bucket_.list("v1/ping", 1); }
 
   void renew_credentials() override { bucket_.renew_credentials(); }
@@ -119,11 +117,10 @@ class S3Store : public SharedStore {
     const std::optional<ObjectHead> head = bucket_.head(key);
     if (!head) return false;
     const Seconds age(std::difftime(std::time(nullptr), head->written));
-    const Seconds max_age = max_age_;
-    if (age < std::min(max_age / 4, Seconds(86400))) return true;
+    if (age < std::min(max_age_ / 4, Seconds(86400))) return true;
     // Where old versions stay, an object is written only as often as it must be to stay in the
     // tier.
-    if (head->is_versioned && age < max_age * 0.75 && !bucket_.remove_old_versions(key))
+    if (head->is_versioned && age < max_age_ * 0.75 && !bucket_.remove_old_versions(key))
       return true;
     // Not a copy onto itself, which some services take for a change of metadata alone.
     const std::optional<std::string> bytes = bucket_.get(key);
@@ -132,7 +129,7 @@ class S3Store : public SharedStore {
   }
 
   Bucket bucket_;
-  std::atomic<Seconds> max_age_;
+  const Seconds max_age_;
 };
 
 }  // namespace
