@@ -8,7 +8,7 @@ import sys
 from harness import GUEST_ENV, ROOT
 
 # A fenced block: the line of text before it, its language and its body.
-BLOCK = re.compile(r"^(.*)\n\n```(\w+)\n((?s:.*?))^```$", re.MULTILINE)
+BLOCK = re.compile(r"(.*)\n\n```(\w+)\n((?s:.*?))^```$", re.MULTILINE)
 
 
 def block_with(page, text):

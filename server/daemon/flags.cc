@@ -37,8 +37,9 @@ void add_serving_flags(FlagTable& flags, Settings& settings) {
                "Log to this file, with rotation, and not to standard error.");
   flags.time("--drain-timeout", settings.drain_timeout,
              "How long running calls may take after SIGTERM (default: 25s).");
-  flags.time("--idle-exit", settings.idle_exit,
-             "Exit after this long with no call (default: never, or 30m with --detach).");
+  flags.time(
+      "--idle-exit", settings.idle_exit,
+      "Exit after this long with no call (default: never, or 30m with --detach and no --listen).");
   flags.flag("--detach", settings.detach, "Go into the background once the daemon is ready.");
 }
 
