@@ -47,6 +47,18 @@ bool check_required_hits(const RunFlags& flags, const reports::Run& report,
   return true;
 }
 
+// Returns false if --verify could not do its work, and prints the reason.
+bool check_verified(const reports::Run& report) {
+  const auto unverified = std::ranges::count(report.misses(), reason_code(v1::Miss::SERVICE_FAILED),
+                                             &reports::Run::Miss::reason);
+  if (unverified > 0) {
+    print_error(
+        fmt::format("kiln: --verify: {} {} not verified, since the daemon could not be used",
+                    counted(unverified, "compile"), unverified == 1 ? "was" : "were"));
+  }
+  return unverified == 0 && report.differences() == 0;
+}
+
 // Says what a recording lacks. Returns false if it could not be written.
 bool check_recording(const reports::Run& report, const EventLog& events) {
   if (report.compiles() + report.hits() + report.other_builds() + report.other_hits() == 0) {
@@ -72,13 +84,18 @@ int report_run(const Common& common, const RunFlags& flags, const std::vector<To
     status = kUsage;
   }
   if (!check_required_hits(flags, report, tools, !flags.summary && !common.json)) status = kRefused;
-  if (report.differences() > 0) status = kRefused;
+  if (flags.verify && !check_verified(report)) status = kRefused;
   say("--verify: ", uncompared_lines(report.uncompared(), tools));
   if (common.json) {
     print_error(to_json(report));
     return status;
   }
   if (flags.verify) {
+    if (report.verified() + report.differences() + report.not_compared() == 0) {
+      print_error(
+          "kiln: --verify: nothing was verified; warm Kiln's cache first, and empty the "
+          "framework's own cache");
+    }
     print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",
                             report.verified(), report.differences(), report.not_compared()));
   }

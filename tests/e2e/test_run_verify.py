@@ -12,7 +12,7 @@ from pathlib import Path
 
 import direct_nvjitlink
 import pytest
-from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, run, wait_until, write
+from harness import EMPTY_KERNEL, GUEST_ENV, RELEASE, cli, run, wait_until, write
 from kiln_run import ARCH, driver, kiln_run
 from tiers import is_history
 
@@ -82,6 +82,13 @@ def test_honest_answers_pass():
     ]
     for _ in ("compiled", "hit"):
         assert verify(cases, "--root", ".")[1:] == ([], (len(cases), 0, 0))
+
+
+def test_a_run_that_could_not_use_the_daemon_fails_and_an_idle_run_says_so():
+    command = driver(RELEASE.library, [MARKED])
+    _, said, _ = kiln_run(command, "--verify", "--server", "unix:absent.sock", status=1)
+    assert "1 compile was not verified" in said[-1]
+    assert "nothing was verified" in cli("run", "--verify", "--", "true").stderr
 
 
 @pytest.mark.compat
