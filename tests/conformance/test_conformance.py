@@ -126,6 +126,18 @@ def test_a_fresh_machine_hits_and_is_told_each_changed_input(job, replica, folde
     assert fresh.stats().tools[job.tool].compiles >= len(job.subject.edits)
 
 
+@pytest.mark.parametrize("job", ["toy"], indirect=True)
+@pytest.mark.parametrize(
+    ("old", "new"), [("import os", "import absent"), ('"code": call()', '"code": str(call())')]
+)
+def test_a_faulty_tool_falls_back_and_does_not_change_the_result(job, replica, old, new):
+    daemon, source = replica(), job.kiln.parents[1] / TOOLS / "toy/__init__.py"
+    source.write_text(source.read_text().replace(old, new))
+    for _ in range(2):
+        done = job.run(daemon)
+        assert (done.counts, done.printed) == ((0, 0, 1), "b'v1 FIRSTONE 2 plain'\n")
+
+
 def test_a_library_that_is_left_out_is_named_and_fails_require_hit(job, replica):
     declared = job.kiln.parents[1] / TOOLS / job.tool / "tool.toml"
     if "python_packages" not in declared.read_text():

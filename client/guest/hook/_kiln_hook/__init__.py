@@ -37,6 +37,7 @@ _IS_EXPLAINING = bool(os.environ.get("KILN_EXPLAIN"))
 EMULATED_GPU = os.environ.get("KILN_AS", "")
 _SERVED_TOOLS = os.environ.get("KILN_HOOKS", "").split(",")
 PACKAGES_AND_TOOLS = [pair.split("=") for pair in os.environ.get("KILN_PACKAGES", "").split()]
+_faulty_tools: set[str] = set()
 
 
 def require_module(name: str) -> None:
@@ -54,11 +55,18 @@ def _patches_for(name: str) -> list[tuple[Any, Any]]:
     """Returns the patches for a module, as pairs of a tool's package and a patch."""
     found = []
     for package, tool in PACKAGES_AND_TOOLS:
-        if package != name.partition(".")[0]:
+        if package != name.partition(".")[0] or tool in _faulty_tools:
             continue
         from importlib import import_module
 
-        owner = import_module(f"{PACKAGE}.tools.{tool}")
+        try:
+            owner = import_module(f"{PACKAGE}.tools.{tool}")
+        except Exception as problem:
+            # The program's own import must not fail for a fault of Kiln's.
+            _faulty_tools.add(tool)
+            detail = f"Kiln's support for it cannot be loaded: {problem!r}"
+            import_module(f"{PACKAGE}.entries").Tool(tool).fall_back(detail)
+            continue
         counted = dict.fromkeys(getattr(owner, "COMPILER", [""])[0].split())
         unserved = getattr(owner, "EMULATION_PATCHES", {}) if EMULATED_GPU else counted
         patches = [*(owner.PATCHES if tool in _SERVED_TOOLS else unserved).items()]

@@ -170,6 +170,8 @@ class Tool:
 
         `seconds` is what a hit will save, if that is not the time since the miss.
         """
+        if any(not isinstance(output, bytes) for output in outputs.values()):
+            raise NotServed("an output is not bytes, so a hit would give it another type")
         scope = self._current.scope
         earlier = (scope.misses.pop(key, None) or scope.hits.pop(key, None)) if scope else None
         request: dict[str, object] = {"type": "put"} if earlier else self._request("put", key)
