@@ -19,4 +19,4 @@ show "A launch that does not fit is refused with the numbers, and with what woul
   --kernel backward --block 256 --smem @backward_shared_bytes || [[ $? == 1 ]]
 show "Let Kiln choose the tile for each GPU." kiln select kernels/select_attention.toml
 show "The second pass comes from the cache." kiln warm kernels/warm.toml 2>/dev/null | sed -n '1,3p;$p'
-show "What the daemon did." kiln stats
+show "What the daemon did." kiln stats | sed '/^setting/,$d'

@@ -39,7 +39,7 @@ fs::path private_folder(const fs::path& folder) {
   if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() || (status.st_mode & 077U) != 0) {
     throw std::runtime_error(
         fmt::format("{} must be a folder that belongs to you and is closed to others (mode 700); "
-                    "set KILN_RUNTIME_DIR to use another folder",
+                    "run chmod 700 on it, or set KILN_RUNTIME_DIR to another folder",
                     folder.string()));
   }
   return folder;

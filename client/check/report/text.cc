@@ -108,8 +108,8 @@ void print_unread_files(const v1::CheckResponse& response, bool list) {
     print_error(
         fmt::format("and {} more files that cannot be read", grouped(count - kMaxLibraries)));
   if (!response.none_found().empty()) {
-    print(fmt::format("no kernel was found in {} other binaries, so they are not checked",
-                      grouped(response.none_found_size())));
+    print(fmt::format("no kernel was found in {} other binaries, so they are not checked{}",
+                      grouped(response.none_found_size()), list ? "" : "; --list names them"));
   }
   if (!list) return;
   for (const std::string& path : response.none_found()) print("    " + printable(path));
