@@ -188,6 +188,8 @@ def located(path):
 
 if __name__ == "__main__":
     sys.addaudithook(note_builds)
+    # The audit hook sees only this process, and Kiln starts no workers for a frozen program.
+    sys.frozen = True
     triton.runtime.driver.set_active(Driver())
     steps = [step.split(":") for step in sys.argv[1:]]
     results = [globals()[name](*arguments) for name, *arguments in steps]

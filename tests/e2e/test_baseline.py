@@ -354,5 +354,5 @@ def test_a_baseline_excuses_no_damaged_file_and_replaces_no_build():
 def test_a_gpu_that_neither_build_serves_does_not_pass_silently(baseline_of):
     build = write("k.ptx", ptx(80, 1))
     assert check(build, *GPUS, *baseline_of(build))["warnings"] == [
-        "no kernel loads on T4 (sm_75), and that is no new gap"
+        "no kernel loads on T4 (sm_75), but the baseline has the same gaps"
     ]
