@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import json
+import re
 import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
@@ -52,7 +53,10 @@ class Program:
         return result, name.value and name.value.decode()
 
     def outputs(self):
-        digests = {part: hashlib.sha256(self.get(part)).hexdigest() for part in PARTS}
+        parts = {part: self.get(part) for part in PARTS}
+        # NVRTC before 12.8 numbers the calls across all the compiles of a process.
+        parts["PTX"] = re.sub(rb"// callseq \d+", b"", parts["PTX"])
+        digests = {part: hashlib.sha256(parts[part]).hexdigest() for part in PARTS}
         return {**digests, "log": self.get("ProgramLog").decode("latin-1")}
 
 

@@ -60,11 +60,20 @@ bool omits_places(const NvrtcCall& call, const v1::Program& program) {
          std::ranges::any_of(parse_options(call.options), records_places);
 }
 
+// NVRTC before 12.8 numbers the calls in its PTX across all the compiles of a process.
+std::string without_call_numbers(std::string_view ptx) {
+  std::string kept;
+  for (const char c : ptx) {
+    if (!is_digit(c) || !(kept.ends_with("// callseq ") || kept.ends_with("prototype_"))) kept += c;
+  }
+  return kept;
+}
+
 std::vector<std::string> differing_parts(const NvrtcOutput& a, const NvrtcOutput& b) {
   return unequal({{"result", a.result == b.result},
                   {"log", without_timings(a.log) == without_timings(b.log)},
                   {"cubin", a.cubin == b.cubin},
-                  {"PTX", a.ptx == b.ptx},
+                  {"PTX", without_call_numbers(a.ptx) == without_call_numbers(b.ptx)},
                   {"LTO IR", a.lto_ir == b.lto_ir},
                   {"lowered names", a.lowered_names == b.lowered_names}});
 }
