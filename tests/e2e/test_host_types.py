@@ -13,6 +13,10 @@ pytestmark = pytest.mark.skipif(
     reason="the wheels of this release lack libcu++",
 )
 
+needs_all_types = pytest.mark.skipif(
+    RELEASE.version < (12, 8), reason="this release's libcu++ lacks bitset"
+)
+
 HEADERS = """array atomic bitset cfloat chrono cinttypes climits cmath complex cstddef cstdint
     cstdlib functional limits optional ratio tuple type_traits utility variant"""
 HELPERS = """
@@ -134,6 +138,7 @@ def kilns_ptx(daemon, source):
     return result.artifact.binary.decode()
 
 
+@needs_all_types
 @pytest.mark.compat
 @pytest.mark.parametrize("before", ["", "#include <cuda/std/atomic>\n#include <cuda_pipeline.h>"])
 def test_every_fact_is_nvccs(daemon, before):
@@ -149,7 +154,9 @@ def test_nvidias_headers_share_the_types_in_either_order(daemon, order):
     source += """template <class T> constexpr int is_long = cuda::std::is_same<T, long>::value;
     __constant__ int value = is_long<int64_t> + is_long<cuda::std::int_fast32_t>;
     __global__ void k(uint64_t* barrier) { __mbarrier_init(barrier, 1); }"""
-    assert value_of(daemon.compile(source)) == 2
+    # Before 12.5, CUB includes a header that has host code.
+    options = ["-default-device"] if RELEASE.version < (12, 5) else []
+    assert value_of(daemon.compile(source, program={"options": options})) == 2
 
 
 def test_a_program_with_no_stand_in_keeps_nvrtcs_own_types(daemon):
@@ -166,6 +173,7 @@ def test_a_power_of_an_int_is_that_of_a_double(daemon):
     assert code("n") == code("double(n)") != []
 
 
+@needs_all_types
 @pytest.mark.compat
 def test_the_types_with_the_hosts_layout_work(daemon):
     source = (DATA / "standard_types.cu").read_text()

@@ -87,6 +87,7 @@ def test_kiln_compile_gives_paths_as_they_were_typed(daemon):
     assert daemon.result(*flags)["origin"] == "COMPILED"
 
 
+@pytest.mark.skipif(RELEASE.version < (12, 3), reason="the wheels of this release lack libcu++")
 @pytest.mark.parametrize("options", [[], ["--option=-lineinfo"]])
 def test_the_toolchains_headers_have_their_real_paths(daemon, options):
     source = "#include <cuda/std/array>\n__global__ void k(cuda::std::array<int, 4>* a, int i) {"
@@ -96,7 +97,8 @@ def test_the_toolchains_headers_have_their_real_paths(daemon, options):
         flags = ["-DCCCL_ENABLE_ASSERTIONS", "-D_CCCL_ENABLE_ASSERTIONS", *options, *folders]
         daemon.result("k.cu", *flags, "-o", "k.cubin")
         assert b"/kiln/cuda" not in Path("k.cubin").read_bytes()
-    if RELEASE.version >= (12, 8):
+    # Before 12.9, these macros leave the assertion in an array's operator [] turned off.
+    if RELEASE.version >= (12, 9):
         assert os.fsencode(RELEASE.folder.resolve()) in Path("k.cubin").read_bytes()
 
 

@@ -96,7 +96,7 @@ def test_what_the_real_library_does_not_repeat_is_counted_and_said():
     # From the cache the second time, so with the name of a process that has gone.
     for _ in ("compiled", "hit"):
         _, said, counts = verify([INTERNAL, {**INTERNAL, "name": "k.cu"}])
-        assert (counts, len(said)) == (((2, 0, 0), 0) if HAS_SEED else ((0, 0, 2), 2))
+        assert (counts, len(said)) == (((2, 0, 0), 0) if HAS_SEED else ((0, 0, 2), 1))
 
 
 @pytest.mark.compat

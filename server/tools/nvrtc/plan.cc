@@ -100,7 +100,8 @@ class Planner {
   void add_leading_stand_ins() {
     for (const Mount& folder : leading_stand_in_folders(plan_.stand_ins))
       add_folder(folder, folder.seen);
-    for (const std::string& option : stand_in_options(plan_.stand_ins))
+    for (const std::string& option :
+         stand_in_options(plan_.stand_ins, plan_.toolchain->cuda_version))
       call_.options.push_back(option);
   }
 

@@ -110,6 +110,23 @@ constexpr std::string_view kInfinityOfNewLibcudacxx = R"(#ifndef INFINITY
 #endif
 )";
 
+// Before CUDA 12.9, libcu++ defines both as doubles.
+constexpr std::string_view kInfinityAsFloat =
+    R"(#if defined(_LIBCUDACXX_CMATH) && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 9
+#undef INFINITY
+#undef NAN
+#define INFINITY _CUDA_VSTD::numeric_limits<float>::infinity()
+#define NAN _CUDA_VSTD::numeric_limits<float>::quiet_NaN()
+#endif
+)";
+
+// Before CUDA 12.6, libcu++ gives its algorithms only along with its containers.
+constexpr std::string_view kAlgorithmsOfOldLibcudacxx =
+    R"(#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 6 && __has_include(<cuda/std/array>)
+#include <cuda/std/array>
+#endif
+)";
+
 // GCC's has a long long and a long double, each aligned as itself.
 constexpr std::string_view kMaxAlign =
     "namespace std { struct __attribute__((aligned(16))) max_align_t { char __bytes[32]; }; }\n";
@@ -209,12 +226,12 @@ Headers make_stand_ins() {
   headers["cstdint"] += integer_types_in_std();
   headers["inttypes.h"] += integer_formats();
   headers["cinttypes"] += "#include <cstdint>\n";
-  headers["algorithm"] += kMixedMinMax;
+  headers["algorithm"].append(kAlgorithmsOfOldLibcudacxx).append(kMixedMinMax);
   headers["math.h"] += global_maths();
   headers["cmath"] += maths_in_std();
   add_host_layouts(headers);
   for (auto& [name, text] : headers) {
-    if (contains(text, "#include <cuda/")) text.insert(0, kOneMemset);
+    if (contains(text, "#include <cuda/")) text.insert(0, kOneMemset).append(kInfinityAsFloat);
     text.insert(0, "#pragma once\n");
   }
   for (auto& [name, text] : wrappers_of_nvidias_headers())
@@ -244,9 +261,15 @@ std::vector<Mount> stand_in_folders(StandIns stand_ins) {
   return folders;
 }
 
-std::vector<std::string> stand_in_options(StandIns stand_ins) {
-  if (!stand_ins.renamed_pow) return {};
-  return {fmt::format("--pre-include={}/{}", kStandInsSeenAs, kRenamedPowHeader)};
+std::vector<std::string> stand_in_options(StandIns stand_ins, uint32_t cuda_version) {
+  std::vector<std::string> options;
+  const auto include = [&](std::string_view header) {
+    options.push_back(fmt::format("--pre-include={}/{}", kStandInsSeenAs, header));
+  };
+  // An older libcu++ includes its <cstdint> by a relative path, which no wrapper can intercept.
+  if (stand_ins.host_integers_everywhere && cuda_version < 12060) include(kIntegersHeader);
+  if (stand_ins.renamed_pow) include(kRenamedPowHeader);
+  return options;
 }
 
 const std::string* find_stand_in(std::string_view path) {

@@ -33,7 +33,7 @@ struct StandIns {
 std::vector<Mount> leading_stand_in_folders(StandIns stand_ins);
 std::vector<Mount> stand_in_folders(StandIns stand_ins);
 // The options that must come before the caller's own.
-std::vector<std::string> stand_in_options(StandIns stand_ins);
+std::vector<std::string> stand_in_options(StandIns stand_ins, uint32_t cuda_version);
 
 // Returns the text of a stand-in header, or null if there is no such header. `path` starts with the
 // Mount::real of one of those folders. The text lives as long as the process.
