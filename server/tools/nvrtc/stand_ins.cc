@@ -120,10 +120,13 @@ constexpr std::string_view kInfinityAsFloat =
 #endif
 )";
 
-// Before CUDA 12.6, libcu++ gives its algorithms only along with its containers.
+// Before CUDA 12.6, libcu++ gives its algorithms only under a private name or with its containers.
 constexpr std::string_view kAlgorithmsOfOldLibcudacxx =
     R"(#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 6 && __has_include(<cuda/std/array>)
 #include <cuda/std/array>
+#if __CUDACC_VER_MINOR__ == 5
+#include <cuda/std/__algorithm>
+#endif
 #endif
 )";
 
