@@ -11,6 +11,11 @@ namespace {
 constexpr const char* kDaemonGroup = "Reaching the daemon";
 constexpr const char* kLaunchGroup = "The launch to check";
 
+// Puts the flags that are added from now on under this heading of the help page.
+void use_heading(CLI::App& app, const std::string& heading) {
+  app.option_defaults()->group(heading);
+}
+
 void hide_group(CLI::App& app, const std::string& group) {
   for (CLI::Option* option : app.get_options()) {
     if (option->get_group() == group) option->group("");
@@ -56,7 +61,7 @@ void add_launch(CLI::App& app, LaunchFlags& flags) {
                  return dims.has_value();
                });
   };
-  const GroupScope group(app, kLaunchGroup);
+  use_heading(app, kLaunchGroup);
   add_list(app, "--kernel", "NAME", flags.kernels,
            "The kernel to launch. It is needed only if there are several.");
   add_dims("--grid", &v1::Launch::mutable_grid, "The number of blocks in the grid.");
@@ -69,6 +74,7 @@ void add_launch(CLI::App& app, LaunchFlags& flags) {
              [&](const std::string& text) { return set_dynamic_shared(launch, text); });
   app.add_flag_callback(
       "--cooperative", [&] { launch.set_cooperative(true); }, "Check it as a cooperative launch.");
+  use_heading(app, "Options");
 }
 
 template <class Request>
@@ -157,7 +163,7 @@ void add_tool_names(const std::string& list, std::vector<std::string>& names) {
 }
 
 void add_launch_explanations(CLI::App& app, RunFlags& flags) {
-  const GroupScope group(app, "Finding launches that fail");
+  use_heading(app, "Finding launches that fail");
   app.add_flag("--explain", flags.explain,
                "Say which limit is broken when the driver or Triton refuses a kernel or a launch.");
   CLI::Option* as_gpu =
@@ -172,6 +178,7 @@ void add_launch_explanations(CLI::App& app, RunFlags& flags) {
   add_value(app, "--markdown", "FILE", flags.markdown,
             "With --as, also write the report to this file as Markdown.")
       ->needs(as_gpu);
+  use_heading(app, "Options");
 }
 
 }  // namespace
@@ -183,7 +190,7 @@ CLI::Option* add_list(CLI::App& app, const std::string& name, const std::string&
 
 void add_common(CLI::App& app, Common& common) {
   app.add_flag("--json", common.json, "Print the result as JSON.");
-  const GroupScope group(app, kDaemonGroup);
+  use_heading(app, kDaemonGroup);
   add_value(app, "--server", "ADDRESS", common.client.server,
             "Call the daemon at unix:PATH or HOST:PORT, or the fleet at dns:///HOST:PORT "
             "(default: a daemon of your own, started when needed). [KILN_SERVER]");
@@ -199,6 +206,7 @@ void add_common(CLI::App& app, Common& common) {
             "The private key of the client certificate. [KILN_TLS_CLIENT_KEY]");
   app.add_flag("--allow-plaintext", common.client.allow_plaintext,
                "Call a daemon on another machine without TLS. [KILN_ALLOW_PLAINTEXT=1]");
+  use_heading(app, "Options");
 }
 
 void hide_daemon_flags(CLI::App& app) { hide_group(app, kDaemonGroup); }

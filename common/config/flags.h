@@ -8,22 +8,6 @@
 
 namespace kiln {
 
-// Puts the flags that are added during its lifetime under a heading of the help page.
-class GroupScope {
- public:
-  GroupScope(CLI::App& app, const std::string& heading)
-      : defaults_(app.option_defaults()), outer_heading_(defaults_->get_group()) {
-    defaults_->group(heading);
-  }
-  GroupScope(const GroupScope&) = delete;
-  GroupScope& operator=(const GroupScope&) = delete;
-  ~GroupScope() { defaults_->group(outer_heading_); }
-
- private:
-  CLI::OptionDefaults* defaults_;
-  std::string outer_heading_;
-};
-
 // Adds a flag that takes a value. The help page shows `placeholder` for the value.
 template <class Value>
 CLI::Option* add_value(CLI::App& app, const std::string& name, const std::string& placeholder,
