@@ -178,7 +178,10 @@ def test_a_power_of_an_int_is_that_of_a_double(daemon):
 def test_the_types_with_the_hosts_layout_work(daemon):
     source = (DATA / "standard_types.cu").read_text()
     result = daemon.compile(source)
-    assert (code_of(result), list(result.diagnostics)) == (None, [])
+    # In CUDA 13.3 and 13.4, NVIDIA's own headers use deprecated types and inexact constants.
+    of_nvidia = re.compile(r"declared deprecated|cannot be represented exactly")
+    warnings = [each for each in result.diagnostics if not of_nvidia.search(each.message)]
+    assert (code_of(result), warnings) == (None, [])
 
 
 def test_an_atomic_whose_layout_would_differ_is_an_error(daemon):
