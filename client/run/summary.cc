@@ -77,9 +77,8 @@ std::string subject_of(const MissGroup& group, const std::vector<Tool>& tools) {
   if (group.count == 1 && !first.name().empty()) return first.name();
   const auto tool = std::ranges::find(tools, first.tool(), &Tool::name);
   if (tool == tools.end()) return "the rest of the run";
-  const std::string count = grouped(group.count);
-  if (first.other()) return fmt::format("{} other {} builds", count, tool->label);
-  return fmt::format("{} {} {}{}", count, tool->label, tool->unit, group.count == 1 ? "" : "s");
+  return counted(group.count, first.other() ? fmt::format("other {} build", tool->label)
+                                            : fmt::format("{} {}", tool->label, tool->unit));
 }
 
 std::vector<std::string> lines_for(const std::vector<MissGroup>& groups,

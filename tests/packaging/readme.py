@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from harness import BUILD, ROOT, write
+from manual import BLOCK
 
 # Enough of PyTorch to launch on the fake driver.
 TORCH = """
@@ -34,9 +35,8 @@ FAKE_GPU = {"LD_LIBRARY_PATH": BUILD / "fake-driver", "FAKE_CUDA_GPUS": "90:114"
 
 
 def blocks(language):
-    text = (ROOT / "README.md").read_text()
-    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    return [block.replace("\\\n", "") for block in found]
+    found = BLOCK.findall((ROOT / "README.md").read_text())
+    return [body.replace("\\\n", "") for _, its_language, body in found if its_language == language]
 
 
 def commands():
