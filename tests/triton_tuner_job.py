@@ -11,6 +11,7 @@ import json
 import math
 import os
 import sys
+import time
 import types
 import weakref
 from collections import Counter
@@ -114,13 +115,31 @@ def from_heuristic(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr", VALUE:
     tl.store(out, VALUE)
 
 
+def from_global(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
+    if WARPS == 8:
+        setting = 1
+    setting = setting + 1
+    tl.store(out, setting)
+
+
+# A script's own variables often have the names of a kernel's local variables.
+start, values = time.time(), Tensor(0)
+
+
+def with_locals(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
+    for start in range(n):
+        values, _ = tl.load(out + start), 0
+        if n > 1:
+            tl.store(out + start, values + 1)
+
+
 def printing(out, n, WARPS: "tl.constexpr", LIMITS: "tl.constexpr"):
     tl.static_print(WARPS)
 
 
 def kernel_for(triton, name, of_loser):
     """Only the configuration with 4 warps reads `of_loser`."""
-    Limits.OF_LOSER = settings.OF_LOSER = tl.constexpr(of_loser)
+    Limits.OF_LOSER = settings.OF_LOSER = globals()["setting"] = tl.constexpr(of_loser)
     os.environ["SETTING"] = str(of_loser)
     settings.store = triton.jit(store_setting)
     settings.read = triton.constexpr_function(read_setting)

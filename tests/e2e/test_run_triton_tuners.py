@@ -61,16 +61,28 @@ def test_losers_are_left_out_once_two_runs_have_agreed_and_while_the_winner_hold
 
 
 def test_an_edit_that_changes_only_a_loser_lets_it_win():
-    kernels = ["from_class", "from_module", "from_heuristic", "from_function", "fill"]
+    kernels = [
+        "from_class",
+        "from_module",
+        "from_heuristic",
+        "from_function",
+        "from_global",
+        "fill",
+    ]
     steps = [{"kernel": name, "warps": [4, 8]} for name in kernels]
     for _ in range(2):
         tune(*steps)
     unchanged = tune(*steps)
-    edits = [{"of_loser": 2}] * 4 + [{"blocks_of_loser": 2}]
+    edits = [{"of_loser": 2}] * 5 + [{"blocks_of_loser": 2}]
     edited = [step | edit | {"clock": [[4, 0.5]]} for step, edit in zip(steps, edits, strict=True)]
-    assert each("chosen", tune(*edited)) == [4] * 5
+    assert each("chosen", tune(*edited)) == [4] * 6
     # Kiln cannot see what a function reads that runs in Python.
-    assert each("launched", unchanged) == [[8], [8], [8], [4, 8], [8]]
+    assert each("launched", unchanged) == [[8], [8], [8], [4, 8], [8], [8]]
+
+
+def test_a_global_that_a_local_variable_hides_does_not_keep_the_losers_in():
+    runs = [tune({"kernel": "with_locals"}) for _ in range(3)]
+    assert each("launched", runs[-1]) == [[8]]
 
 
 def test_a_stale_kernel_in_tritons_own_folder_confirms_no_timing():

@@ -7,17 +7,17 @@ recordings hold it, so a tag must keep its meaning.
 
 from __future__ import annotations
 
-import ast
 import dataclasses
 import enum
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from _kiln_hook import paths
 
 from . import loaded, package_of
+from .names import DottedName, attributes_after, dotted_names, outer_reads
 
 _PLAIN_TYPES = (type(None), bool, int, float, str, bytes)
 _PRINTERS = ("print", "static_print", "device_print")
@@ -37,25 +37,6 @@ def is_tritons(package: str, function: Any) -> bool:
     namespace = getattr(function, "__globals__", {})
     modules = [getattr(function, "__module__", None), namespace.get("__name__")]
     return all(package_of(module) == package for module in modules)
-
-
-def _dotted_names(tree: ast.AST) -> Iterator[list[str]]:
-    """Yields each name that the code reads, with its attributes: `a.b` gives ["a", "b"]."""
-    waiting = [tree]
-    while waiting:
-        node, attributes = waiting.pop(), list[str]()
-        while isinstance(node, ast.Attribute):
-            attributes.insert(0, node.attr)
-            node = node.value
-        if isinstance(node, ast.Name):
-            yield [node.id, *attributes]
-        else:
-            waiting += ast.iter_child_nodes(node)
-
-
-def _after(name: str, reads: list[list[str]]) -> list[list[str]]:
-    """Returns the attributes that follow `name` in each of the reads that start with it."""
-    return [attributes for first, *attributes in reads if first == name]
 
 
 def _place_in_file(jitted: Any) -> dict[str, object]:
@@ -185,7 +166,9 @@ class Describer:
             "members": {name: self.describe(members[name]) for name in names},
         }
 
-    def _of_names(self, look_up: Callable[[str], Any], reads: list[list[str]]) -> dict[str, object]:
+    def _of_names(
+        self, look_up: Callable[[str], Any], reads: list[DottedName]
+    ) -> dict[str, object]:
         """Describes each name that is read. For a module, describes only the members read."""
         described: dict[str, object] = {}
         for name in sorted({dotted[0] for dotted in reads}):
@@ -193,7 +176,7 @@ class Describer:
             if not issubclass(type(value), ModuleType):
                 described[name] = self.describe(value)
                 continue
-            further = _after(name, reads)
+            further = attributes_after(name, reads)
             self.is_whole &= all(further) or package_of(value.__name__) == self._package
             members = self._of_names(
                 lambda member, module=value: getattr(module, member, None),  # type: ignore[misc]
@@ -202,13 +185,13 @@ class Describer:
             described[name] = ["module", value.__name__, members]
         return described
 
-    def _of_object(self, value: Any, reads: list[list[str]]) -> object:
+    def _of_object(self, value: Any, reads: list[DottedName]) -> object:
         """Describes an object by the attributes that a parameter's default reads (`finfo.max`)."""
         described = self.describe(value)
         if not (isinstance(described, list) and described[0] == "opaque" and all(reads)):
             return described
         members = {
-            name: self._of_object(getattr(value, name, None), _after(name, reads))
+            name: self._of_object(getattr(value, name, None), attributes_after(name, reads))
             for name, *_ in reads
         }
         return ["object", members]
@@ -219,15 +202,13 @@ class Describer:
         scope = {**function.__globals__, **{name: cell.cell_contents for name, cell in cells}}
         (definition,) = jitted.parse().body
         parameters = inspect.signature(function).parameters
-        # A local variable does not hide a global, since Triton reads the global until it is set.
-        body = [dotted for statement in definition.body for dotted in _dotted_names(statement)]
-        reads = [dotted for dotted in body if dotted[0] not in parameters]
-        in_signature = [each for each in _dotted_names(definition.args) if each[0] in scope]
+        reads = list(outer_reads(definition.body, set(parameters)))
+        in_signature = [each for each in dotted_names(definition.args) if each[0] in scope]
         reads += in_signature
         values = self._of_names(scope.get, [each for each in reads if each[0] in scope])
         for name, *_ in in_signature:
             if not issubclass(type(scope[name]), ModuleType):
-                values[name] = self._of_object(scope[name], _after(name, in_signature))
+                values[name] = self._of_object(scope[name], attributes_after(name, in_signature))
         self.is_whole &= not any(name in _PRINTERS and name not in scope for name, *_ in reads)
         # Any other kind of function runs in Python, and can read anything.
         self.is_whole &= isinstance(jitted, self._kernel_class)
