@@ -11,6 +11,7 @@ from manual import block_with, pattern_of, shell
 
 pytestmark = needs_hopper
 OTHER_GPUS = "docs/guides/other-gpus.md"
+ALL_HIT = re.compile(r"kiln: 0 compiles, [1-9] hits, 0 fall-backs(?s:.*) Triton +0 +1 +0 ")
 TRAIN = """import torch
 import triton
 import triton.language as tl
@@ -53,14 +54,14 @@ def follow(page, text, triton_folder="triton", **variables):
 
 def test_a_program_starts_warm():
     follow("docs/guides/speed-up-a-job.md", "train.py")
-    assert "0 compiles, 1 hits, 0 fall-backs" in follow("README.md", "train.py", "empty")
+    assert ALL_HIT.search(follow("README.md", "train.py", "empty"))
 
 
 def test_a_recording_warms_an_image(folder):
     follow("docs/guides/warm-image.md", "--record")
     image = {"KILN_READ_ONLY_CACHE": f"{folder}/kernels.kiln", "KILN_TRUST_CALLER_ENTRIES": "1"}
     printed = follow("README.md", "train.py", "empty", KILN_CACHE=f"{folder}/new.db", **image)
-    assert "0 compiles, 1 hits, 0 fall-backs" in printed
+    assert ALL_HIT.search(printed)
 
 
 @pytest.mark.parametrize("page", ["README.md", OTHER_GPUS])
@@ -97,7 +98,7 @@ def test_tritons_folder_is_checked(folder):
 
 def test_the_readmes_launch():
     names = {}
-    exec(block_with("README.md", "import kiln"), names)
+    exec(block_with("README.md", "import torch"), names)
     assert names["x"].tolist() == [2.5] * 1000
 
 
