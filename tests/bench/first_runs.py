@@ -4,6 +4,7 @@ Needs a GPU, and kiln on PATH. Prints a line of JSON for each figure, and fails 
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -49,7 +50,8 @@ def tune(runs):
         ours.append(machine.job([SWEEP], flags=[]))
         # The second run checks every timing, and later runs only the winners'.
         warm = {name: machine.job([SWEEP], flags=["--require-hit"]) for name in ("second", "third")}
-    assert {run.checksum for run in ours} == {plain.checksum}
+    # The third run has another checksum, since it leaves out the cubins of the losers.
+    assert {run.checksum for run in (*ours, warm["second"])} == {plain.checksum}
     seconds = [run.seconds for run in ours]
     report("a tune of 44 configurations", "the same without Kiln", 4, seconds, [plain.seconds])
     for name, run in warm.items():
@@ -67,9 +69,21 @@ def two_cores(_):
         report(f"{name} on two cores", "the same without Kiln", 1, *times, at_most=True)
 
 
-def runnable_threads():
-    """Of the whole machine, apart from this thread."""
-    return int(re.search(r"procs_running (\d+)", Path("/proc/stat").read_text())[1]) - 1
+def runnable_processes():
+    """How many are ranks, and how many are other processes, such as workers and ptxas."""
+    found = {"ranks": 0, "others": 0}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            state = (folder / "stat").read_text().rpartition(") ")[2][0]
+            if state == "R" and int(folder.name) != os.getpid():
+                is_rank = bytes(SWEEP) in (folder / "cmdline").read_bytes()
+                found["ranks" if is_rank else "others"] += 1
+    return found | {"all": sum(found.values())}
+
+
+def spread(counts):
+    p95 = statistics.quantiles(counts, n=20)[-1]
+    return {"median": statistics.median(counts), "p95": p95, "most": max(counts)}
 
 
 def ranks(_):
@@ -77,13 +91,13 @@ def ranks(_):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(first_run, ["-c", RANKS, SWEEP], [])
         while not running.done():
-            samples.append(runnable_threads())
+            samples.append(runnable_processes())
             time.sleep(0.02)
     run = running.result()
     assert len(set(re.findall(r"checksum=(\S+)", run.printed))) == 1
     figures = {
         "cores": len(os.sched_getaffinity(0)),
-        "runnable": {"p95": statistics.quantiles(samples, n=20)[-1], "most": max(samples)},
+        "runnable": {kind: spread([each[kind] for each in samples]) for kind in samples[0]},
         "compiles": run.tools["triton"]["compiles"],
         "seconds": max(map(float, re.findall(r"seconds=(\S+)", run.printed))),
     }
