@@ -1,6 +1,5 @@
-// Replaces glibc's allocator by mimalloc, which speeds up small compiles: see
-// docs/reference/figures.md. The functions are defined here, since not every build of mimalloc
-// defines libc's names.
+// Replaces glibc's allocator by mimalloc, which speeds up small compiles. The functions are defined
+// here, since not every build of mimalloc defines libc's names.
 #include <mimalloc.h>
 
 #include "server/run/worker/define_libc.h"
