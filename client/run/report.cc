@@ -34,13 +34,13 @@ bool check_required_hits(const RunFlags& flags, const reports::Run& report,
     if (prints_causes) say("  ", cause_lines(missed, tools));
     return false;
   }
-  if (of_all && report.hits() + report.other_hits() == 0) {
-    print_error("kiln: --require-hit: nothing was intercepted");
+  // Other hits prove nothing, since they also occur when a framework's own cache has every kernel.
+  if (of_all && report.hits() == 0) {
+    print_error("kiln: --require-hit: no compile was intercepted");
     return false;
   }
   for (const Tool& tool : tools) {
-    const reports::Run::Tool& counts = report.tools().at(tool.name);
-    if (!has(flags.require_hit, tool.name) || counts.hits() + counts.other_hits() > 0) continue;
+    if (!has(flags.require_hit, tool.name) || report.tools().at(tool.name).hits() > 0) continue;
     print_error(fmt::format("kiln: --require-hit: no {} compile was intercepted", tool.label));
     return false;
   }
@@ -59,10 +59,18 @@ bool check_verified(const reports::Run& report) {
   return unverified == 0 && report.differences() == 0;
 }
 
+bool has_verified_a_compile(const EventLog& events) {
+  bool found = false;
+  events.for_each([&](const Event& event) {
+    found |= !event.auxiliary() && event.verdict() != Event::NOT_VERIFIED;
+  });
+  return found;
+}
+
 // Says what a recording lacks. Returns false if it could not be written.
 bool check_recording(const reports::Run& report, const EventLog& events) {
-  if (report.compiles() + report.hits() + report.other_builds() + report.other_hits() == 0) {
-    print_error("kiln: nothing was recorded");
+  if (report.compiles() + report.hits() == 0) {
+    print_error("kiln: no compile was recorded");
   } else if (report.fall_backs() > 0) {
     print_error("kiln: compiles that fell back to the real compiler are not in the recording");
   }
@@ -91,9 +99,9 @@ int report_run(const Common& common, const RunFlags& flags, const std::vector<To
     return status;
   }
   if (flags.verify) {
-    if (report.verified() + report.differences() + report.not_compared() == 0) {
+    if (!has_verified_a_compile(events)) {
       print_error(
-          "kiln: --verify: nothing was verified; warm Kiln's cache first, and empty the "
+          "kiln: --verify: no compile was verified; warm Kiln's cache first, and empty the "
           "framework's own cache");
     }
     print_error(fmt::format("kiln: --verify: {} equal, {} different, {} not compared",

@@ -338,7 +338,7 @@ def test_a_recording_holds_only_the_headers_that_were_read(nvrtc):
         nvrtc, one_compile(nvrtc, "__device__ int x;\n#include <a.h>", options), "--record", "made"
     )
     assert [path.read_text() for path in Path("made/files").iterdir()] == ["// first/a.h"]
-    assert through_kiln(nvrtc, ["true"], "--record", "made")[1] == ["kiln: nothing was recorded"]
+    assert through_kiln(nvrtc, ["true"], "--record", "made")[1] == ["kiln: no compile was recorded"]
 
 
 def test_a_recording_warms_an_empty_cache_without_the_original_files(start, nvrtc):

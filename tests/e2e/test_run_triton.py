@@ -56,6 +56,18 @@ def test_kernels_launchers_and_tunings_start_warm(release, fake_gpus):
     assert counts(warm["tally"], "triton", OTHERS) == (0, 4)
 
 
+def test_tritons_hash_of_itself_does_not_pass_for_a_kernel():
+    command, own_cache = [*JOB, "kernel:7"], variables()
+    kiln_run(command, env=own_cache)
+    for flag in ("--require-hit", "--require-hit=triton"):
+        _, (line,), tally = kiln_run(command, flag, env=own_cache, status=1)
+        assert "compile was intercepted" in line and counts(tally, "triton", OTHERS) == (0, 1)
+    said = cli("run", "--verify", "--", *command, env=own_cache).stderr
+    assert "no compile was verified" in said
+    said = cli("run", "--record", "recording", "--", *command, env=own_cache).stderr
+    assert "no compile was recorded" in said
+
+
 def test_a_hit_has_the_programs_own_path_unless_the_source_is_generated(monkeypatch):
     monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=Path.cwd()))
     own = [str(Path(name, "model.py").absolute()) for name in ("mine", "thé other's")]

@@ -88,7 +88,7 @@ def test_a_run_that_could_not_use_the_daemon_fails_and_an_idle_run_says_so():
     command = driver(RELEASE.library, [MARKED])
     _, said, _ = kiln_run(command, "--verify", "--server", "unix:absent.sock", status=1)
     assert "1 compile was not verified" in said[-1]
-    assert "nothing was verified" in cli("run", "--verify", "--", "true").stderr
+    assert "no compile was verified" in cli("run", "--verify", "--", "true").stderr
 
 
 @pytest.mark.compat
