@@ -71,10 +71,9 @@ class NearestCompile {
     }
     std::optional<FieldChanges> changes = changes_from(past);
     if (!changes || (past.made_at >= job_start_ && is_sibling(*changes))) return;
-    const auto counts = [](const FieldChange& change) {
-      return change.kind != v1::KeyField::DERIVED;
-    };
-    const Rank rank(std::ranges::count_if(*changes, counts), -past.used_at);
+    const auto paths = std::ranges::count(*changes, v1::KeyField::PATH, &FieldChange::kind);
+    const auto derived = std::ranges::count(*changes, v1::KeyField::DERIVED, &FieldChange::kind);
+    const Rank rank(std::ssize(*changes) - paths - derived, paths, -past.used_at);
     if (nearest_ && nearest_->first <= rank) return;
     nearest_.emplace(rank, std::move(*changes));
   }
@@ -92,8 +91,9 @@ class NearestCompile {
 
  private:
   // The compile with the fewest changes comes first, and of those the most recently used, which
-  // is the likeliest to be what the user ran last.
-  using Rank = std::pair<ptrdiff_t, int64_t>;
+  // is the likeliest to be what the user ran last. Paths only break a tie in the other changes,
+  // since moving a single folder changes many paths.
+  using Rank = std::tuple<ptrdiff_t, ptrdiff_t, int64_t>;
 
   // Within one job, only a file or a variable can be said to have changed. Any other difference
   // means that the job needs both compiles.

@@ -114,6 +114,13 @@ def test_the_nearest_compile_wins_and_then_the_newest(common):
     assert miss(common, both, name="sweep") == ("OPTION_CHANGED", ["-DTILE"])
 
 
+def test_a_compile_that_differs_only_by_paths_is_nearer_than_any_other(common):
+    miss(common, {"PATH k.toy": 1, "PATH tile.h": 1}, "moved")
+    here = {"PATH k.toy": 2, "PATH tile.h": 2}
+    miss(common, {**here, "VARIABLE DEBUG": 1}, "moved")
+    assert miss(common, here, "moved") == ("PATH_CHANGED", ["k.toy", "tile.h"])
+
+
 def test_of_two_compiles_as_near_the_last_that_hit_wins(common):
     miss(common, name="again")
     miss(common, {"VARIABLE ONCE": 1, "SOURCE k.toy": 2}, name="again")
