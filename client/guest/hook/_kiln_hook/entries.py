@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
@@ -47,6 +48,15 @@ def differing_parts(
     except Exception:
         return ["format"]
     return sorted(name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name))
+
+
+def _place_of(problem: Exception) -> str:
+    """Returns the file and line that raised the exception, as words to follow its description."""
+    place, level = "", problem.__traceback__
+    while level is not None:
+        place = f" at {os.path.basename(level.tb_frame.f_code.co_filename)}:{level.tb_lineno}"
+        level = level.tb_next
+    return place
 
 
 class _Scope:
@@ -223,7 +233,8 @@ class Tool:
                 self.fall_back(str(problem), problem.reason)
         elif not self.has_given_up:
             self.has_given_up = True
-            self.fall_back(f"Kiln does not know this release: {problem!r}", "unknown_release")
+            cause = f"Kiln does not know this release: {problem!r}{_place_of(problem)}"
+            self.fall_back(cause, "unknown_release")
 
     def run_unserved(self, problem: Exception, compile: Callable[[], _Result]) -> _Result:
         """Calls `give_up` and then `compile`, so that the fall-back includes the compile's time."""
