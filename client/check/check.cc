@@ -189,9 +189,10 @@ v1::CheckResponse run_check(const v1::CheckRequest& request) {
   if (recorded && (!compares || response.passed())) {
     write_baseline(request.write_baseline(), *recorded);
   } else if (writes) {
-    response.add_warnings(recorded ? "no baseline was written, since the check failed; "
-                                     "--write-baseline alone approves this build"
-                                   : "no baseline was written, since the check is incomplete");
+    response.add_warnings(recorded
+                              ? "no baseline was written, since the check failed; to approve this "
+                                "build, leave out --baseline and name the GPUs with --device"
+                              : "no baseline was written, since the check is incomplete");
   }
   return response;
 }
