@@ -109,6 +109,15 @@ def test_under_base_dir_another_checkout_hits(cutile):
     assert len(printed) == 1 and report["verified"] >= 1
 
 
+def test_verify_ignores_the_order_of_remarks(cutile):
+    job = write_program()
+    run_served(cutile, job)
+    # This kernel has two remarks, and each order is about as likely as the other.
+    for _ in range(8):
+        _, report = run_served(cutile, job, flags=["--verify"])
+        assert counts(report, "cutile", ("hits", "differences", "not_compared")) == (1, 0, 0)
+
+
 @pytest.mark.parametrize("place", ["mkdtemp() + '/kernel.py'", "mkstemp('.py')[1]"])
 def test_the_place_of_generated_source_causes_no_miss(cutile, place):
     write_program()

@@ -26,6 +26,8 @@ _KNOWN_FLAG = re.compile(
 )
 # cuTile names the bytecode's file after the kernel, and `tempfile` adds this many characters.
 _RANDOM_CHARACTERS = 8
+# Each remark is a YAML document.
+_END_OF_REMARK = b"\n...\n"
 
 
 class _Command:
@@ -77,8 +79,13 @@ def _hints_for(command: _Command) -> list[keys.Field]:
     ]
 
 
+def _with_sorted_remarks(outputs: Outputs) -> dict[str, object]:
+    # tileiras writes the same remarks in another order in each run.
+    return {**outputs, "remarks": sorted(outputs.get("remarks", b"").split(_END_OF_REMARK))}
+
+
 def _compare(bytecode: Bytecode, stored: Outputs, fresh: Outputs) -> list[str]:
-    differing = differing_parts(dict, stored, fresh)
+    differing = differing_parts(_with_sorted_remarks, stored, fresh)
     if differing and bytecode.generated:
         raise NotComparable("it holds the temporary path at which its source was generated")
     return differing
