@@ -59,15 +59,20 @@ def load():
     return load_module
 
 
-def test_an_empty_folder_is_filled_on_demand_for_the_same_build_alone(load):
+def test_a_missing_file_is_fetched_for_the_same_build_alone(load):
     assert load("a") == ("compiled", (1, 0, 0))
     assert load("a") == ("found", (0, 0, 0))
     assert load("b") == ("found", (0, 1, 0))
-    assert [path.name for path in Path("b").rglob("*") if path.is_file()] == ["0a1b2c3d4e5f67"]
     Path("home/.nv").mkdir(parents=True)
     assert load("home/.nv/ComputeCache", env={}) == ("found", (0, 1, 0))
     assert load("c", name="3/f/0a1b2c3d4e5f68") == ("compiled", (1, 0, 0))
     assert load("d", build=2) == ("compiled", (1, 0, 0))
+
+
+def test_a_hit_leaves_no_file_that_the_drivers_size_limit_would_miss(load):
+    assert load("a") == ("compiled", (1, 0, 0))
+    assert load("b") == load("b") == ("found", (0, 1, 0))
+    assert list(Path("b").iterdir()) == []
 
 
 def test_half_a_file_of_another_rank_is_not_stored(load):

@@ -86,9 +86,6 @@ guest::Message request_for(const char* type, const CacheFile& file) {
 
 // Writes the file atomically, since another process may be reading it. Returns false on failure.
 bool place(const std::string& path, std::string_view bytes) {
-  const std::string_view inner = folder_of(path);
-  for (const std::string_view folder : {folder_of(inner), inner})
-    ::mkdir(std::string(folder).c_str(), 0700);
   std::string partial = path + ".XXXXXX";
   Fd file(::mkostemp(partial.data(), O_CLOEXEC));
   if (!file) return false;
@@ -100,16 +97,18 @@ bool place(const std::string& path, std::string_view bytes) {
 
 // The driver gives no sign of a failed compile, so this takes no lease, and only a store is
 // counted.
-void fetch(const CacheFile& file) {
+std::optional<std::string> fetch(const CacheFile& file) {
+  std::optional<std::string> bytes;
   guest::with_relay(kDriverLabel, [&](int relay) {
     const guest::Message reply = request_for("get", file).add("probe", 1).ask(relay);
     if (reply.has("output")) {
-      place(file.path, reply.text("output"));
+      bytes = reply.text("output");
     } else {
       const auto lock = lock_tables();
       pending().missed_at[file.name] = std::chrono::steady_clock::now();
     }
   });
+  return bytes;
 }
 
 void store(const CacheFile& file, const std::string& bytes) {
@@ -123,27 +122,44 @@ void store(const CacheFile& file, const std::string& bytes) {
   });
 }
 
-using Open = FILE*(const char*, const char*);
+// Opens a nameless file that holds the bytes. Returns null on failure.
+FILE* stream_in_memory(std::string_view bytes, const char* mode) {
+  Fd memory(::memfd_create("driver-cache", MFD_CLOEXEC));
+  const bool is_filled =
+      memory && guest::write_fully(memory.get(), bytes) && ::lseek(memory.get(), 0, SEEK_SET) == 0;
+  FILE* stream = is_filled ? ::fdopen(memory.get(), mode) : nullptr;
+  if (stream != nullptr) memory.release();
+  return stream;
+}
+
+// The driver reads a hit from memory, because CUDA_CACHE_MAXSIZE bounds only the files that the
+// driver itself has written. Returns null if the real fopen must answer.
+FILE* open_to_read(const CacheFile& file, const char* mode) {
+  if (::access(file.path.c_str(), F_OK) == 0) return nullptr;
+  const std::optional<std::string> bytes = fetch(file);
+  return bytes ? stream_in_memory(*bytes, mode) : nullptr;
+}
 
 // The driver writes into memory, because another process may rewrite the file itself at any time.
 // Returns null if the real fopen must answer, as when the driver has yet to make the folder.
-FILE* open_in_memory(const CacheFile& file, const char* mode) {
+FILE* open_to_write(const CacheFile& file, const char* mode) {
   if (::access(std::string(folder_of(file.path)).c_str(), W_OK) != 0) return nullptr;
-  Fd memory(::memfd_create("driver-cache", MFD_CLOEXEC));
-  FILE* stream = memory ? ::fdopen(memory.get(), mode) : nullptr;
+  FILE* stream = stream_in_memory("", mode);
   if (stream == nullptr) return nullptr;
-  memory.release();
   const auto lock = lock_tables();
   pending().being_written[stream] = file;
   ++open_for_writing;
   return stream;
 }
 
+using Open = FILE*(const char*, const char*);
+
 FILE* open_stream(Open* real, const char* path, const char* mode, const void* caller) {
   const int saved = errno;
   const std::optional<CacheFile> file = path == nullptr ? std::nullopt : cache_file(path, caller);
-  if (file && mode[0] == 'r' && ::access(path, F_OK) != 0) fetch(*file);
-  FILE* stream = file && mode[0] == 'w' ? open_in_memory(*file, mode) : nullptr;
+  FILE* stream = nullptr;
+  if (file && mode[0] == 'r') stream = open_to_read(*file, mode);
+  if (file && mode[0] == 'w') stream = open_to_write(*file, mode);
   errno = saved;
   return stream != nullptr ? stream : real(path, mode);
 }
