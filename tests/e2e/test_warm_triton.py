@@ -161,5 +161,6 @@ def test_a_ptxas_that_the_program_named_for_any_gpu_must_be_named_again():
 def test_kernels_that_tritons_own_cache_keeps_from_a_recording_are_warned_of():
     variables = environment()
     assert kiln_run(job(90, "small"), "--record", "first", env=variables)[1] == []
-    (said,) = kiln_run(job(90, "small"), "--record", "second", env=variables)[1]
-    assert "set TRITON_CACHE_DIR to an empty folder" in said
+    advice, outcome = kiln_run(job(90, "small"), "--record", "second", env=variables)[1]
+    assert "set TRITON_CACHE_DIR to an empty folder" in advice
+    assert outcome == "kiln: no compile was recorded"
