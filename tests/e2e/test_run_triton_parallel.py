@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import GUEST_ENV, ROOT, run, wait_until, write
+from harness import GUEST_ENV, ROOT, is_running, run, wait_until, write
 from kiln_run import build_c, counts, framework, kiln_run, processes_that_compiled
 
 CORES = len(os.sched_getaffinity(0))
@@ -142,7 +142,9 @@ def test_one_core_or_a_warm_folder_starts_no_worker():
 
 
 def test_workers_end_with_a_program_that_is_killed(folder):
-    variables = environment(misdeed='echo $$ >>"$EVENTS.stuck"; exec sleep 100') | empty_cache()
+    # Each assembler keeps writing files, so a folder that is removed too early fills again.
+    writing = 'while [ $((n += 1)) -lt 2000000 ]; do : >"$TRITON_CACHE_DIR/$((n % 500))"; done'
+    variables = environment(misdeed=f'echo $$ >>"$EVENTS.stuck"; {writing}') | empty_cache()
     variables |= {"TMPDIR": str(folder), **GUEST_ENV}
     with subprocess.Popen(["kiln", "run", "--", *job()], env=os.environ | variables) as running:
         stuck = Path("events.stuck")
@@ -157,8 +159,16 @@ def test_workers_end_with_a_program_that_is_killed(folder):
         assert running.wait(60) == -signal.SIGKILL
 
 
-def is_running(pid):
-    try:
-        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
-    except OSError:
-        return False
+def test_a_program_that_is_killed_before_it_hands_out_the_jobs_leaves_no_folder(folder):
+    script = """import os, runpy, sys
+def kill_at_first_job(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("/0.job"):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(kill_at_first_job)
+del sys.argv[0]
+sys.path.append(os.path.dirname(sys.argv[0]))
+runpy.run_path(sys.argv[0], run_name="__main__")"""
+    python, *arguments = job()
+    variables = environment() | empty_cache() | {"TMPDIR": str(folder)}
+    kiln_run([python, "-c", script, *arguments], env=variables, status=-signal.SIGKILL)
+    wait_until(lambda: not list(folder.glob("kiln-tuning-*")))

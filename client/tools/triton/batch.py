@@ -141,6 +141,21 @@ class _Worker(kernels.Assistant):
         self.result = Result(key.digest, outputs, printed)
 
 
+def _clean_up(folder: Path) -> None:
+    """Kills this process's group, and then removes the folder, which a living worker would refill.
+
+    A group's leader cannot leave its group, so a child does the work.
+    """
+    group = os.getpgid(0)
+    if os.fork() == 0:
+        os.setsid()
+        # The group is already gone if its leader has ended and it had no workers.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(0)
+
+
 def main(package: str, folder_name: str, worker_count: str) -> None:
     folder = Path(folder_name)
     # The program reads each finished job's number from this pipe, so kernels must not print to it.
@@ -160,12 +175,12 @@ def main(package: str, folder_name: str, worker_count: str) -> None:
         os.write(finished, b"%d\n" % index)
 
     importlib.import_module(package)
-    jobs, sm, build_hash.known[package] = json.loads(sys.stdin.readline())
-    recipes.prepare(package, sm)
-    for _ in range(min(jobs, int(worker_count))):
-        workers.fork_worker(folder, jobs, work)
+    if start := sys.stdin.readline():
+        jobs, sm, build_hash.known[package] = json.loads(start)
+        recipes.prepare(package, sm)
+        for _ in range(min(jobs, int(worker_count))):
+            workers.fork_worker(folder, jobs, work)
     os.close(finished)
     # The input ends only if the program has died, since the program otherwise kills this group.
     sys.stdin.read()
-    shutil.rmtree(folder, ignore_errors=True)
-    os.killpg(0, signal.SIGKILL)
+    _clean_up(folder)
