@@ -5,6 +5,7 @@
 //
 // get    Has `key`, and `field_kind`, `field_name` and `field` for each of the key's fields.
 //        Optionally `auxiliary`, `lease`, `recipe`, and `probe` if a miss is not to be counted.
+//        With `counts_once`, only the run's first hit on the key is counted.
 //        The reply has `output_name` and `output` for each output of a hit, and is otherwise empty.
 //        A `put` or an `event` may follow. A caller that closes after a miss was interrupted.
 // put    Has the outputs, and as a call's first message the fields of a `get`. It may have the

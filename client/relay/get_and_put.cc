@@ -110,7 +110,9 @@ class Exchange {
   }
 
   void serve_hit(const v1::CallerEntry& entry) {
-    call_.hit(entry.seconds());
+    const bool is_repeat =
+        first_.number("counts_once") != 0 && !call_.session().is_first_hit(key_.digest);
+    is_repeat ? call_.dismiss() : call_.hit(entry.seconds());
     const Clock::time_point start = Clock::now();
     with_outputs(entry).send(socket_);
     std::optional<Message> next = Message::receive(socket_);

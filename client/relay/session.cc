@@ -55,4 +55,9 @@ void Session::say_once(const std::string& line) {
                   : line);
 }
 
+bool Session::is_first_hit(const std::string& key) {
+  const MutexLock lock(mutex_);
+  return hit_keys_.insert(key).second;
+}
+
 }  // namespace kiln::cli

@@ -47,6 +47,8 @@ class Session {
   // Prints a line unless it has been printed before. After ten different lines, it says that there
   // are more, and prints no others.
   void say_once(const std::string& line);
+  // Notes a hit on the key, and returns whether it is the first that this run has noted.
+  bool is_first_hit(const std::string& key);
 
  private:
   Client& client();
@@ -66,6 +68,7 @@ class Session {
   Mutex mutex_;
   std::optional<Client> client_ KILN_GUARDED_BY(mutex_);
   std::set<std::string> said_ KILN_GUARDED_BY(mutex_);
+  std::set<std::string> hit_keys_ KILN_GUARDED_BY(mutex_);
   Clock::time_point unreachable_until_ KILN_GUARDED_BY(mutex_);
   std::string unreachable_because_ KILN_GUARDED_BY(mutex_);
 };

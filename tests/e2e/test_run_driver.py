@@ -49,7 +49,7 @@ def load():
     def load_module(folder, name="3/f/0a1b2c3d4e5f67", library="libcuda.so.1", build=1, **settings):
         driver = build_c(library, DRIVER, "-shared", f"-DBUILD={build * 1000}")
         printed, said, tally = kiln_run(
-            [program, driver, folder, name],
+            [*settings.get("prefix", ()), program, driver, folder, name],
             *settings.get("flags", ()),
             env=settings.get("env", {"CUDA_CACHE_PATH": f"{folder}/"}),
         )
@@ -73,6 +73,12 @@ def test_a_hit_leaves_no_file_that_the_drivers_size_limit_would_miss(load):
     assert load("a") == ("compiled", (1, 0, 0))
     assert load("b") == load("b") == ("found", (0, 1, 0))
     assert list(Path("b").iterdir()) == []
+
+
+def test_a_file_that_a_run_reads_again_saves_only_one_compile(load):
+    twice = ["sh", "-c", '"$@" && "$@"', "sh"]
+    assert load("a", prefix=twice) == ("compiled\nfound", (1, 0, 0))
+    assert load("b", prefix=twice) == ("found\nfound", (0, 1, 0))
 
 
 def test_half_a_file_of_another_rank_is_not_stored(load):

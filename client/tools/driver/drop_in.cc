@@ -95,12 +95,14 @@ bool place(const std::string& path, std::string_view bytes) {
   return is_placed;
 }
 
-// The driver gives no sign of a failed compile, so this takes no lease, and only a store is
-// counted.
+// The driver gives no sign of a failed compile, so this takes no lease, and a miss is counted only
+// when it is stored. A hit counts once, since the driver may read a file often but compiles it
+// once.
 std::optional<std::string> fetch(const CacheFile& file) {
   std::optional<std::string> bytes;
   guest::with_relay(kDriverLabel, [&](int relay) {
-    const guest::Message reply = request_for("get", file).add("probe", 1).ask(relay);
+    const guest::Message reply =
+        request_for("get", file).add("probe", 1).add("counts_once", 1).ask(relay);
     if (reply.has("output")) {
       bytes = reply.text("output");
     } else {
