@@ -138,6 +138,15 @@ def test_a_faulty_tool_falls_back_and_does_not_change_the_result(job, replica, o
         assert (done.counts, done.printed) == ((0, 0, 1), "b'v1 FIRSTONE 2 plain'\n")
 
 
+@pytest.mark.parametrize("job", ["toy"], indirect=True)
+def test_a_tools_fault_is_reported_at_the_tools_own_line(job, replica):
+    source = job.kiln.parents[1] / TOOLS / "toy/__init__.py"
+    before, after = source.read_text().split('call["level"]')
+    source.write_text(f'{before}call["levl"]{after}')
+    line = before.count("\n") + 1
+    assert f"KeyError('levl') at toy/__init__.py:{line}\n" in job.run(replica()).said
+
+
 def test_a_library_that_is_left_out_is_named_and_fails_require_hit(job, replica):
     declared = job.kiln.parents[1] / TOOLS / job.tool / "tool.toml"
     if "python_packages" not in declared.read_text():

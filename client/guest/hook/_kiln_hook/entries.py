@@ -51,12 +51,19 @@ def differing_parts(
 
 
 def _place_of(problem: Exception) -> str:
-    """Returns the file and line that raised the exception, as words to follow its description."""
-    place, level = "", problem.__traceback__
+    """Returns the file and line of the exception, as words to follow its description.
+
+    The innermost line of a tool is preferred, since shared code only reports a tool's mistake.
+    """
+    tools = os.path.join(os.path.dirname(__file__), "tools", "")
+    innermost, in_tool, level = "", "", problem.__traceback__
     while level is not None:
-        place = f" at {os.path.basename(level.tb_frame.f_code.co_filename)}:{level.tb_lineno}"
+        path = level.tb_frame.f_code.co_filename
+        innermost = f" at {os.path.basename(path)}:{level.tb_lineno}"
+        if path.startswith(tools):
+            in_tool = f" at {path.removeprefix(tools)}:{level.tb_lineno}"
         level = level.tb_next
-    return place
+    return in_tool or innermost
 
 
 class _Scope:
