@@ -39,6 +39,13 @@ foreach(file ${hook_files})
   configure_file(${hook}/${file} ${KILN_HOOK_FOLDER}/${file} COPYONLY)
 endforeach()
 include(tools/Tools.cmake)
+# A deleted tool or module must not go on running from its old copy.
+file(GLOB_RECURSE stale RELATIVE ${KILN_HOOK_FOLDER}
+  ${KILN_HOOK_FOLDER}/*.py ${KILN_HOOK_FOLDER}/tool.toml)
+list(REMOVE_ITEM stale ${hook_files} ${KILN_TOOL_HOOK_FILES})
+foreach(file ${stale})
+  file(REMOVE ${KILN_HOOK_FOLDER}/${file})
+endforeach()
 
 # Needs only libc and the C++ library, for the guests.
 add_library(kiln_protocol STATIC guest/protocol.cc)

@@ -12,6 +12,7 @@ file(GLOB installed RELATIVE ${tools} CONFIGURE_DEPENDS ${tools}/*/*.py ${tools}
 foreach(file ${installed})
   configure_file(${tools}/${file} ${KILN_HOOK_FOLDER}/_kiln_hook/tools/${file} COPYONLY)
 endforeach()
+list(TRANSFORM installed PREPEND _kiln_hook/tools/ OUTPUT_VARIABLE KILN_TOOL_HOOK_FILES)
 
 file(GLOB KILN_TOOL_DROP_INS CONFIGURE_DEPENDS ${tools}/*/drop_in*.cc)
 file(GLOB KILN_TOOL_EXPORTS CONFIGURE_DEPENDS ${tools}/*/exports.map)
