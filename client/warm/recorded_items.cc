@@ -122,7 +122,7 @@ size_t store_recorded_entries(const std::vector<fs::path>& paths, Client& client
     }
   } catch (const ServiceError& problem) {
     if (problem.code() != StatusCode::kPermissionDenied) throw;
-    print_error(fmt::format("{} entries that the program made itself were not stored: {}",
+    print_error(fmt::format("could not store {} of the entries that the program made itself: {}",
                             grouped(paths.size() - stored), printable(problem.what())));
   }
   return stored;
