@@ -1,17 +1,18 @@
 """Serves toyc, a compiler that exists only in the tests."""
 
 import os
+from typing import Any
 
 from _kiln_hook import files, keys
 from _kiln_hook.entries import Tool
-from _kiln_hook.patching import wrap
+from _kiln_hook.patching import Call, wrap
 
 tool = Tool("toy")
 
 
-def patch(toyc):
+def patch(toyc: Any) -> None:
     @wrap(tool, toyc, "compile", "path", "level")
-    def _(call):
+    def _(call: Call) -> bytes:
         path = call["path"]
         fields = [
             (keys.SOURCE, path, files.digest(path)),
