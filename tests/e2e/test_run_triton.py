@@ -57,7 +57,7 @@ def test_kernels_launchers_and_tunings_start_warm(release, fake_gpus):
 
 
 def test_tritons_hash_of_itself_does_not_pass_for_a_kernel():
-    command, own_cache = [*JOB, "kernel:7"], variables()
+    command, own_cache = [*JOB, "kernel:7"], variables(**GUEST_ENV)
     kiln_run(command, env=own_cache)
     for flag in ("--require-hit", "--require-hit=triton"):
         _, (line,), tally = kiln_run(command, flag, env=own_cache, status=1)

@@ -65,9 +65,8 @@ def empty_cache():
 
 
 def plain_run(command, variables):
-    return run(
-        *command, env=variables | empty_cache() | {"EVENTS": os.devnull, "ALONE": "1"}
-    ).stdout
+    alone = {"EVENTS": os.devnull, "ALONE": "1"}
+    return run(*command, env=variables | GUEST_ENV | empty_cache() | alone).stdout
 
 
 def traced_run(command, variables):
