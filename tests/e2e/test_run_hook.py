@@ -51,7 +51,7 @@ def test_a_shape_that_it_does_not_know_runs_as_before_with_one_line(tool, files)
     command = python(f"import {module} as m; print(type(m.__loader__), type(m.__spec__.loader))")
     printed, (line,), tally = kiln_run(command)
     assert printed == run(*command).stdout
-    assert re.search(r"does not know this release: .* at [\w/]+\.py:\d+$", line)
+    assert re.search(rf"does not know this release: .* at ({tool}/)?\w+\.py:\d+$", line)
     assert counts(tally, tool) == (0, 0, 1)
 
 
