@@ -145,7 +145,9 @@ def test_another_checkout_hits_only_under_base_dir(cc):
 
 def test_generated_source_hits_from_any_folder(cc):
     temporary = {"TMPDIR": tempfile.mkdtemp(dir=Path.cwd())}
-    script = 'cd $1; d=$(mktemp -d); echo "int x;" >$d/main.c; $0 $d/main.c -shared -I$d -o $d/m.so'
+    # File times lag by a clock tick, so a folder that is made at once can seem older than the run.
+    script = "sleep 0.05; cd $1; d=$(mktemp -d); "
+    script += 'echo "int x;" >$d/main.c; $0 $d/main.c -shared -I$d -o $d/m.so'
     for folder, expected in [(".", COMPILED), ("/", HIT)]:
         assert served("sh", "-c", script, cc, folder, env=temporary) == expected
     for folder, expected in [("one", COMPILED), ("two", HIT)]:
